@@ -1,0 +1,267 @@
+package fsguard
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// A Batch changes a workspace. Nothing it does is durable before
+// [Batch.Commit]; end it with that or with [Batch.Abort].
+//
+// Where a method takes was, that is what the caller last saw at the address.
+// It is checked again just before the change, and a difference is
+// [errs.Conflict]. If was is [Missing], a file that appears meanwhile is never
+// overwritten. A link is replaced or removed only if was is a [Link]; otherwise
+// it is [errs.Alias], as is a hard-linked file. Permission bits are set
+// exactly; missing parents are created under the umask.
+//
+// A Batch is safe for concurrent use.
+type Batch struct {
+	root *Root
+
+	turn sync.RWMutex // shared by changes; Commit and Abort have it alone
+
+	mu       sync.Mutex
+	parts    map[Address]*part // by the address of the part itself
+	folded   map[string]int    // how many parts have each lower-cased address
+	inodes   map[identity]bool // of the parts
+	touched  map[Address]bool  // folders to sync
+	unsynced []unsynced
+	failed   error // a sync failed, so no part can be trusted
+}
+
+// A part is a file or link that waits beside its target.
+type part struct {
+	target Address
+	name   string
+	was    Stat // the target
+	made   Stat // the part
+}
+
+// NewBatch starts a batch.
+func (r *Root) NewBatch() *Batch {
+	b := &Batch{root: r, touched: map[Address]bool{}}
+	b.forgetParts()
+	return b
+}
+
+// Write copies content to a sibling of a, which lands on a at Commit.
+func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error {
+	return b.prepare(a, false, was, func(d *Dir, name string) (Stat, error) {
+		h, err := d.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return Stat{}, err
+		}
+		var st Stat
+		if _, err = io.Copy(h, content); err == nil {
+			err = h.chmod(perm, true)
+		}
+		if err == nil {
+			st, err = h.Stat()
+		}
+		if err != nil {
+			h.release()
+		} else {
+			err = b.syncLater(unsynced{h, h.Sync})
+		}
+		if err != nil {
+			_ = d.remove(name, false) // one that stays is stale, and is replaced next time
+		}
+		return st, err
+	})
+}
+
+// Symlink makes a link beside a, which lands on a at Commit, after the files.
+func (b *Batch) Symlink(a Address, target string, was Stat) error {
+	return b.prepare(a, true, was, func(d *Dir, name string) (Stat, error) {
+		if err := d.symlink(name, target); err != nil {
+			return Stat{}, err
+		}
+		return d.Lstat(name)
+	})
+}
+
+// prepare has create make the part for a, and notes it for Commit.
+func (b *Batch) prepare(a Address, link bool, was Stat, create func(*Dir, string) (Stat, error)) error {
+	if was.Kind == Folder {
+		return notFile(a, Folder)
+	}
+	return b.change(a, link, was.Kind == Missing, func(d *Dir) error {
+		if err := b.recheck(d, a, was); err != nil {
+			return err
+		}
+		p := &part{target: a, name: partName(a.Base()), was: was}
+		if err := b.claim(p); err != nil {
+			return err
+		}
+		made, err := create(d, p.name)
+		if errors.Is(err, fs.ErrExist) {
+			if err = b.removeStale(d, p); err == nil {
+				made, err = create(d, p.name)
+			}
+		}
+		b.settle(p, made, err == nil)
+		return err
+	})
+}
+
+func (p *part) address() Address { return p.target.Dir().Join(p.name) }
+func (p *part) folded() string   { return strings.ToLower(string(p.address())) }
+
+func (b *Batch) claim(p *part) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.parts[p.address()] != nil {
+		return errs.New(errs.Invalid, "%q is written twice in one batch", p.target)
+	}
+	b.parts[p.address()] = p
+	b.folded[p.folded()]++
+	return nil
+}
+
+func (b *Batch) settle(p *part, made Stat, keep bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if keep {
+		p.made = made
+		b.inodes[made.identity()] = true
+	} else {
+		delete(b.parts, p.address())
+		b.folded[p.folded()]--
+	}
+}
+
+// removeStale clears p's name, unless what has it is another part of this
+// batch, whose name the filesystem cannot tell from p's.
+func (b *Batch) removeStale(d *Dir, p *part) error {
+	st, err := d.Lstat(p.name)
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	ours, twin := b.inodes[st.identity()], b.folded[p.folded()] > 1
+	b.mu.Unlock()
+	if ours || twin && b.root.FoldsCase() {
+		return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", p.target).
+			WithHint("restore them one at a time, or on a filesystem that tells them apart")
+	}
+	return d.remove(p.name, false)
+}
+
+// Remove deletes a file or link at once.
+func (b *Batch) Remove(a Address, was Stat) error {
+	if was.Kind == Folder {
+		return notFile(a, Folder)
+	}
+	err := b.change(a, false, false, func(d *Dir) error {
+		if err := b.recheck(d, a, was); err != nil || was.Kind == Missing {
+			return err
+		}
+		b.touch(a.Dir())
+		return d.remove(a.Base(), false)
+	})
+	if was.Kind == Missing && absent(err) {
+		return nil
+	}
+	return err
+}
+
+// RemoveFolder deletes a at once if it is a folder that holds nothing but
+// stale parts, and reports whether it did.
+func (b *Batch) RemoveFolder(a Address) (removed bool, err error) {
+	err = b.change(a, false, false, func(parent *Dir) error {
+		if empty, err := b.sweep(parent, a.Base()); err != nil || !empty {
+			return err
+		}
+		b.touch(a.Dir())
+		err := parent.remove(a.Base(), true)
+		removed = err == nil
+		return err
+	})
+	if absent(err) || errors.Is(err, fs.ErrExist) { // the latter: no longer empty
+		return false, nil
+	}
+	return removed, err
+}
+
+// sweep empties a folder if all it holds is stale parts.
+func (b *Batch) sweep(parent *Dir, name string) (empty bool, err error) {
+	d, err := b.root.enter(parent, name)
+	if err != nil {
+		return false, err
+	}
+	defer b.root.leave(d)
+	names, err := d.Names()
+	if err != nil || slices.ContainsFunc(names, func(name string) bool { return !b.stale(d, name) }) {
+		return false, err
+	}
+	for _, name := range names {
+		if err := d.remove(name, false); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (b *Batch) stale(d *Dir, name string) bool {
+	if !isPart(name) {
+		return false
+	}
+	st, _ := d.Lstat(name) // what cannot be examined is kept
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return (st.Kind == File || st.Kind == Link) && b.parts[d.address(name)] == nil
+}
+
+// Mkdir creates a folder at once. One that exists is left as it is.
+func (b *Batch) Mkdir(a Address, perm uint32) error {
+	return b.change(a, false, true, func(parent *Dir) error {
+		d, fresh, err := b.ensure(parent, a.Base(), perm&0o777|0o700)
+		if err != nil {
+			return err
+		}
+		defer b.root.leave(d)
+		if !fresh {
+			return nil
+		}
+		b.touch(a)
+		return d.self.chmod(perm, true)
+	})
+}
+
+// Chmod sets the permission bits of a file or folder at once.
+func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
+	return b.change(a, false, false, func(d *Dir) error {
+		if err := b.recheck(d, a, was); err != nil {
+			return err
+		}
+		if was.Kind != File && was.Kind != Folder {
+			return notFile(a, was.Kind)
+		}
+		op := d.op("chmod", a.Base())
+		file, err := openForChmod(d.self.file, a.Base(), op.Path)
+		if err != nil {
+			return op.failed(err)
+		}
+		h := &Handle{file, string(a), d.self.faults}
+		now, err := h.Stat()
+		if err == nil {
+			err = b.root.checkTarget(a, now, was)
+		}
+		if err == nil {
+			err = h.faults.do(op, func() error { return unlessModeless(chmodOpened(file, perm), false) })
+		}
+		if err != nil {
+			h.release()
+			return err
+		}
+		return b.syncLater(unsynced{h, h.syncEntry})
+	})
+}

@@ -1,0 +1,182 @@
+package fsguard
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// syncWindow is how many syncs overlap, so that a journal commits them
+// together. It also bounds the files that a batch keeps open.
+const syncWindow = 64
+
+// unsynced is an open file and the sync that it still needs.
+type unsynced struct {
+	handle *Handle
+	sync   func() error
+}
+
+// syncLater takes over u's file, and syncs the window if that fills it.
+func (b *Batch) syncLater(u unsynced) error {
+	// Holding the lock makes other writers wait instead of opening more files.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.unsynced = append(b.unsynced, u); len(b.unsynced) == syncWindow {
+		b.syncFiles()
+	}
+	return b.failed
+}
+
+func (b *Batch) syncFiles() {
+	b.failed = cmp.Or(b.failed, overlap(b.unsynced, func(u unsynced) error {
+		return cmp.Or(u.sync(), u.handle.Close())
+	}))
+	b.unsynced = nil
+}
+
+// overlap calls sync for every item, whatever fails, and returns the first error.
+func overlap[T any](items []T, sync func(T) error) error {
+	if len(items) == 1 {
+		return sync(items[0])
+	}
+	var group errgroup.Group
+	group.SetLimit(syncWindow)
+	for _, item := range items {
+		group.Go(func() error { return sync(item) })
+	}
+	return group.Wait()
+}
+
+// Commit lands what was written and makes all changes durable. Every target is
+// checked before the first lands, and again before its own rename. After a
+// failure each target is whole, old or new, and the parts that did not land
+// are removed. Either way the batch can be used again.
+func (b *Batch) Commit() error {
+	b.turn.Lock()
+	defer b.turn.Unlock()
+	defer b.discard()
+	if b.syncFiles(); b.failed != nil {
+		return b.failed
+	}
+	groups := b.byFolder()
+	if err := b.each(groups, b.verify); err != nil {
+		return err
+	}
+	return cmp.Or(b.each(groups, b.land), b.syncFolders())
+}
+
+// Abort removes the parts that have not landed. After Commit it does nothing.
+func (b *Batch) Abort() {
+	b.turn.Lock()
+	defer b.turn.Unlock()
+	b.discard()
+}
+
+// byFolder returns the parts in landing order, in runs that share a folder.
+// Links come last: where case folds, one could take the name of a folder.
+func (b *Batch) byFolder() [][]*part {
+	parts := slices.SortedFunc(maps.Values(b.parts), func(p, q *part) int {
+		return cmp.Or(cmp.Compare(p.made.Kind, q.made.Kind), cmp.Compare(p.target.Dir(), q.target.Dir()), cmp.Compare(p.target, q.target))
+	})
+	var groups [][]*part
+	start := 0
+	for i, p := range parts {
+		if i+1 == len(parts) || parts[i+1].target.Dir() != p.target.Dir() {
+			groups, start = append(groups, parts[start:i+1]), i+1
+		}
+	}
+	return groups
+}
+
+// each calls act for every part, until it fails. Folders are reached afresh
+// from the root, so one that has become a link is noticed.
+func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
+	for _, group := range groups {
+		err := b.inFolder(group[0].target.Dir(), b.root.enter, func(d *Dir) error {
+			for _, p := range group {
+				if err := act(d, p); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verify checks that the part is still the one we made, and the target still
+// the one the caller saw.
+func (b *Batch) verify(d *Dir, p *part) error {
+	now, err := d.Lstat(p.name)
+	if err != nil {
+		return err
+	}
+	if now.Kind != p.made.Kind || now.Inode != p.made.Inode || now.Size != p.made.Size {
+		return changed(p.address())
+	}
+	return b.recheck(d, p.target, p.was)
+}
+
+func (b *Batch) land(d *Dir, p *part) error {
+	if err := b.verify(d, p); err != nil {
+		return err
+	}
+	switch err := d.rename(p.name, p.target.Base(), p.was.Kind != Missing); {
+	case errors.Is(err, fs.ErrExist):
+		return changed(p.target)
+	case err != nil:
+		return err
+	}
+	delete(b.parts, p.address())
+	b.touched[p.target.Dir()] = true
+	return nil
+}
+
+func (b *Batch) syncFolders() error {
+	err := overlap(slices.Collect(maps.Keys(b.touched)), func(folder Address) error {
+		d, err := b.root.descend(folder, (*Dir).OpenDir)
+		if err == nil {
+			defer b.root.leave(d)
+			return d.self.syncEntry()
+		}
+		// The batch may itself have removed or replaced the folder, which
+		// touched its parent, or have closed it to its owner.
+		if absent(err) || errors.Is(err, errs.Alias) || errors.Is(err, fs.ErrPermission) {
+			return nil
+		}
+		return err
+	})
+	if err == nil {
+		clear(b.touched)
+	}
+	return err
+}
+
+// discard removes what parts it can. One that stays is stale: never captured,
+// and replaced by the next write.
+func (b *Batch) discard() {
+	for _, u := range b.unsynced {
+		u.handle.release()
+	}
+	for _, group := range b.byFolder() {
+		_ = b.each([][]*part{group}, func(d *Dir, p *part) error {
+			_ = d.remove(p.name, false)
+			return nil
+		})
+	}
+	b.forgetParts()
+}
+
+func (b *Batch) forgetParts() {
+	b.parts, b.folded, b.inodes = map[Address]*part{}, map[string]int{}, map[identity]bool{}
+	b.unsynced, b.failed = nil, nil
+}

@@ -1,0 +1,172 @@
+package fsguard
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// A Dir is an open folder of a workspace. Its methods take one component and
+// follow no link. It is safe for concurrent use until it is closed.
+type Dir struct {
+	self Handle // named by its address
+
+	listing sync.Mutex // guards listed and the file's offset
+	listed  bool
+}
+
+func (d *Dir) address(name string) Address { return Address(d.self.name).Join(name) }
+
+func (d *Dir) path(name string) string {
+	const separator = string(os.PathSeparator)
+	return strings.TrimSuffix(d.self.file.Name(), separator) + separator + name
+}
+
+func (d *Dir) op(op, name string) Op { return Op{Name: op, Path: d.path(name)} }
+
+func (d *Dir) checkEntry(name string) error {
+	if why := malformed(name); why != "" {
+		return refusedName(errs.Invalid, string(d.address(name)), why)
+	}
+	return nil
+}
+
+// Lstat describes an entry, which is [Missing] if there is none.
+func (d *Dir) Lstat(name string) (Stat, error) {
+	if err := d.checkEntry(name); err != nil {
+		return Stat{}, err
+	}
+	st, err := statAt(d.self.file, name)
+	if err != nil && !absent(err) {
+		return Stat{}, d.op("lstat", name).failed(err)
+	}
+	return st, nil
+}
+
+// Names lists the folder, in no order.
+func (d *Dir) Names() ([]string, error) {
+	d.listing.Lock()
+	defer d.listing.Unlock()
+	if d.listed {
+		if _, err := d.self.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+	}
+	d.listed = true
+	return d.self.file.Readdirnames(0)
+}
+
+// OpenDir opens a subfolder. A link is [errs.Alias]; anything else that is no
+// folder matches [fs.ErrNotExist].
+func (d *Dir) OpenDir(name string) (*Dir, error) {
+	if err := d.checkEntry(name); err != nil {
+		return nil, err
+	}
+	path := d.path(name)
+	file, err := openDirAt(d.self.file, name, path)
+	if err == nil {
+		return &Dir{self: Handle{file, string(d.address(name)), d.self.faults}}, nil
+	}
+	// Systems disagree on the error for a link, so ask what is there.
+	switch st, _ := statAt(d.self.file, name); {
+	case st.Kind.redirects():
+		return nil, aliased(d.address(name), st.Kind)
+	case st.Kind == File, st.Kind == Special, st.Kind == Folder && absent(err):
+		err = errParentIsFile{}
+	case absent(err):
+		err = fs.ErrNotExist
+	}
+	return nil, Op{Name: "open", Path: path}.failed(err)
+}
+
+// Open opens a regular file to read. A link is [errs.Alias], and any other
+// kind is [errs.Precondition]; a FIFO does not make it wait.
+func (d *Dir) Open(name string) (*Handle, error) {
+	if err := d.checkEntry(name); err != nil {
+		return nil, err
+	}
+	h, _, err := d.openRegular(name, os.O_RDONLY)
+	return h, err
+}
+
+// openRegular judges the kind on the open file, where it cannot change.
+func (d *Dir) openRegular(name string, flag int) (*Handle, Stat, error) {
+	h, err := d.open(name, flag, 0)
+	var st Stat
+	if err != nil {
+		if st, _ = statAt(d.self.file, name); st.Kind == Missing || st.Kind == File {
+			return nil, Stat{}, err
+		}
+	} else {
+		if st, err = h.Stat(); err == nil && st.Kind == File {
+			return h, st, nil
+		}
+		h.release()
+		if err != nil {
+			return nil, Stat{}, err
+		}
+	}
+	return nil, Stat{}, notFile(d.address(name), st.Kind)
+}
+
+func (d *Dir) open(name string, flag int, perm uint32) (*Handle, error) {
+	h := &Handle{name: string(d.address(name)), faults: d.self.faults}
+	op := openOp(d.path(name), flag)
+	err := h.faults.do(op, func() (err error) {
+		h.file, err = openAt(d.self.file, name, op.Path, flag, perm)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// Readlink returns the target of a symbolic link.
+func (d *Dir) Readlink(name string) (string, error) {
+	if err := d.checkEntry(name); err != nil {
+		return "", err
+	}
+	target, err := readlinkAt(d.self.file, name)
+	return target, d.op("readlink", name).failed(err)
+}
+
+// Stat describes the folder itself.
+func (d *Dir) Stat() (Stat, error) { return d.self.Stat() }
+
+// Close closes the folder. What was opened from it stays open.
+func (d *Dir) Close() error { return d.self.Close() }
+
+func (d *Dir) mkdir(name string, perm uint32) error {
+	return d.self.faults.do(d.op("mkdir", name), func() error { return mkdirAt(d.self.file, name, perm) })
+}
+
+func (d *Dir) symlink(name, target string) error {
+	return d.self.faults.do(d.op("link", name), func() error { return symlinkAt(d.self.file, name, target) })
+}
+
+func (d *Dir) remove(name string, folder bool) error {
+	return d.self.faults.do(d.op("remove", name), func() error { return removeAt(d.self.file, name, folder) })
+}
+
+func (d *Dir) rename(from, to string, replace bool) error {
+	op := Op{Name: "rename", Path: d.path(from), NewPath: d.path(to)}
+	return d.self.faults.do(op, func() error { return renameAt(d.self.file, from, to, replace) })
+}
+
+func aliased(a Address, kind Kind) error {
+	return errs.New(errs.Alias, "%q is a %s, which sprawl never follows", a, kind).
+		WithHint("name the real path, or remove the %s", kind)
+}
+
+func notFile(a Address, kind Kind) error {
+	if kind.redirects() {
+		return aliased(a, kind)
+	}
+	return errs.New(errs.Precondition, "%q is a %s, not a regular file", a, kind).
+		WithHint("name a file, or move the %s away", kind)
+}

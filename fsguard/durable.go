@@ -1,0 +1,158 @@
+package fsguard
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// WriteFile replaces name atomically and durably, creating its parents.
+func (s *Store) WriteFile(name string, data []byte, perm uint32) error {
+	return s.put(name, data, perm, true, true)
+}
+
+// CreateFile is WriteFile for a name that must be new, or [fs.ErrExist].
+func (s *Store) CreateFile(name string, data []byte, perm uint32) error {
+	return s.put(name, data, perm, false, true)
+}
+
+// WriteCache replaces name atomically, creating its parents, and syncs nothing:
+// after a power cut the file may be empty.
+func (s *Store) WriteCache(name string, data []byte) error {
+	return s.put(name, data, 0o666, true, false)
+}
+
+func (s *Store) put(name string, data []byte, perm uint32, replace, durable bool) error {
+	s, name = s.At(filepath.Dir(s.Path(name))), filepath.Base(s.Path(name))
+	h, err := s.createPart(name, perm)
+	if absent(err) {
+		if err = s.makeDirs(s.path, 0o777, durable); err == nil {
+			h, err = s.createPart(name, perm)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if _, err = h.Write(data); err == nil && durable {
+		err = h.Sync()
+	}
+	if err == nil {
+		err = s.rename(h.name, name, replace)
+	}
+	if err != nil {
+		_ = s.Remove(h.name) // one that stays is swept by the next writer
+	}
+	if err = cmp.Or(err, h.Close()); err != nil || !durable {
+		return err
+	}
+	return s.SyncDir("")
+}
+
+// createPart creates the sibling in which name is written. Its writer keeps it
+// locked, which tells a part left by a crash, to be swept, from one in use, to
+// be avoided. So writers need no other lock, and crashes leave no growing heap.
+func (s *Store) createPart(name string, perm uint32) (*Handle, error) {
+	const flag = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	usual := partName(name)
+	h, err := s.OpenHandle(usual, flag, perm)
+	if errors.Is(err, fs.ErrExist) {
+		if err = s.sweepPart(usual); err == nil {
+			h, err = s.OpenHandle(usual, flag, perm)
+		}
+	}
+	if err == nil {
+		if h.own() {
+			return h, nil
+		}
+		h.release()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return s.OpenHandle(partName(name+"."+randomName()), flag, perm)
+}
+
+// sweepPart removes a part unless it is in use or another user's.
+func (s *Store) sweepPart(name string) error {
+	h, err := s.OpenHandle(name, os.O_RDONLY, 0)
+	if absent(err) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer h.release()
+	if !h.own() {
+		return nil
+	}
+	return s.Remove(name)
+}
+
+// own reports whether h could be locked while it still has its name.
+func (h *Handle) own() bool {
+	if locked, _ := lockFile(h.file, lockTry); !locked {
+		return false
+	}
+	named, _ := h.stillNamed()
+	return named
+}
+
+func randomName() string { return strconv.FormatUint(rand.Uint64(), 36) }
+
+// MakeDirs creates a folder and its parents durably.
+func (s *Store) MakeDirs(name string) error { return s.makeDirs(s.Path(name), 0o777, true) }
+
+func (s *Store) makeDirs(dir string, perm uint32, durable bool) error {
+	if st, _ := statPath(dir, true); st.Kind == Folder {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := s.makeDirs(parent, perm, durable); err != nil {
+			return err
+		}
+	}
+	err := s.faults.do(Op{Name: "mkdir", Path: dir}, func() error {
+		err := os.Mkdir(dir, fileMode(perm))
+		if errors.Is(err, fs.ErrExist) {
+			if st, _ := statPath(dir, true); st.Kind == File {
+				return errParentIsFile{}
+			}
+			return nil // made by another writer, who may not have synced yet
+		}
+		return err
+	})
+	if err == nil {
+		err = s.share(dir)
+	}
+	if err != nil || !durable {
+		return err
+	}
+	return s.At(parent).SyncDir("")
+}
+
+// withParents runs act, and again after creating name's parents if they were
+// what it lacked.
+func (s *Store) withParents(name string, durable bool, act func() error) error {
+	if err := act(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := s.makeDirs(filepath.Dir(s.Path(name)), 0o777, durable); err != nil {
+		return err
+	}
+	return act()
+}
+
+// SyncDir makes the entries of a folder durable.
+func (s *Store) SyncDir(name string) error {
+	op := s.op("sync", name)
+	return s.faults.do(op, func() error {
+		file, err := openDirPath(op.Path)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(syncMetadata(file), file.Close())
+	})
+}

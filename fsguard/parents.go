@@ -1,0 +1,85 @@
+package fsguard
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// change checks a and calls act with the folder that holds it, which is
+// created first if create is set. Every change of a batch starts here.
+func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error {
+	if err := a.check(link, b.root.nestedState); err != nil {
+		return err
+	}
+	b.turn.RLock()
+	defer b.turn.RUnlock()
+	step := b.root.enter
+	if create {
+		step = func(parent *Dir, name string) (*Dir, error) {
+			d, _, err := b.ensure(parent, name, 0o777)
+			return d, err
+		}
+	}
+	return b.inFolder(a.Dir(), step, act)
+}
+
+// inFolder calls act with folder open, and explains the failures that a user
+// can mend.
+func (b *Batch) inFolder(folder Address, step func(*Dir, string) (*Dir, error), act func(*Dir) error) error {
+	d, err := b.root.descend(folder, step)
+	if err == nil {
+		defer b.root.leave(d)
+		return explain(d, act(d))
+	}
+	if absent(err) && errs.CodeOf(err) == errs.IO {
+		return errs.New(errs.Conflict, "the folder %q is gone: %w", folder, err).
+			WithHint("something else is changing the workspace; try again")
+	}
+	return err
+}
+
+// explain names d as the cause of err if its mode is what forbids the change.
+func explain(d *Dir, err error) error {
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if st, _ := d.Stat(); st.Kind != Folder || st.Perm&0o200 != 0 {
+		return err
+	}
+	return errs.New(errs.IO, "the folder %q is read-only: %w", d.self.file.Name(), fs.ErrPermission).
+		WithHint("make it writable with chmod u+w, then try again")
+}
+
+// ensure enters a subfolder, and reports whether it had to create it.
+func (b *Batch) ensure(parent *Dir, name string, perm uint32) (d *Dir, fresh bool, err error) {
+	if d, err = b.root.enter(parent, name); !absent(err) {
+		return d, false, err
+	}
+	b.touch(Address(parent.self.name))
+	err = parent.mkdir(name, perm)
+	if fresh = err == nil; !fresh && !errors.Is(err, fs.ErrExist) {
+		return nil, false, explain(parent, err)
+	}
+	if d, err = b.root.enter(parent, name); errors.Is(err, errParentIsFile{}) {
+		err = errs.New(errs.Conflict, "%q is a file where a folder is needed", parent.address(name)).
+			WithHint("move the file away, then try again")
+	}
+	return d, fresh, err
+}
+
+// recheck looks at a, in its folder d, one more time.
+func (b *Batch) recheck(d *Dir, a Address, was Stat) error {
+	now, err := d.Lstat(a.Base())
+	if err != nil {
+		return err
+	}
+	return b.root.checkTarget(a, now, was)
+}
+
+func (b *Batch) touch(folder Address) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.touched[folder] = true
+}

@@ -1,0 +1,260 @@
+package fsguard
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// A Root is an open workspace. It is safe for concurrent use.
+type Root struct {
+	top         *Dir
+	reserved    []identity
+	nestedState bool
+	foldsCase   func() bool
+}
+
+// OpenRoot opens the folder at path. The reserved folders, and the root's own
+// .git and .sprawling, are refused to writes under whatever name they are met.
+func OpenRoot(ctx context.Context, path string, reserved ...string) (*Root, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &Root{}
+	for _, name := range append([]string{gitName, stateName}, reserved...) {
+		full := resolve(path, name)
+		// What cannot be examined under this name cannot be written under it.
+		if st, err := statPath(full, true); err == nil && st.Inode != 0 {
+			r.reserved = append(r.reserved, st.identity())
+		}
+	}
+	file, err := openDirPath(path)
+	if err != nil {
+		return nil, Op{Name: "open", Path: path}.failed(err)
+	}
+	r.top = &Dir{self: Handle{file: file, faults: faultsOf(ctx)}}
+	r.foldsCase = sync.OnceValue(r.probeCase)
+	return r, nil
+}
+
+// resolve returns path, taken from base unless it is absolute.
+func resolve(base, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+// RealPath returns the absolute form of path with every link resolved.
+func RealPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// Path returns the absolute path at which the root was opened.
+func (r *Root) Path() string { return r.top.self.file.Name() }
+
+// Close closes the root and its views.
+func (r *Root) Close() error { return r.top.Close() }
+
+// Stat describes the root folder.
+func (r *Root) Stat() (Stat, error) { return r.top.Stat() }
+
+// Moved reports whether Path no longer names this folder.
+func (r *Root) Moved() (bool, error) {
+	there, err := r.top.self.stillNamed()
+	return !there, err
+}
+
+// AllowNestedState returns a view that may write a .sprawling in any folder
+// but the root, as unpacking a bundle must. It shares r's open folder.
+func (r *Root) AllowNestedState() *Root {
+	view := *r
+	view.nestedState = true
+	return &view
+}
+
+// Lstat describes what is at a, which is [Missing] if nothing is or a parent
+// is a file. A parent that is a link is [errs.Alias].
+func (r *Root) Lstat(a Address) (Stat, error) {
+	if a == "" {
+		return r.Stat()
+	}
+	st, err := inParent(r, a, (*Dir).Lstat)
+	if absent(err) {
+		return Stat{}, nil
+	}
+	return st, err
+}
+
+// Open is [Dir.Open] by address.
+func (r *Root) Open(a Address) (*Handle, error) { return inParent(r, a, (*Dir).Open) }
+
+// Readlink is [Dir.Readlink] by address.
+func (r *Root) Readlink(a Address) (string, error) { return inParent(r, a, (*Dir).Readlink) }
+
+// OpenDir is [Dir.OpenDir] by address.
+func (r *Root) OpenDir(a Address) (*Dir, error) {
+	if a != "" {
+		return inParent(r, a, (*Dir).OpenDir)
+	}
+	file, err := openDirAt(r.top.self.file, ".", r.Path())
+	if err != nil {
+		return nil, r.top.self.op("open").failed(err)
+	}
+	return &Dir{self: Handle{file: file, faults: r.top.self.faults}}, nil
+}
+
+// OpenInPlace opens a file to read and write, refusing all that a [Batch]
+// refuses. Writes to it are not atomic; it exists to roll a file back while
+// keeping its identity.
+func (r *Root) OpenInPlace(a Address) (*Handle, error) {
+	if err := a.check(false, r.nestedState); err != nil {
+		return nil, err
+	}
+	d, err := r.descend(a.Dir(), r.enter)
+	if err != nil {
+		return nil, err
+	}
+	defer r.leave(d)
+	h, st, err := d.openRegular(a.Base(), os.O_RDWR)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkTarget(a, st, st); err != nil {
+		h.release()
+		return nil, err
+	}
+	return h, nil
+}
+
+// inParent calls read with the folder that holds a, and a's name in it.
+func inParent[T any](r *Root, a Address, read func(*Dir, string) (T, error)) (none T, err error) {
+	if err := a.checkReadable(); err != nil {
+		return none, err
+	}
+	d, err := r.descend(a.Dir(), (*Dir).OpenDir)
+	if err != nil {
+		return none, err
+	}
+	defer r.leave(d)
+	return read(d, a.Base())
+}
+
+// descend opens folder by one step for each component. The caller must leave
+// the result, not close it, since it may be the root's own.
+func (r *Root) descend(folder Address, step func(*Dir, string) (*Dir, error)) (*Dir, error) {
+	d := r.top
+	if folder == "" {
+		return d, nil
+	}
+	for name := range strings.SplitSeq(string(folder), "/") {
+		next, err := step(d, name)
+		r.leave(d)
+		if err != nil {
+			return nil, err
+		}
+		d = next
+	}
+	return d, nil
+}
+
+func (r *Root) leave(d *Dir) {
+	if d != r.top {
+		d.self.release()
+	}
+}
+
+// enter is the step of a write: the folder, once open, must not be reserved.
+func (r *Root) enter(parent *Dir, name string) (*Dir, error) {
+	d, err := parent.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	st, err := d.Stat()
+	if err == nil {
+		err = r.checkIdentity(parent.address(name), st)
+	}
+	if err != nil {
+		r.leave(d)
+		return nil, err
+	}
+	return d, nil
+}
+
+func (r *Root) checkIdentity(a Address, st Stat) error {
+	if slices.Contains(r.reserved, st.identity()) {
+		return refusedName(errs.Reserved, string(a), "is git's or sprawl's folder under another name")
+	}
+	return nil
+}
+
+// checkTarget decides whether a, which is now and was last seen as was, may
+// be changed.
+func (r *Root) checkTarget(a Address, now, was Stat) error {
+	if err := r.checkIdentity(a, now); err != nil {
+		return err
+	}
+	switch {
+	case now.Kind == Junction, now.Kind == Link && was.Kind != Link:
+		return aliased(a, now.Kind)
+	case now.Kind == File && was.Kind == File && now.Links > 1:
+		return errs.New(errs.Alias, "%q is a hard link: the same file has %d names", a, now.Links).
+			WithHint("replace it with a copy of itself, then try again")
+	case !now.unchangedSince(was):
+		return changed(a)
+	}
+	return nil
+}
+
+func changed(a Address) error {
+	return errs.New(errs.Conflict, "%q changed while sprawl was working", a).
+		WithHint("it was left as it is; look at it, then try again")
+}
+
+// FoldsCase reports whether names that differ only in case are one file here.
+func (r *Root) FoldsCase() bool { return r.foldsCase() }
+
+// probeCase looks for an entry under a spelling that the listing lacks. If no
+// entry has a letter it asks the folders above, then goes by the platform.
+func (r *Root) probeCase() bool {
+	names, _ := r.top.Names() // an unreadable folder is as good as an empty one
+	for _, name := range names {
+		if other := flipCase(name); other != name {
+			st, _ := statAt(r.top.self.file, other)
+			return st.Kind != Missing && !slices.Contains(names, other)
+		}
+	}
+	root, _ := r.Stat()
+	for path := r.Path(); path != filepath.Dir(path); path = filepath.Dir(path) {
+		parent, name := filepath.Split(path)
+		if st, _ := statPath(parent, true); st.Device != root.Device {
+			break
+		}
+		if other := flipCase(name); other != name {
+			st, _ := statPath(parent+other, false)
+			return st.Kind != Missing
+		}
+	}
+	return runtime.GOOS == "windows" || runtime.GOOS == "darwin"
+}
+
+func flipCase(name string) string {
+	flipped := []byte(name)
+	for i, c := range flipped {
+		if lower := c | 0x20; lower >= 'a' && lower <= 'z' {
+			flipped[i] ^= 0x20
+		}
+	}
+	return string(flipped)
+}

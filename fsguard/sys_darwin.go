@@ -1,0 +1,17 @@
+package fsguard
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func renameExclusive(dir int, from, to string) error {
+	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+}
+
+func openForChmod(dir *os.File, name, path string) (*os.File, error) {
+	return openAt(dir, name, path, unix.O_RDONLY, 0)
+}
+
+func chmodOpened(f *os.File, perm uint32) error { return f.Chmod(fileMode(perm)) }
