@@ -1,0 +1,266 @@
+package ledger
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"iter"
+	"os"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/blake3"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+const corruptHint = "bring the ledger back from a bundle or a backup; checkpoints stay pinned under refs/sprawling/"
+
+type hash [32]byte
+
+func (h hash) String() string { return hex.EncodeToString(h[:]) }
+
+// A place locates checksummed bytes: the line of record seq in its segment, or
+// a block in a table. The zero place is nowhere.
+type place struct {
+	seq            uint64
+	offset, length int64
+	crc            uint32
+}
+
+func placeOf(seq uint64, offset int64, b []byte) place {
+	return place{seq, offset, int64(len(b)), crc32.ChecksumIEEE(b)}
+}
+
+// read returns the bytes at p in a file of the given size.
+func (p place) read(f io.ReaderAt, size int64) ([]byte, error) {
+	if p.offset < 0 || p.length < 0 || p.length > size-p.offset {
+		return nil, io.ErrUnexpectedEOF
+	}
+	b := make([]byte, p.length)
+	if n, err := f.ReadAt(b, p.offset); n < len(b) {
+		return nil, err
+	}
+	if crc32.ChecksumIEEE(b) != p.crc {
+		return nil, errors.New("checksum mismatch")
+	}
+	return b, nil
+}
+
+// A tip is the ledger as it stood after some record. The zero tip is the empty
+// ledger.
+type tip struct {
+	count uint64
+	head  hash
+	last  place
+}
+
+// then returns the tip after one more line, which lies at offset.
+func (t tip) then(text []byte, offset int64) tip {
+	return tip{t.count + 1, blake3.Sum256(text), placeOf(t.count, offset, text)}
+}
+
+// end is where the line after t starts, unless it opens a segment.
+func (t tip) end() int64 { return t.last.offset + t.last.length + 1 }
+
+// A line is a record and the tip that it makes.
+type line struct {
+	record Record
+	tip    tip
+}
+
+// A Segment is one file of the ledger.
+type Segment struct {
+	Name string
+	Size int64
+}
+
+type segment struct {
+	Segment
+	first uint64
+	file  *fsguard.Handle // opened on first use
+}
+
+func segmentName(first uint64) string { return SeriesKey("ledger-", first) + ".jsonl" }
+
+// A chain is the segments, at the sizes they had when it was opened.
+type chain struct {
+	folder   *fsguard.Store
+	segments []*segment
+}
+
+func openChain(folder *fsguard.Store) (*chain, error) {
+	names, err := folder.Names("")
+	if err != nil {
+		return nil, err
+	}
+	c := &chain{folder: folder}
+	for _, name := range names {
+		first, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(name, "ledger-"), ".jsonl"), 10, 64)
+		if err != nil || name != segmentName(first) {
+			continue
+		}
+		st, err := folder.Info(name)
+		if err != nil {
+			return nil, err
+		}
+		if st.Kind != fsguard.File {
+			return nil, errs.New(errs.Corrupt, "%s is not a regular file", folder.Path(name)).WithHint(corruptHint)
+		}
+		c.segments = append(c.segments, &segment{Segment: Segment{name, st.Size}, first: first})
+	}
+	if len(c.segments) > 0 && c.segments[0].first != 0 {
+		return nil, errs.New(errs.Corrupt, "%s is missing", folder.Path(segmentName(0))).WithHint(corruptHint)
+	}
+	return c, nil
+}
+
+func (c *chain) close() {
+	for _, s := range c.segments {
+		if s.file != nil {
+			_ = s.file.Close() // only read
+			s.file = nil
+		}
+	}
+}
+
+func (c *chain) open(s *segment) (err error) {
+	if s.file == nil {
+		s.file, err = c.folder.OpenHandle(s.Name, os.O_RDONLY, 0)
+	}
+	return err
+}
+
+// holding returns the index of the segment that would hold seq, or -1.
+func (c *chain) holding(seq uint64) int {
+	return sort.Search(len(c.segments), func(i int) bool { return c.segments[i].first > seq }) - 1
+}
+
+// read returns the line at p.
+func (c *chain) read(p place) ([]byte, error) {
+	i := c.holding(p.seq)
+	if i < 0 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	s := c.segments[i]
+	if err := c.open(s); err != nil {
+		return nil, err
+	}
+	text, err := p.read(s.file, s.Size-1) // a line counts only with its newline
+	if err != nil {
+		return nil, c.broken(s, p.seq, err)
+	}
+	return text, nil
+}
+
+// reaches reports whether the ledger once stood at t.
+func (c *chain) reaches(t tip) bool {
+	text, err := c.read(t.last)
+	return err == nil && blake3.Sum256(text) == t.head
+}
+
+// lines yields what follows from, checking that each line continues the chain.
+// That vouches for every line but the last, so only the last is checked to be
+// JSON throughout, unless strict is set.
+func (c *chain) lines(from tip, strict bool) iter.Seq2[line, error] {
+	return func(yield func(line, error) bool) {
+		at, first, offset := from, 0, int64(0)
+		if at.count > 0 {
+			first, offset = c.holding(at.last.seq), at.end()
+		}
+		for i, s := range c.segments[first:] {
+			if i > 0 {
+				offset = 0
+				if s.first != at.count {
+					yield(line{}, c.broken(s, s.first, fmt.Errorf("record %d should come next", at.count)))
+					return
+				}
+			}
+			for text, err := range c.texts(s, offset) {
+				if err != nil {
+					yield(line{}, err)
+					return
+				}
+				text, whole := bytes.CutSuffix(text, []byte("\n"))
+				if !whole {
+					if s != c.segments[len(c.segments)-1] {
+						yield(line{}, c.broken(s, at.count, errors.New("it is cut short")))
+					}
+					return
+				}
+				r, err := follow(at, text, strict || offset+int64(len(text))+1 == s.Size)
+				if err != nil {
+					yield(line{}, c.broken(s, at.count, err))
+					return
+				}
+				at = at.then(text, offset)
+				offset = at.end()
+				if !yield(line{r, at}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// texts yields the lines of s from offset on, with their newlines.
+func (c *chain) texts(s *segment, offset int64) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		if err := c.open(s); err != nil {
+			yield(nil, err)
+			return
+		}
+		size := s.Size - offset
+		r := bufio.NewReaderSize(io.NewSectionReader(s.file, offset, size), int(min(size, 256<<10)))
+		for {
+			text, err := r.ReadBytes('\n')
+			if errors.Is(err, io.EOF) {
+				if len(text) > 0 {
+					yield(text, nil)
+				}
+				return
+			}
+			if !yield(text, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// follow parses the line that should come after prev.
+func follow(prev tip, text []byte, validate bool) (Record, error) {
+	if bytes.HasSuffix(text, []byte("\r")) {
+		return Record{}, errors.New("its line ending was converted to CRLF")
+	}
+	if bytes.HasPrefix(text, []byte("\ufeff")) {
+		return Record{}, errors.New("it starts with a byte order mark")
+	}
+	r, err := parseRecord(text)
+	switch {
+	case err != nil:
+		return Record{}, err
+	case validate && !json.Valid(text):
+		return Record{}, errors.New("it is not valid JSON")
+	case r.Seq != prev.count:
+		return Record{}, fmt.Errorf("it is record %d, not %d", r.Seq, prev.count)
+	case r.Prev != prev.head.String():
+		return Record{}, errors.New("it does not hold the hash of the line before it")
+	}
+	return r, nil
+}
+
+// broken reports a fault in the line of s where record seq belongs.
+func (c *chain) broken(s *segment, seq uint64, cause error) error {
+	where := fmt.Sprintf("%s line %d", c.folder.Path(s.Name), seq-s.first+1)
+	if errors.Is(cause, errs.Unsupported) {
+		return fmt.Errorf("%s: %w", where, cause)
+	}
+	return errs.New(errs.Corrupt, "%s: %w", where, cause).WithHint(corruptHint)
+}
