@@ -1,0 +1,144 @@
+package gitdir
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// DeleteRefs durably removes refs and their logs. An absent one is no error.
+func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := checkRef(name); err != nil {
+			return err
+		}
+		if private(name) {
+			return errs.New(errs.Invalid, "%s belongs to a worktree and cannot be deleted", name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	l, err := d.newLocker(nil)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	// The lock is held to the end, or git could pack a loose ref that is about
+	// to go. The packed value goes first, or it would show through.
+	if err := l.lock(ctx, packedName, lockWait); err != nil {
+		return err
+	}
+	if err := d.editPacked(names, nil); err != nil {
+		return err
+	}
+	folders := make(map[string]string) // each to one name in it
+	for _, name := range names {
+		if err := l.lock(ctx, name, lockWait); err != nil {
+			return err
+		}
+		for _, file := range []string{name, "logs/" + name} {
+			if err := d.Common.Remove(file); err != nil && !absent(err) {
+				return err
+			}
+		}
+		if err := l.unlock(name); err != nil {
+			return err
+		}
+		folders[path.Dir(name)] = name
+	}
+	if err := l.unlock(packedName); err != nil {
+		return err
+	}
+	for _, name := range folders {
+		if err := syncFolderOf(d.Common, name); err != nil {
+			return err
+		}
+		d.removeEmptyParents(name)
+	}
+	return nil
+}
+
+// PackRefs moves the loose refs whose names start with prefix into
+// packed-refs. They must not name annotated tags, which are packed with their
+// targets.
+func (d *Dir) PackRefs(ctx context.Context, prefix string) error {
+	l, err := d.newLocker(nil)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	// Listed before the lock, a ref that git then deletes would come back.
+	if err := l.lock(ctx, packedName, lockWait); err != nil {
+		return err
+	}
+	refs, err := d.looseRefs(prefix)
+	if err != nil {
+		return err
+	}
+	refs = slices.DeleteFunc(refs, func(r Ref) bool { return r.Target != "" || private(r.Name) })
+	if err := d.editPacked(nil, refs); err != nil {
+		return err
+	}
+	if err := l.unlock(packedName); err != nil {
+		return err
+	}
+	for _, ref := range refs {
+		if err := d.pruneLoose(ctx, l, ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pruneLoose removes the loose copy of a packed ref, unless git has moved it or
+// is at work on it.
+func (d *Dir) pruneLoose(ctx context.Context, l *locker, packed Ref) error {
+	if err := l.lock(ctx, packed.Name, 0); errors.Is(err, errs.Busy) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	now, _, err := readLoose(d.Common, packed.Name)
+	if err == nil && now == packed {
+		err = d.Common.Remove(packed.Name)
+	}
+	if err := errors.Join(err, l.unlock(packed.Name)); err != nil {
+		return err
+	}
+	d.removeEmptyParents(packed.Name)
+	return nil
+}
+
+// editPacked durably rewrites packed-refs, whose lock the caller holds.
+func (d *Dir) editPacked(drop []string, add []Ref) error {
+	var content []byte
+	err := d.withPacked(func(p packedRefs) (err error) {
+		content, err = p.edited(drop, add)
+		return err
+	})
+	if err != nil || content == nil {
+		return err
+	}
+	f, err := d.newDraft(content)
+	if err != nil {
+		return err
+	}
+	if err := d.Common.Rename(f.name, packedName); err != nil {
+		f.discard()
+		return err
+	}
+	return syncFolderOf(d.Common, packedName)
+}
+
+// removeEmptyParents spares refs/ and the folders directly in it, as git does.
+func (d *Dir) removeEmptyParents(name string) {
+	dir := path.Dir(name)
+	for strings.Count(dir, "/") > 1 && removeFolder(d.Common, dir) {
+		dir = path.Dir(dir)
+	}
+}
