@@ -1,89 +1,15 @@
 package scan
 
-import "bytes"
-
-const (
-	maxName  = 48 // on each side of a label's keyword
-	maxValue = 4096
-	maxBlank = 80
-)
-
 // A binding is how a name is joined to its value.
 type binding uint8
 
 const (
 	unbound    binding = iota
 	assigned           // name=value, name: value
-	expression         // the value counts only in quotes: f("name", "value")
+	expression         // name == "value": counts only in quotes
+	argument           // f("name", "value"): likewise
 	adjacent           // name value
 )
-
-// matchLabelled matches a secret assigned to the name that has a keyword at
-// b[at:stemEnd]. The cheap tests come first, as most names have no literal.
-func matchLabelled(b []byte, at, stemEnd int, command bool) match {
-	nameEnd := skip(b, stemEnd, maxName, isName)
-	i, how := bind(b, nameEnd)
-	if how == unbound {
-		return match{}
-	}
-	i, quote := openLiteral(b, i)
-	if quote == 0 && how == expression {
-		return match{}
-	}
-	if scheme := skipScheme(b, i); scheme > i {
-		i, how = scheme, assigned
-	}
-	end := skip(b, i, maxValue, func(c byte) bool { return isVisible(c) && c != quote && (quote != 0 || !isQuote(c)) })
-	m := match{start: i, end: end, read: end}
-	if end == i || !command && end-i < minToken {
-		return m
-	}
-	name := b[skipBack(b, at, maxName, isName):nameEnd]
-	flag := name[0] == '-'
-
-	if command && (how == assigned && b[nameEnd] == '=' || how == adjacent && flag) {
-		if l := classify(name); l.strength >= strong && (flag || l.env) {
-			return matchArgument(b, m, quote, how, l)
-		}
-	}
-	if quote != 0 {
-		if m.end = closeLiteral(b, i, end, quote); m.end < 0 {
-			return m
-		}
-	} else if !fillsLine(b, nameEnd, i, end) || how == adjacent {
-		if m.end = skip(b, i, end-i, isToken); m.end < end && !oneOf(b[m.end], `,;&<)}]\#`) {
-			return m
-		}
-		m.end = skipBack(b, m.end, m.end-i, func(c byte) bool { return c == '.' })
-	}
-	value := b[i:m.end]
-	if len(value) < minToken || all(value, isName) && percentWords(value) >= 60 {
-		return m
-	}
-	l := classify(name)
-	if quote == 0 && !bareLiteral(value, l, how == adjacent && !flag) {
-		return m
-	}
-	if l.accepts(value) {
-		m.rule = l.rule
-	}
-	return m
-}
-
-// matchArgument matches the whole shell word at m.start, random or not.
-func matchArgument(b []byte, m match, quote byte, how binding, l label) match {
-	if quote != 0 {
-		m.end = skip(b, m.start, maxValue, func(c byte) bool { return c != quote })
-		m.read = m.end
-	}
-	// "Fix the --token flag" is a title, not a command.
-	value := b[m.start:m.end]
-	prose := how == adjacent && quote == 0 && (value[0] == '-' || percentWords(value) == 100 || len(value) < 4)
-	if !prose && !reference(value) {
-		m.rule = l.rule
-	}
-	return m
-}
 
 // bind reads from the end of a name to where its value would start.
 func bind(b []byte, nameEnd int) (int, binding) {
@@ -107,7 +33,9 @@ func bind(b []byte, nameEnd int) (int, binding) {
 		return skipToValue(b, i+1), assigned
 	case c == '=', c == '>' && i == closed:
 		return skipToValue(b, i+1), assigned
-	case c == ',' && closed > nameEnd, c == '(' && i == nameEnd:
+	case c == ',' && closed > nameEnd:
+		return skip(b, i+1, maxBlank, isSpace), argument
+	case c == '(' && i == nameEnd:
 		return skip(b, i+1, maxBlank, isSpace), expression
 	case i == closed:
 		return i, unbound
@@ -165,7 +93,7 @@ func skipToValue(b []byte, i int) int {
 func openLiteral(b []byte, i int) (start int, quote byte) {
 	j := skip(b, i, 24, func(c byte) bool { return isLetter(c) || c == '.' || c == '[' || c == ']' || c == ':' })
 	switch c := charAt(b, j); {
-	case c == '(' && j > i:
+	case c == '(' && conversion(b[i:j]):
 		j++
 	case j == i && (c == '@' || c == '['):
 		j++
@@ -182,16 +110,15 @@ func openLiteral(b []byte, i int) (start int, quote byte) {
 	return j + 1, quote
 }
 
-// closeLiteral returns where the content of the string at b[start:end] stops,
-// or -1 if it goes on, as prose does.
-func closeLiteral(b []byte, start, end int, quote byte) int {
-	if charAt(b, end) != quote && end-start < maxValue {
-		return -1
+// conversion reports whether a function only changes the type of a string.
+// Other calls take names, formats and test vectors.
+func conversion(function []byte) bool {
+	for _, tail := range [...]string{"byte", "bytes", "str", "string", "secret", "from", "some", "new"} {
+		if hasFoldAt(function, len(function)-len(tail), tail) {
+			return true
+		}
 	}
-	if end-2 > start && hasAt(b, end-2, `\n`) {
-		end -= 2
-	}
-	return skipBack(b, end, end-start, func(c byte) bool { return c == '\\' })
+	return false
 }
 
 // skipScheme passes the scheme of an Authorization header.
@@ -206,32 +133,4 @@ func skipScheme(b []byte, i int) int {
 		}
 	}
 	return i
-}
-
-// fillsLine reports whether b[start:end] is the whole value of a line of
-// settings, where a password may have any punctuation and yet no quotes.
-func fillsLine(b []byte, nameEnd, start, end int) bool {
-	value := b[start:end]
-	rest := skip(b, end, maxBlank, isBlank)
-	if c := charAt(b, rest); !isBreak(c) && c != '#' || oneOf(value[len(value)-1], `,;({[\`) {
-		return false
-	}
-	lineStart := skipBack(b, skipBack(b, nameEnd, 2*maxName, isName), maxBlank, func(c byte) bool { return isBlank(c) || c == '-' })
-	opens := isBreak(charAt(b, lineStart-1)) || charAt(b, lineStart-1) >= 0x80 || // a byte order mark
-		hasAt(b, lineStart-len("export"), "export") || hasAt(b, lineStart-len("ENV"), "ENV")
-	call := bytes.ContainsAny(value, "([") && oneOf(value[len(value)-1], ")]")
-	return opens && !call && !bytes.Contains(value, []byte("->")) && !bytes.Contains(value, []byte("::"))
-}
-
-// bareLiteral reports whether an unquoted value is data rather than code. With
-// only a space after the name it may be prose too, and must be plainer still.
-func bareLiteral(v []byte, l label, prose bool) bool {
-	digits := count(v, isDigit)
-	if prose {
-		return len(v) >= 16 && digits > 0 && (l.env || l.strength >= strong)
-	}
-	if len(v) >= 16 {
-		return true
-	}
-	return l.env || digits > 0 && count(v, isUpper) > 0 && count(v, isLower) > 0
 }

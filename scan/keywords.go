@@ -12,7 +12,7 @@ const (
 	// gramHash has a zero low byte, so the fourth byte of a word drops out of
 	// the product. Any odd number shifted by 8 is correct; this one sends few
 	// common grams of source code to the slots of keywords.
-	gramHash = 0x9E377900
+	gramHash = 0x9A38D700
 	foldCase = 0x20202020
 )
 

@@ -21,10 +21,11 @@ const (
 		"license licence account client service subscription admin hmac jwt session shared preshared deploy " +
 		"write consumer developer server webhook security aes role "
 	// harmlessKinds, anywhere in a name, say that its value opens nothing.
-	harmlessKinds = " public pub publishable anon example sample dummy fake mock invalid expected hashed encrypted "
+	harmlessKinds = " public pub publishable anon example sample dummy fake mock invalid expected hashed encrypted no "
 	// harmlessKeys and harmlessTokens do so just before "key" or "token".
 	harmlessKeys = " cache foreign sort partition row object map index lookup idempotency site gpg pgp host " +
-		"storage translation message i18n unique hash range routing search item entity record s3 verify "
+		"translation message i18n unique hash range routing search item entity record s3 verify " +
+		"verifier vapid socket blob result transport "
 	harmlessTokens = " next page pagination continuation sync client request idempotency csrf xsrf cancel " +
 		"cancellation change lock resume task forward backward marker "
 
@@ -108,6 +109,8 @@ func weigh(before, word string) (s strength, decided bool) {
 		return vague, true
 	case word == "token" && listed(harmlessTokens, before):
 		return harmless, true
+	case word == "pass" && before == "": // more often a verb or a verdict
+		return strong, true
 	case listed(passwordWords, word):
 		return password, true
 	case listed(secretWords, word):
@@ -147,7 +150,7 @@ func (l label) accepts(v []byte) bool {
 			return false
 		}
 	case password:
-		if len(v) < minToken || stockPassword(v) {
+		if len(v) < minToken || len(v) < 16 && fragments(v) < 4 || stockPassword(v) {
 			return false
 		}
 	}

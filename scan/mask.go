@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"cmp"
 	"path"
 	"slices"
@@ -15,8 +16,9 @@ const masked = "[redacted]"
 func (s *Scanner) Mask(text string) string {
 	p := s.newPass("")
 	p.command, p.report.unbounded = true, true
-	p.whole([]byte(text))
-	found := p.report.finish()
+	content := []byte(text)
+	p.whole(content)
+	found := append(p.report.finish(), optionPasswords(content)...)
 	slices.SortFunc(found, func(a, b Finding) int { return cmp.Compare(a.Start, b.Start) })
 
 	var out strings.Builder
@@ -33,28 +35,68 @@ func (s *Scanner) Mask(text string) string {
 }
 
 // MaskArgs returns a copy of argv with [Scanner.Mask] applied to each argument.
-// It also masks a value that only the argument before it shows to be secret, as
-// in "--token VALUE" and "-u user:PASSWORD".
+// It also masks a value that only the arguments before it show to be secret, as
+// in "--token VALUE" and "curl -u user:PASSWORD".
 func (s *Scanner) MaskArgs(argv []string) []string {
 	out := slices.Clone(argv)
+	var cmd commandLine
 	for i, arg := range argv {
-		out[i] = s.Mask(arg)
-		if i == 0 {
-			continue
+		at := cmd.password(arg)
+		if i > 0 && secretArgument(argv[i-1], arg) {
+			at = 0
 		}
-		previous, program := argv[i-1], path.Base(argv[0])
-		user, _, paired := strings.Cut(out[i], ":")
-		switch {
-		case secretArgument(previous, arg),
-			previous == "-p" && (program == "sshpass" || slices.Contains(argv[:min(i, 3)], "login")):
-			out[i] = masked
-		case paired && program == "curl" && listed(" -u --user -U --proxy-user ", previous):
-			out[i] = user + ":" + masked
-		case len(arg) > 2 && strings.HasPrefix(arg, "-p") && strings.HasPrefix(program, "mysql"):
-			out[i] = "-p" + masked
+		if out[i] = s.Mask(arg[:at]); at < len(arg) {
+			out[i] += masked
 		}
 	}
 	return out
+}
+
+// A commandLine follows the words of a command for the short options that take
+// a password in a few well-known programs.
+type commandLine struct{ program, previous string }
+
+// password returns where a password starts in the next word, or len(word).
+func (c *commandLine) password(word string) int {
+	previous := c.previous
+	c.previous = word
+	switch {
+	case c.program == "curl" && listed(" -u --user -U --proxy-user ", previous) && strings.Contains(word, ":"):
+		return strings.IndexByte(word, ':') + 1
+	case strings.HasPrefix(c.program, "mysql") && strings.HasPrefix(word, "-p"):
+		return len("-p")
+	case (c.program == "sshpass" || c.program == "login") && previous == "-p":
+		c.program = ""
+		return 0
+	case listed(" | || && ; ", word):
+		c.program = ""
+	case listed(" curl mysql mysqldump mysqladmin sshpass login ", path.Base(word)):
+		c.program = path.Base(word)
+	}
+	return len(word)
+}
+
+// optionPasswords finds what [commandLine] does in the text of a shell command.
+func optionPasswords(text []byte) []Finding {
+	var found []Finding
+	var cmd commandLine
+	for i := 0; i < len(text); i++ {
+		end := skip(text, i, len(text), func(c byte) bool { return !isSpace(c) })
+		if end == i {
+			continue
+		}
+		if start := i + cmd.password(string(text[i:end])); start < end {
+			if quote := bytes.IndexAny(text[i:min(start+1, end)], `"'`); quote >= 0 {
+				start = max(start, i+quote+1)
+				end = skip(text, start, len(text), func(c byte) bool { return c != text[i+quote] })
+			}
+			if start < end && !reference(text[start:end]) {
+				found = append(found, Finding{Start: int64(start), Length: int64(end - start)})
+			}
+		}
+		i = end
+	}
+	return found
 }
 
 // secretArgument reports whether name, a flag or a setting, makes value secret.

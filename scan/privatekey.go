@@ -2,7 +2,8 @@ package scan
 
 const (
 	minKeyLine = 32  // base64 this long is a line of a body, not a word of code
-	minKeyBody = 60  // the smallest key, Ed25519 in PKCS #8, takes 64
+	maxKeyLine = 76  // manuals show one line and then "..."
+	minKeyBody = 44  // 32 bytes, the least that a private key takes
 	maxHeaders = 256 // between BEGIN and the body: Proc-Type, Version, Comment
 	maxKeyGap  = 160 // between lines: quotes, indentation, a short last line
 )
@@ -29,7 +30,7 @@ func isDash(c byte) bool { return c == '-' }
 func matchKeyBody(b []byte, start, i int) match {
 	var body []byte
 	end, kept, gap := i, 0, maxHeaders
-	for i < len(b) && i-end <= gap && !hasAt(b, i, "----") {
+	for i < len(b) && i-end <= gap && !hasAt(b, i, "----") && !hasAt(b, i, "Private-") && !hasAt(b, i, "...") {
 		before := len(body)
 		var next int
 		body, next = appendBase64(body, b, i)
@@ -45,8 +46,8 @@ func matchKeyBody(b []byte, start, i int) match {
 			i++ // the letter of \n is not base64
 		}
 	}
-	if kept < minKeyBody {
-		return match{read: end}
+	if elided := hasAt(b, i, "..."); kept < minKeyBody || elided && kept <= maxKeyLine {
+		return match{read: i}
 	}
 	if dashes := skip(b, i, 5, isDash); hasAt(b, skip(b, dashes, 1, isBlank), "END ") {
 		words := skip(b, dashes, 48, func(c byte) bool { return isAlnum(c) || c == ' ' })

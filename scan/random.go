@@ -11,39 +11,40 @@ const followers = "" +
 	".bcd.fg.i.klmn.p.rstuvw.yz" +
 	"a...e...i..l..o..rs.u....." +
 	"a.c.e..hi.kl..o..rstu...y." +
-	"a..de...i..l..o..rs.u....." +
+	"a..de.g.i..l..o..rs.u....." +
 	"abcdefg.i..lmnopqrst.vwxy." +
 	"a...ef..i..l..o..r.tu...y." +
 	"a...e.ghi..l.no..rs.u....." +
-	"a...e...i.....o..r.tu...y." +
+	"a...e...i...m.o..r.tu...y." +
 	"abcdefg....lmnop.rst.v.x.z" +
 	"....e.........o.....u....." +
-	"....e...i.........s.....y." +
-	"a..de...i..l..o...stu...y." +
-	"ab..e...i...m.op..s.u....." +
+	"....e...i....n....s.....y." +
+	"a..de.g.i..l..o...stu...y." +
+	"ab..e...i..lm.op..s.u....." +
 	"a.cdefg.i.klmno...stuv...." +
 	"abcdefg.i.klmnop.rstuvw.y." +
 	"a...e..hi..l..op.rstu....." +
 	"....................u....." +
 	"a.cdefg.i.klmnop.rstuvw.y." +
 	"a.c.e..hi.klm.op..stu.w.y." +
-	"a.c.e..hi..l..op.rstu...y." +
+	"a.c.e..hi..lm.op.rstu...y." +
 	"abcdefg.i..lmnop.rst......" +
 	"a...e...i.....o..........." +
 	"a...e..hi....no..rs......." +
 	"..c.e...i......p...t......" +
 	"a.......i....n.p..s......." +
-	"a...e....................."
+	"a...e....................z"
 
 // placeholderWords are too long to turn up in a random token.
 const placeholderWords = "example placeholder changeme change_me change-me redacted your_ your- _here -here " +
 	"dummy sample xxxxxx notreal replace"
 
 // documentedExamples are fragments of keys that their providers print in
-// manuals: jwt.io's subject, the Azure storage and Cosmos DB emulators' keys,
-// Stripe's, GitHub's, and the credentials in the RFCs on HTTP and OAuth.
+// manuals: jwt.io's and PyJWT's, the Azure storage and Cosmos DB emulators',
+// Stripe's, GitHub's, and the usual ones for HTTP authentication and OAuth.
 const documentedExamples = "eyJzdWIiOiIxMjM0NTY3ODkwIi Eby8vdM02xNOcqF C2y6yDjf5/R+ob0 4eC39HqLyjWDarj " +
-	"16C7e42F292c691 QWxhZGRpbjpvcGV 2YotnFZFEjr1zCs tGzv3JOkF0XG5Qx czZCaGRSa3F0Mzp mF_9.B5f-4.1JqM"
+	"16C7e42F292c691 QWxhZGRpbjpvcGV 2YotnFZFEjr1zCs tGzv3JOkF0XG5Qx czZCaGRSa3F0Mzp mF_9.B5f-4.1JqM " +
+	"eyJzb21lIjoicGF5bG9hZCJ9 YWxhZGRpbjpvcGV"
 
 func placeholder(v []byte) bool {
 	return containsAny(v, documentedExamples) || containsAny(bytes.ToLower(v), placeholderWords)
@@ -90,7 +91,7 @@ func percentPatterned(v []byte) int {
 	for i := 2; i < len(v); i++ {
 		step := lower(v[i]) - lower(v[i-1])
 		if step <= 1 && lower(v[i-1])-lower(v[i-2]) <= 1 ||
-			i >= 4 && v[i]-v[i-2] == 1 && v[i-2]-v[i-4] == 1 {
+			i >= 4 && v[i]-v[i-2] <= 1 && v[i-2]-v[i-4] <= 1 {
 			n++
 		}
 	}
@@ -108,6 +109,15 @@ func percentWords(v []byte) int {
 		i = end
 	}
 	return 100 * n / max(1, count(v, isAlnum))
+}
+
+// fragments counts the pieces that [wordEnd] cuts v into. Chance gives many.
+func fragments(v []byte) int {
+	n := 0
+	for i := 0; i < len(v); i = wordEnd(v, i) {
+		n++
+	}
+	return n
 }
 
 // wordEnd splits an identifier: "parseHTTPHeader2" has parse, HTTP, Header and
@@ -128,7 +138,8 @@ func wordEnd(v []byte, i int) int {
 	return end
 }
 
-// pronounceable allows one odd pair in five, for words run together.
+// pronounceable allows one odd pair in five, for words run together, and one
+// in four after a capital, since chance seldom spells a word that way.
 func pronounceable(word []byte) bool {
 	if len(word) < 3 || !isLetter(word[0]) || !bytes.ContainsAny(word, "aeiouyAEIOUY") {
 		return false
@@ -138,6 +149,9 @@ func pronounceable(word []byte) bool {
 		if followers[int(lower(word[i-1])-'a')*26+int(lower(word[i])-'a')] == '.' {
 			odd++
 		}
+	}
+	if isUpper(word[0]) && isLower(word[1]) {
+		return odd <= (len(word)-1)/4
 	}
 	return odd <= (len(word)-1)/5
 }

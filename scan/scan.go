@@ -74,7 +74,7 @@ func (s *Scanner) Bytes(path fsguard.Address, content []byte) []Finding {
 	return s.findings(path, &p)
 }
 
-// Reader returns what [Scanner.Bytes] would, holding under 1 MiB of the file
+// Reader returns what [Scanner.Bytes] would, holding about 1 MiB of the file
 // at a time. It reads r to the end even if path is allowed, so r may be a tee.
 func (s *Scanner) Reader(path fsguard.Address, r io.Reader) ([]Finding, error) {
 	if s.allowed(path) {

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"net/url"
 	"strings"
 )
 
@@ -22,6 +23,9 @@ func matchURL(b []byte, at int, command bool) match {
 	if len(password) == 0 || reference(password) || port > 1 && oneOf(charAt(password, port), ",?") {
 		return m
 	}
+	if plain, err := url.PathUnescape(string(password)); err == nil {
+		password = []byte(plain)
+	}
 	if command || len(password) >= 10 && random(password) && !stockPassword(password) ||
 		realHost(host) && chosenPassword(password) {
 		m.rule = ruleURL
@@ -32,8 +36,7 @@ func matchURL(b []byte, at int, command bool) match {
 // chosenPassword reports whether a person might really have picked v. A URL
 // leaves no doubt about what v is, so it need not be random.
 func chosenPassword(v []byte) bool {
-	letters := count(v, isLetter)
-	return len(v) >= 6 && letters >= 3 && (count(v, isDigit) > 0 || !all(v, isName) || len(v) >= 16) &&
+	return len(v) >= 6 && count(v, isLetter) >= 3 && (count(v, isDigit) > 0 || fragments(v) >= 4 || len(v) >= 16) &&
 		percentPatterned(v) < 40 && !stockPassword(v) && !placeholder(v)
 }
 
@@ -47,8 +50,8 @@ func stockPassword(v []byte) bool {
 			plain[i] = letters[j]
 		}
 	}
-	for word := range strings.SplitSeq("password passwd pass secret token test foobar", " ") {
-		if len(v) <= len(word)+6 && bytes.Contains(plain, []byte(word)) {
+	for word := range strings.SplitSeq("password passwd pass secret token key_ test foobar", " ") {
+		if len(v) <= len(word)+4 && bytes.Contains(plain, []byte(word)) {
 			return true
 		}
 	}

@@ -15,17 +15,24 @@ func reference(v []byte) bool {
 		return true
 	}
 	for _, pair := range [...]string{"${}", "$()", "{{}", "#{}", "%()", "<%>"} {
-		if i := bytes.Index(v, []byte(pair[:2])); i == 0 || i > 0 && bytes.IndexByte(v[i:], pair[2]) > 0 {
+		before, after, opened := bytes.Cut(v, []byte(pair[:2]))
+		// Random punctuation forms such pairs too, but not around a name.
+		inside, _, closed := bytes.Cut(after, []byte(pair[2:]))
+		if opened && len(before) == 0 || closed && (all(inside, isName) || percentWords(inside) >= 60) {
 			return true
 		}
 	}
 	return false
 }
 
-// harmlessPrefixes open hashes, ciphertext, public keys and assets.
+// harmlessPrefixes open hashes, ciphertext, public keys, assets and paths.
 const harmlessPrefixes = "sha1- sha256- sha384- sha512- sha1: sha256: sha512: SHA256: md5: h1: $1$ $2a$ $2b$ $2y$ $5$ " +
 	"$6$ $y$ $apr1$ $argon2 $pbkdf2 $scrypt pbkdf2 {SHA} {SSHA} ENC[ ENC( vault: arn: urn: data: " +
-	"pk_live_ pk_test_ pk.eyJ phc_ sb_publishable_ age1 ssh- AAAAB3Nza AAAAC3Nza LS0tLS1CRUdJTi iVBORw0K ./ ../ ~/"
+	"pk_live_ pk_test_ pk.eyJ phc_ sb_publishable_ age1 ssh- AAAAB3Nza AAAAC3Nza LS0tLS1CRUdJTi iVBORw0K " +
+	"./ ../ ~/ /tmp/ /usr/ /etc/ /var/ /run/ /opt/ /home/"
+
+// harmlessParts belong to URLs, selectors and regular expressions.
+const harmlessParts = `:// (?: A-Z a-z] 0-9] ="`
 
 // wellKnownForm reports whether v is something that only looks random.
 func wellKnownForm(v []byte) bool {
@@ -34,8 +41,10 @@ func wellKnownForm(v []byte) bool {
 			return true
 		}
 	}
-	walletAddress := len(v) == 42 && hasAt(v, 0, "0x")
-	return isUUID(v) || walletAddress || bytes.Contains(v, []byte("://")) || bytes.Contains(v, []byte("...")) ||
+	if hasAt(v, 0, "0x") && (len(v) <= len("0x0123456789abcdefull") || len(v) == 42) {
+		return true // a number, or the address of a wallet
+	}
+	return isUUID(v) || !all(v, isToken) && containsAny(v, harmlessParts) || bytes.Contains(v, []byte("...")) ||
 		bytes.Count(v, []byte{'\\'}) > 1 || shortPieces(v)
 }
 
@@ -49,7 +58,7 @@ func shortPieces(v []byte) bool {
 	pieces := 0
 	for i := 0; i < len(v); i++ {
 		end := skip(v, i, len(v), isAlnum)
-		if end < len(v) && !oneOf(v[end], "_-./:") || jumbled(v[i:end]) {
+		if end < len(v) && !oneOf(v[end], "_-./:,+") || jumbled(v[i:end]) {
 			return false
 		}
 		pieces++
@@ -61,9 +70,5 @@ func shortPieces(v []byte) bool {
 // jumbled reports whether piece keeps changing between capitals, small letters
 // and digits, or is too long for an abbreviation and yet no word.
 func jumbled(piece []byte) bool {
-	words := 0
-	for i := 0; i < len(piece); i = wordEnd(piece, i) {
-		words++
-	}
-	return (words >= 4 || len(piece) >= 12) && percentWords(piece) < 50
+	return (fragments(piece) >= 4 || len(piece) >= 12) && percentWords(piece) < 50
 }
