@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -8,39 +9,23 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// configure reads the config, refuses a repository that we could damage, and
-// applies the settings that every operation depends on.
-func (d *Dir) configure() (err error) {
+// checkedConfig reads the config, and refuses a repository that we could damage.
+func (d *Dir) checkedConfig() (*Config, error) {
 	local, own, err := d.readOwnConfig()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := checkFormat(local.Config); err != nil {
-		return err
+		return nil, err
 	}
-	// What the shared config says of the work tree is about the main one.
-	placement := &Config{}
-	if !d.linked {
-		placement.settings = append(placement.settings, local.settings...)
+	placement := own.Config
+	if !d.linked { // what the shared config says of the work tree is about the main one
+		placement = &Config{slices.Concat(local.settings, own.settings)}
 	}
-	placement.settings = append(placement.settings, own.settings...)
 	if err := d.checkWorkTree(placement); err != nil {
-		return err
+		return nil, err
 	}
-	if d.Config, err = loadConfig(d.Git, d, local, own); err != nil {
-		return err
-	}
-	if d.ignoreCase, err = d.Config.Bool("core.ignoreCase", false); err != nil {
-		return err
-	}
-	if d.autoCRLF, err = d.Config.boolOr("core.autocrlf", "input", false); err != nil {
-		return err
-	}
-	perm, err := sharedPerm(d.Config)
-	if perm != 0 {
-		d.Git, d.Common = d.Git.Shared(perm), d.Common.Shared(perm)
-	}
-	return err
+	return loadConfig(d.Git, d, local, own)
 }
 
 // readOwnConfig reads the repository's config and this worktree's.

@@ -47,6 +47,21 @@ func Open(ctx context.Context, root string) (*Dir, error) {
 	return open(fsguard.OpenStore(ctx, root), root)
 }
 
+// Plain returns a view of a folder that has no repository, for reading only:
+// the user's config and rules apply, and there is no HEAD, index or state.
+func Plain(ctx context.Context, root string) (*Dir, error) {
+	root, err := realFolder(root)
+	if err != nil {
+		return nil, err
+	}
+	git := fsguard.OpenStore(ctx, root).Sub(".git")
+	d := &Dir{Root: root, Git: git, Common: git}
+	if d.Config, err = loadConfig(git, nil); err != nil {
+		return nil, err
+	}
+	return d.complete()
+}
+
 func open(tree *fsguard.Store, root string) (*Dir, error) {
 	git, err := gitFolder(tree)
 	if err != nil {
@@ -59,9 +74,26 @@ func open(tree *fsguard.Store, root string) (*Dir, error) {
 	if err := checkLayout(d.Git, d.Common); err != nil {
 		return nil, unusable(tree, err)
 	}
-	if err := d.configure(); err != nil {
+	if d.Config, err = d.checkedConfig(); err != nil {
 		return nil, err
 	}
+	return d.complete()
+}
+
+// complete applies the settings that every operation depends on, and is the
+// one place that says where objects and state live.
+func (d *Dir) complete() (_ *Dir, err error) {
+	if d.ignoreCase, err = d.Config.Bool("core.ignoreCase", false); err != nil {
+		return nil, err
+	}
+	if d.autoCRLF, err = d.Config.boolOr("core.autocrlf", "input", false); err != nil {
+		return nil, err
+	}
+	perm, err := sharedPerm(d.Config)
+	if err != nil {
+		return nil, err
+	}
+	d.Git, d.Common = d.Git.Shared(perm), d.Common.Shared(perm)
 	d.Objects, d.Shared = d.Common.Sub("objects"), d.Common.Sub("sprawling")
 	if d.linked {
 		if d.stateID, err = stateID(d.Git); err != nil {

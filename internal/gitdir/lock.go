@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -120,11 +121,11 @@ func (l *locker) lock(ctx context.Context, target string, wait time.Duration) er
 	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 32*time.Millisecond) {
 		err := inFolder(l.common, name, func() error {
 			err := l.common.Link(l.name, name)
-			if err == nil || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
-				return err
+			if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EXDEV) {
+				// No hard links here. Such a lock works, but is never swept.
+				return l.writeAs(name)
 			}
-			// No hard links here. Such a lock works, but is never swept.
-			return l.writeAs(name)
+			return err
 		})
 		if err == nil {
 			l.held[target] = true

@@ -36,7 +36,6 @@ func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
 	if err := d.editPacked(names, nil); err != nil {
 		return err
 	}
-	folders := make(map[string]string) // each to one name in it
 	for _, name := range names {
 		if err := l.lock(ctx, name, lockWait); err != nil {
 			return err
@@ -49,18 +48,11 @@ func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
 		if err := l.unlock(name); err != nil {
 			return err
 		}
-		folders[path.Dir(name)] = name
 	}
 	if err := l.unlock(packedName); err != nil {
 		return err
 	}
-	for _, name := range folders {
-		if err := syncFolderOf(d.Common, name); err != nil {
-			return err
-		}
-		d.removeEmptyParents(name)
-	}
-	return nil
+	return d.settleRemovals(ctx, names)
 }
 
 // PackRefs moves the loose refs whose names start with prefix into
@@ -87,12 +79,14 @@ func (d *Dir) PackRefs(ctx context.Context, prefix string) error {
 	if err := l.unlock(packedName); err != nil {
 		return err
 	}
-	for _, ref := range refs {
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.Name
 		if err := d.pruneLoose(ctx, l, ref); err != nil {
 			return err
 		}
 	}
-	return nil
+	return d.settleRemovals(ctx, names)
 }
 
 // pruneLoose removes the loose copy of a packed ref, unless git has moved it or
@@ -107,11 +101,7 @@ func (d *Dir) pruneLoose(ctx context.Context, l *locker, packed Ref) error {
 	if err == nil && now == packed {
 		err = d.Common.Remove(packed.Name)
 	}
-	if err := errors.Join(err, l.unlock(packed.Name)); err != nil {
-		return err
-	}
-	d.removeEmptyParents(packed.Name)
-	return nil
+	return errors.Join(err, l.unlock(packed.Name))
 }
 
 // editPacked durably rewrites packed-refs, whose lock the caller holds.
@@ -135,10 +125,22 @@ func (d *Dir) editPacked(drop []string, add []Ref) error {
 	return syncFolderOf(d.Common, packedName)
 }
 
-// removeEmptyParents spares refs/ and the folders directly in it, as git does.
-func (d *Dir) removeEmptyParents(name string) {
-	dir := path.Dir(name)
-	for strings.Count(dir, "/") > 1 && removeFolder(d.Common, dir) {
-		dir = path.Dir(dir)
+// settleRemovals syncs the folders that held names, once each, and removes the
+// empty ones. Like git it spares refs/ and the folders directly in it.
+func (d *Dir) settleRemovals(ctx context.Context, names []string) error {
+	settled := make(map[string]bool)
+	for _, name := range names {
+		dir := path.Dir(name)
+		if settled[dir] {
+			continue
+		}
+		settled[dir] = true
+		if err := syncFolderOf(d.Common, name); err != nil {
+			return err
+		}
+		for strings.Count(dir, "/") > 1 && removeFolder(ctx, d.Common, dir) {
+			dir = path.Dir(dir)
+		}
 	}
+	return nil
 }

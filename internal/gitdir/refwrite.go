@@ -44,7 +44,7 @@ func (d *Dir) UpdateRef(ctx context.Context, name string, old, next plumbing.Has
 		return err
 	}
 	if old.IsZero() {
-		if err := d.makeRoomFor(name); err != nil {
+		if err := d.makeRoomFor(ctx, name); err != nil {
 			return err
 		}
 	}
@@ -82,7 +82,7 @@ func checkWrite(name string, id plumbing.Hash) error {
 
 // makeRoomFor refuses a new ref that would be another's folder, or have another
 // as its folder, and clears away empty folders that git left at its name.
-func (d *Dir) makeRoomFor(name string) error {
+func (d *Dir) makeRoomFor(ctx context.Context, name string) error {
 	if name == "HEAD" {
 		return nil
 	}
@@ -99,27 +99,35 @@ func (d *Dir) makeRoomFor(name string) error {
 	if len(clashes) > 0 {
 		return errs.New(errs.Conflict, "%s cannot exist beside %s", name, clashes[0].Name).WithHint("choose another name")
 	}
-	removeEmptyTree(d.home(name), name)
-	removeEmptyTree(d.home(name), "logs/"+name)
+	removeEmptyTree(ctx, d.home(name), name)
+	removeEmptyTree(ctx, d.home(name), "logs/"+name)
 	return nil
 }
 
 // removeEmptyTree removes the folders at and below dir that hold no file.
-func removeEmptyTree(s *fsguard.Store, dir string) {
+func removeEmptyTree(ctx context.Context, s *fsguard.Store, dir string) {
 	if st, _ := s.Info(dir); st.Kind != fsguard.Folder {
 		return
 	}
 	names, _ := s.Names(dir)
 	for _, name := range names {
-		removeEmptyTree(s, dir+"/"+name)
+		removeEmptyTree(ctx, s, dir+"/"+name)
 	}
-	removeFolder(s, dir)
+	removeFolder(ctx, s, dir)
 }
 
-// removeFolder removes dir if it is an empty folder. The final slash makes the
-// system refuse a ref that git has just put in its place.
-func removeFolder(s *fsguard.Store, dir string) bool {
-	return s.Remove(dir+"/") == nil
+// removeFolder removes dir if it is an empty folder. Store.Remove would as
+// readily remove a ref that git has just put in the folder's place.
+func removeFolder(ctx context.Context, s *fsguard.Store, dir string) bool {
+	parent, err := fsguard.OpenRoot(ctx, s.Path(path.Dir(dir)))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = parent.Close() }()
+	batch := parent.NewBatch()
+	defer batch.Abort()
+	removed, _ := batch.RemoveFolder(fsguard.Address(path.Base(dir)))
+	return removed
 }
 
 func (r *Reflog) line(old, next plumbing.Hash) string {

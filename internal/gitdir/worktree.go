@@ -94,11 +94,17 @@ func (d *Dir) AddWorktree(ctx context.Context, root, branch string) (*Dir, error
 	if err != nil {
 		return nil, err
 	}
+	id, err := d.pointsAt(tree)
+	if err != nil {
+		return nil, err
+	}
 	if known == nil {
-		if err := d.register(tree, branch); err != nil {
+		if err := d.register(tree, branch, id != ""); err != nil {
 			return nil, err
 		}
-	} else if head, _, _ := readLoose(known.Git, "HEAD"); head.Target != branch || d.pointsAt(tree) != known.ID {
+	} else if head, _, err := readLoose(known.Git, "HEAD"); err != nil {
+		return nil, err
+	} else if head.Target != branch || id != known.ID {
 		return nil, errs.New(errs.Conflict, "git already has a worktree at %q", root).
 			WithHint("choose another folder or, if that one was deleted, run `git worktree prune`")
 	}
@@ -114,13 +120,13 @@ func (d *Dir) AddWorktree(ctx context.Context, root, branch string) (*Dir, error
 
 // register writes the .git file and then renames a whole git folder into
 // place. In the other order `git gc` could prune the folder in between.
-func (d *Dir) register(tree *fsguard.Store, branch string) error {
+func (d *Dir) register(tree *fsguard.Store, branch string, resumed bool) error {
 	names, err := tree.Names("")
 	if err != nil {
 		return err
 	}
 	leftover := func(name string) bool {
-		return name == ".git" && d.pointsAt(tree) != "" || name == "..git.part"
+		return name == ".git" && resumed || name == "..git.part"
 	}
 	if names = slices.DeleteFunc(names, leftover); len(names) > 0 {
 		return errs.New(errs.Conflict, "%q is not empty: it holds %q", tree.Root(), names[0]).WithHint("choose a new or empty folder")
@@ -174,13 +180,8 @@ func (d *Dir) RemoveWorktree(root string) error {
 		}
 	}
 	tree := d.Common.At(root)
-	if _, err := readGitFile(tree); err != nil && !absent(err) {
-		if st, _ := tree.Info(".git"); st.Kind == fsguard.File {
-			return unusable(tree, err)
-		}
-	}
-	if d.pointsAt(tree) == "" {
-		return nil
+	if id, err := d.pointsAt(tree); id == "" {
+		return err
 	}
 	if err := tree.Remove(".git"); err != nil {
 		return err
@@ -199,15 +200,18 @@ func (d *Dir) worktreeAt(root string) (*Worktree, error) {
 
 // pointsAt returns the id of the worktree of this repository that tree's .git
 // file names, or "". That worktree need not exist.
-func (d *Dir) pointsAt(tree *fsguard.Store) string {
+func (d *Dir) pointsAt(tree *fsguard.Store) (string, error) {
+	if st, err := tree.Info(".git"); st.Kind != fsguard.File {
+		return "", err
+	}
 	target, err := readGitFile(tree)
 	if err != nil {
-		return ""
+		return "", unusable(tree, err)
 	}
 	target = resolve(tree.Root(), target)
 	parent := filepath.Dir(target)
 	if filepath.Base(parent) != worktreesFolder || realOrSame(filepath.Dir(parent)) != d.Common.Root() {
-		return ""
+		return "", nil
 	}
-	return filepath.Base(target)
+	return filepath.Base(target), nil
 }
