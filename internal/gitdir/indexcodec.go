@@ -73,7 +73,9 @@ func decodeEntries(data []byte) (*indexFrame, []IndexEntry, error) {
 }
 
 func cachedStat(e *index.Entry) fsguard.Stat {
-	if e.ModifiedAt.IsZero() {
+	const emptyBlob = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+	// Git marks stat data that it knows to be misleading by zeroing the size.
+	if e.ModifiedAt.IsZero() || e.Size == 0 && e.Hash.String() != emptyBlob {
 		return fsguard.Stat{}
 	}
 	st := fsguard.Stat{

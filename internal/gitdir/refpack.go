@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 )
 
 // DeleteRefs durably removes refs and their logs. An absent one is no error.
@@ -41,7 +42,11 @@ func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
 			return err
 		}
 		for _, file := range []string{name, "logs/" + name} {
-			if err := d.Common.Remove(file); err != nil && !absent(err) {
+			st, err := d.Common.Info(file)
+			if err == nil && st.Kind != fsguard.Missing && st.Kind != fsguard.Folder {
+				err = d.Common.Remove(file)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -44,7 +44,7 @@ func (d *Dir) UpdateRef(ctx context.Context, name string, old, next plumbing.Has
 		return err
 	}
 	if old.IsZero() {
-		if err := d.makeRoomFor(ctx, name); err != nil {
+		if err := d.checkRoomFor(name); err != nil {
 			return err
 		}
 	}
@@ -65,7 +65,10 @@ func (d *Dir) UpdateRef(ctx context.Context, name string, old, next plumbing.Has
 		}
 		return errs.New(errs.Conflict, "%s is no longer at %s", name, old).WithHint("something else moved it; try again")
 	}
+	// Refs that git has deleted or failed to create leave empty folders.
+	removeEmptyTree(ctx, d.home(name), name)
 	if log != nil {
+		removeEmptyTree(ctx, d.home(name), "logs/"+name)
 		if err := d.logUpdate(name, log.line(old, next)); err != nil {
 			return err
 		}
@@ -80,9 +83,9 @@ func checkWrite(name string, id plumbing.Hash) error {
 	return checkRef(name)
 }
 
-// makeRoomFor refuses a new ref that would be another's folder, or have another
-// as its folder, and clears away empty folders that git left at its name.
-func (d *Dir) makeRoomFor(ctx context.Context, name string) error {
+// checkRoomFor refuses a new ref that would be another's folder, or have
+// another as its folder.
+func (d *Dir) checkRoomFor(name string) error {
 	if name == "HEAD" {
 		return nil
 	}
@@ -99,8 +102,6 @@ func (d *Dir) makeRoomFor(ctx context.Context, name string) error {
 	if len(clashes) > 0 {
 		return errs.New(errs.Conflict, "%s cannot exist beside %s", name, clashes[0].Name).WithHint("choose another name")
 	}
-	removeEmptyTree(ctx, d.home(name), name)
-	removeEmptyTree(ctx, d.home(name), "logs/"+name)
 	return nil
 }
 

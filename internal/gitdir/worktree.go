@@ -11,7 +11,10 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-const worktreesFolder = "worktrees"
+const (
+	worktreesFolder = "worktrees"
+	gitFilePart     = "..git.part" // what a crash leaves of a .git file being written
+)
 
 // A Worktree is one checkout of the repository.
 type Worktree struct {
@@ -126,7 +129,7 @@ func (d *Dir) register(tree *fsguard.Store, branch string, resumed bool) error {
 		return err
 	}
 	leftover := func(name string) bool {
-		return name == ".git" && resumed || name == "..git.part"
+		return name == ".git" && resumed || name == gitFilePart
 	}
 	if names = slices.DeleteFunc(names, leftover); len(names) > 0 {
 		return errs.New(errs.Conflict, "%q is not empty: it holds %q", tree.Root(), names[0]).WithHint("choose a new or empty folder")
@@ -180,6 +183,9 @@ func (d *Dir) RemoveWorktree(root string) error {
 		}
 	}
 	tree := d.Common.At(root)
+	if err := tree.Remove(gitFilePart); err != nil && !absent(err) {
+		return err
+	}
 	if id, err := d.pointsAt(tree); id == "" {
 		return err
 	}
