@@ -21,7 +21,7 @@ const (
 		"license licence account client service subscription admin hmac jwt session shared preshared deploy " +
 		"write consumer developer server webhook security aes role "
 	// harmlessKinds, anywhere in a name, say that its value opens nothing.
-	harmlessKinds = " public pub publishable anon example sample dummy fake mock invalid expected hashed encrypted no "
+	harmlessKinds = " public pub publishable anon example sample dummy fake mock invalid expected hashed encrypted "
 	// harmlessKeys and harmlessTokens do so just before "key" or "token".
 	harmlessKeys = " cache foreign sort partition row object map index lookup idempotency site gpg pgp host " +
 		"translation message i18n unique hash range routing search item entity record s3 verify " +

@@ -32,7 +32,7 @@ func matchLabelled(b []byte, at, stemEnd int, command bool) match {
 	if end == start || !command && end-start < minToken {
 		return match{}
 	}
-	a := assignment{b, skipBack(b, at, maxName, isName), nameEnd, start, end, quote, how}
+	a := assignment{b, nameStart(b, at), nameEnd, start, end, quote, how}
 	if command {
 		if m := a.matchSetting(); m.rule != "" {
 			return m
@@ -47,6 +47,19 @@ func matchLabelled(b []byte, at, stemEnd int, command bool) match {
 		m.rule = l.rule
 	}
 	return m
+}
+
+// nameStart returns the start of the name that has a keyword at b[at]. A name
+// has no spaces, except as people write "API key" in their notes.
+func nameStart(b []byte, at int) int {
+	start := skipBack(b, at, maxName, isName)
+	if charAt(b, start-1) == ' ' && hasFoldAt(b, start, "key") {
+		kind := skipBack(b, start-1, maxName, isLetter)
+		if listed(keyKinds, string(bytes.ToLower(b[kind:start-1]))) {
+			return kind
+		}
+	}
+	return start
 }
 
 // An assignment is a name and the word that follows it in b.

@@ -14,7 +14,7 @@ func TestLabelledValueIsFoundInEverySpelling(t *testing.T) {
 	for rule, templates := range map[string][]string{
 		ruleLabelled: {
 			"API_KEY=§", "export DB_PASSWORD='§'", "PGPASSWORD=§ psql", "SECRET_KEY_BASE=§ # note", "STRIPE_KEY=§",
-			"SMTP_PASS=§", "MYSQL_PWD=§", "AZURE_PAT=§", "API_KEY_PROD=§", "TOKEN_FOR_CI=§", "# OLD_TOKEN=§", "set APIKEY=§",
+			"NO_REPLY_PASSWORD=§", "My API key: §", "SMTP_PASS=§", "MYSQL_PWD=§", "AZURE_PAT=§", "API_KEY_PROD=§", "TOKEN_FOR_CI=§", "# OLD_TOKEN=§", "set APIKEY=§",
 			"TOKEN=${TOKEN:-§}", "TOKEN ?= §", `$env:API_KEY = "§"`, "tool --api-key § -v", "tool --token=§",
 			"ENV API_TOKEN §", "ENV A=1 API_TOKEN=§", "ARG NPM_TOKEN=§", "machine h login u password §",
 			"client_secret: §", "  - AUTH_TOKEN=§", "token: >-\n  §\n", "db: {password: §, port: 1}",

@@ -102,7 +102,7 @@ func optionPasswords(text []byte) []Finding {
 // secretArgument reports whether name, a flag or a setting, makes value secret.
 func secretArgument(name, value string) bool {
 	n, v := []byte(name), []byte(value)
-	if value == "" || len(n) > 2*maxName || !all(n, isName) || strings.HasPrefix(value, "--") {
+	if value == "" || len(n) > 2*maxName || !all(n, isName) || strings.HasPrefix(name, "--no-") || strings.HasPrefix(value, "--") {
 		return false
 	}
 	l := classify(n)

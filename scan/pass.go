@@ -36,9 +36,9 @@ type pass struct {
 	narrowed  []byte
 	bigEndian bool
 
-	// breaks is the number of newlines before the offset counted.
-	counted int64
-	breaks  int
+	// The line ends before the offset counted.
+	counted           int64
+	newlines, returns int
 }
 
 // A text is a stretch of the input with one byte for each character. Character
@@ -102,7 +102,9 @@ func (p *pass) stream(r io.Reader, size int) error {
 		}
 		p.chunk(window.Bytes(), base, from, to)
 		from = to
-		base += int64(len(window.Next(int(max(0, from-marginBehind) - base))))
+		done := max(0, from-marginBehind) - base
+		window.Truncate(copy(window.Bytes(), window.Bytes()[done:]))
+		base += done
 	}
 }
 
@@ -116,29 +118,30 @@ func (p *pass) chunk(window []byte, base, from, to int64) {
 		slices.SortStableFunc(p.hits, func(a, b hit) int { return cmp.Compare(a.keyword, b.keyword) })
 	}
 	for _, h := range p.hits {
-		line := p.line(window, base, h.start)
+		line, row := p.place(window, base, h.start)
 		if h.rule == "" {
-			p.report.allow(line)
+			p.report.allow(row)
 			continue
 		}
 		h.end = min(h.end, base+int64(len(window))) // UTF-16 may be cut in mid-character
-		f := Finding{Start: h.start, Length: h.end - h.start, Line: line, Rule: h.rule, digest: h.digest}
-		p.report.add(f, p.line(window, base, h.end-1))
+		_, lastRow := p.place(window, base, h.end-1)
+		p.report.add(Finding{Start: h.start, Length: h.end - h.start, Line: line, Rule: h.rule, digest: h.digest}, row, lastRow)
 	}
 	if to < base+int64(len(window)) {
-		p.line(window, base, to) // before these bytes leave the window
+		p.place(window, base, to) // before these bytes leave the window
 	}
 }
 
-// line returns the line of offset. Counting only on demand spares clean files.
-func (p *pass) line(window []byte, base, offset int64) int {
-	if offset >= p.counted {
-		p.breaks += bytes.Count(window[p.counted-base:offset-base], []byte{'\n'})
-	} else {
-		p.breaks -= bytes.Count(window[offset-base:p.counted-base], []byte{'\n'})
-	}
+// place returns the line of offset, as git counts, and its row. A carriage
+// return starts a row too, or one marker would allow all of a file that ends
+// its lines so. Counting only on demand spares clean files.
+func (p *pass) place(window []byte, base, offset int64) (line, row int) {
+	between := window[min(offset, p.counted)-base : max(offset, p.counted)-base]
+	direction := cmp.Compare(offset, p.counted)
+	p.newlines += direction * bytes.Count(between, []byte{'\n'})
+	p.returns += direction * bytes.Count(between, []byte{'\r'})
 	p.counted = offset
-	return p.breaks + 1
+	return 1 + p.newlines, 1 + p.newlines + p.returns
 }
 
 func (p *pass) search(t text, from, to int64) {

@@ -44,7 +44,7 @@ const placeholderWords = "example placeholder changeme change_me change-me redac
 // Stripe's, GitHub's, and the usual ones for HTTP authentication and OAuth.
 const documentedExamples = "eyJzdWIiOiIxMjM0NTY3ODkwIi Eby8vdM02xNOcqF C2y6yDjf5/R+ob0 4eC39HqLyjWDarj " +
 	"16C7e42F292c691 QWxhZGRpbjpvcGV 2YotnFZFEjr1zCs tGzv3JOkF0XG5Qx czZCaGRSa3F0Mzp mF_9.B5f-4.1JqM " +
-	"eyJzb21lIjoicGF5bG9hZCJ9 YWxhZGRpbjpvcGV"
+	"eyJzb21lIjoicGF5bG9hZCJ9 YWxhZGRp c2VzYW1l"
 
 func placeholder(v []byte) bool {
 	return containsAny(v, documentedExamples) || containsAny(bytes.ToLower(v), placeholderWords)

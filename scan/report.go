@@ -16,9 +16,9 @@ type report struct {
 	path      fsguard.Address
 	unbounded bool
 
-	now, beforeLine tally
-	lastLine        int // on which the latest finding ends
-	allowedLine     int
+	now, beforeRow tally
+	lastRow        int // on which the latest finding ends
+	allowedRow     int
 }
 
 type tally struct {
@@ -30,14 +30,14 @@ type tally struct {
 	latest Finding
 }
 
-func (r *report) add(f Finding, lastLine int) {
-	if f.Line == r.allowedLine {
+func (r *report) add(f Finding, row, lastRow int) {
+	if row == r.allowedRow {
 		return
 	}
-	if f.Line > r.lastLine {
-		r.beforeLine = r.now
+	if row > r.lastRow {
+		r.beforeRow = r.now
 	}
-	r.lastLine = max(r.lastLine, lastLine)
+	r.lastRow = max(r.lastRow, lastRow)
 	f.Path = r.path
 
 	latest := &r.now.latest
@@ -54,11 +54,11 @@ func (r *report) add(f Finding, lastLine int) {
 	}
 }
 
-// allow drops the findings that touch line.
-func (r *report) allow(line int) {
-	r.allowedLine = line
-	if line <= r.lastLine {
-		r.now = r.beforeLine
+// allow drops the findings that touch row.
+func (r *report) allow(row int) {
+	r.allowedRow = row
+	if row <= r.lastRow {
+		r.now = r.beforeRow
 	}
 }
 

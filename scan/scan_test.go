@@ -204,6 +204,7 @@ func TestMarkerAllowsOnlyItsOwnLine(t *testing.T) {
 	} {
 		wantOnly(t, s, other+"\n"+line, other, "github-token")
 		wantOnly(t, s, line+"\n"+other, other, "github-token")
+		wantOnly(t, s, line+"\r"+other, other, "github-token")
 	}
 }
 
