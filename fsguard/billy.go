@@ -1,6 +1,7 @@
 package fsguard
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -86,6 +87,13 @@ func (s *Store) MkdirAll(name string, perm fs.FileMode) error {
 
 // Rename renames oldName, replacing a file at newName.
 func (s *Store) Rename(oldName, newName string) error {
+	err := s.rename(oldName, newName, true)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if source, _ := s.Info(oldName); source.Kind == Missing {
+		return err
+	}
 	return s.withParents(newName, false, func() error { return s.rename(oldName, newName, true) })
 }
 
