@@ -154,5 +154,8 @@ func (l label) accepts(v []byte) bool {
 			return false
 		}
 	}
+	if l.rule == ruleBearer && encodedProse(v) {
+		return false
+	}
 	return !reference(v) && !wellKnownForm(v) && random(v)
 }

@@ -95,7 +95,7 @@ func TestCodeReferencesAndPlaceholdersAreQuiet(t *testing.T) {
 		"password: P@ssw0rd!", `token = "xxxxxxxxxxxxxxxxxxxxxxxx"`, `secret = "abcdefghijklmnop0123456789"`,
 		`token: "3f2b8c1e-9d4a-4e7b-a6c5-0f1e2d3c4b5a"`, `secret: "prod/db/us-east-1/pg14-rw"`, `password: "Passwort vergessen?"`,
 		`TOKEN = "[A-Za-z0-9_]{20,40}"`, "#define HUB_PASSWORD 0x53474972756c6573ull", "--- PASS: TestAddr/ipv4-in-ipv6+zone",
-		`"result_key": "knowledgeBaseSummaries"`, "Authorization: Bearer $ACCESS_TOKEN", "Bearer authentication-scheme",
+		`"result_key": "knowledgeBaseSummaries"`, "Authorization: Bearer $ACCESS_TOKEN", "Bearer authentication-scheme", "Authorization: Basic c29tZSB3b3JkcyBvbmx5",
 		"postgres://user:password@db.corp.net", "https://u:${PW}@h.corp.net", "http://jane:p%40ssword@google.com", "http://h.net:8080?to=a1@b.net",
 		"{hexKey: hexPKCS1TestPKCS8Key},", `this option will pass "-Map=vmlinux.map" to ld`,
 		"AKIAIOSFODNN7EXAMPLE", "aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",

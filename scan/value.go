@@ -1,6 +1,9 @@
 package scan
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/base64"
+)
 
 // reference reports whether v stands for a secret kept elsewhere, as ${TOKEN},
 // $TOKEN, {{ token }}, %TOKEN%, %s and <token> do.
@@ -46,6 +49,13 @@ func wellKnownForm(v []byte) bool {
 	}
 	return isUUID(v) || !all(v, isToken) && containsAny(v, harmlessParts) || bytes.Contains(v, []byte("...")) ||
 		bytes.Count(v, []byte{'\\'}) > 1 || shortPieces(v)
+}
+
+// encodedProse reports whether v is base64 of plain words. Real Basic
+// credentials have a colon, and real tokens are not words.
+func encodedProse(v []byte) bool {
+	plain, err := base64.StdEncoding.AppendDecode(nil, v)
+	return err == nil && all(plain, func(c byte) bool { return isLetter(c) || c == ' ' }) && percentWords(plain) >= 60
 }
 
 func isUUID(v []byte) bool {
