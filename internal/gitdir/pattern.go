@@ -14,6 +14,7 @@ type pattern struct {
 	last       byte // that every match ends with; 0 if unknown
 	anywhere   bool // has no slash, so it is matched against the last component
 	folderOnly bool
+	slashes    int // in every match; -1 if that varies
 
 	prefix, longest, suffix string
 	wild                    func() *gitignore.Matcher // nil: prefix is the whole pattern
@@ -37,7 +38,10 @@ func compileGlob(glob string, fold bool) pattern {
 	if !ok {
 		return pattern{} // matches no path, as none is empty
 	}
-	p := pattern{prefix: literals[0]}
+	p := pattern{prefix: literals[0], slashes: strings.Count(glob, "/")}
+	if strings.Contains(glob, "**") {
+		p.slashes = -1
+	}
 	for _, literal := range literals {
 		p.suffix = strings.TrimPrefix(literal, "/") // "**/" can match nothing at all
 		if len(p.suffix) > len(p.longest) {
@@ -140,8 +144,8 @@ func (p *pattern) match(path, name string, folder bool) bool {
 	case p.wild == nil:
 		return path == p.prefix
 	}
-	return strings.HasPrefix(path, p.prefix) && strings.HasSuffix(path, p.suffix) &&
-		strings.Contains(path, p.longest) && p.wild().MatchDetail(path+"/").Matched
+	return strings.HasPrefix(path, p.prefix) && strings.HasSuffix(path, p.suffix) && strings.Contains(path, p.longest) &&
+		(p.slashes < 0 || p.slashes == strings.Count(path, "/")) && p.wild().MatchDetail(path+"/").Matched
 }
 
 // matchWhole matches glob against all of text, as config conditions do.
