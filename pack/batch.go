@@ -1,0 +1,125 @@
+package pack
+
+import (
+	"bytes"
+	"hash/crc32"
+	"io"
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// A Batch gathers new objects for one pack. It holds them encoded in memory,
+// and past a few megabytes in a temporary file that git does not see. It is
+// safe for concurrent use.
+type Batch struct {
+	store *Store
+
+	mu     sync.Mutex
+	draft  *draft
+	added  map[ID]struct{}
+	size   int64
+	failed error // why nothing more can be added
+}
+
+// NewBatch returns an empty batch, which the caller must close.
+func (s *Store) NewBatch() *Batch {
+	return &Batch{store: s, draft: s.newDraft(), added: map[ID]struct{}{}}
+}
+
+// Add compresses an object on the caller's goroutine. It trusts that id is the
+// object's [Hash], does not keep content, and ignores an id it already has.
+func (b *Batch) Add(t plumbing.ObjectType, id ID, content []byte) error {
+	if t < plumbing.CommitObject || t > plumbing.TagObject {
+		return errs.New(errs.Invalid, "an object cannot have the type %s", t)
+	}
+	return b.add(t, id, int64(len(content)), bytes.NewReader(content))
+}
+
+// AddStream adds a blob of any size in bounded memory. If r does not hold that
+// blob it fails with [errs.Conflict], and the batch is as it was.
+func (b *Batch) AddStream(id ID, size int64, r io.Reader) error {
+	return b.add(plumbing.BlobObject, id, size, newCheckedReader(r, plumbing.BlobObject, id, size, errChanged))
+}
+
+func (b *Batch) add(t plumbing.ObjectType, id ID, size int64, content io.Reader) error {
+	b.mu.Lock()
+	_, duplicate := b.added[id]
+	err := b.failed
+	b.mu.Unlock()
+	if duplicate || err != nil {
+		return err
+	}
+
+	// The lock is taken at the entry's first piece, which for all but a large
+	// object is after it has been compressed.
+	r, locked := record{id: id}, false
+	err = b.store.encode(t, size, content, func(piece []byte) error {
+		if !locked {
+			b.mu.Lock()
+			locked, r.offset = true, b.draft.size()
+			_, duplicate = b.added[id]
+		}
+		if b.failed == nil && !duplicate {
+			r.crc = crc32.Update(r.crc, crc32.IEEETable, piece)
+			_, b.failed = b.draft.Write(piece)
+		}
+		return b.failed
+	})
+	if !locked {
+		return err
+	}
+	defer b.mu.Unlock()
+	switch {
+	case b.failed != nil || duplicate:
+	case err != nil:
+		b.failed = b.draft.truncate(r.offset)
+	default:
+		b.added[id] = struct{}{}
+		b.draft.records = append(b.draft.records, r)
+		b.size += b.draft.size() - r.offset
+	}
+	return err
+}
+
+// Size returns how many bytes the objects added so far take in the pack.
+func (b *Batch) Size() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.size
+}
+
+// Count returns how many objects have been added.
+func (b *Batch) Count() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.added)
+}
+
+// Flush installs the objects as one durable pack, which git gc leaves alone
+// until Close. An empty batch writes nothing. A batch is flushed only once.
+func (b *Batch) Flush() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.failed != nil {
+		return b.failed
+	}
+	b.failed = errFinished()
+	if len(b.added) == 0 {
+		return nil
+	}
+	return b.draft.flush()
+}
+
+// Close hands a flushed pack over to git gc, so a ref must reach its objects
+// by now. Before Flush it discards them. It is harmless to call it again.
+func (b *Batch) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.failed = errFinished()
+	return b.draft.close()
+}
+
+func errFinished() error { return errs.New(errs.Invalid, "the batch is already flushed or closed") }

@@ -1,0 +1,27 @@
+// Package pack reads and writes the objects of a git repository, beside a git
+// that may be running.
+//
+// A [Store] reads packs, loose objects and alternates. It maps pack indexes and
+// searches them in place, so opening one costs the same whatever the size of
+// the history, and it checks what it returns against the id asked for.
+//
+// New objects gather in a [Batch], which becomes exactly one pack:
+//
+//	batch := store.NewBatch()
+//	defer batch.Close()
+//	batch.Add(...) // on every core
+//	batch.Flush()  // durable, and hidden from git gc by a .keep
+//	               // write the ref that reaches the objects, then Close
+//
+// Such a pack is ours: a note in the state folder says so. [Store.Tidy] and
+// [Store.Compact] merge our packs and store older versions as deltas. They
+// touch no other pack and no loose object, and leave alone a pack of ours that
+// git has come to depend on by name.
+//
+// [Store.Reachable], [Store.WritePack], [Store.Import] and [Check] move a
+// history between repositories.
+//
+// Reads need no lock. Callers must let only one process at a time write to a
+// repository through this package, because Tidy takes any unfinished file of
+// another process for the remains of a crash.
+package pack

@@ -1,0 +1,86 @@
+package pack
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+)
+
+// pieceSize is how much of an entry an encoder holds before passing it on.
+const pieceSize = 4 << 20
+
+// An encoder turns one object at a time into a pack entry. go-git's encoder
+// writes only whole packs, serially, so each core has it write packs of one
+// object and cuts off their header and trailer.
+type encoder struct {
+	// go-git calls only the methods defined below when it seeks no deltas.
+	storer.EncodedObjectStorer
+
+	pack   *packfile.Encoder
+	object pendingObject
+	buf    []byte
+	start  int // of the entry in buf
+	emit   func([]byte) error
+}
+
+type pendingObject struct {
+	plumbing.EncodedObject
+	kind    plumbing.ObjectType
+	size    int64
+	content io.Reader
+}
+
+func (o *pendingObject) Type() plumbing.ObjectType      { return o.kind }
+func (o *pendingObject) Size() int64                    { return o.size }
+func (o *pendingObject) Reader() (io.ReadCloser, error) { return io.NopCloser(o.content), nil }
+
+func (e *encoder) EncodedObject(plumbing.ObjectType, ID) (plumbing.EncodedObject, error) {
+	return &e.object, nil
+}
+
+func (e *encoder) Write(p []byte) (int, error) {
+	e.buf = append(e.buf, p...)
+	if len(e.buf) < pieceSize {
+		return len(p), nil
+	}
+	return len(p), e.drain()
+}
+
+// drain emits all but the bytes that may turn out to be the trailer.
+func (e *encoder) drain() error {
+	end := len(e.buf) - idSize
+	err := e.emit(e.buf[e.start:end])
+	e.buf, e.start = append(e.buf[:0], e.buf[end:]...), 0
+	return err
+}
+
+// encode passes an object's entry to emit, in one piece unless it is large.
+// emit must not keep the piece.
+func (s *Store) encode(kind plumbing.ObjectType, size int64, content io.Reader, emit func([]byte) error) error {
+	e, ok := s.encoders.Get().(*encoder)
+	if !ok {
+		e = new(encoder)
+		e.pack = packfile.NewEncoder(e, e, false)
+	}
+	e.object = pendingObject{kind: kind, size: size, content: content}
+	e.buf, e.start, e.emit = e.buf[:0], packHeaderSize, emit
+	if _, err := e.pack.Encode([]ID{{}}, 0); err != nil {
+		return err
+	}
+	err := e.drain()
+	e.object.content, e.emit = nil, nil
+	s.encoders.Put(e)
+	return err
+}
+
+// encodeBytes returns an object's entry.
+func (s *Store) encodeBytes(kind plumbing.ObjectType, content []byte) (entry []byte, err error) {
+	err = s.encode(kind, int64(len(content)), bytes.NewReader(content), func(piece []byte) error {
+		entry = append(entry, piece...)
+		return nil
+	})
+	return entry, err
+}

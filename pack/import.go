@@ -1,0 +1,76 @@
+package pack
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// Import installs the pack that r holds, durably and byte for byte, if it is
+// sound: its checksum matches, every object inflates and parses, none occurs
+// twice, no delta needs another pack, and no tree has a name that git refuses.
+// Otherwise it fails with [errs.Corrupt] and leaves nothing behind.
+//
+// The pack becomes the owner's, not ours, and nothing shields it from git gc
+// until a ref reaches it. Whether a history is whole is for [Store.Reachable].
+func (s *Store) Import(ctx context.Context, r io.Reader, progress Progress) (err error) {
+	d := s.newDraft()
+	defer func() { err = cmp.Or(err, d.close()) }()
+	d.buf = nil // the pack brings its own header
+	for more := true; more; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		n, err := io.Copy(d, io.LimitReader(r, draftBudget))
+		if err != nil {
+			return err
+		}
+		more = n == draftBudget
+	}
+	if err := d.spill(d.buf); err != nil {
+		return err
+	}
+	d.buf = nil
+	d.writeBack.TryGo(d.file.Sync)
+
+	m, err := s.packs.Map(d.temp + "-pack")
+	if err != nil {
+		return err
+	}
+	var checksum ID
+	d.records, checksum, err = verify(ctx, m.Bytes(), progress)
+	if err := cmp.Or(err, m.Close()); err != nil || len(d.records) == 0 {
+		return err
+	}
+	return d.install(checksum)
+}
+
+// Check makes the checks of [Store.Import] on the pack file name in dir, and
+// then those of [Store.Reachable] with that pack alone. It writes nothing.
+func Check(ctx context.Context, dir *fsguard.Store, name string, walk Walk) error {
+	m, err := dir.Map(name)
+	if err != nil {
+		return err
+	}
+	defer m.Close() //nolint:errcheck // only read
+	data := m.Bytes()
+	records, checksum, err := verify(ctx, data, walk.Progress)
+	if err != nil {
+		return err
+	}
+	content, err := encodeIndex(records, checksum)
+	if err != nil {
+		return err
+	}
+	p := &packFile{dir: dir, name: name, data: data[:len(data)-idSize]}
+	if p.index, err = parseIndex(content); err != nil {
+		return err
+	}
+	p.locate = p.index.locate
+	alone := &Store{view: (&view{packs: []*packFile{p}}).retain()}
+	walk.Progress = nil
+	_, err = alone.Reachable(ctx, walk)
+	return err
+}

@@ -1,0 +1,141 @@
+package pack
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sort"
+
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+)
+
+const (
+	indexMagic = "\xfftOc\x00\x00\x00\x02"
+	fanoutSize = 256 * 4
+)
+
+// An idTable is git's sorted list of ids behind a count for each first byte.
+type idTable struct{ fanout, ids []byte }
+
+func parseIDTable(fanout, rest []byte) (idTable, bool) {
+	if len(fanout) < fanoutSize {
+		return idTable{}, false
+	}
+	count := uint32(0)
+	for i := range 256 {
+		next := word(fanout, i)
+		if next < count {
+			return idTable{}, false
+		}
+		count = next
+	}
+	if int64(count)*idSize > int64(len(rest)) {
+		return idTable{}, false
+	}
+	return idTable{fanout: fanout, ids: rest[:int(count)*idSize]}, true
+}
+
+func (t idTable) count() int { return len(t.ids) / idSize }
+
+func (t idTable) id(i int) ID { return ID(t.ids[i*idSize:]) }
+
+func (t idTable) find(id ID) (int, bool) {
+	low, high := 0, int(word(t.fanout, int(id[0])))
+	if id[0] > 0 {
+		low = int(word(t.fanout, int(id[0])-1))
+	}
+	i, ok := sort.Find(high-low, func(i int) int {
+		return bytes.Compare(id[:], t.ids[(low+i)*idSize:][:idSize])
+	})
+	return low + i, ok
+}
+
+func word(table []byte, i int) uint32 { return binary.BigEndian.Uint32(table[i*4:]) }
+
+// An index is a pack's .idx, searched where it lies. go-git's decoder would
+// read all of it first.
+type index struct {
+	idTable
+	crcs, offsets, wide []byte
+	checksum            ID // of the pack
+}
+
+func parseIndex(data []byte) (index, error) {
+	body, ok := bytes.CutPrefix(data, []byte(indexMagic))
+	if !ok || len(body) < fanoutSize+2*idSize {
+		return index{}, errors.New("not a version 2 pack index")
+	}
+	body, trailer := body[:len(body)-2*idSize], body[len(body)-2*idSize:]
+	table, ok := parseIDTable(body, body[fanoutSize:])
+	rest, n := body[fanoutSize+len(table.ids):], table.count()
+	if !ok || len(rest) < 8*n || len(rest)%8 != 0 {
+		return index{}, errors.New("its tables do not match its length")
+	}
+	return index{idTable: table, crcs: rest[:4*n], offsets: rest[4*n : 8*n], wide: rest[8*n:], checksum: ID(trailer)}, nil
+}
+
+// offset returns where the i'th object starts. A damaged index gives an offset
+// that no pack has.
+func (x index) offset(i int) int64 {
+	const isWide = 1 << 31
+	offset := int64(word(x.offsets, i))
+	if offset < isWide {
+		return offset
+	}
+	if at := (offset - isWide) * 8; at < int64(len(x.wide)) {
+		return int64(binary.BigEndian.Uint64(x.wide[at:]))
+	}
+	return -1
+}
+
+func (x index) locate(id ID) (offset int64, ok bool) {
+	i, ok := x.find(id)
+	if !ok {
+		return 0, false
+	}
+	return x.offset(i), true
+}
+
+// A record is one object's line in an index.
+type record struct {
+	id     ID
+	crc    uint32
+	offset int64
+}
+
+// records lists the objects in the order of the pack.
+func (x index) records() []record {
+	records := make([]record, x.count())
+	for i := range records {
+		records[i] = record{id: x.id(i), crc: word(x.crcs, i), offset: x.offset(i)}
+	}
+	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.offset, b.offset) })
+	return records
+}
+
+// recordAt searches records that are in the order of the pack.
+func recordAt(records []record, offset int64) (int, bool) {
+	return sort.Find(len(records), func(i int) int { return cmp.Compare(offset, records[i].offset) })
+}
+
+func encodeIndex(records []record, checksum ID) ([]byte, error) {
+	var w idxfile.Writer
+	if err := w.OnHeader(uint32(len(records))); err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		w.Add(r.id, uint64(r.offset), r.crc)
+	}
+	if err := w.OnFooter(checksum); err != nil {
+		return nil, err
+	}
+	x, err := w.Index()
+	if err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer(make([]byte, 0, len(indexMagic)+fanoutSize+len(records)*(idSize+8)+2*idSize))
+	_, err = idxfile.NewEncoder(out).Encode(x)
+	return out.Bytes(), err
+}

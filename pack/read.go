@@ -1,0 +1,271 @@
+package pack
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// streamAbove is the size past which a blob is not read whole.
+const streamAbove = 1 << 20
+
+// Size returns the size of an object's content.
+func (s *Store) Size(id ID) (size int64, err error) {
+	err = s.withCopy(id, func(c *source) (err error) {
+		if size = c.size; c.pack != nil {
+			size, err = c.pack.size(c.z, c.entryHeader)
+		}
+		return err
+	})
+	return size, err
+}
+
+// Read returns an object, checked against its id. It fails with
+// [errs.NotFound] if there is none and [errs.Corrupt] if it is damaged.
+func (s *Store) Read(id ID) (plumbing.ObjectType, []byte, error) {
+	o, err := s.read(id)
+	if o.shared {
+		o.content = bytes.Clone(o.content)
+	}
+	return o.kind, o.content, err
+}
+
+func (s *Store) read(id ID) (o object, err error) {
+	if string(id[:]) == emptyTree {
+		return object{kind: plumbing.TreeObject}, nil // git knows it without storing it
+	}
+	err = s.withCopy(id, func(c *source) (err error) {
+		o, err = c.readAll()
+		return err
+	})
+	return o, err
+}
+
+func (s *Store) readAs(want plumbing.ObjectType, id ID) ([]byte, error) {
+	o, err := s.read(id)
+	if err == nil && o.kind != want {
+		return nil, errWrongType(id, o.kind, want)
+	}
+	return o.content, err
+}
+
+func errWrongType(id ID, kind, want plumbing.ObjectType) error {
+	return errs.New(errs.Invalid, "object %s is a %s, not a %s", id, kind, want)
+}
+
+// OpenBlob returns a blob's content and size. A large blob is streamed, so
+// damage may show only as an [errs.Corrupt] in place of io.EOF.
+func (s *Store) OpenBlob(id ID) (io.ReadCloser, int64, error) {
+	o, large, err := s.open(id)
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case large != nil:
+		return large, large.size, nil
+	case o.kind != plumbing.BlobObject:
+		return nil, 0, errWrongType(id, o.kind, plumbing.BlobObject)
+	}
+	return io.NopCloser(bytes.NewReader(o.content)), int64(len(o.content)), nil
+}
+
+// open returns a stream for a large blob that is stored whole, and any other
+// object in memory.
+func (s *Store) open(id ID) (o object, large *stream, err error) {
+	if string(id[:]) == emptyTree {
+		o, err = s.read(id)
+		return o, nil, err
+	}
+	err = s.withCopy(id, func(c *source) (err error) {
+		if c.kind == plumbing.BlobObject && c.size > streamAbove {
+			large, err = c.stream()
+		} else {
+			o, err = c.readAll()
+		}
+		return err
+	})
+	return o, large, err
+}
+
+// withCopy offers use each stored copy of an object until one serves.
+func (s *Store) withCopy(id ID, use func(*source) error) error {
+	var failure error
+	err := s.retry(relisted, func(v *view) bool {
+		failure = nil
+		try := func(c source, start func(*source) error) bool {
+			c.store, c.view, c.id, c.z = s, v.retain(), id, s.inflaters.get()
+			err := start(&c)
+			if err == nil {
+				err = use(&c)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				failure = cmp.Or(failure, c.explain(err))
+			}
+			if !c.streaming {
+				c.close()
+			}
+			return err == nil
+		}
+		for _, p := range v.packs {
+			if offset, ok := p.locate(id); ok && try(source{pack: p, offset: offset}, (*source).startPacked) {
+				failure = nil
+				return true
+			}
+		}
+		for _, dir := range v.dirs {
+			if try(source{dir: dir}, (*source).startLoose) {
+				failure = nil
+				return true
+			}
+		}
+		failure = cmp.Or(failure, v.errMissing(id))
+		return false
+	})
+	return cmp.Or(err, failure)
+}
+
+func (v *view) errMissing(id ID) error {
+	if v.damaged != nil {
+		return corrupt("object %s cannot be found: %w", id, v.damaged)
+	}
+	return errs.New(errs.NotFound, "object %s is not in the repository", id)
+}
+
+// A source is one stored copy of an object, with its header read.
+type source struct {
+	entryHeader
+	store     *Store
+	view      *view
+	id        ID
+	z         *inflater
+	streaming bool // a stream will close it
+
+	pack   *packFile // if packed
+	offset int64
+
+	dir  *fsguard.Store // if loose
+	file *fsguard.Handle
+}
+
+func (c *source) startPacked() (err error) {
+	if err := c.pack.open(); err != nil {
+		return err
+	}
+	c.entryHeader, err = parseEntry(c.pack.data, c.offset)
+	return err
+}
+
+func (c *source) startLoose() (err error) {
+	if c.file, err = c.dir.OpenHandle(looseName(c.id), os.O_RDONLY, 0); err != nil {
+		return err
+	}
+	if err := c.z.startFile(c.file); err != nil {
+		return err
+	}
+	c.kind, c.size, err = parseLooseHeader(c.z)
+	return err
+}
+
+// parseLooseHeader stands in for go-git's objfile, which would hash the
+// content a second time, with a slower SHA-1.
+func parseLooseHeader(r io.Reader) (plumbing.ObjectType, int64, error) {
+	header := make([]byte, 32)
+	for n := range header {
+		if _, err := io.ReadFull(r, header[n:n+1]); err != nil {
+			return 0, 0, err
+		}
+		if header[n] != 0 {
+			continue
+		}
+		name, digits, _ := strings.Cut(string(header[:n]), " ")
+		kind, badKind := plumbing.ParseObjectType(name)
+		size, badSize := strconv.ParseUint(digits, 10, 63)
+		if badKind == nil && badSize == nil && !kind.IsDelta() {
+			return kind, int64(size), nil
+		}
+		break
+	}
+	return 0, 0, errors.New("malformed header")
+}
+
+func (c *source) readAll() (o object, err error) {
+	if c.pack != nil {
+		o, err = c.pack.unpack(c.z, &c.store.cache, c.offset)
+	} else {
+		o.kind = c.kind
+		o.content, err = c.z.readAll(c.size)
+	}
+	if err != nil {
+		return object{}, err
+	}
+	if Hash(o.kind, o.content) != c.id {
+		return object{}, errWrongHash()
+	}
+	return o, nil
+}
+
+func errWrongHash() error { return errors.New("content does not match its id") }
+
+// explain calls a failure damage, unless it is the system's or has a code.
+func (c *source) explain(err error) error {
+	if _, system := errors.AsType[*fs.PathError](err); system || errs.CodeOf(err) != errs.IO {
+		return err
+	}
+	if c.pack != nil {
+		return corrupt("object %s in %s is damaged: %v", c.id, c.pack.path(), err)
+	}
+	return corrupt("object %s in %s is damaged: %v", c.id, c.dir.Path(looseName(c.id)), err)
+}
+
+func (c *source) close() {
+	if c.file != nil {
+		_ = c.file.Close() // only read
+	}
+	c.store.inflaters.put(c.z)
+	c.view.release()
+}
+
+// A stream inflates a large blob as it is read.
+type stream struct {
+	source  *source
+	content io.Reader
+	size    int64
+}
+
+func (c *source) stream() (*stream, error) {
+	if c.pack != nil {
+		if err := c.z.startBytes(c.pack.data[c.body:]); err != nil {
+			return nil, err
+		}
+	}
+	c.streaming = true
+	return &stream{source: c, size: c.size, content: newCheckedReader(c.z, c.kind, c.id, c.size, errWrongHash)}, nil
+}
+
+func (r *stream) Read(p []byte) (int, error) {
+	if r.source == nil {
+		return 0, fs.ErrClosed
+	}
+	n, err := r.content.Read(p)
+	if err != nil && err != io.EOF {
+		err = r.source.explain(err)
+	}
+	return n, err
+}
+
+func (r *stream) Close() error {
+	if r.source != nil {
+		r.source.close()
+		r.source = nil
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package pack
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// maxRelists bounds the chase after an object that repacking keeps moving.
+const maxRelists = 16
+
+// A Store is the object database of one repository. It is safe for concurrent
+// use, and stays right while other processes add, repack and prune objects.
+type Store struct {
+	objects *fsguard.Store // nil if the view is fixed
+	packs   *fsguard.Store
+	notes   *fsguard.Store
+
+	inflaters inflaters
+	encoders  sync.Pool
+	cache     baseCache
+	inUse     sync.Map // names of the temporaries and notes of open batches
+
+	mu     sync.Mutex
+	view   *view
+	stamps []stamp
+}
+
+// Open returns the store in a repository's objects folder. It notes in state
+// which packs are ours. Nothing is read until it is needed.
+func Open(objects, state *fsguard.Store) *Store {
+	return &Store{objects: objects, packs: objects.Sub(packDir), notes: state.Sub("packs")}
+}
+
+// Close unmaps the store's files, as soon as no reader is using them.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.view != nil {
+		s.view.release()
+		s.view = nil
+	}
+	return nil
+}
+
+// freshness says how much acquire does to see other processes' changes.
+type freshness int
+
+const (
+	asListed  freshness = iota // nothing
+	ifChanged                  // one stat for each objects folder
+	relisted
+)
+
+// acquire returns a view, which the caller releases. It is the same view for
+// as long as the same packs are there.
+func (s *Store) acquire(f freshness) (*view, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	due := s.view == nil || f == relisted || f == ifChanged && slices.ContainsFunc(s.stamps, stamp.stale)
+	if !due || s.objects == nil {
+		return s.view.retain(), nil
+	}
+	next, stamps, err := newView(s.objects, s.view)
+	if err != nil {
+		return nil, err
+	}
+	s.stamps = stamps
+	if s.view == nil || len(next.dirs) != len(s.view.dirs) || !slices.Equal(next.packs, s.view.packs) {
+		s.view, next = next, s.view
+	}
+	if next != nil {
+		next.release()
+	}
+	return s.view.retain(), nil
+}
+
+// retry runs try on newer views until it is done or the packs stop changing.
+// git and Tidy both install an object's new home before they remove its old
+// one, so an object that is missed twice in the same packs is not there.
+func (s *Store) retry(f freshness, try func(*view) (done bool)) error {
+	v, err := s.acquire(asListed)
+	if err != nil {
+		return err
+	}
+	defer func() { v.release() }()
+	for tries := 0; !try(v); tries++ {
+		next, err := s.acquire(f)
+		if err != nil {
+			return err
+		}
+		same := next == v
+		v.release()
+		if v = next; same {
+			break
+		}
+		if tries == maxRelists {
+			return errs.New(errs.Busy, "the repository's packs keep changing").WithHint("try again once git has finished")
+		}
+	}
+	return nil
+}
+
+// Has reports whether the repository holds the object now. That does not keep
+// git gc from pruning it a moment later, unless a ref reaches it.
+func (s *Store) Has(id ID) (bool, error) {
+	var found bool
+	var failure error
+	err := s.retry(ifChanged, func(v *view) bool {
+		var packed bool
+		found, packed, failure = v.has(id)
+		return found && !packed // a mapped pack may since have been pruned
+	})
+	if err != nil {
+		return false, err
+	}
+	return found, failure
+}
+
+func (v *view) has(id ID) (found, packed bool, err error) {
+	for _, p := range v.packs {
+		if _, ok := p.index.find(id); !ok {
+			continue
+		}
+		err := p.open()
+		if err == nil {
+			return true, true, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errs.Corrupt) {
+			return false, false, err
+		}
+	}
+	name := looseName(id)
+	for _, dir := range v.dirs {
+		// A power cut leaves git's unsynced loose objects empty.
+		if stat, err := dir.Info(name); err != nil || stat.Size > 0 {
+			return err == nil, false, err
+		}
+	}
+	return false, false, nil
+}
+
+func looseName(id ID) string {
+	name := id.String()
+	return name[:2] + "/" + name[2:]
+}

@@ -1,0 +1,116 @@
+package pack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sort"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// Small and large packs are merged among themselves, so the small ones that
+// every checkpoint adds never cause a large one to be copied. Together they
+// stay well under the 50 packs that set off git gc --auto.
+const (
+	maxSmall    = 12
+	maxLarge    = 12
+	largeWeight = 4 << 20
+	mergeBudget = 6 << 20 // the weight of one merge, unless two packs exceed it
+)
+
+// An ownPack is a pack of ours that may be merged.
+type ownPack struct {
+	name     string
+	weight   int64 // what merging it costs, in bytes copied
+	modified int64
+}
+
+// Tidy removes what a crash left of ours, and merges some of our packs once
+// there are too many. It loses no object. Mostly it only lists two folders; a
+// merge handles a few megabytes until there are a dozen packs of that size,
+// and from then on now and again two large ones.
+//
+// A damaged pack is reported once, as [errs.Corrupt], and then left alone.
+func (s *Store) Tidy(ctx context.Context) error {
+	ours, files, err := s.sweep()
+	if err != nil || len(ours) <= min(maxSmall, maxLarge) {
+		return err
+	}
+	packs, err := s.weigh(ours, files)
+	if err != nil {
+		return err
+	}
+	err = s.merge(ctx, chooseMerge(packs), mergeOptions{})
+	if errors.Is(err, errs.Busy) {
+		return nil // git is doing the job
+	}
+	return err
+}
+
+// Compact merges all our packs into one, with as many deltas as it can find,
+// and drops the objects that keep rejects; a nil keep drops none. A commit
+// that git's commit graph lists stays regardless, as git fsck would miss it.
+//
+// git touches a pack when it reuses an object from it. If that happens after
+// Compact has begun, and so after the first call of keep, nothing is dropped
+// and the error is [errs.Busy].
+func (s *Store) Compact(ctx context.Context, keep func(ID) bool) error {
+	ours, files, err := s.sweep()
+	if err != nil {
+		return err
+	}
+	packs, err := s.weigh(ours, files)
+	if err != nil {
+		return err
+	}
+	return s.merge(ctx, packs, mergeOptions{keep: keep, thorough: true})
+}
+
+func (s *Store) weigh(ours, files []string) ([]ownPack, error) {
+	names, err := s.mergeable(ours, files)
+	if err != nil {
+		return nil, err
+	}
+	var packs []ownPack
+	for _, name := range names {
+		data, index, err := s.stat(name)
+		if err != nil {
+			return nil, err
+		}
+		if data.Kind != fsguard.Missing {
+			// An object costs as much as some 200 bytes, and takes 28 in the index.
+			packs = append(packs, ownPack{name: name, weight: data.Size + 8*index.Size, modified: data.Mtime})
+		}
+	}
+	return packs, nil
+}
+
+// chooseMerge picks packs of like weight, so that a byte is copied about once
+// for each doubling of the pack that holds it.
+func chooseMerge(packs []ownPack) []ownPack {
+	slices.SortFunc(packs, func(a, b ownPack) int { return cmp.Compare(a.weight, b.weight) })
+	split := sort.Search(len(packs), func(i int) bool { return packs[i].weight >= largeWeight })
+	small, large := packs[:split], packs[split:]
+	if len(small) > maxSmall {
+		n, total := 2, small[0].weight+small[1].weight
+		for ; n < len(small) && total+small[n].weight <= mergeBudget; n++ {
+			if n > maxSmall/2 && small[n].weight > total {
+				break
+			}
+			total += small[n].weight
+		}
+		return small[:n]
+	}
+	if len(large) <= maxLarge {
+		return nil
+	}
+	for i := range len(large) - 1 {
+		if large[i+1].weight < 2*large[i].weight {
+			return large[i : i+2]
+		}
+	}
+	return large[:2]
+}
