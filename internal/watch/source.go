@@ -9,15 +9,17 @@ import (
 // Changes says what a walk must look at again.
 type Changes struct {
 	// Token names this moment. Keep it with the results of the walk that
-	// follows, whether or not the changes are known.
+	// follows, whether or not the changes are known, provided that every folder
+	// the walk entered was then covered without error.
 	Token string
 
 	// Known is false if everything must be walked, and then Why gives the reason.
 	Known bool
 	Why   string
 
-	// Paths are sorted, and none lies below another. A file is reread whatever
-	// its stat says, and a folder is walked whole.
+	// Paths are sorted. A folder is walked whole. A file is reread whatever its
+	// stat says, since a write through a mapping may leave that alone; so a file
+	// may be listed below a listed folder, and even when Known is false.
 	Paths []fsguard.Address
 }
 
