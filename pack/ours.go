@@ -133,10 +133,13 @@ func (s *Store) sweep() (ours, files []string, err error) {
 			files = slices.DeleteFunc(files, func(file string) bool { return file == name+".keep" })
 		}
 		// A pack that has lost only its index stays: git index-pack can mend it.
-		if !listed(files, name+".pack") {
-			err = s.removePack(name)
-		} else if listed(files, name+".idx") {
+		switch data, index := listed(files, name+".pack"), listed(files, name+".idx"); {
+		case data && index:
 			ours = append(ours, name)
+		case index:
+			err = s.removePack(name)
+		case !data:
+			err = remove(s.notes, name)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -151,7 +154,7 @@ func (s *Store) using(name string) bool {
 }
 
 func (s *Store) removePack(name string) error {
-	if err := remove(s.packs, name+".pack", name+".idx", name+".rev"); err != nil {
+	if err := remove(s.packs, name+".rev", name+".pack", name+".idx"); err != nil {
 		return err
 	}
 	return remove(s.notes, name)

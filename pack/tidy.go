@@ -52,7 +52,8 @@ func (s *Store) Tidy(ctx context.Context) error {
 
 // Compact merges all our packs into one, with as many deltas as it can find,
 // and drops the objects that keep rejects; a nil keep drops none. A commit
-// that git's commit graph lists stays regardless, as git fsck would miss it.
+// that git's commit graph lists stays regardless, as git fsck would miss it,
+// and so does any pack that git has taken over; [Store.Has] tells what is left.
 //
 // git touches a pack when it reuses an object from it. If that happens after
 // Compact has begun, and so after the first call of keep, nothing is dropped
@@ -89,7 +90,8 @@ func (s *Store) weigh(ours, files []string) ([]ownPack, error) {
 }
 
 // chooseMerge picks packs of like weight, so that a byte is copied about once
-// for each doubling of the pack that holds it.
+// for each doubling of the pack that holds it. Taking at least half of the
+// small ones makes room for several checkpoints before the next merge.
 func chooseMerge(packs []ownPack) []ownPack {
 	slices.SortFunc(packs, func(a, b ownPack) int { return cmp.Compare(a.weight, b.weight) })
 	split := sort.Search(len(packs), func(i int) bool { return packs[i].weight >= largeWeight })
@@ -97,7 +99,7 @@ func chooseMerge(packs []ownPack) []ownPack {
 	if len(small) > maxSmall {
 		n, total := 2, small[0].weight+small[1].weight
 		for ; n < len(small) && total+small[n].weight <= mergeBudget; n++ {
-			if n > maxSmall/2 && small[n].weight > total {
+			if n > maxSmall/2 && small[n].weight > 2*total {
 				break
 			}
 			total += small[n].weight
