@@ -1,0 +1,96 @@
+package workspace
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// A TreeChange is a path at which two trees differ. The zero entry is absent.
+type TreeChange struct {
+	Path     fsguard.Address
+	From, To pack.Entry
+}
+
+// Folders returns a tree's entries in one of its folders, or none.
+type Folders func(fsguard.Address) ([]pack.Entry, error)
+
+// DiffTrees visits each path below folder whose entries differ, or every path.
+// It goes into a folder only if visit returned true for it.
+func DiffTrees(from, to Folders, folder fsguard.Address, everything bool, visit func(TreeChange) bool) error {
+	old, err := from(folder)
+	if err != nil {
+		return err
+	}
+	now, err := to(folder)
+	if err != nil {
+		return err
+	}
+	compare := func(name string, a, b pack.Entry) error {
+		if a == b && !everything {
+			return nil
+		}
+		path := folder.Join(name)
+		if visit(TreeChange{path, a, b}) && (a.Mode == filemode.Dir || b.Mode == filemode.Dir) {
+			return DiffTrees(from, to, path, everything, visit)
+		}
+		return nil
+	}
+	matched := 0
+	for i, b := range now {
+		a, found := pack.Entry{}, i < len(old) && old[i].Name == b.Name
+		if found {
+			a = old[i]
+		} else {
+			a, found = FindEntry(old, b.Name)
+		}
+		if found {
+			matched++
+		}
+		if err := compare(b.Name, a, b); err != nil {
+			return err
+		}
+	}
+	for i := 0; matched < len(old) && i < len(old); i++ {
+		if _, kept := FindEntry(now, old[i].Name); !kept {
+			if err := compare(old[i].Name, old[i], pack.Entry{}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Compare returns, in byte order, the files, links and gitlinks that differ
+// between two trees, either of which may be in t. A folder counts as absent.
+func (t Trees) Compare(objects *pack.Store, from, to pack.ID) ([]TreeChange, error) {
+	// DiffTrees reads a folder right after visiting it, so one pair is enough.
+	at := TreeChange{From: pack.Entry{Mode: filemode.Dir, ID: from}, To: pack.Entry{Mode: filemode.Dir, ID: to}}
+	side := func(e *pack.Entry) Folders {
+		return func(fsguard.Address) ([]pack.Entry, error) {
+			if entries, built := t[e.ID]; built || e.Mode != filemode.Dir {
+				return entries, nil
+			}
+			return objects.Tree(e.ID)
+		}
+	}
+	var changes []TreeChange
+	err := DiffTrees(side(&at.From), side(&at.To), "", false, func(c TreeChange) bool {
+		at = c
+		for _, e := range []*pack.Entry{&c.From, &c.To} {
+			if e.Mode == filemode.Dir {
+				*e = pack.Entry{}
+			}
+		}
+		if c.From != c.To {
+			changes = append(changes, c)
+		}
+		return true
+	})
+	slices.SortFunc(changes, func(a, b TreeChange) int { return cmp.Compare(a.Path, b.Path) })
+	return changes, err
+}

@@ -1,0 +1,176 @@
+package repo
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Patch is a change with its unified diff.
+type Patch struct {
+	Change
+	Added   int `json:"added"` // lines
+	Removed int `json:"removed"`
+	// Binary is set if either side is not text, is too large to show, or was
+	// not stored. Text then has only a header.
+	Binary bool `json:"binary"`
+	// Text is in git's format. A line that holds a secret is masked.
+	Text string `json:"patch"`
+}
+
+const (
+	largestText = 8 << 20
+	maskedLine  = "[line with a secret masked]"
+)
+
+// Diff calls each with the patch of every file that [Repo.Changes] would list.
+func (r *Repo) Diff(ctx context.Context, c Comparison, each func(Patch) error) error {
+	return r.View(ctx, func(tx *Tx) error {
+		changes, err := tx.compare(ctx, c)
+		if err != nil {
+			return err
+		}
+		for _, change := range changes {
+			patch, err := tx.patch(change, c.To == "")
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+			if err := each(patch); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (tx *Tx) patch(c stage.Change, live bool) (Patch, error) {
+	p := Patch{Change: changeOf(c)}
+	oldPath := cmp.Or(c.Origin, c.Path)
+	a, b := quotePath("a/", oldPath), quotePath("b/", c.Path)
+	var out strings.Builder
+	fmt.Fprintf(&out, "diff --git %s %s\n", a, b)
+	switch {
+	case c.Op == stage.Add:
+		a = "/dev/null"
+		fmt.Fprintf(&out, "new file mode %06o\n", gitMode(c.To))
+	case c.Op == stage.Delete:
+		b = "/dev/null"
+		fmt.Fprintf(&out, "deleted file mode %06o\n", gitMode(c.From))
+	case c.From.Stored() && gitMode(c.From) != gitMode(c.To):
+		fmt.Fprintf(&out, "old mode %06o\nnew mode %06o\n", gitMode(c.From), gitMode(c.To))
+	}
+	if c.Op == stage.Rename {
+		fmt.Fprintf(&out, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath("", oldPath), quotePath("", c.Path))
+	}
+	if c.From.ID != c.To.ID {
+		old, oldIsText, err := tx.text(oldPath, c.From, false)
+		if err != nil {
+			return p, err
+		}
+		now, nowIsText, err := tx.text(c.Path, c.To, live)
+		if err != nil {
+			return p, err
+		}
+		if p.Binary = !oldIsText || !nowIsText; p.Binary {
+			fmt.Fprintf(&out, "Binary files %s and %s differ\n", a, b)
+		} else if !bytes.Equal(old, now) {
+			fmt.Fprintf(&out, "--- %s\n+++ %s\n", a, b)
+			p.writeHunks(&out, diff.Diff("", old, "", now), tx.s.Scanner.Lines(oldPath, old), tx.s.Scanner.Lines(c.Path, now))
+		}
+	}
+	p.Text = out.String()
+	return p, nil
+}
+
+// text returns one side's content, if it can be shown.
+func (tx *Tx) text(path fsguard.Address, n stage.Node, live bool) (content []byte, isText bool, err error) {
+	var r io.ReadCloser
+	switch {
+	case !n.Stored():
+		return nil, n.Kind != stage.LeftOut, nil
+	case live && !n.LFS:
+		r, err = tx.OpenLive(path, n.Kind)
+	default:
+		r, _, err = tx.s.Objects.OpenBlob(n.ID)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	defer r.Close()
+	content, err = io.ReadAll(io.LimitReader(r, largestText+1))
+	return content, len(content) <= largestText && bytes.IndexByte(content, 0) < 0, err
+}
+
+// writeHunks copies the hunks of a diff, masking the given lines of each side.
+func (p *Patch) writeHunks(out *strings.Builder, unified []byte, oldSecrets, newSecrets []int) {
+	secret := func(lines []int, n int) bool {
+		_, found := slices.BinarySearch(lines, n)
+		return found
+	}
+	_, hunks, _ := bytes.Cut(unified, []byte("\n+++ \n"))
+	var old, now, count int
+	for line := range bytes.Lines(hunks) {
+		masked := false
+		if line[0] == '@' {
+			_, _ = fmt.Sscanf(string(line), "@@ -%d,%d +%d", &old, &count, &now)
+		}
+		if line[0] == ' ' || line[0] == '-' {
+			masked = secret(oldSecrets, old)
+			old++
+		}
+		if line[0] == ' ' || line[0] == '+' {
+			masked = masked || secret(newSecrets, now)
+			now++
+		}
+		switch line[0] {
+		case '+':
+			p.Added++
+		case '-':
+			p.Removed++
+		}
+		if masked {
+			line = append(line[:1:1], maskedLine+"\n"...)
+		}
+		out.Write(line)
+	}
+}
+
+func gitMode(n stage.Node) int {
+	switch {
+	case n.Kind == stage.Link:
+		return 0o120000
+	case n.Perm&0o100 != 0:
+		return 0o100755
+	}
+	return 0o100644
+}
+
+// quotePath writes a name as git does, so that no name can forge a line.
+func quotePath(prefix string, path fsguard.Address) string {
+	name := prefix + string(path)
+	var quoted []byte
+	for _, c := range []byte(name) {
+		switch {
+		case c == '"' || c == '\\':
+			quoted = append(quoted, '\\', c)
+		case c < ' ' || c > '~':
+			quoted = fmt.Appendf(quoted, `\%03o`, c)
+		default:
+			quoted = append(quoted, c)
+		}
+	}
+	if len(quoted) == len(name) {
+		return name
+	}
+	return `"` + string(quoted) + `"`
+}

@@ -1,0 +1,85 @@
+package stage
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/scan"
+)
+
+// inMemory is the size up to which a file is read once, whole. A larger one is
+// streamed for each pass, and each pass checks that it saw the same bytes.
+const inMemory = 8 << 20
+
+// errUnread is a failure to read one file, which costs only that file.
+var errUnread = errors.New("the file changed or failed while it was read")
+
+// A content is one file or link target on its way into the repository.
+type content struct {
+	id   pack.ID
+	st   fsguard.Stat
+	data []byte
+	file *fsguard.Handle // set instead of data for a large file
+}
+
+func (c *content) reader() io.Reader {
+	if c.file != nil {
+		return io.NewSectionReader(c.file, 0, c.st.Size)
+	}
+	return bytes.NewReader(c.data)
+}
+
+// load reads the open file and hashes it.
+func (c *content) load(f *fsguard.Handle, buffer *[]byte) (err error) {
+	if c.st.Size > inMemory {
+		c.file = f
+		c.id, err = pack.HashBlob(c.st.Size, c.reader())
+	} else {
+		if int64(cap(*buffer)) < c.st.Size {
+			*buffer = make([]byte, c.st.Size, min(2*c.st.Size+4096, inMemory))
+		}
+		c.data = (*buffer)[:c.st.Size]
+		_, err = io.ReadFull(f, c.data)
+		c.id = pack.Hash(plumbing.BlobObject, c.data)
+	}
+	if after, statErr := f.Stat(); err != nil || statErr != nil || stampOf(after) != stampOf(c.st) {
+		return errUnread
+	}
+	return nil
+}
+
+func (c *content) scan(scanner *scan.Scanner, path fsguard.Address) ([]scan.Finding, error) {
+	if c.file == nil {
+		return scanner.Bytes(path, c.data), nil
+	}
+	pr, pw := io.Pipe()
+	hashed := make(chan pack.ID)
+	go func() {
+		id, _ := pack.HashBlob(c.st.Size, io.TeeReader(c.reader(), pw))
+		pw.Close()
+		hashed <- id
+	}()
+	findings, err := scanner.Reader(path, pr)
+	_, _ = io.Copy(io.Discard, pr) // a scan may end early; the hash may not
+	if id := <-hashed; id != c.id || err != nil {
+		return nil, errUnread
+	}
+	return findings, nil
+}
+
+func (c *content) addTo(batch *pack.Batch) error {
+	if c.file == nil {
+		return batch.Add(plumbing.BlobObject, c.id, c.data)
+	}
+	err := batch.AddStream(c.id, c.st.Size, c.reader())
+	if errors.Is(err, errs.Conflict) {
+		return errUnread
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package stage
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+)
+
+// A Delta is an address at which two snapshots differ.
+type Delta struct {
+	Path     fsguard.Address
+	From, To Node
+}
+
+// FileChanged reports whether a file or link is known to have been added,
+// changed or deleted. One that was merely left out is not called deleted.
+func (d Delta) FileChanged() bool {
+	return d.To.Stored() && d.From.Kind != Sparse || d.From.Stored() && (d.To.Kind == Absent || d.To.Kind == Folder)
+}
+
+// Diff returns the addresses at which two snapshots differ, in byte order.
+// Its cost follows the difference.
+func Diff(from, to *Snapshot) ([]Delta, error) {
+	var paths []fsguard.Address
+	collect := func(path fsguard.Address) { paths = append(paths, path) }
+	bare := from.Digest == "" || to.Digest == ""
+	everything := !bare && from.Manifest.Umask != to.Manifest.Umask
+	if from.Tree != to.Tree || everything {
+		if err := treeDiff(from, to, "", everything, collect); err != nil {
+			return nil, err
+		}
+	}
+	if from.Manifest.Notes != to.Manifest.Notes {
+		for _, pair := range [][2]*Snapshot{{from, to}, {to, from}} {
+			if err := noteDiff(pair[0], pair[1], collect); err != nil {
+				return nil, err
+			}
+		}
+	}
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
+	deltas := make([]Delta, 0, len(paths))
+	for _, path := range paths {
+		a, err := from.Node(path)
+		if err != nil {
+			return nil, err
+		}
+		b, err := to.Node(path)
+		if err != nil {
+			return nil, err
+		}
+		if a != b && (!bare || a.Kind != b.Kind || a.ID != b.ID || (a.Perm^b.Perm)&0o100 != 0) {
+			deltas = append(deltas, Delta{path, a, b})
+		}
+	}
+	return deltas, nil
+}
+
+// treeDiff names each path below folder whose tree entries differ.
+func treeDiff(from, to *Snapshot, folder fsguard.Address, everything bool, found func(fsguard.Address)) error {
+	return workspace.DiffTrees(from.folder, to.folder, folder, everything, func(c workspace.TreeChange) bool {
+		if fsguard.Skipped(c.Path.Base()) {
+			return false
+		}
+		found(c.Path)
+		return true
+	})
+}
+
+// noteDiff names each path that a note of s, which other lacks, bears on.
+func noteDiff(s, other *Snapshot, found func(fsguard.Address)) error {
+	ours, err := s.notes()
+	if err != nil {
+		return err
+	}
+	theirs, err := other.notes()
+	if err != nil {
+		return err
+	}
+	for _, n := range ours {
+		if o := theirs.at(n.Path); n == o || reflect.DeepEqual(n, o) {
+			continue
+		}
+		found(n.Path)
+		if n.Files == nil && n.Programs == nil {
+			continue
+		}
+		entries, err := s.folder(n.Path)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			found(n.Path.Join(e.Name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package stage
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// holdings answers whether a live ref already holds an object, which then
+// needs neither a scan nor a copy. Merely being in the repository is not
+// enough: git gc may be about to prune it.
+type holdings struct {
+	objects  *pack.Store
+	previous pack.ID   // the cache has this tree's ids path by path
+	bases    []pack.ID // HEAD's tree, and any others the caller vouches for
+
+	repeated atomic.Int64
+	all      lazy[map[pack.ID]bool]
+}
+
+// baseFolders returns the entries that each base has in the folder at.
+func (h *holdings) baseFolders(at *place) ([][]pack.Entry, error) {
+	return at.bases.get(func() ([][]pack.Entry, error) {
+		ids, err := h.baseTrees(at)
+		folders := make([][]pack.Entry, len(ids))
+		for i := 0; i < len(ids) && err == nil; i++ {
+			folders[i], err = h.objects.Tree(ids[i])
+		}
+		return folders, err
+	})
+}
+
+func (h *holdings) baseTrees(at *place) ([]pack.ID, error) {
+	if at.parent == nil {
+		return h.bases, nil
+	}
+	above, err := h.baseFolders(at.parent)
+	ids := make([]pack.ID, len(above))
+	for i, entries := range above {
+		ids[i] = workspace.Subtree(entries, at.addr.Base())
+	}
+	return ids, err
+}
+
+func (h *holdings) hasTree(at *place, id pack.ID) (bool, error) {
+	ids, err := h.baseTrees(at)
+	return slices.Contains(ids, id), err
+}
+
+// versions returns the blobs that the previous checkpoint and the bases have
+// at the path of old.
+func (h *holdings) versions(at *place, old *entry) ([]pack.ID, error) {
+	var ids []pack.ID
+	if old.stored() {
+		ids = append(ids, old.id)
+	}
+	folders, err := h.baseFolders(at)
+	for _, entries := range folders {
+		if e, _ := workspace.FindEntry(entries, old.name); e.Mode.IsFile() && !slices.Contains(ids, e.ID) {
+			ids = append(ids, e.ID)
+		}
+	}
+	return ids, err
+}
+
+// atPath reports whether id is one of the versions at the path of old. A
+// blobless clone may name a blob that it does not have, and that is not held.
+func (h *holdings) atPath(at *place, old *entry, id pack.ID) (bool, error) {
+	if !old.stored() || old.id != id {
+		if versions, err := h.versions(at, old); err != nil || !slices.Contains(versions, id) {
+			return false, err
+		}
+	} else if old.stamp != (stamp{}) {
+		return true, nil // an earlier walk made sure of it
+	}
+	return h.objects.Has(id)
+}
+
+// elsewhere reports whether id is held under another name. Finding out means
+// reading every tree, so unless the answer matters it is no until storing
+// moved files again would cost more.
+func (h *holdings) elsewhere(id pack.ID, size int64, matters bool) (bool, error) {
+	const worthwhile = 1 << 20
+	if has, err := h.objects.Has(id); !has || err != nil || !matters && h.repeated.Add(size) < worthwhile {
+		return false, err
+	}
+	all, err := h.all.get(func() (map[pack.ID]bool, error) {
+		all := map[pack.ID]bool{}
+		for todo := append([]pack.ID{h.previous}, h.bases...); len(todo) > 0; todo = todo[1:] {
+			entries, err := h.objects.Tree(todo[0])
+			if err != nil {
+				return nil, err
+			}
+			for _, e := range entries {
+				if e.Mode == filemode.Dir && !all[e.ID] {
+					todo = append(todo, e.ID)
+				}
+				all[e.ID] = true
+			}
+		}
+		return all, nil
+	})
+	return all[id], err
+}

@@ -1,0 +1,144 @@
+package stage
+
+import (
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// look brings one entry up to date. This is the exclusion table: whatever is
+// not stored leaves here with its reason. Slow work joins wg.
+func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
+	var st fsguard.Stat
+	var err error
+	if at.dir != nil {
+		st, err = at.dir.Lstat(e.name)
+	}
+	f := at.focus.child(e.name)
+	reread := w.watched && f.isNamed()
+	// The common case by far: a file that is as it was.
+	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && (at.sameGit || !e.is(matched|lfs)) && !reread && !w.surveying {
+		return
+	}
+	before := *e
+	finish := func(work func() error) {
+		w.spawn(wg, func() error {
+			err := work()
+			at.noteChange(e, before)
+			return err
+		})
+	}
+	onTheWay := !at.whole && !f.isNamed()
+	switch {
+	case err != nil:
+		e.mode = filemode.Dir // for all we know
+		e.leaveOut(Unreadable)
+	case onTheWay && !w.watched && st.Kind != fsguard.Folder && st.Kind != fsguard.Junction:
+		// The scope's path is gone with its folder; the rest of that folder is
+		// outside the scope, and so is whatever stands here now.
+		if e.entered() {
+			finish(func() error { return w.descend(at, e, fsguard.Stat{}) })
+			return
+		}
+		if e.mode == filemode.Dir && !e.is(sparse) {
+			*e = entry{name: e.name}
+		}
+	case st.Kind == fsguard.Missing:
+		if !e.is(sparse) || !at.sameGit {
+			*e = entry{name: e.name}
+		}
+	default:
+		why := w.exclusion(at, e, st)
+		switch {
+		case why != "":
+			e.mode = filemode.Regular
+			if st.Kind == fsguard.Folder || st.Kind == fsguard.Junction {
+				e.mode = filemode.Dir
+			}
+			e.leaveOut(why)
+		case st.Kind == fsguard.Folder:
+			finish(func() error { return w.descend(at, e, st) })
+			return
+		case reread || !w.stillTrue(at, e, st):
+			finish(func() error { return w.readEntry(at, e, st) })
+			return
+		}
+	}
+	at.noteChange(e, before)
+}
+
+func (at *place) noteChange(e *entry, before entry) {
+	if *e != before || e.fresh != nil {
+		at.changed.Store(true)
+	}
+}
+
+// exclusion returns the reason to leave a path out that its name and kind give.
+func (w *walker) exclusion(at *place, e *entry, st fsguard.Stat) Reason {
+	folder := st.Kind == fsguard.Folder
+	if !at.sameGit {
+		e.set(asked|tracked, false)
+	}
+	if !at.sameRules || !e.exists() || e.is(sparse) || e.why() == Unreadable || folder != (e.mode == filemode.Dir) {
+		e.set(matched, at.ignored || w.matches(at, e.name, folder))
+	}
+	switch {
+	case e.is(matched) && !w.tracked(at, e):
+		return Ignored
+	case st.Kind == fsguard.Junction:
+		return Junction
+	case st.Kind == fsguard.Special:
+		return Special
+	case folder && (e.name == "node_modules" || e.name == "__pycache__") && !w.survey.Generated && !w.tracked(at, e):
+		return Generated
+	case !fsguard.Skipped(e.name) && fsguard.CheckName(e.name, st.Kind == fsguard.Link) != nil:
+		return Unreadable
+	}
+	return ""
+}
+
+// stillTrue reports whether the verdict on a file's content stands unread.
+func (w *walker) stillTrue(at *place, e *entry, st fsguard.Stat) bool {
+	switch {
+	case !e.unchanged(st) || w.survey.Audit:
+		return false
+	case e.stored() && e.is(lfs):
+		return !w.surveying && w.filterOf(at, e.name) == lfsFilter
+	case e.stored():
+		return at.sameRules || w.filterOf(at, e.name) == noFilter
+	default:
+		// A refusal needs the findings, which the cache does not hold.
+		return at.sameRules && at.sameGit && (!w.Strict || e.why() != Sensitive)
+	}
+}
+
+// descend walks the folder e. With the zero stat, the folder is gone.
+func (w *walker) descend(parent *place, e *entry, st fsguard.Stat) error {
+	f := parent.focus.child(e.name)
+	at := &place{
+		parent: parent, addr: parent.addr.Join(e.name), depth: parent.depth + 1, repo: parent.repo,
+		focus: f, whole: parent.whole || f.isNamed(), ignored: e.is(matched),
+	}
+	if st.Kind == fsguard.Missing {
+		err := w.folder(at, e, st)
+		if err == nil && e.paths == 0 {
+			*e = entry{name: e.name}
+		}
+		return err
+	}
+	dir, err := parent.dir.OpenDir(e.name)
+	if err != nil {
+		// If it has just gone, it is not unreadable.
+		e.mode = filemode.Dir
+		e.leaveOut(Unreadable)
+		if st, err := parent.dir.Lstat(e.name); err == nil && st.Kind == fsguard.Missing {
+			*e = entry{name: e.name}
+		}
+		return nil
+	}
+	defer dir.Close()
+	at.dir = dir
+	return w.folder(at, e, st)
+}

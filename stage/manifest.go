@@ -1,0 +1,136 @@
+package stage
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/ledger"
+)
+
+// manifestVersion is the format of a manifest and its notes.
+const manifestVersion = 1
+
+// Self is the Head of a checkpoint that is itself the first commit.
+const Self = "self"
+
+// A Manifest says what a git tree cannot. Its notes on single paths are stored
+// apart from it, because they can be long and seldom change.
+type Manifest struct {
+	Version   int    `json:"version"`
+	Workspace string `json:"workspace"`
+	Scope     Scope  `json:"scope,omitempty"`
+	Head      string `json:"head,omitempty"`   // HEAD's commit, [Self], or "" if unborn
+	Branch    string `json:"branch,omitempty"` // a full ref name; "" if detached
+	Index     Index  `json:"index"`
+	// Umask gives the permissions of every path that no note speaks of.
+	Umask Perm   `json:"umask"`
+	Notes string `json:"notes,omitempty"` // their digest
+}
+
+// Index is the git index as a capture found it.
+type Index struct {
+	// Entries is a digest of paths, modes, ids, stages and flags. Two indexes
+	// are the same if it is, whatever git has cached in them.
+	Entries    string `json:"entries"`
+	Raw        string `json:"raw,omitempty"` // digest of the file; "" if there was none
+	SharedName string `json:"shared_name,omitempty"`
+	Shared     string `json:"shared,omitempty"` // digest of a split index's shared file
+	// Staged is a commit that holds the staged blobs that HEAD does not.
+	Staged string `json:"staged,omitempty"`
+	// Withheld is set if the index was not saved.
+	Withheld Reason `json:"withheld,omitempty"`
+}
+
+// Perm is Unix permission bits, written in octal.
+type Perm uint32
+
+// MarshalText implements [encoding.TextMarshaler].
+func (p Perm) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%04o", uint32(p)), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (p *Perm) UnmarshalText(text []byte) error {
+	bits, err := strconv.ParseUint(string(text), 8, 12)
+	*p = Perm(bits)
+	return err
+}
+
+// usual returns the permissions of a new file or folder under umask p.
+func (p Perm) usual(executable bool) Perm {
+	if executable {
+		return 0o777 &^ p
+	}
+	return 0o666 &^ p
+}
+
+// A Reason says why a path is not fully covered.
+type Reason string
+
+// The reasons. All but Ignored and Worktree lower a checkpoint's grade.
+const (
+	Ignored    Reason = "excluded_ignored"
+	Generated  Reason = "excluded_generated"
+	Large      Reason = "excluded_large"
+	Sensitive  Reason = "excluded_sensitive"
+	Junction   Reason = "excluded_link"
+	Special    Reason = "excluded_special"
+	Unreadable Reason = "unreadable"
+	Worktree   Reason = "excluded_worktree"
+	// Nested marks a repository whose files are stored and whose history is not.
+	Nested Reason = "nested_history"
+)
+
+// LowersGrade reports whether the owner might have expected the path covered.
+func (r Reason) LowersGrade() bool { return r != Ignored && r != Worktree }
+
+// An Exclusion is a path that a capture did not fully cover.
+type Exclusion struct {
+	Path   fsguard.Address `json:"path"`
+	Reason Reason          `json:"reason"`
+	Folder bool            `json:"folder,omitempty"`
+	Size   int64           `json:"size,omitempty"` // of a large or sensitive file
+}
+
+// A note is everything a manifest says about one path.
+type note struct {
+	Path fsguard.Address `json:"path"`
+	// Folder marks one that the tree does not show: empty or left out.
+	Folder bool   `json:"folder,omitempty"`
+	Reason Reason `json:"reason,omitempty"`
+	Size   int64  `json:"size,omitempty"`
+	Mtime  int64  `json:"mtime,omitempty"`
+	Head   string `json:"head,omitempty"` // of a nested repository
+	Sparse bool   `json:"sparse,omitempty"`
+	LFS    bool   `json:"lfs,omitempty"`
+	Perm   *Perm  `json:"perm,omitempty"`
+	// Files and Programs replace the umask's permissions for the plain and the
+	// executable files directly in this folder.
+	Files    *Perm `json:"files,omitempty"`
+	Programs *Perm `json:"programs,omitempty"`
+}
+
+func (n note) leftOut() bool { return n.Reason != "" && n.Reason != Nested }
+
+func readJSON(cas *ledger.CAS, digest string, into any) error {
+	data, err := cas.Get(ledger.Digest(digest))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return errs.New(errs.Corrupt, "manifest %s: %w", digest, err).WithHint("run `sprawlctl verify`")
+	}
+	return nil
+}
+
+// Stored returns the digests of the content that the manifest refers to.
+func (m Manifest) Stored() []string {
+	var digests []string
+	for _, d := range []string{m.Notes, m.Index.Raw, m.Index.Shared} {
+		if d != "" {
+			digests = append(digests, d)
+		}
+	}
+	return digests
+}

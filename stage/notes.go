@@ -1,0 +1,136 @@
+package stage
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"hash/fnv"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// ownNotes returns the notes on the folder e and on what lies directly in it,
+// apart from folders with records of their own.
+func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
+	var notes []note
+	unusual := func(perm, usual Perm) *Perm {
+		if perm == usual {
+			return nil
+		}
+		return new(perm)
+	}
+	files, programs := r.commonest(false, umask), r.commonest(true, umask)
+	self := note{Files: unusual(files, umask.usual(false)), Programs: unusual(programs, umask.usual(true))}
+	if at != "" {
+		self.Folder, self.Perm = e.id.IsZero(), unusual(Perm(e.perm), umask.usual(true))
+	}
+	if r.nested {
+		self.Reason = Nested
+		if !r.head.IsZero() {
+			self.Head = r.head.String()
+		}
+	}
+	if self != (note{}) {
+		self.Path = at
+		notes = append(notes, self)
+	}
+	for i := range r.entries {
+		var n note
+		switch e := &r.entries[i]; {
+		case e.reason != 0:
+			n = note{Reason: e.why(), Folder: e.mode == filemode.Dir, Size: e.stamp.size, Mtime: e.stamp.mtime}
+		case e.is(sparse):
+			n.Sparse = true
+		case e.mode == filemode.Executable:
+			n = note{Perm: unusual(Perm(e.perm), programs), LFS: e.is(lfs)}
+		case e.mode == filemode.Regular:
+			n = note{Perm: unusual(Perm(e.perm), files), LFS: e.is(lfs)}
+		}
+		if n != (note{}) {
+			n.Path = at.Join(r.entries[i].name)
+			notes = append(notes, n)
+		}
+	}
+	return notes
+}
+
+// commonest returns the permissions that most of the folder's plain or
+// executable files have, so that a read-only tree costs a note a folder rather
+// than a note a file. It is a majority vote in one pass; with no majority any
+// answer is right.
+func (r *record) commonest(executable bool, umask Perm) Perm {
+	mode := filemode.Regular
+	if executable {
+		mode = filemode.Executable
+	}
+	leader, lead := umask.usual(executable), 1
+	for i := range r.entries {
+		switch e := &r.entries[i]; {
+		case e.mode != mode || !e.stored():
+		case Perm(e.perm) == leader:
+			lead++
+		case lead == 0:
+			leader, lead = Perm(e.perm), 1
+		default:
+			lead--
+		}
+	}
+	return leader
+}
+
+// summarize makes r the record of e, whose id is already set, and derives what
+// the folder above needs to know without reading r.
+func (r *record) summarize(e *entry, at fsguard.Address, umask Perm) error {
+	e.fresh, e.offset, e.notes, e.paths = r, 0, 0, int64(len(r.entries))
+	e.set(volatile, r.nested)
+	var noted []byte
+	if notes := r.ownNotes(e, at, umask); len(notes) > 0 {
+		var err error
+		if noted, err = json.Marshal(notes); err != nil {
+			return err
+		}
+	}
+	for i := range r.entries {
+		child := &r.entries[i]
+		e.paths += child.paths
+		e.flags |= child.flags & volatile
+		if child.notes != 0 {
+			noted = binary.LittleEndian.AppendUint64(noted, child.notes)
+		}
+	}
+	if len(noted) > 0 {
+		e.notes = fingerprint(0, noted)
+	}
+	return nil
+}
+
+// allNotes appends the notes on the folder e and everything below it.
+func (w *walker) allNotes(notes noteList, e *entry, at fsguard.Address) (noteList, error) {
+	if e.notes == 0 {
+		return notes, nil
+	}
+	r, err := w.cache.load(e)
+	if err != nil {
+		return nil, err
+	}
+	notes = append(notes, r.ownNotes(e, at, w.umask)...)
+	for i := range r.entries {
+		if child := &r.entries[i]; child.notes != 0 {
+			if notes, err = w.allNotes(notes, child, at.Join(child.name)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return notes, nil
+}
+
+// fingerprint folds parts into seed. It is never 0, which means "unknown".
+func fingerprint(seed uint64, parts ...[]byte) uint64 {
+	h := fnv.New64a()
+	for _, part := range parts {
+		h.Write(binary.LittleEndian.AppendUint64(nil, seed+uint64(len(part))))
+		h.Write(part)
+	}
+	return max(h.Sum64(), 1)
+}

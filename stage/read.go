@@ -1,0 +1,217 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/scan"
+)
+
+const rereads = 4
+
+// readEntry reads a file or link whose content may be new: hash, scan, store.
+func (w *walker) readEntry(at *place, e *entry, st fsguard.Stat) error {
+	buffer := <-w.buffers
+	defer func() { w.buffers <- buffer }()
+	old := *e
+	for range rereads {
+		if err := context.Cause(w.ctx); err != nil {
+			return err
+		}
+		*e = entry{name: old.name, flags: old.flags & (matched | asked | tracked)}
+		err := errUnread
+		switch st.Kind {
+		case fsguard.Missing:
+			*e = entry{name: old.name}
+			return nil
+		case fsguard.Link:
+			err = w.readLink(at, e, &old, st)
+		case fsguard.File:
+			err = w.readFile(at, e, &old, &buffer)
+		}
+		if !errors.Is(err, errUnread) {
+			return errors.Join(err, w.progress())
+		}
+		if st, err = at.dir.Lstat(e.name); err != nil {
+			break
+		}
+	}
+	e.mode = filemode.Regular
+	if st.Kind == fsguard.Folder {
+		e.mode = filemode.Dir
+	}
+	e.leaveOut(Unreadable)
+	return nil
+}
+
+func (w *walker) readLink(at *place, e, old *entry, st fsguard.Stat) error {
+	target, err := at.dir.Readlink(e.name)
+	if err != nil {
+		return errUnread
+	}
+	c := &content{st: st, data: []byte(target)}
+	c.id = pack.Hash(plumbing.BlobObject, c.data)
+	w.stampEntry(e, filemode.Symlink, st)
+	return w.admit(at, e, old, c, noFilter)
+}
+
+func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
+	f, err := at.dir.Open(e.name)
+	if err != nil {
+		return errUnread
+	}
+	defer f.Close()
+	c := &content{}
+	if c.st, err = f.Stat(); err != nil {
+		return errUnread
+	}
+	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
+	filter := w.filterOf(at, e.name)
+	if filter == lfsFilter && !w.surveying {
+		if stored, err := w.storePointer(at, e, f, c.st); stored || err != nil {
+			return err
+		}
+	}
+	if w.tooLarge(c.st) {
+		// Only a version of the same size could be this content, so a huge new
+		// file is never read.
+		versions, err := w.held.versions(at, old)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(versions, func(id pack.ID) bool {
+			size, err := w.s.Objects.Size(id)
+			return err == nil && size == c.st.Size
+		}) {
+			e.leaveOut(Large)
+			return nil
+		}
+	}
+	if err := c.load(f, buffer); err != nil {
+		return err
+	}
+	return w.admit(at, e, old, c, filter)
+}
+
+func (w *walker) tooLarge(st fsguard.Stat) bool {
+	return st.Kind == fsguard.File && st.Size > w.s.Limits.FileSize && !w.survey.Large
+}
+
+func (w *walker) stampEntry(e *entry, mode filemode.FileMode, st fsguard.Stat) {
+	e.mode, e.stamp, e.perm = mode, stampOf(st), uint16(st.Perm)
+	e.set(trusted, w.settled(st))
+	e.set(volatile, st.Links > 1)
+}
+
+// modeOf returns a file's mode in the tree. Where the disk has no executable
+// bit to speak of, git keeps the one in the index.
+func (w *walker) modeOf(at *place, old *entry, st fsguard.Stat) filemode.FileMode {
+	executable := st.Perm&0o100 != 0
+	if !at.repo.fileMode {
+		executable = old.mode == filemode.Executable
+		if !old.stored() || !at.sameGit {
+			indexed, _ := at.repo.index().Find(at.repo.path(at, old.name))
+			executable = indexed.Mode == filemode.Executable
+		}
+	}
+	if executable {
+		return filemode.Executable
+	}
+	return filemode.Regular
+}
+
+// admit decides whether content enters the tree. What the repository already
+// holds passes; everything else is scanned first.
+func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) error {
+	path := at.addr.Join(e.name)
+	e.id = c.id
+	if w.survey.Audit {
+		findings, err := w.scanContent(path, c)
+		w.report(findings, "")
+		return err
+	}
+	if held, err := w.held.atPath(at, old, c.id); held || err != nil {
+		return err
+	}
+	if e.mode == filemode.Symlink || c.st.Links > 1 {
+		w.report(nil, path)
+	}
+	if filter == encryptingFilter {
+		e.leaveOut(Sensitive)
+		return nil
+	}
+	if w.tooLarge(c.st) {
+		e.leaveOut(Large)
+		return nil
+	}
+	findings, err := w.scanContent(path, c)
+	if err != nil {
+		return err
+	}
+	if held, err := w.held.elsewhere(c.id, c.st.Size, len(findings) > 0); held || err != nil {
+		return err
+	}
+	if len(findings) > 0 {
+		versions, err := w.held.versions(at, old)
+		if err != nil {
+			return err
+		}
+		if findings, err = w.s.NewFindings(path, findings, versions); err != nil {
+			return err
+		}
+	}
+	if len(findings) > 0 {
+		w.report(findings, "")
+		e.leaveOut(Sensitive)
+		return nil
+	}
+	if w.Into == nil {
+		return nil
+	}
+	return c.addTo(w.Into)
+}
+
+func (w *walker) scanContent(path fsguard.Address, c *content) ([]scan.Finding, error) {
+	findings, err := c.scan(w.s.Scanner, path)
+	if c.st.Kind == fsguard.Link {
+		// A link called .env holds only the name of the real one.
+		if byName, found := w.s.Scanner.Name(path); found {
+			findings = slices.DeleteFunc(findings, func(f scan.Finding) bool { return f.Rule == byName.Rule })
+		}
+	}
+	return findings, err
+}
+
+func (w *walker) report(findings []scan.Finding, link fsguard.Address) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.findings = append(w.findings, findings...)
+	if link != "" {
+		w.links = append(w.links, link)
+	}
+}
+
+// progress counts a file, and stops a capture that has outgrown its budget.
+func (w *walker) progress() error {
+	var packed int64
+	if w.Into != nil {
+		packed = w.Into.Size()
+	}
+	if w.Budget != nil && packed > *w.Budget {
+		return workspace.OverQuota(w.s.Limits.Bytes)
+	}
+	if w.Progress != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.staged++
+		w.Progress(Progress{Files: w.staged, Bytes: packed})
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package stage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// A record is all that a capture knows about one folder. The records of the
+// last capture are the stat cache; a walk brings them up to date, and the tree
+// and the manifest's notes are derived from them alone.
+type record struct {
+	recordHead
+	entries []entry // by name
+}
+
+type recordHead struct {
+	// rules and git are fingerprints of what the entries' verdicts rest on: the
+	// ignore and attribute files down to here; the index, HEAD and settings.
+	rules, git uint64
+	// ruleStamps and ruleText are fingerprints of this folder's own rule files.
+	// While the first holds, the second is known without reading them.
+	ruleStamps, ruleText uint64
+	nested               bool    // a repository of its own
+	sparse               bool    // the index has skip-worktree entries below
+	head                 pack.ID // of the nested repository
+}
+
+// An entry is one name in a folder. The zero mode with no reason means that
+// nothing stands there.
+type entry struct {
+	name   string
+	stamp  stamp
+	id     pack.ID // zero for a folder with nothing stored in it
+	mode   filemode.FileMode
+	perm   uint16
+	flags  flags
+	reason uint8 // left out: see reasonAt
+
+	// Only for a folder that is entered:
+	notes  uint64  // fingerprint of the notes on it and below; 0 if there are none
+	paths  int64   // how many lie below
+	offset int64   // of its record in the cache file
+	fresh  *record // its record, if that is not in the file
+}
+
+type stamp struct {
+	size, mtime, ctime int64
+	inode              uint64
+}
+
+func stampOf(st fsguard.Stat) stamp { return stamp{st.Size, st.Mtime, st.Ctime, st.Inode} }
+
+type flags uint16
+
+const (
+	// trusted: an equal stamp proves the content, or a folder's names, unchanged.
+	trusted flags = 1 << iota
+	lfs
+	sparse
+	matched // by an ignore rule
+	asked   // the index was consulted, and tracked is its answer
+	tracked
+	// volatile: it, or something below it, can change unseen by a watcher.
+	volatile
+)
+
+func (e *entry) is(f flags) bool { return e.flags&f != 0 }
+
+func (e *entry) set(f flags, on bool) {
+	e.flags &^= f
+	if on {
+		e.flags |= f
+	}
+}
+
+func (e *entry) exists() bool { return e.mode != filemode.Empty || e.reason != 0 }
+
+// entered reports whether e is a folder with a record.
+func (e *entry) entered() bool { return e.mode == filemode.Dir && e.reason == 0 && !e.is(sparse) }
+
+// stored reports whether e is a file or link whose blob the tree holds.
+func (e *entry) stored() bool { return e.mode.IsFile() && e.reason == 0 && !e.is(sparse) }
+
+// unchanged reports whether st proves e still true.
+func (e *entry) unchanged(st fsguard.Stat) bool {
+	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
+}
+
+func reasons() [9]Reason {
+	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree}
+}
+
+func (e *entry) why() Reason { return reasons()[e.reason] }
+
+// leaveOut keeps of e only what a note on it, or the next walk, needs.
+func (e *entry) leaveOut(why Reason) {
+	all := reasons()
+	out := entry{name: e.name, mode: e.mode, flags: e.flags & (matched | asked | tracked), reason: uint8(slices.Index(all[:], why))}
+	switch why {
+	case Large, Sensitive:
+		out.stamp, out.perm = e.stamp, e.perm
+		out.flags |= e.flags & (trusted | volatile)
+	case Generated, Unreadable, Worktree:
+		out.flags |= volatile
+	}
+	*e = out
+}
+
+func byName(a, b entry) int { return strings.Compare(a.name, b.name) }
+
+func (r *record) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(r.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+}
+
+// include gives each name an entry, empty if it is new.
+func (r *record) include(names []string) {
+	var added []entry
+	for _, name := range names {
+		if _, found := r.find(name); !found {
+			added = append(added, entry{name: name})
+		}
+	}
+	if len(added) > 0 {
+		r.entries = append(r.entries, added...)
+		slices.SortFunc(r.entries, byName)
+	}
+}
+
+// treeEntries returns what git's tree of the folder holds.
+func (r *record) treeEntries() []pack.Entry {
+	tree := make([]pack.Entry, 0, len(r.entries))
+	for i := range r.entries {
+		if e := &r.entries[i]; e.reason == 0 && !e.id.IsZero() {
+			tree = append(tree, pack.Entry{Name: e.name, Mode: e.mode, ID: e.id})
+		}
+	}
+	return tree
+}

@@ -1,0 +1,190 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+)
+
+// A repository is the one whose rules govern a folder: the workspace's own, or
+// one nested in it.
+type repository struct {
+	top      fsguard.Address
+	base     matchers
+	rules    uint64 // fingerprint of base
+	key      uint64 // fingerprint of the index, HEAD and settings
+	index    func() *gitdir.Index
+	sparse   bool
+	fileMode bool // the disk's executable bits mean something
+}
+
+type matchers struct {
+	ignore *gitdir.Ignore
+	attrs  *gitdir.Attributes
+}
+
+func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repository, error) {
+	ignore, attrs, digest, err := git.BaseRules()
+	if err != nil {
+		return nil, err
+	}
+	fileMode, err := git.Config.Bool("core.filemode", true)
+	return &repository{top: top, base: matchers{ignore, attrs}, fileMode: fileMode, rules: fingerprint(w.settings(), digest[:])}, err
+}
+
+// settings is a fingerprint of the choices that verdicts depend on.
+func (w *walker) settings() uint64 {
+	return fingerprint(0, fmt.Appendf(nil, "%d %q %v %v", w.s.Limits.FileSize, w.s.Allow, w.s.Rules, w.survey))
+}
+
+// path returns the path of a name in the folder at, as the repository has it.
+func (g *repository) path(at *place, name string) string {
+	path := at.addr.Join(name)
+	if name == "" {
+		path = at.addr
+	}
+	return strings.TrimPrefix(string(path[len(g.top):]), "/")
+}
+
+// enterNested switches to the rules of the repository whose .git is in at.
+func (w *walker) enterNested(at *place, r *record) Reason {
+	path := filepath.Join(w.s.Path, filepath.FromSlash(string(at.addr)))
+	git, err := gitdir.Open(w.ctx, path)
+	switch {
+	case errors.Is(err, errs.NotFound):
+		return ""
+	case err != nil:
+		// A repository we cannot read still has files, and .gitignore files.
+		git, err = gitdir.Plain(w.ctx, path)
+	case git.Common.Root() == w.s.Git.Common.Root():
+		return Worktree
+	default:
+		head, _ := git.Head() // noted as having none
+		r.head = head.Commit
+	}
+	if err == nil {
+		at.repo, err = w.newRepository(git, at.addr)
+	}
+	if err != nil {
+		return Unreadable
+	}
+	st, _ := git.IndexStat()
+	at.repo.key = fingerprint(w.top.key, fmt.Appendf(nil, "%v %v", st, r.head))
+	at.repo.index = sync.OnceValue(func() *gitdir.Index {
+		_, index, _ := readIndex(git)
+		return index
+	})
+	r.nested, at.ignored = true, false
+	return ""
+}
+
+const ignoreFile, attributesFile = ".gitignore", ".gitattributes"
+
+// readRules fingerprints the rules in force in the folder. It reads the
+// folder's own rule files only if their stamps have changed.
+func (w *walker) readRules(at *place, r *record, has func(string) bool) {
+	at.rules = at.repo.rules
+	if at.addr != at.repo.top {
+		at.rules = at.parent.rules
+	}
+	if at.ignored {
+		at.rules = fingerprint(at.rules, []byte("ignored"))
+	}
+	if !has(ignoreFile) && !has(attributesFile) {
+		r.ruleStamps, r.ruleText = 0, 0
+		return
+	}
+	ignore, _ := at.dir.Lstat(ignoreFile)
+	attrs, _ := at.dir.Lstat(attributesFile)
+	stamps := fingerprint(0, fmt.Appendf(nil, "%v %v", stampOf(ignore), stampOf(attrs)))
+	if stamps != r.ruleStamps {
+		r.ruleStamps, r.ruleText = 0, fingerprint(0, at.ruleFile(ignoreFile), at.ruleFile(attributesFile))
+		if w.settled(ignore) && w.settled(attrs) {
+			r.ruleStamps = stamps
+		}
+	}
+	at.rules = fingerprint(at.rules^r.ruleText, nil)
+}
+
+// ruleFile returns nothing for one that is a link, unreadable or huge, which
+// git passes over too.
+func (at *place) ruleFile(name string) []byte {
+	if at.dir == nil {
+		return nil
+	}
+	f, err := at.dir.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	const gitsLimit = 100 << 20
+	if st, err := f.Stat(); err != nil || st.Size > gitsLimit {
+		return nil
+	}
+	content, _ := io.ReadAll(f)
+	return content
+}
+
+func (at *place) rulesInForce() matchers {
+	m, _ := at.matchers.get(func() (matchers, error) {
+		m := at.repo.base
+		if at.addr != at.repo.top {
+			m = at.parent.rulesInForce()
+		}
+		dir := at.repo.path(at, "")
+		if content := at.ruleFile(ignoreFile); len(content) > 0 {
+			m.ignore = m.ignore.Push(dir, content)
+		}
+		if content := at.ruleFile(attributesFile); len(content) > 0 {
+			m.attrs = m.attrs.Push(dir, content)
+		}
+		return m, nil
+	})
+	return m
+}
+
+func (w *walker) matches(at *place, name string, folder bool) bool {
+	if w.survey.Ignored {
+		return false
+	}
+	return at.rulesInForce().ignore.Match(at.repo.path(at, name), folder)
+}
+
+// tracked reports whether the index has e, or anything below it. The answer is
+// kept with the entry, so that the warm path never decodes the index.
+func (w *walker) tracked(at *place, e *entry) bool {
+	if !e.is(asked) {
+		index, path := at.repo.index(), at.repo.path(at, e.name)
+		_, found := index.Find(path)
+		e.set(asked, true)
+		e.set(tracked, found || len(index.Under(path)) > 0)
+	}
+	return e.is(tracked)
+}
+
+type filter int
+
+const (
+	noFilter filter = iota // none that changes how we store a file
+	lfsFilter
+	encryptingFilter
+)
+
+func (w *walker) filterOf(at *place, name string) filter {
+	driver := strings.ToLower(at.rulesInForce().attrs.Of(at.repo.path(at, name)).Filter)
+	switch {
+	case driver == "lfs" && at.repo == w.top:
+		return lfsFilter
+	case strings.Contains(driver, "crypt"), strings.Contains(driver, "secret"), strings.Contains(driver, "vault"),
+		strings.HasPrefix(driver, "sops"), driver == "age", driver == "gpg", driver == "openssl", driver == "strongbox":
+		return encryptingFilter
+	}
+	return noFilter
+}

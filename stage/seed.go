@@ -1,0 +1,64 @@
+package stage
+
+import (
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// seedCache stands in for a missing stat cache. Its records hold what the
+// snapshot does and no stamps, so a walk reads every file it looks at and
+// carries the rest.
+func seedCache(s *Snapshot, umask Perm) (*cache, error) {
+	notes, err := s.notes()
+	if err != nil {
+		return nil, err
+	}
+	inFolder := map[fsguard.Address][]string{}
+	for _, n := range notes {
+		if n.Path != "" {
+			inFolder[n.Path.Dir()] = append(inFolder[n.Path.Dir()], n.Path.Base())
+		}
+	}
+	var seed func(e *entry, at fsguard.Address) error
+	seed = func(e *entry, at fsguard.Address) error {
+		tree, err := s.tree(e.id)
+		if err != nil {
+			return err
+		}
+		self := notes.at(at)
+		r := &record{entries: make([]entry, len(tree))}
+		r.nested = self.Reason == Nested
+		r.head, _ = pack.ParseID(self.Head) // zero if there is none
+		for i, t := range tree {
+			r.entries[i] = entry{name: t.Name, mode: t.Mode, id: t.ID}
+		}
+		slices.SortFunc(r.entries, byName)
+		r.include(inFolder[at])
+		for i := range r.entries {
+			child := &r.entries[i]
+			path := at.Join(child.name)
+			own := notes.at(path)
+			child.perm = uint16(s.node(pack.Entry{Mode: child.mode}, own, self).Perm)
+			child.set(sparse, own.Sparse)
+			child.set(lfs, own.LFS)
+			if own.Folder {
+				child.mode = filemode.Dir
+			}
+			if own.leftOut() {
+				child.stamp = stamp{size: own.Size, mtime: own.Mtime}
+				child.leaveOut(own.Reason)
+			} else if child.entered() {
+				if err := seed(child, path); err != nil {
+					return err
+				}
+			}
+		}
+		return r.summarize(e, at, umask)
+	}
+	c := &cache{root: entry{mode: filemode.Dir, id: s.Tree}}
+	return c, seed(&c.root, "")
+}

@@ -1,0 +1,276 @@
+package stage
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// A Snapshot is a state of the workspace's files: a git tree and its manifest.
+// It is safe for concurrent use, and is read lazily from its workspace.
+type Snapshot struct {
+	Tree     pack.ID
+	Manifest Manifest
+	// Digest is the manifest's. It is "" for a commit's bare tree, which knows
+	// no permissions beyond git's executable bit.
+	Digest string
+
+	ws    *workspace.Workspace
+	notes func() (noteList, error)
+
+	mu      sync.Mutex
+	trees   workspace.Trees                  // built by the capture; perhaps not stored
+	folders map[fsguard.Address][]pack.Entry // those read so far
+}
+
+// Load opens the snapshot of a checkpoint.
+func Load(tx Tx, tree pack.ID, digest string) (*Snapshot, error) {
+	s := newSnapshot(workspace.SessionOf(tx).Workspace, tree, nil)
+	s.Digest = digest
+	if err := readJSON(s.ws.CAS, digest, &s.Manifest); err != nil {
+		return nil, err
+	}
+	if s.Manifest.Version > manifestVersion {
+		return nil, errs.New(errs.Unsupported, "manifest %s has version %d", digest, s.Manifest.Version).WithHint("upgrade sprawl")
+	}
+	return s, nil
+}
+
+// OfCommit opens the files of an ordinary commit. The zero id has none.
+func OfCommit(tx Tx, id pack.ID) (*Snapshot, error) {
+	ws := workspace.SessionOf(tx).Workspace
+	tree, err := treeOf(ws.Objects, id)
+	return newSnapshot(ws, tree, nil), err
+}
+
+func treeOf(objects *pack.Store, commit pack.ID) (pack.ID, error) {
+	if commit.IsZero() {
+		return pack.ID{}, nil
+	}
+	c, err := objects.Commit(commit)
+	return c.Tree, err
+}
+
+func newSnapshot(ws *workspace.Workspace, tree pack.ID, trees workspace.Trees) *Snapshot {
+	s := &Snapshot{Tree: tree, Manifest: Manifest{Umask: 0o022}, ws: ws, trees: trees, folders: map[fsguard.Address][]pack.Entry{}}
+	s.notes = sync.OnceValues(func() (notes noteList, err error) {
+		if s.Manifest.Notes != "" {
+			err = readJSON(ws.CAS, s.Manifest.Notes, &notes)
+		}
+		return notes, err
+	})
+	return s
+}
+
+// noteList is sorted by path.
+type noteList []note
+
+func (l noteList) search(a fsguard.Address) (int, bool) {
+	return slices.BinarySearchFunc(l, a, func(n note, a fsguard.Address) int { return cmp.Compare(n.Path, a) })
+}
+
+func (l noteList) at(a fsguard.Address) note {
+	if i, found := l.search(a); found {
+		return l[i]
+	}
+	return note{}
+}
+
+// A Kind is what a snapshot knows to stand at an address.
+type Kind uint8
+
+// The kinds of node.
+const (
+	Absent Kind = iota
+	File
+	Link
+	Folder
+	LeftOut // see the node's Reason
+	Sparse  // tracked, and absent because of a sparse checkout
+)
+
+// A Node is one address in a snapshot. Equal nodes are the same state.
+type Node struct {
+	Kind Kind
+	ID   pack.ID // the blob of a File or Link
+	Perm Perm    // of a File or Folder
+	LFS  bool    // the blob is a pointer to the file's content
+
+	// These describe what was left out.
+	Reason      Reason
+	IsFolder    bool
+	Inside      bool  // it is a folder above this address that was left out
+	Size, Mtime int64 // of a large or sensitive file
+}
+
+// Stored reports whether the node is a file or link with a blob.
+func (n Node) Stored() bool { return n.Kind == File || n.Kind == Link }
+
+// Node returns what the snapshot holds at a. Outside the manifest's scope that
+// is only what an earlier checkpoint saw.
+func (s *Snapshot) Node(a fsguard.Address) (Node, error) {
+	if a == "" {
+		return Node{Kind: Folder}, nil
+	}
+	notes, err := s.notes()
+	if err != nil {
+		return Node{}, err
+	}
+	for above := a.Dir(); above != "" && len(notes) > 0; above = above.Dir() {
+		if n := notes.at(above); n.Sparse {
+			return Node{Kind: Sparse}, nil
+		} else if n.leftOut() && n.Folder {
+			return Node{Kind: LeftOut, Reason: n.Reason, Inside: true}, nil
+		}
+	}
+	e, err := s.entry(a)
+	return s.node(e, notes.at(a), notes.at(a.Dir())), err
+}
+
+// node combines a tree entry with the notes on it and on its folder.
+func (s *Snapshot) node(e pack.Entry, own, folder note) Node {
+	perm := func(executable bool, inFolder *Perm) Perm {
+		if p := cmp.Or(own.Perm, inFolder); p != nil {
+			return *p
+		}
+		return s.Manifest.Umask.usual(executable)
+	}
+	switch {
+	case own.leftOut():
+		return Node{Kind: LeftOut, Reason: own.Reason, IsFolder: own.Folder, Size: own.Size, Mtime: own.Mtime}
+	case own.Sparse:
+		return Node{Kind: Sparse}
+	case own.Folder, e.Mode == filemode.Dir, e.Mode == filemode.Submodule:
+		return Node{Kind: Folder, Perm: perm(true, nil)}
+	case e.Mode == filemode.Empty:
+		return Node{}
+	case e.Mode == filemode.Symlink:
+		return Node{Kind: Link, ID: e.ID}
+	case e.Mode == filemode.Executable:
+		return Node{Kind: File, ID: e.ID, Perm: perm(true, folder.Programs), LFS: own.LFS}
+	default:
+		return Node{Kind: File, ID: e.ID, Perm: perm(false, folder.Files), LFS: own.LFS}
+	}
+}
+
+// entry returns the tree's entry at a, or the zero entry.
+func (s *Snapshot) entry(a fsguard.Address) (pack.Entry, error) {
+	if a == "" {
+		return pack.Entry{Mode: filemode.Dir, ID: s.Tree}, nil
+	}
+	entries, err := s.folder(a.Dir())
+	e, _ := workspace.FindEntry(entries, a.Base())
+	return e, err
+}
+
+// folder returns the tree's entries in the folder a, if it has one.
+func (s *Snapshot) folder(a fsguard.Address) ([]pack.Entry, error) {
+	s.mu.Lock()
+	entries, known := s.folders[a]
+	s.mu.Unlock()
+	if known {
+		return entries, nil
+	}
+	e, err := s.entry(a)
+	if err == nil && e.Mode == filemode.Dir {
+		entries, err = s.tree(e.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.folders[a] = entries
+	return entries, nil
+}
+
+func (s *Snapshot) tree(id pack.ID) ([]pack.Entry, error) {
+	if entries, built := s.trees[id]; built {
+		return entries, nil
+	}
+	return s.ws.Objects.Tree(id)
+}
+
+// Under returns every address below the folder a, in byte order. It names a
+// folder that was left out, but nothing inside it.
+func (s *Snapshot) Under(a fsguard.Address) ([]fsguard.Address, error) {
+	notes, err := s.notes()
+	if err != nil {
+		return nil, err
+	}
+	var paths []fsguard.Address
+	collect := func(path fsguard.Address) { paths = append(paths, path) }
+	if err := treeDiff(newSnapshot(s.ws, pack.ID{}, nil), s, a, false, collect); err != nil {
+		return nil, err
+	}
+	prefix := a + "/"
+	if a == "" {
+		prefix = ""
+	}
+	first, _ := notes.search(prefix)
+	for _, n := range notes[first:] {
+		if !strings.HasPrefix(string(n.Path), string(prefix)) {
+			break
+		}
+		if n.Path != a {
+			collect(n.Path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}
+
+// Excluded lists the paths in the scope that are not fully covered.
+func (s *Snapshot) Excluded() ([]Exclusion, error) {
+	notes, err := s.notes()
+	excluded := []Exclusion{}
+	for _, n := range notes {
+		if n.Reason != "" && s.Manifest.Scope.Touches(n.Path) {
+			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Reason, Folder: n.Folder || n.Reason == Nested, Size: n.Size})
+		}
+	}
+	return excluded, err
+}
+
+// NestedHeads returns the HEAD commit of each nested repository, by folder.
+func (s *Snapshot) NestedHeads() (map[fsguard.Address]string, error) {
+	notes, err := s.notes()
+	heads := map[fsguard.Address]string{}
+	for _, n := range notes {
+		if n.Reason == Nested {
+			heads[n.Path] = n.Head
+		}
+	}
+	return heads, err
+}
+
+// Files returns the files and links that are stored in scope, in byte order.
+func (s *Snapshot) Files(scope Scope) ([]fsguard.Address, error) {
+	if len(scope) == 0 {
+		scope = Scope{""}
+	}
+	var files []fsguard.Address
+	for _, top := range scope {
+		paths, err := s.Under(top)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range append(paths, top) {
+			if n, err := s.Node(path); err != nil {
+				return nil, err
+			} else if n.Stored() {
+				files = append(files, path)
+			}
+		}
+	}
+	slices.Sort(files)
+	return files, nil
+}

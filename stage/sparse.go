@@ -1,0 +1,92 @@
+package stage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// keepSparse gives what a sparse checkout leaves off the disk its index entry,
+// so that it is not taken for deleted. todo is as for lookAtAll.
+func (w *walker) keepSparse(at *place, r *record, todo []int) error {
+	if !at.repo.sparse || at.sameGit && (!r.sparse || !at.changed.Load()) {
+		return nil
+	}
+	trees := workspace.Trees{}
+	skipped, err := w.skippedIn(at.addr, trees)
+	if err != nil {
+		return err
+	}
+	r.sparse = len(skipped) > 0
+	var missing []entry
+	for _, s := range skipped {
+		i, found := r.find(s.Name)
+		if found && r.entries[i].exists() || todo != nil && !w.watched && (!found || !slices.Contains(todo, i)) {
+			continue
+		}
+		e := entry{name: s.Name, mode: s.Mode, id: s.ID, flags: sparse}
+		if found {
+			r.entries[i] = e
+		} else {
+			missing = append(missing, e)
+		}
+		at.changed.Store(true)
+		if s.Mode == filemode.Dir {
+			if err := w.keepTrees(at, s, trees); err != nil {
+				return err
+			}
+		}
+	}
+	r.entries = append(r.entries, missing...)
+	slices.SortFunc(r.entries, byName)
+	return nil
+}
+
+// skippedIn returns the folder's tree as its skip-worktree entries make it.
+func (w *walker) skippedIn(folder fsguard.Address, trees workspace.Trees) ([]pack.Entry, error) {
+	index := w.top.index()
+	// A sparse index has one entry for a whole folder.
+	for above := folder; above != ""; above = above.Dir() {
+		if e, _ := index.Find(string(above)); e.Mode == filemode.Dir {
+			inside := fsguard.Address(strings.TrimPrefix(string(folder[len(above):]), "/"))
+			return newSnapshot(w.s.Workspace, e.ID, nil).folder(inside)
+		}
+	}
+	var skipped []gitdir.IndexEntry
+	for _, e := range index.Under(string(folder)) {
+		if e.SkipWorktree {
+			skipped = append(skipped, e)
+		}
+	}
+	id, err := trees.FromIndex(skipped, strings.TrimPrefix(string(folder)+"/", "/"))
+	return trees[id], err
+}
+
+func (w *walker) keepTrees(at *place, folder pack.Entry, trees workspace.Trees) error {
+	var keep func(id pack.ID)
+	keep = func(id pack.ID) {
+		if entries, built := trees[id]; built {
+			w.trees[id] = entries
+			for _, e := range entries {
+				keep(e.ID)
+			}
+		}
+	}
+	w.mu.Lock()
+	keep(folder.ID)
+	w.mu.Unlock()
+	if w.Into == nil {
+		return nil
+	}
+	bases, err := w.held.baseFolders(at)
+	if err != nil {
+		return err
+	}
+	return trees.Store(w.Into, w.s.Objects, folder.ID, workspace.Subtree(bases[0], folder.Name))
+}

@@ -1,0 +1,103 @@
+package stage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/scan"
+)
+
+// SurveyOptions widen what a [Survey] takes in beyond what a capture would.
+type SurveyOptions struct {
+	Ignored     bool // files that git ignores
+	Generated   bool // node_modules and other caches
+	Large       bool // files over the size limit
+	NestedState bool // a .sprawling below the root
+	Audit       bool // scan every file, new or not, and leave none out for it
+}
+
+// An Item is one path that a survey found. A file's ID is that of its bytes on
+// disk, also under LFS. A nested repository is a Folder with a Reason.
+type Item struct {
+	Path fsguard.Address
+	Node
+	Executable bool         // as git would have it
+	Stat       fsguard.Stat // the size, times and inode that go with the ID
+	Head       pack.ID      // of a nested repository
+}
+
+// Survey lists the paths in the request's scope as a capture would treat them,
+// in byte order, with the secrets it found. It builds no tree and stores
+// nothing.
+func Survey(ctx context.Context, tx Tx, req Request, opts SurveyOptions) (items []Item, findings []scan.Finding, err error) {
+	req.Into = nil
+	err = withWalker(workspace.SessionOf(tx), req, func(w *walker) error {
+		defer w.cache.close()
+		w.survey = opts
+		w.surveying = true
+		if _, err := w.openTop(req.Previous.Manifest); err != nil {
+			return err
+		}
+		var f *focus
+		if len(w.Scope) > 0 {
+			f = focusOn(w.Scope)
+		}
+		if err := w.walk(ctx, f); err != nil {
+			return err
+		}
+		findings = sortFindings(w.findings)
+		items, err = w.cache.items(w.Scope)
+		return err
+	})
+	return items, findings, err
+}
+
+// Items lists what the capture found, as [Survey] does.
+func (r *Result) Items() ([]Item, error) { return r.cache.items(r.Manifest.Scope) }
+
+func (c *cache) items(scope Scope) ([]Item, error) {
+	items, err := c.appendItems(nil, scope, &c.root, "")
+	slices.SortFunc(items, func(a, b Item) int { return cmp.Compare(a.Path, b.Path) })
+	return items, err
+}
+
+func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard.Address) ([]Item, error) {
+	r, err := c.load(folder)
+	if err != nil {
+		return nil, err
+	}
+	if r.nested {
+		items[len(items)-1].Reason, items[len(items)-1].Head = Nested, r.head
+	}
+	for i := range r.entries {
+		e := &r.entries[i]
+		item := Item{
+			Path: at.Join(e.name), Node: Node{Kind: File, ID: e.id, Perm: Perm(e.perm), LFS: e.is(lfs)}, Executable: e.mode == filemode.Executable,
+			Stat: fsguard.Stat{Size: e.stamp.size, Mtime: e.stamp.mtime, Ctime: e.stamp.ctime, Inode: e.stamp.inode},
+		}
+		switch {
+		case !scope.Touches(item.Path):
+			continue
+		case e.reason != 0:
+			item.Kind, item.Reason, item.IsFolder = LeftOut, e.why(), e.mode == filemode.Dir
+		case e.is(sparse):
+			item.Node = Node{Kind: Sparse, IsFolder: e.mode == filemode.Dir}
+		case e.mode == filemode.Symlink:
+			item.Node = Node{Kind: Link, ID: e.id}
+		case e.entered():
+			item.Node = Node{Kind: Folder, Perm: item.Perm}
+		}
+		if items = append(items, item); e.entered() {
+			if items, err = c.appendItems(items, scope, e, item.Path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return items, nil
+}
