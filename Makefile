@@ -1,0 +1,58 @@
+# Go 1.27 deflates twice as fast as 1.26, so binaries are built with it; go fetches it when needed.
+# Tests use the installed Go. To build with that too: make build GOTOOLCHAIN=local
+TOOLCHAIN ?= $(if $(filter command line,$(origin GOTOOLCHAIN)),$(GOTOOLCHAIN),go1.27.3)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+GOLANGCI_LINT ?= golangci-lint
+
+TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+EXE := $(shell go env GOEXE)
+BUILD := CGO_ENABLED=0 GOTOOLCHAIN=$(TOOLCHAIN) go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build test lint browser cross demo bench torture clean
+
+build:
+	$(BUILD) -o bin/sprawlctl$(EXE) ./cmd/sprawlctl
+
+test:
+	go test ./...
+
+lint: $(if $(wildcard web),web/node_modules)
+	$(GOLANGCI_LINT) run ./...
+	@set -e; for target in $(TARGETS); do \
+		echo "go vet for $$target"; \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet -tags torture ./...; \
+	done
+	$(if $(wildcard web),cd web && npm exec --no -- tsc)
+
+# The timeline page in headless Chromium.
+browser: build web/node_modules
+	cd web && npm test
+
+web/node_modules: web/package.json web/package-lock.json
+	cd web && npm ci
+	@touch $@
+
+cross:
+	rm -rf dist
+	@set -e; for target in $(TARGETS); do \
+		export GOOS=$${target%/*} GOARCH=$${target#*/}; \
+		out=dist/sprawlctl-$$GOOS-$$GOARCH$$(go env GOEXE); \
+		echo "$$out"; \
+		$(BUILD) -o $$out ./cmd/sprawlctl; \
+	done
+	cd dist && if command -v sha256sum >/dev/null; then sha256sum sprawlctl-*; else shasum -a 256 sprawlctl-*; fi >SHA256SUMS
+
+demo: build
+	sh scripts/demo.sh bin/sprawlctl$(EXE)
+
+# make bench [ONLY=name,name] [RUNS=n] [STEPS=n] [WORK=folder] [LINUX=folder]; see bench/README.md.
+bench: build
+	$(BUILD) -o bin/bench$(EXE) ./bench
+	bin/bench$(EXE) -sprawlctl bin/sprawlctl$(EXE) $(if $(ONLY),-only '$(ONLY)') $(if $(RUNS),-runs $(RUNS)) \
+		$(if $(STEPS),-steps $(STEPS)) $(if $(WORK),-work '$(WORK)') $(if $(LINUX),-linux '$(LINUX)')
+
+torture:
+	go test -tags torture -timeout 0 ./internal/torture/...
+
+clean:
+	rm -rf bin dist
