@@ -1,0 +1,102 @@
+package sealed
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+)
+
+// List returns the workspace's changes, newest first, but for those that were
+// abandoned. It waits for no lock and reads no file's content.
+func List(ctx context.Context, r *repo.Repo) (changes []Change, err error) {
+	err = r.View(ctx, func(tx *repo.Tx) error {
+		changes, err = list(workspace.SessionOf(tx))
+		return err
+	})
+	return changes, err
+}
+
+func list(s *workspace.Session) ([]Change, error) {
+	changes := []Change{}
+	for item, err := range s.Ledger.Range(keyPrefix, "") {
+		if err != nil {
+			return nil, err
+		}
+		// A ledger can come from outside, and a name becomes a path.
+		name := strings.TrimPrefix(item.Key, keyPrefix)
+		if checkName(name) != nil {
+			continue
+		}
+		e, err := decodeEntry(item.Record, name)
+		if err != nil {
+			return nil, err
+		}
+		if e.State == Abandoned {
+			continue
+		}
+		c, err := placeOf(s, name).observe(e)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, c)
+	}
+	slices.SortStableFunc(changes, func(a, b Change) int { return b.Began.Compare(a.Began) })
+	return changes, nil
+}
+
+// Lookup returns one change, as cheaply as [List].
+func Lookup(ctx context.Context, r *repo.Repo, name string) (c Change, err error) {
+	err = r.View(ctx, func(tx *repo.Tx) error {
+		_, c, err = lookup(workspace.SessionOf(tx), name)
+		return err
+	})
+	return c, err
+}
+
+func lookup(s *workspace.Session, name string) (entry, Change, error) {
+	if err := checkName(name); err != nil {
+		return entry{}, Change{}, err
+	}
+	e, err := readEntry(s.Ledger, name)
+	if err != nil {
+		return e, Change{}, err
+	}
+	if e.version == 0 {
+		return e, Change{}, errs.New(errs.NotFound, "there is no guarded change %q", name).
+			WithHint("`sprawlctl guard list` names them")
+	}
+	c, err := placeOf(s, name).observe(e)
+	return e, c, err
+}
+
+// observe is describe for a caller that does not hold the change's lock.
+func (p place) observe(e entry) (Change, error) {
+	c, err := p.describe(e)
+	if err == nil && !c.Elsewhere {
+		c.Active, err = p.side.Locked(p.name + lockSuffix)
+	}
+	return c, err
+}
+
+func (p place) describe(e entry) (Change, error) {
+	c := Change{
+		Name: p.name, Target: e.Intent.Target, Command: append([]string{}, e.Intent.Command...), Began: e.Intent.Time,
+		State: e.State, Sealed: e.Sealed, Before: e.Intent.Before, After: e.Receipt.After,
+		Outcome: e.Receipt.Outcome, Failure: e.Receipt.Failure, ExitCode: e.Receipt.ExitCode,
+	}
+	local, err := p.local()
+	if c.Elsewhere = !local; c.Elsewhere || err != nil {
+		return c, err
+	}
+	c.Torn = e.State == RollingBack
+	backup, err := p.evidence.Info(backupFile)
+	if backup.Kind == fsguard.File {
+		c.BackupBytes = backup.Size
+	}
+	return c, err
+}
