@@ -18,7 +18,7 @@ func (s *Scanner) Mask(text string) string {
 	p.command, p.report.unbounded = true, true
 	content := []byte(text)
 	p.whole(content)
-	found := append(p.report.finish(), optionPasswords(content)...)
+	found := append(wholeKeys(content, p.report.finish()), optionPasswords(content)...)
 	slices.SortFunc(found, func(a, b Finding) int { return cmp.Compare(a.Start, b.Start) })
 
 	var out strings.Builder

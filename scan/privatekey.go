@@ -56,6 +56,18 @@ func matchKeyBody(b []byte, start, i int) match {
 	return match{rule: rulePrivateKey, start: start, end: end, secret: body[:kept], read: end}
 }
 
+// wholeKeys extends each key that may run on past a matcher's reach to its real
+// end. Finding a key needs only its start, but hiding it needs all of it.
+func wholeKeys(content []byte, found []Finding) []Finding {
+	for i := range found {
+		if f := &found[i]; f.Rule == rulePrivateKey && f.Length > lookAhead/2 {
+			rest := matchKeyBody(content, int(f.Start), int(f.Start+f.Length/2))
+			f.Length = max(f.Length, int64(rest.end)-f.Start)
+		}
+	}
+	return found
+}
+
 // appendBase64 appends the run at b[i], reading JSON's \/ as a slash.
 func appendBase64(body, b []byte, i int) ([]byte, int) {
 	for {

@@ -99,7 +99,7 @@ func (s *Scanner) Lines(path fsguard.Address, content []byte) []int {
 		p := s.newPass(path)
 		p.report.unbounded = true
 		p.whole(content)
-		found = p.report.finish()
+		found = wholeKeys(content, p.report.finish())
 	}
 	var lines []int
 	for _, f := range found {

@@ -279,3 +279,16 @@ func TestReadErrorIsNotACleanResult(t *testing.T) {
 		t.Errorf("err = %v", err)
 	}
 }
+
+func TestLongKeyIsHiddenToItsEnd(t *testing.T) {
+	s, m := newScanner(t, Options{}), newMint()
+	key := m.pem("PGP PRIVATE KEY BLOCK", 3*lookAhead/64)
+	text := "before\n" + key + "\nafter\n"
+	lines := s.Lines("notes.txt", []byte(text))
+	if want := strings.Count(key, "\n") + 1; len(lines) != want || lines[0] != 2 {
+		t.Errorf("%d lines from line %d are masked, want %d from line 2", len(lines), lines[0], want)
+	}
+	if got := s.Mask(text); got != "before\n"+masked+"\nafter\n" {
+		t.Errorf("Mask leaves %d bytes", len(got))
+	}
+}
