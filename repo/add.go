@@ -35,6 +35,7 @@ type adder struct {
 func (l *landing) addAll(ctx context.Context, items []stage.Item) ([]gitdir.IndexEntry, error) {
 	s := l.tx.s
 	a := &adder{landing: l, added: map[string]gitdir.IndexEntry{}, closed: map[fsguard.Address]bool{}}
+	l.copied = map[fsguard.Address]stage.Kind{}
 	_, base, _, err := s.Git.BaseRules()
 	if err != nil {
 		return nil, err
@@ -101,6 +102,8 @@ func (a *adder) add(item stage.Item) error {
 		}
 		return a.addFile(item, old)
 	case a.first:
+	case item.Reason == stage.Ignored:
+		return nil // what the index has here is of another kind, and so is gone
 	case item.Reason == stage.Unreadable:
 		return errs.New(errs.IO, "cannot read %q, or git refuses its name", item.Path).WithHint("mend it, ignore it, or land other paths")
 	case item.Reason == stage.Sensitive:
@@ -188,6 +191,7 @@ func (a *adder) storeRaw(item stage.Item) error {
 		return err
 	}
 	defer content.Close()
+	a.copied[item.Path] = item.Kind
 	if item.Kind == stage.Link || item.Stat.Size < 1<<20 {
 		data, err := a.verified(item, content)
 		if err != nil {
@@ -229,6 +233,9 @@ func (a *adder) storeClean(item stage.Item, attrs gitdir.Attrs, old gitdir.Index
 	}
 	if a.first && bytes.Equal(clean, raw) {
 		return item.ID, nil
+	}
+	if !a.first {
+		a.copied[item.Path] = item.Kind
 	}
 	id := pack.Hash(plumbing.BlobObject, clean)
 	return id, a.batch.Add(plumbing.BlobObject, id, clean)

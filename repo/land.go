@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
@@ -92,8 +94,9 @@ type landing struct {
 	scope stage.Scope
 	// first: this is the first commit, and the batch has the files' raw blobs.
 	first    bool
-	withheld []scan.Finding // why the survey left files out
-	findings []scan.Finding // the reasons to refuse
+	withheld []scan.Finding                 // why the survey left files out
+	findings []scan.Finding                 // the reasons to refuse
+	copied   map[fsguard.Address]stage.Kind // from the disk into the batch
 
 	oldRaw, raw     gitdir.RawIndex
 	oldIndex, index *gitdir.Index
@@ -145,8 +148,8 @@ func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
 	return err
 }
 
-// compare lists what differs from HEAD, and scans those blobs that were in the
-// repository already. The others were scanned on their way into the batch.
+// compare lists what differs from HEAD, and scans it. The survey's scan is not
+// enough, since it lets pass what a checkpoint holds, and a branch gets pushed.
 func (l *landing) compare(ctx context.Context, trees workspace.Trees, head pack.ID) error {
 	s := l.tx.s
 	changes, err := trees.Compare(s.Objects, head, l.tree)
@@ -162,7 +165,10 @@ func (l *landing) compare(ctx context.Context, trees workspace.Trees, head pack.
 		if !c.To.Mode.IsFile() || moved[c.To.ID] {
 			continue
 		}
-		found, err := s.ScanBlob(c.Path, c.To.ID)
+		found, err := l.scan(c.Path, c.To.ID)
+		if c.To.Mode == filemode.Symlink {
+			found = s.WithoutName(c.Path, found)
+		}
 		if err == nil && c.From.Mode.IsFile() {
 			found, err = s.NewFindings(c.Path, found, []pack.ID{c.From.ID})
 		}
@@ -172,6 +178,19 @@ func (l *landing) compare(ctx context.Context, trees workspace.Trees, head pack.
 		l.findings = append(l.findings, found...)
 	}
 	return nil
+}
+
+func (l *landing) scan(path fsguard.Address, id pack.ID) ([]scan.Finding, error) {
+	kind, copied := l.copied[path]
+	if !copied {
+		return l.tx.s.ScanBlob(path, id)
+	}
+	content, err := l.tx.OpenLive(path, kind)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return l.tx.s.Scanner.Reader(path, content)
 }
 
 // sign adds the commit to the batch, in the owner's name if git knows it.

@@ -163,12 +163,8 @@ func (tx *Tx) Previous() (*Saved, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last.ID != "" {
-		if _, pinned, err := tx.s.Git.Ref(Pin(last.Run, last.ID)); pinned && err == nil {
-			if tx.previous, err = tx.load(last); err == nil {
-				return tx.previous, nil
-			}
-		}
+	if tx.previous = tx.whole(last); tx.previous != nil {
+		return tx.previous, nil
 	}
 	head, err := stage.OfCommit(tx, tx.s.Head.Commit)
 	if err != nil {
@@ -176,6 +172,29 @@ func (tx *Tx) Previous() (*Saved, error) {
 	}
 	tx.previous = &Saved{Snapshot: head}
 	return tx.previous, nil
+}
+
+// whole opens a checkpoint that the next one can safely build on, or returns
+// nil. Whatever is wrong with it must not cost the present files their own.
+func (tx *Tx) whole(c Summary) *Saved {
+	if c.ID == "" {
+		return nil
+	}
+	_, pinned, _ := tx.s.Git.Ref(Pin(c.Run, c.ID))
+	present, _ := tx.s.Objects.Has(plumbing.NewHash(c.ID))
+	saved, err := tx.load(c)
+	if !pinned || !present || err != nil {
+		return nil
+	}
+	for _, digest := range saved.Snapshot.Manifest.Stored() {
+		if has, _ := tx.s.CAS.Has(ledger.Digest(digest)); !has {
+			return nil
+		}
+	}
+	if _, err := saved.Snapshot.Excluded(); err != nil {
+		return nil
+	}
+	return saved
 }
 
 // ActiveRun returns the run that was last active in the workspace.

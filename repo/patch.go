@@ -24,7 +24,8 @@ type Patch struct {
 	// Binary is set if either side is not text, is too large to show, or was
 	// not stored. Text then has only a header.
 	Binary bool `json:"binary"`
-	// Text is in git's format. A line that holds a secret is masked.
+	// Text is in git's format, and empty for a change of permissions that git
+	// does not keep. A line that holds a secret is masked.
 	Text string `json:"patch"`
 }
 
@@ -54,7 +55,13 @@ func (r *Repo) Diff(ctx context.Context, c Comparison, each func(Patch) error) e
 }
 
 func (tx *Tx) patch(c stage.Change, live bool) (Patch, error) {
+	if c.From.Stored() && c.To.Stored() && c.From.Kind != c.To.Kind {
+		return tx.replacement(c, live)
+	}
 	p := Patch{Change: changeOf(c)}
+	if c.Op == stage.Chmod && gitMode(c.From) == gitMode(c.To) {
+		return p, nil
+	}
 	oldPath := cmp.Or(c.Origin, c.Path)
 	a, b := quotePath("a/", oldPath), quotePath("b/", c.Path)
 	var out strings.Builder
@@ -84,12 +91,20 @@ func (tx *Tx) patch(c stage.Change, live bool) (Patch, error) {
 		if p.Binary = !oldIsText || !nowIsText; p.Binary {
 			fmt.Fprintf(&out, "Binary files %s and %s differ\n", a, b)
 		} else if !bytes.Equal(old, now) {
-			fmt.Fprintf(&out, "--- %s\n+++ %s\n", a, b)
+			fmt.Fprintf(&out, "--- %s\n+++ %s\n", label(a), label(b))
 			p.writeHunks(&out, diff.Diff("", old, "", now), tx.s.Scanner.Lines(oldPath, old), tx.s.Scanner.Lines(c.Path, now))
 		}
 	}
 	p.Text = out.String()
 	return p, nil
+}
+
+// replacement is the patch of a file that became a link, or the reverse, which
+// git's format can only tell as a deletion and an addition.
+func (tx *Tx) replacement(c stage.Change, live bool) (Patch, error) {
+	gone, goneErr := tx.patch(stage.Change{Delta: stage.Delta{Path: c.Path, From: c.From}, Op: stage.Delete}, live)
+	come, err := tx.patch(stage.Change{Delta: stage.Delta{Path: c.Path, To: c.To}, Op: stage.Add}, live)
+	return Patch{changeOf(c), come.Added, gone.Removed, gone.Binary || come.Binary, gone.Text + come.Text}, errors.Join(goneErr, err)
 }
 
 // text returns one side's content, if it can be shown.
@@ -143,6 +158,14 @@ func (p *Patch) writeHunks(out *strings.Builder, unified []byte, oldSecrets, new
 		}
 		out.Write(line)
 	}
+}
+
+// label ends a name that has a space with a tab, as git and patch(1) expect.
+func label(name string) string {
+	if strings.Contains(name, " ") {
+		return name + "\t"
+	}
+	return name
 }
 
 func gitMode(n stage.Node) int {

@@ -154,7 +154,7 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	if index.changed && w.Into != nil {
+	if index.changed && (w.Into != nil || w.Strict) {
 		blobs, err := w.saveIndex(&index, s)
 		if err != nil {
 			return nil, err

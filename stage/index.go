@@ -106,7 +106,7 @@ func (w *walker) saveIndex(state *indexState, captured *Snapshot) (blobs [][]byt
 		}
 		return nil, nil
 	}
-	if len(staged) > 0 {
+	if len(staged) > 0 && w.Into != nil {
 		if state.Staged, err = w.holdStaged(staged); err != nil {
 			return nil, err
 		}
@@ -155,7 +155,7 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 			continue // a blobless clone's, which git fetches on demand
 		}
 		staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: e.ID})
-		found, err := w.scanStaged(fsguard.Address(e.Path), e.ID, head, captured)
+		found, err := w.scanStaged(e, head, captured)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -164,7 +164,8 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 	return staged, findings, nil
 }
 
-func (w *walker) scanStaged(path fsguard.Address, id pack.ID, known ...*Snapshot) ([]scan.Finding, error) {
+func (w *walker) scanStaged(staged gitdir.IndexEntry, known ...*Snapshot) ([]scan.Finding, error) {
+	path, id := fsguard.Address(staged.Path), staged.ID
 	var versions []pack.ID
 	for _, s := range known {
 		e, err := s.entry(path)
@@ -176,6 +177,9 @@ func (w *walker) scanStaged(path fsguard.Address, id pack.ID, known ...*Snapshot
 		}
 	}
 	findings, err := w.s.ScanBlob(path, id)
+	if staged.Mode == filemode.Symlink {
+		findings = w.s.WithoutName(path, findings)
+	}
 	if err != nil || len(findings) == 0 {
 		return nil, err
 	}

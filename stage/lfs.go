@@ -6,15 +6,15 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
 // storePointer stores an LFS file as its pointer, if it is the file that the
 // index names and the local LFS store can give it back.
 func (w *walker) storePointer(at *place, e *entry, f *fsguard.Handle, st fsguard.Stat) (bool, error) {
-	indexed, _ := at.repo.index().Find(at.repo.path(at, e.name))
-	pointer, ok := w.s.LFSPointer(indexed.ID)
-	if !ok || pointer.Size != st.Size || !w.s.HasLFS(pointer) || !pointer.Matches(io.NewSectionReader(f, 0, st.Size)) {
+	pointer, ok := w.localPointer(at, e.name, st.Size)
+	if !ok || !pointer.Matches(io.NewSectionReader(f, 0, st.Size)) {
 		return false, nil
 	}
 	e.id = pack.Hash(plumbing.BlobObject, pointer.Text())
@@ -23,4 +23,22 @@ func (w *walker) storePointer(at *place, e *entry, f *fsguard.Handle, st fsguard
 		return true, nil
 	}
 	return true, w.Into.Add(plumbing.BlobObject, e.id, pointer.Text())
+}
+
+// localPointer returns the index's pointer for a name, if the local LFS store
+// has its content and that has the given size.
+func (w *walker) localPointer(at *place, name string, size int64) (workspace.LFSPointer, bool) {
+	indexed, _ := at.repo.index().Find(at.repo.path(at, name))
+	pointer, ok := w.s.LFSPointer(indexed.ID)
+	return pointer, ok && pointer.Size == size && w.s.HasLFS(pointer)
+}
+
+// samePointer reports whether a changed index leaves an unchanged LFS file
+// stored as it was: as the same pointer, or whole.
+func (w *walker) samePointer(at *place, e *entry) bool {
+	pointer, ok := w.localPointer(at, e.name, e.stamp.size)
+	if !ok {
+		return !e.is(lfs)
+	}
+	return e.is(lfs) && e.id == pack.Hash(plumbing.BlobObject, pointer.Text())
 }

@@ -19,7 +19,7 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 	f := at.focus.child(e.name)
 	reread := w.watched && f.isNamed()
 	// The common case by far: a file that is as it was.
-	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && (at.sameGit || !e.is(matched|lfs)) && !reread && !w.surveying {
+	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && (at.sameGit || at.repo.fileMode && !e.is(matched|underLFS)) && !reread && !w.surveying {
 		return
 	}
 	before := *e
@@ -64,6 +64,8 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 		case reread || !w.stillTrue(at, e, st):
 			finish(func() error { return w.readEntry(at, e, st) })
 			return
+		case e.stored() && st.Kind == fsguard.File:
+			e.mode = w.modeOf(at, e, st)
 		}
 	}
 	at.noteChange(e, before)
@@ -78,20 +80,21 @@ func (at *place) noteChange(e *entry, before entry) {
 // exclusion returns the reason to leave a path out that its name and kind give.
 func (w *walker) exclusion(at *place, e *entry, st fsguard.Stat) Reason {
 	folder := st.Kind == fsguard.Folder
-	if !at.sameGit {
+	another := !e.exists() || e.is(sparse) || e.why() == Unreadable || folder != (e.mode == filemode.Dir)
+	if !at.sameGit || another {
 		e.set(asked|tracked, false)
 	}
-	if !at.sameRules || !e.exists() || e.is(sparse) || e.why() == Unreadable || folder != (e.mode == filemode.Dir) {
+	if !at.sameRules || another {
 		e.set(matched, at.ignored || w.matches(at, e.name, folder))
 	}
 	switch {
-	case e.is(matched) && !w.tracked(at, e):
+	case e.is(matched) && !w.tracked(at, e, folder):
 		return Ignored
 	case st.Kind == fsguard.Junction:
 		return Junction
 	case st.Kind == fsguard.Special:
 		return Special
-	case folder && (e.name == "node_modules" || e.name == "__pycache__") && !w.survey.Generated && !w.tracked(at, e):
+	case folder && (e.name == "node_modules" || e.name == "__pycache__") && !w.survey.Generated && !w.tracked(at, e, true):
 		return Generated
 	case !fsguard.Skipped(e.name) && fsguard.CheckName(e.name, st.Kind == fsguard.Link) != nil:
 		return Unreadable
@@ -104,8 +107,11 @@ func (w *walker) stillTrue(at *place, e *entry, st fsguard.Stat) bool {
 	switch {
 	case !e.unchanged(st) || w.survey.Audit:
 		return false
-	case e.stored() && e.is(lfs):
-		return !w.surveying && w.filterOf(at, e.name) == lfsFilter
+	case e.stored() && e.is(underLFS):
+		if w.surveying || w.filterOf(at, e.name) != lfsFilter {
+			return false
+		}
+		return at.sameGit || w.samePointer(at, e)
 	case e.stored():
 		return at.sameRules || w.filterOf(at, e.name) == noFilter
 	default:

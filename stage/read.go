@@ -74,7 +74,7 @@ func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
 	}
 	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
 	filter := w.filterOf(at, e.name)
-	if filter == lfsFilter && !w.surveying {
+	if e.set(underLFS, filter == lfsFilter); e.is(underLFS) && !w.surveying {
 		if stored, err := w.storePointer(at, e, f, c.st); stored || err != nil {
 			return err
 		}
@@ -181,10 +181,7 @@ func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) erro
 func (w *walker) scanContent(path fsguard.Address, c *content) ([]scan.Finding, error) {
 	findings, err := c.scan(w.s.Scanner, path)
 	if c.st.Kind == fsguard.Link {
-		// A link called .env holds only the name of the real one.
-		if byName, found := w.s.Scanner.Name(path); found {
-			findings = slices.DeleteFunc(findings, func(f scan.Finding) bool { return f.Rule == byName.Rule })
-		}
+		findings = w.s.WithoutName(path, findings)
 	}
 	return findings, err
 }

@@ -59,8 +59,9 @@ type flags uint16
 
 const (
 	// trusted: an equal stamp proves the content, or a folder's names, unchanged.
-	trusted flags = 1 << iota
-	lfs
+	trusted  flags = 1 << iota
+	underLFS       // the LFS filter applies
+	lfs            // and so the file is stored as its pointer
 	sparse
 	matched // by an ignore rule
 	asked   // the index was consulted, and tracked is its answer
@@ -101,11 +102,13 @@ func (e *entry) why() Reason { return reasons()[e.reason] }
 func (e *entry) leaveOut(why Reason) {
 	all := reasons()
 	out := entry{name: e.name, mode: e.mode, flags: e.flags & (matched | asked | tracked), reason: uint8(slices.Index(all[:], why))}
-	switch why {
-	case Large, Sensitive:
+	if why == Large || why == Sensitive {
 		out.stamp, out.perm = e.stamp, e.perm
 		out.flags |= e.flags & (trusted | volatile)
-	case Generated, Unreadable, Worktree:
+	}
+	// These verdicts can change, or a strict capture must repeat them, with no
+	// event on the path.
+	if why == Sensitive || why == Generated || why == Unreadable || why == Worktree {
 		out.flags |= volatile
 	}
 	*e = out

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -17,17 +20,13 @@ import (
 // one nested in it.
 type repository struct {
 	top      fsguard.Address
-	base     matchers
-	rules    uint64 // fingerprint of base
+	ignore   *gitdir.Ignore // the rules from outside the work tree
+	attrs    *gitdir.Attributes
+	rules    uint64 // fingerprint of those, and of the settings
 	key      uint64 // fingerprint of the index, HEAD and settings
 	index    func() *gitdir.Index
 	sparse   bool
 	fileMode bool // the disk's executable bits mean something
-}
-
-type matchers struct {
-	ignore *gitdir.Ignore
-	attrs  *gitdir.Attributes
 }
 
 func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repository, error) {
@@ -36,7 +35,8 @@ func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repositor
 		return nil, err
 	}
 	fileMode, err := git.Config.Bool("core.filemode", true)
-	return &repository{top: top, base: matchers{ignore, attrs}, fileMode: fileMode, rules: fingerprint(w.settings(), digest[:])}, err
+	rules := fingerprint(w.settings(), strconv.AppendBool(digest[:], fileMode))
+	return &repository{top: top, ignore: ignore, attrs: attrs, fileMode: fileMode, rules: rules}, err
 }
 
 // settings is a fingerprint of the choices that verdicts depend on.
@@ -97,7 +97,8 @@ func (w *walker) readRules(at *place, r *record, has func(string) bool) {
 	if at.ignored {
 		at.rules = fingerprint(at.rules, []byte("ignored"))
 	}
-	if !has(ignoreFile) && !has(attributesFile) {
+	at.hasIgnore, at.hasAttrs = has(ignoreFile), has(attributesFile)
+	if !at.hasIgnore && !at.hasAttrs {
 		r.ruleStamps, r.ruleText = 0, 0
 		return
 	}
@@ -110,13 +111,14 @@ func (w *walker) readRules(at *place, r *record, has func(string) bool) {
 			r.ruleStamps = stamps
 		}
 	}
-	at.rules = fingerprint(at.rules^r.ruleText, nil)
+	// The same text means something else in another folder.
+	at.rules = fingerprint(at.rules^r.ruleText, []byte(at.addr))
 }
 
 // ruleFile returns nothing for one that is a link, unreadable or huge, which
 // git passes over too.
 func (at *place) ruleFile(name string) []byte {
-	if at.dir == nil {
+	if name == ignoreFile && !at.hasIgnore || name == attributesFile && !at.hasAttrs {
 		return nil
 	}
 	f, err := at.dir.Open(name)
@@ -132,39 +134,52 @@ func (at *place) ruleFile(name string) []byte {
 	return content
 }
 
-func (at *place) rulesInForce() matchers {
-	m, _ := at.matchers.get(func() (matchers, error) {
-		m := at.repo.base
-		if at.addr != at.repo.top {
-			m = at.parent.rulesInForce()
-		}
-		dir := at.repo.path(at, "")
-		if content := at.ruleFile(ignoreFile); len(content) > 0 {
-			m.ignore = m.ignore.Push(dir, content)
-		}
-		if content := at.ruleFile(attributesFile); len(content) > 0 {
-			m.attrs = m.attrs.Push(dir, content)
-		}
-		return m, nil
+func (at *place) ignoreRules() *gitdir.Ignore {
+	rules, _ := at.ignore.get(func() (*gitdir.Ignore, error) {
+		return stack(at, ignoreFile, at.repo.ignore, (*place).ignoreRules), nil
 	})
-	return m
+	return rules
+}
+
+func (at *place) attributes() *gitdir.Attributes {
+	rules, _ := at.attrs.get(func() (*gitdir.Attributes, error) {
+		return stack(at, attributesFile, at.repo.attrs, (*place).attributes), nil
+	})
+	return rules
+}
+
+// stack puts the folder's own rule file on top of the rules above it, which
+// at the top of a repository are base.
+func stack[T interface{ Push(string, []byte) T }](at *place, name string, base T, of func(*place) T) T {
+	rules := base
+	if at.addr != at.repo.top {
+		rules = of(at.parent)
+	}
+	if content := at.ruleFile(name); len(content) > 0 {
+		return rules.Push(at.repo.path(at, ""), content)
+	}
+	return rules
 }
 
 func (w *walker) matches(at *place, name string, folder bool) bool {
 	if w.survey.Ignored {
 		return false
 	}
-	return at.rulesInForce().ignore.Match(at.repo.path(at, name), folder)
+	return at.ignoreRules().Match(at.repo.path(at, name), folder)
 }
 
-// tracked reports whether the index has e, or anything below it. The answer is
-// kept with the entry, so that the warm path never decodes the index.
-func (w *walker) tracked(at *place, e *entry) bool {
+// tracked reports whether the index has the file e, or anything in the folder
+// e. The answer is kept with the entry, so that the warm path never decodes the
+// index.
+func (w *walker) tracked(at *place, e *entry, folder bool) bool {
 	if !e.is(asked) {
 		index, path := at.repo.index(), at.repo.path(at, e.name)
-		_, found := index.Find(path)
+		indexed, found := index.Find(path)
+		if folder {
+			found = indexed.Mode == filemode.Submodule || len(index.Under(path)) > 0
+		}
 		e.set(asked, true)
-		e.set(tracked, found || len(index.Under(path)) > 0)
+		e.set(tracked, found)
 	}
 	return e.is(tracked)
 }
@@ -178,7 +193,7 @@ const (
 )
 
 func (w *walker) filterOf(at *place, name string) filter {
-	driver := strings.ToLower(at.rulesInForce().attrs.Of(at.repo.path(at, name)).Filter)
+	driver := strings.ToLower(at.attributes().Of(at.repo.path(at, name)).Filter)
 	switch {
 	case driver == "lfs" && at.repo == w.top:
 		return lfsFilter

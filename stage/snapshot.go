@@ -65,6 +65,9 @@ func newSnapshot(ws *workspace.Workspace, tree pack.ID, trees workspace.Trees) *
 		if s.Manifest.Notes != "" {
 			err = readJSON(ws.CAS, s.Manifest.Notes, &notes)
 		}
+		if err == nil && !notes.valid() {
+			return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
+		}
 		return notes, err
 	})
 	return s
@@ -72,6 +75,21 @@ func newSnapshot(ws *workspace.Workspace, tree pack.ID, trees workspace.Trees) *
 
 // noteList is sorted by path.
 type noteList []note
+
+// valid checks what the readers of notes rely on, since a manifest may come
+// from a bundle.
+func (l noteList) valid() bool {
+	known := reasons()
+	for i, n := range l {
+		if i > 0 && l[i-1].Path >= n.Path || n.leftOut() && !slices.Contains(known[:], n.Reason) {
+			return false
+		}
+		if path := string(n.Path); path != "" && strings.Contains("/"+path+"/", "//") {
+			return false
+		}
+	}
+	return true
+}
 
 func (l noteList) search(a fsguard.Address) (int, bool) {
 	return slices.BinarySearchFunc(l, a, func(n note, a fsguard.Address) int { return cmp.Compare(n.Path, a) })

@@ -14,8 +14,13 @@ import (
 
 // keepSparse gives what a sparse checkout leaves off the disk its index entry,
 // so that it is not taken for deleted. todo is as for lookAtAll.
-func (w *walker) keepSparse(at *place, r *record, todo []int) error {
-	if !at.repo.sparse || at.sameGit && (!r.sparse || !at.changed.Load()) {
+func (w *walker) keepSparse(at *place, r *record, todo []int, sameNames bool) error {
+	if !at.repo.sparse {
+		return nil
+	}
+	// A listing drops the sparse entries, and a look may find a file gone.
+	lost := at.whole && !sameNames || slices.ContainsFunc(r.entries, func(e entry) bool { return !e.exists() })
+	if at.sameGit && (!r.sparse || !lost) {
 		return nil
 	}
 	trees := workspace.Trees{}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
@@ -62,8 +64,10 @@ type place struct {
 	sameRules, sameGit bool
 	changed            atomic.Bool
 
-	matchers lazy[matchers]
-	bases    lazy[[][]pack.Entry]
+	hasIgnore, hasAttrs bool // rule files of its own
+	ignore              lazy[*gitdir.Ignore]
+	attrs               lazy[*gitdir.Attributes]
+	bases               lazy[[][]pack.Entry]
 }
 
 // spawn runs f on another goroutine if a core may be idle, and otherwise now.
@@ -127,7 +131,7 @@ func (w *walker) checkPaths(n int64) error {
 // folder updates e, the entry of the folder at, whose stat is st.
 func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 	if at.depth > w.s.Limits.Depth {
-		return workspace.Exhausted(string(at.addr)+" lies too deep", "sprawl.maxDepth", w.s.Limits.Depth)
+		return workspace.Exhausted(strconv.Quote(string(at.addr))+" lies too deep", "sprawl.maxDepth", w.s.Limits.Depth)
 	}
 	r, err := w.cache.load(e)
 	if err != nil {
@@ -138,9 +142,8 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 		*e = entry{name: e.name, mode: filemode.Dir, flags: e.flags & (matched | asked | tracked)}
 	}
 	sameNames := e.unchanged(st) && !w.survey.NestedState
-	if uint32(e.perm) != st.Perm && at.dir != nil {
+	if at.dir != nil {
 		e.perm = uint16(st.Perm)
-		e.set(trusted, false)
 	}
 	why, err := w.enter(at, r, e, sameNames)
 	if why != "" {
@@ -151,16 +154,19 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 	}
 
 	var todo []int
-	if at.whole {
+	if !sameNames {
+		// Only a listing vouches for the names: a folder that a scope found gone
+		// may come back with the stamp it had.
 		e.stamp = stampOf(st)
-		e.set(trusted, w.settled(st))
-	} else {
+		e.set(trusted, at.whole && w.settled(st))
+	}
+	if !at.whole {
 		todo = w.inFocus(at, r, e)
 	}
 	if err := w.lookAtAll(at, r, todo, sameNames); err != nil {
 		return err
 	}
-	if err := w.keepSparse(at, r, todo); err != nil {
+	if err := w.keepSparse(at, r, todo, sameNames); err != nil {
 		return err
 	}
 	if !at.changed.Load() && r.recordHead == head && before.entered() && before.fresh == nil && e.perm == before.perm {
@@ -198,7 +204,7 @@ func (w *walker) enter(at *place, r *record, e *entry, sameNames bool) (Reason, 
 		}
 	}
 	if at.parent != nil {
-		if (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.survey.Generated && !w.tracked(at.parent, e) {
+		if (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.survey.Generated && !w.tracked(at.parent, e, true) {
 			return Generated, nil
 		}
 		r.nested, r.head = false, pack.ID{}
@@ -217,7 +223,7 @@ func (w *walker) enter(at *place, r *record, e *entry, sameNames bool) (Reason, 
 	case at.sameRules && at.sameGit:
 	case w.watched && at.dir != nil:
 		at.whole = true
-		return w.enter(at, r, e, false)
+		return w.enter(at, r, e, sameNames)
 	default:
 		// The entries outside the scope keep verdicts from other rules.
 		r.rules, r.git = 0, 0

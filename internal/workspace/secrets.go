@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -20,6 +21,13 @@ func (s *Session) ScanBlob(path fsguard.Address, id pack.ID) ([]scan.Finding, er
 	}
 	defer blob.Close()
 	return s.Scanner.Reader(path, blob)
+}
+
+// WithoutName drops the finding about a path's name. A link called .env holds
+// only the name of the real one.
+func (s *Session) WithoutName(path fsguard.Address, found []scan.Finding) []scan.Finding {
+	byName, _ := s.Scanner.Name(path)
+	return slices.DeleteFunc(found, func(f scan.Finding) bool { return f.Rule == byName.Rule })
 }
 
 // NewFindings drops the secrets that an earlier version of the file holds: the
