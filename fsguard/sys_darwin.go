@@ -6,6 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const ofdSetLock = 90 // F_OFD_SETLK, which x/sys does not name here
+
 func renameExclusive(dir int, from, to string) error {
 	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
 }

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const ofdSetLock = unix.F_OFD_SETLK
+
 func renameExclusive(dir int, from, to string) error {
 	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
 }
