@@ -45,11 +45,13 @@ cross:
 demo: build
 	sh scripts/demo.sh bin/sprawlctl$(EXE)
 
-# make bench [ONLY=name,name] [RUNS=n] [STEPS=n] [WORK=folder] [LINUX=folder]; see bench/README.md.
+# make bench [ONLY=name,name] [RUNS=n] [STEPS=n] [WORK=folder] [LINUX=folder] [PEERS=folder]
+# See bench/README.md.
 bench: build
-	$(BUILD) -o bin/bench$(EXE) ./bench
-	bin/bench$(EXE) -sprawlctl bin/sprawlctl$(EXE) $(if $(ONLY),-only '$(ONLY)') $(if $(RUNS),-runs $(RUNS)) \
-		$(if $(STEPS),-steps $(STEPS)) $(if $(WORK),-work '$(WORK)') $(if $(LINUX),-linux '$(LINUX)')
+	@$(BUILD) -o bin/bench$(EXE) ./bench
+	@bin/bench$(EXE) -sprawlctl bin/sprawlctl$(EXE) $(if $(ONLY),-only '$(ONLY)') $(if $(RUNS),-runs $(RUNS)) \
+		$(if $(STEPS),-steps $(STEPS)) $(if $(WORK),-work '$(WORK)') $(if $(LINUX),-linux '$(LINUX)') \
+		$(if $(PEERS),-peers '$(PEERS)')
 
 torture:
 	go test -tags torture -timeout 0 ./internal/torture/...
