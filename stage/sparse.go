@@ -13,8 +13,8 @@ import (
 )
 
 // keepSparse gives what a sparse checkout leaves off the disk its index entry,
-// so that it is not taken for deleted. todo is as for lookAtAll.
-func (w *walker) keepSparse(at *place, r *record, todo []int, sameNames bool) error {
+// so that it is not taken for deleted.
+func (w *walker) keepSparse(at *place, r *record, sameNames bool) error {
 	if !at.repo.sparse {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (w *walker) keepSparse(at *place, r *record, todo []int, sameNames bool) er
 	var missing []entry
 	for _, s := range skipped {
 		i, found := r.find(s.Name)
-		if found && r.entries[i].exists() || todo != nil && !w.watched && (!found || !slices.Contains(todo, i)) {
+		if found && r.entries[i].exists() {
 			continue
 		}
 		e := entry{name: s.Name, mode: s.Mode, id: s.ID, flags: sparse}

@@ -166,7 +166,7 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 	if err := w.lookAtAll(at, r, todo, sameNames); err != nil {
 		return err
 	}
-	if err := w.keepSparse(at, r, todo, sameNames); err != nil {
+	if err := w.keepSparse(at, r, sameNames); err != nil {
 		return err
 	}
 	if !at.changed.Load() && r.recordHead == head && before.entered() && before.fresh == nil && e.perm == before.perm {

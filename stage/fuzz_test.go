@@ -1,0 +1,59 @@
+package stage
+
+import (
+	"encoding/json"
+	"reflect"
+	"testing"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+func FuzzRecord(f *testing.F) {
+	f.Add((&record{}).encode(nil))
+	f.Add((&record{recordHead{rules: 1, nested: true}, []entry{
+		{name: "file", mode: filemode.Regular, id: pack.ID{1}, stamp: stamp{1, 2, 3, 4}, perm: 0o644, flags: trusted},
+		{name: "folder", mode: filemode.Dir, notes: 5, paths: 6, offset: 7},
+		{name: "out", mode: filemode.Dir, reason: 1},
+	}}).encode(nil))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var first, second record
+		if !first.decode(data) {
+			return
+		}
+		first.ownNotes(&entry{}, "at", 0o022)
+		if !second.decode(first.encode(nil)) || !reflect.DeepEqual(first, second) {
+			t.Fatalf("%+v came back as %+v", first, second)
+		}
+	})
+}
+
+func FuzzManifest(f *testing.F) {
+	f.Add(`{"version":1,"scope":["a"],"index":{"entries":"00"},"umask":"0027"}`,
+		`[{"path":"","files":"0600"},{"path":"a","folder":true},{"path":"a/\udcff","reason":"excluded_large","size":9}]`)
+	f.Add(`{}`, `[{"path":"a","reason":"from_the_future"}]`)
+	f.Add(`{}`, `[{"path":"/","folder":true},{"path":"a/","folder":true}]`)
+	f.Fuzz(func(t *testing.T, manifest, notes string) {
+		s := newSnapshot(&workspace.Workspace{}, pack.ID{}, workspace.Trees{{}: nil})
+		var list noteList
+		if json.Unmarshal([]byte(manifest), &s.Manifest) != nil || json.Unmarshal([]byte(notes), &list) != nil || !list.valid() {
+			return
+		}
+		s.notes = func() (noteList, error) { return list, nil }
+		if _, err := seedCache(s, 0o022); err != nil {
+			t.Fatal(err)
+		}
+		var again Manifest
+		text, err := json.Marshal(s.Manifest)
+		if err != nil || json.Unmarshal(text, &again) != nil || again.Umask != s.Manifest.Umask || len(again.Scope) != len(s.Manifest.Scope) {
+			t.Fatalf("%+v came back as %+v: %v", s.Manifest, again, err)
+		}
+		for _, n := range list {
+			if node, err := s.Node(n.Path); err != nil || n.Path != "" && n.leftOut() && node.Kind != LeftOut && node.Kind != Sparse {
+				t.Fatalf("%+v is %+v: %v", n, node, err)
+			}
+		}
+	})
+}
