@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"iter"
@@ -43,11 +44,8 @@ func (c *CAS) Put(data []byte) (Digest, error) {
 	if err != nil {
 		return "", err
 	}
-	stored := func() bool {
-		st, err := c.folder.Info(name)
-		return err == nil && st.Kind == fsguard.File && st.Size == int64(len(data))
-	}
-	if stored() {
+	// A copy that has rotted must not pass for this one.
+	if stored, err := c.folder.ReadFile(name); err == nil && bytes.Equal(stored, data) {
 		return d, nil
 	}
 	if err := c.folder.WriteFile(name, data, 0o666); err != nil {

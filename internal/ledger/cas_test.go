@@ -44,10 +44,10 @@ func TestCASStoresListsAndRemoves(t *testing.T) {
 	}
 }
 
-func TestCASNoticesDamageAndPutMendsATruncatedFile(t *testing.T) {
+func TestCASNoticesDamageAndPutMendsIt(t *testing.T) {
 	c := OpenCAS(fsguard.OpenStore(t.Context(), t.TempDir()))
 	d := must(c.Put([]byte("content")))
-	check(os.Truncate(c.folder.Path(must(d.name())), 3))
+	check(os.WriteFile(c.folder.Path(must(d.name())), []byte("contest"), 0o666))
 	if _, err := c.Get(d); !errors.Is(err, errs.Corrupt) {
 		t.Error(err)
 	}
