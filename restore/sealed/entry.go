@@ -26,6 +26,9 @@ type entry struct {
 	version uint64 // 1 more than the record's seq; 0 if there is no record
 }
 
+// ran reports whether the change may have been called.
+func (e entry) ran() bool { return e.version != 0 && e.State != Preparing && e.State != Abandoned }
+
 type intent struct {
 	Name    string          `json:"name"`
 	Target  fsguard.Address `json:"target"`

@@ -36,7 +36,7 @@ func list(s *workspace.Session) ([]Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if e.State == Abandoned {
+		if e.State == Abandoned && e.Sealed {
 			continue
 		}
 		c, err := placeOf(s, name).observe(e)
@@ -89,7 +89,7 @@ func (p place) describe(e entry) (Change, error) {
 		State: e.State, Sealed: e.Sealed, Before: e.Intent.Before, After: e.Receipt.After,
 		Outcome: e.Receipt.Outcome, Failure: e.Receipt.Failure, ExitCode: e.Receipt.ExitCode,
 	}
-	local, err := p.local()
+	local, err := p.local(e)
 	if c.Elsewhere = !local; c.Elsewhere || err != nil {
 		return c, err
 	}

@@ -41,8 +41,12 @@ func placeOf(s *workspace.Session, name string) place {
 	return place{name, s.Git.State.Sub("sealed/" + name).Shared(0), s.Git.State.Sub("guard")}
 }
 
-// local reports whether the change was made in this copy of the workspace.
-func (p place) local() (bool, error) {
+// local reports whether the change was made in this copy of the workspace. One
+// that never ran counts as such: it has no evidence that could be missed.
+func (p place) local(e entry) (bool, error) {
+	if !e.ran() {
+		return true, nil
+	}
 	st, err := p.side.Info(p.name + localSuffix)
 	if st.Kind == fsguard.Missing && err == nil {
 		st, err = p.evidence.Info("")

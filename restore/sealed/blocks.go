@@ -1,0 +1,106 @@
+package sealed
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"sync"
+)
+
+// blockSize is the size of every buffer, whatever the size of the file.
+const blockSize = 64 << 10
+
+// A visitor is given each block of a file in turn, and must not change or keep it.
+type visitor func(offset int64, block []byte) error
+
+// readBlock returns the block at offset, which is short or empty at the end.
+func readBlock(file io.ReaderAt, buf []byte, offset int64) ([]byte, error) {
+	n, err := file.ReadAt(buf, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return buf[:n], err
+}
+
+// walk visits the blocks of file. The last one is short, and may be empty.
+func walk(ctx context.Context, file io.ReaderAt, visit visitor) error {
+	buf := make([]byte, blockSize)
+	return walkIn(ctx, file, func() []byte { return buf }, visit)
+}
+
+func walkIn(ctx context.Context, file io.ReaderAt, buffer func() []byte, visit visitor) error {
+	for offset := int64(0); ; offset += blockSize {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		block, err := readBlock(file, buffer(), offset)
+		if err == nil {
+			err = visit(offset, block)
+		}
+		if err != nil || len(block) < blockSize {
+			return err
+		}
+	}
+}
+
+// digest hashes file on one core while another reads it and calls visit, which
+// may be nil. A ring of buffers lets either run a little ahead.
+func digest(ctx context.Context, file io.ReaderAt, visit visitor) (Content, error) {
+	const ring = 16
+	free, full := make(chan []byte, ring), make(chan []byte, ring)
+	hash := sha256.New()
+	var hasher sync.WaitGroup
+	hasher.Go(func() {
+		for block := range full {
+			hash.Write(block)
+			free <- block[:blockSize]
+		}
+	})
+	var size int64
+	buffer := func() []byte {
+		if size < ring*blockSize {
+			return make([]byte, blockSize)
+		}
+		return <-free
+	}
+	err := walkIn(ctx, file, buffer, func(offset int64, block []byte) error {
+		size += int64(len(block))
+		if full <- block; visit == nil {
+			return nil
+		}
+		return visit(offset, block)
+	})
+	close(full)
+	hasher.Wait()
+	return Content{hex.EncodeToString(hash.Sum(nil)), size}, err
+}
+
+// writeTo is the visitor that copies.
+func writeTo(file io.WriterAt) visitor {
+	return func(offset int64, block []byte) error {
+		_, err := file.WriteAt(block, offset)
+		return err
+	}
+}
+
+// unlike returns a visitor that calls differs with each block that other does
+// not have at the same offset, and with what it has there instead.
+func unlike(other io.ReaderAt, differs func(offset int64, ours, theirs []byte) error) visitor {
+	buf := make([]byte, blockSize)
+	return func(offset int64, ours []byte) error {
+		theirs, err := readBlock(other, buf, offset)
+		if err != nil || bytes.Equal(ours, theirs) {
+			return err
+		}
+		return differs(offset, ours, theirs)
+	}
+}
+
+// mustEqual returns mismatch unless two files have the same bytes. Once one of
+// them has a known digest, this vouches for the other faster than hashing does.
+func mustEqual(ctx context.Context, a, b io.ReaderAt, mismatch error) error {
+	return walk(ctx, a, unlike(b, func(int64, []byte, []byte) error { return mismatch }))
+}

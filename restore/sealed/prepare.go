@@ -1,0 +1,105 @@
+package sealed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// prepare takes a change to the brink of running, or leaves nothing of it.
+func (g *guard) prepare(ctx context.Context, in intent) error {
+	if g.version != 0 && !g.ran() {
+		if err := g.abandon(ctx); err != nil {
+			return err
+		}
+	}
+	if st, err := g.evidence.Info(""); err != nil {
+		return err
+	} else if st.Kind != fsguard.Missing {
+		return errs.New(errs.Conflict, "%s exists, and the ledger knows nothing of it", g.evidence.Root()).
+			WithHint("choose another name, or move it away")
+	}
+	file, err := g.holdAlone(ctx, in)
+	if err != nil {
+		return err
+	}
+	defer file.release()
+	if err := checkNoLog(ctx, g.root, in.Target); err != nil {
+		return err
+	}
+	if err := needSpace(g.evidence, 2*file.stat.Size, "a backup, with room to roll it back,"); err != nil {
+		return err
+	}
+	in.Mode = file.stat.Perm
+	if err := g.advance(ctx, Preparing, func(e *entry) { *e = entry{State: Preparing, Intent: in} }); err != nil {
+		return err
+	}
+	g.elsewhere = false
+	if err = g.backUp(ctx, file, &in); err == nil {
+		err = g.advance(ctx, Running, func(e *entry) { e.Intent = in })
+	}
+	if err != nil {
+		_ = g.abandon(context.WithoutCancel(ctx)) // else the next call does
+	}
+	return err
+}
+
+// backUp writes the backup and the intent, which it completes.
+func (g *guard) backUp(ctx context.Context, file *held, in *intent) error {
+	if err := g.create(); err != nil {
+		return err
+	}
+	backup, err := g.evidence.OpenHandle(backupFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, privateFile)
+	if err != nil {
+		return err
+	}
+	defer backup.Close()
+	if in.Before, err = digest(ctx, file, writeTo(backup)); err != nil {
+		return err
+	}
+	if err := backup.Chmod(sealedFile); err != nil {
+		return err
+	}
+	synced := make(chan error, 1)
+	go func() { synced <- backup.Sync() }()
+	if err := cmp.Or(mustEqual(ctx, backup, file, file.moving()), <-synced); err != nil {
+		return err
+	}
+	st, err := backup.Stat()
+	if err != nil {
+		return err
+	}
+	in.Backup = identityOf(st)
+	if err := g.evidence.SyncDir(backupFolder); err != nil {
+		return err
+	}
+	if err := g.publish(intentFile, in); err != nil {
+		return err
+	}
+	return file.checkStill(g.root)
+}
+
+// abandon removes what there is of a change that never ran. The record comes
+// first, as proof that the ledger does not say otherwise.
+func (g *guard) abandon(ctx context.Context) error {
+	if g.Sealed {
+		return nil
+	}
+	if err := g.checkLayout(); err != nil {
+		return err
+	}
+	if err := g.advance(ctx, Abandoned, nil); err != nil {
+		return err
+	}
+	if err := g.evidence.RemoveAll(""); err != nil {
+		return err
+	}
+	if err := g.evidence.SyncDir(".."); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return g.advance(ctx, Abandoned, func(e *entry) { e.Sealed = true })
+}

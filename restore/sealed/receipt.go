@@ -1,0 +1,85 @@
+package sealed
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// ending starts the receipt of a change that returned err.
+func (g *guard) ending(err error) receipt {
+	if err == nil {
+		return receipt{Outcome: Succeeded}
+	}
+	end := receipt{Outcome: Failed, Failure: asText(g.scanner.Mask(err.Error()))}
+	var exit interface{ ExitCode() int }
+	if errors.As(err, &exit) {
+		end.ExitCode = exit.ExitCode()
+	}
+	return end
+}
+
+// takeReceipt records how the change ended and what it left.
+func (g *guard) takeReceipt(ctx context.Context, end receipt) error {
+	target := g.Intent.Target
+	after, st, err := measure(ctx, g.root, target, true)
+	if err != nil {
+		return err
+	}
+	end.Name, end.Time, end.Before, end.After, end.Mode = g.name, g.now(), g.Intent.Before, after, st.Perm
+	if end.Logs, err = liveLogs(ctx, g.root, target, true); err != nil {
+		return err
+	}
+	if st.Kind == fsguard.File { // which the change may have renamed into place
+		if err := g.folderOf(target).SyncDir(""); err != nil {
+			return err
+		}
+	}
+	return g.advance(ctx, Applied, func(e *entry) { e.Receipt = end })
+}
+
+func (g *guard) folderOf(a fsguard.Address) *fsguard.Store {
+	return g.side.At(g.root.Path()).Sub(string(a.Dir()))
+}
+
+// resume gives a change that has run its receipt, if it has none.
+func (g *guard) resume(ctx context.Context) error {
+	if g.State == Running {
+		// The command may have outlived its caller, and still be at work.
+		if file, err := hold(g.root, g.Intent.Target); err == nil {
+			file.release()
+		} else if errors.Is(err, errs.Busy) {
+			return err
+		}
+		if err := g.takeReceipt(ctx, receipt{Outcome: Interrupted}); err != nil {
+			return err
+		}
+	}
+	if err := g.checkLayout(); err != nil || g.State != Applied || g.Sealed {
+		return err
+	}
+	// With the whole folder gone, the change must still be able to complete.
+	if st, err := g.evidence.Info(""); err != nil || st.Kind == fsguard.Missing {
+		return err
+	}
+	return g.publish(receiptFile, g.Receipt)
+}
+
+// settle finishes the stages that follow the change itself.
+func (g *guard) settle(ctx context.Context) error {
+	if err := g.resume(ctx); err != nil || g.Sealed {
+		return err
+	}
+	if g.State == Applied {
+		drift, err := g.inspectBackup(ctx, g.entry)
+		if err == nil {
+			err = g.damaged(drift)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return g.seal(ctx)
+}

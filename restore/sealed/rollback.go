@@ -1,0 +1,119 @@
+package sealed
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/repo"
+)
+
+// Rollback puts the backup's bytes back in the target, which keeps its inode,
+// owner and mode, and then frees the backup. It refuses with [errs.Conflict] if
+// the target has changed since the receipt. A change that was interrupted gets
+// its receipt now, so all that was written since the backup is undone.
+//
+// If Rollback is interrupted the target may be torn; calling it again finishes
+// the work, and is harmless after that.
+func Rollback(ctx context.Context, r *repo.Repo, name string) (Change, error) {
+	return withGuard(ctx, r, name, false, func(g *guard) error {
+		switch {
+		case g.State == RolledBack && (g.Sealed || g.elsewhere):
+			return nil
+		case g.State == Completed:
+			return errs.New(errs.Precondition, "the guarded change %q was completed, which freed its backup", name).
+				WithHint("a completed change cannot be rolled back")
+		case !g.ran():
+			return errs.New(errs.Precondition, "the guarded change %q never ran, so there is nothing to roll back", name).
+				WithHint("repeat its `sprawlctl guard apply`, or drop it with `sprawlctl guard complete %s`", name)
+		case g.elsewhere:
+			return errs.New(errs.NotFound, "the backup of %q is not here: backups do not travel in a bundle", name).
+				WithHint("roll it back in the workspace where it was applied")
+		}
+		if err := g.resume(ctx); err != nil {
+			return err
+		}
+		if g.State != RolledBack {
+			if err := g.rollBack(ctx); err != nil {
+				if g.State == Applied {
+					_ = g.clearWork() // else the next call does
+				}
+				return err
+			}
+		}
+		return g.seal(context.WithoutCancel(ctx))
+	})
+}
+
+// rollBack restores the target and records that.
+func (g *guard) rollBack(ctx context.Context) error {
+	// Once the target is torn, only a bad backup is reason enough to leave it so.
+	if g.State == Applied {
+		if err := g.checkParts(); err != nil {
+			return err
+		}
+	}
+	target := g.Intent.Target
+	var now Content
+	file, err := g.holdAlone(ctx, g.Intent)
+	if err == nil {
+		defer file.release()
+		now, err = digest(ctx, file, nil)
+	}
+	if err != nil && !errors.Is(err, errs.NotFound) {
+		return err
+	}
+	if g.State == Applied && now != g.Receipt.After && now != g.Intent.Before {
+		return g.movedOn(target)
+	}
+	// A log that the change left is part of the change. Any other is new work.
+	logs, err := liveLogs(ctx, g.root, target, false)
+	if err != nil {
+		return err
+	}
+	if suffix, found := newLog(logs, g.Receipt.Logs); found {
+		return g.movedOn(target + fsguard.Address(suffix))
+	}
+
+	if now != g.Intent.Before {
+		err = g.restore(ctx, file, now, logs)
+	} else if err = removeLogs(g.root, target, logs); err == nil {
+		err = file.Sync() // an earlier call may have got no further
+	}
+	if err != nil {
+		return err
+	}
+	return g.advance(context.WithoutCancel(ctx), RolledBack, func(e *entry) {
+		e.Rollback = rollbackReceipt{Name: g.name, Time: g.now(), Replaced: now, Restored: g.Intent.Before}
+		if g.State == RollingBack {
+			e.Rollback.Replaced = g.Receipt.After
+		}
+	})
+}
+
+func (g *guard) checkParts() error {
+	found, _, err := g.survey()
+	if err != nil {
+		return err
+	}
+	drift, err := g.inspectParts(g.entry, found)
+	if err != nil {
+		return err
+	}
+	if _, there := found[rollbackFile]; there {
+		drift = append(drift, g.drift(DriftCatalogue, rollbackFile, "is the receipt of no rollback"))
+	}
+	return g.damaged(drift)
+}
+
+// movedOn is the refusal to overwrite what no receipt accounts for.
+func (g *guard) movedOn(a fsguard.Address) error {
+	if g.State == RollingBack {
+		return errs.New(errs.Conflict, "%q was written after the rollback of %q was interrupted", a, g.name).
+			WithHint("move the file away, with any -wal or -journal beside it; the rollback then makes it anew")
+	}
+	return errs.New(errs.Conflict, "%q no longer matches the receipt of %q, so a rollback would lose later work", a, g.name).
+		WithHint("roll back any later change first, or keep the file with `sprawlctl guard complete %s`; the old bytes are in %s",
+			g.name, g.evidence.Path(backupFile))
+}
