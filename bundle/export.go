@@ -1,0 +1,176 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// ExportOptions adjust an [Export].
+type ExportOptions struct {
+	// IncludeIgnored carries the files that git ignores. Caches and files with
+	// a secret stay behind all the same.
+	IncludeIgnored bool
+	// Rules are more kinds of secret to look for.
+	Rules    []scan.Rule
+	Progress func(Progress)
+}
+
+// attempts bounds how often work is redone because its source changed.
+const attempts = 4
+
+// Export writes the workspace that dir is in, or the plain folder dir, as a
+// bundle at dest, which must be absent or empty and lie outside the workspace.
+// The manifest lists what stayed behind. A path that cannot be read or an
+// object that is missing is an error, never a shorter bundle.
+func Export(ctx context.Context, dir, dest string, opts ExportOptions) (m *Manifest, err error) {
+	r, err := repo.OpenFolder(ctx, dir, repo.Options{Lenient: true, Rules: opts.Rules})
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	// A checkpoint only adds, so it disturbs no export. Upkeep removes, which
+	// looks like damage, but then the ledger has moved on too.
+	for attempt := 1; ; attempt++ {
+		var head string
+		err := r.View(ctx, func(tx *repo.Tx) (err error) {
+			e := &exporter{tx: tx, s: workspace.SessionOf(tx), opts: opts, meter: meter{report: opts.Progress}}
+			head = e.s.Ledger.Head()
+			m, err = e.export(ctx, dest)
+			return err
+		})
+		if !errors.Is(err, errs.Corrupt) || attempt == attempts || !movedOn(ctx, r, head) {
+			return m, err
+		}
+	}
+}
+
+func movedOn(ctx context.Context, r *repo.Repo, head string) (moved bool) {
+	return r.View(ctx, func(tx *repo.Tx) error {
+		moved = workspace.SessionOf(tx).Ledger.Head() != head
+		return nil
+	}) == nil && moved
+}
+
+// An exporter is one attempt at an export.
+type exporter struct {
+	tx    *repo.Tx
+	s     *workspace.Session
+	opts  ExportOptions
+	site  *site
+	meter meter
+
+	// Each part of the export fills its own fields of m; mu guards Contents.
+	m  Manifest
+	mu sync.Mutex
+}
+
+func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
+	if err := workspace.CheckRoot(e.s.Git); err != nil {
+		return nil, err
+	}
+	top, err := e.s.Root.Stat()
+	if err != nil {
+		return nil, err
+	}
+	e.m.Version, e.m.Perm = version, stage.Perm(top.Perm)
+	if e.site, err = openSite(ctx, dest, e.s.Path, e.m.Perm); err != nil {
+		return nil, err
+	}
+	defer e.site.close()
+	for _, folder := range []fsguard.Address{ledgerFolder, casFolder, cityFolder} {
+		if err := e.site.mkdir(folder, 0o777); err != nil {
+			return nil, err
+		}
+	}
+	past, err := e.readPast()
+	if err != nil {
+		return nil, err
+	}
+
+	group, parts := errgroup.WithContext(ctx)
+	group.Go(func() error { return e.copyFiles(parts) })
+	group.Go(func() error { return e.copyTimeline(parts, past) })
+	if !e.s.Plain() {
+		group.Go(func() error { return e.packHistory(parts, past.refs) })
+		group.Go(e.noteCheckout)
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := e.seal(ctx); err != nil {
+		return nil, err
+	}
+	if err := e.site.land(ctx); err != nil {
+		return nil, err
+	}
+	return &e.m, nil
+}
+
+// seal writes the manifest, whose counts were taken at the source, and then
+// counts what has reached the bundle.
+func (e *exporter) seal(ctx context.Context) error {
+	slices.SortFunc(e.m.Contents, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	data, err := e.m.encode()
+	if err != nil {
+		return err
+	}
+	if _, err := e.site.create(manifestFile, plainPerm, writing(data)); err != nil {
+		return err
+	}
+	root, err := fsguard.OpenRoot(ctx, e.site.tree.Root())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	found, err := list(ctx, root)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(e.m.checkPaths(), found.compare(&e.m))
+}
+
+// put adds a file to the bundle and to its manifest. fill returns the digest of
+// what it wrote.
+func (e *exporter) put(path fsguard.Address, perm stage.Perm, fill func(io.Writer) (string, error)) error {
+	var digest string
+	st, err := e.site.create(path, permInBundle(perm), func(w io.Writer) (err error) {
+		digest, err = fill(w)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.m.Contents = append(e.m.Contents, File{path, perm, st.Size, digest})
+	return nil
+}
+
+// putStream is put for a fill that does not hash.
+func (e *exporter) putStream(path fsguard.Address, fill func(io.Writer) error) error {
+	return e.put(path, plainPerm, func(w io.Writer) (string, error) {
+		d := newDigester()
+		err := fill(io.MultiWriter(w, d))
+		return d.digest(), err
+	})
+}
+
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}

@@ -1,0 +1,172 @@
+package bundle
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// A history is a bundle's refs, and where their objects are. The zero value is
+// that of a folder with no repository.
+type history struct {
+	refs    refList
+	shallow []pack.ID
+	copied  *gitdir.Dir // in the older form; otherwise they are in the pack
+}
+
+func (h history) walk() pack.Walk {
+	return pack.Walk{Tips: h.refs.tips(), Shallow: h.shallow}
+}
+
+// blame names the file of the bundle in which another package found damage.
+func blame(path fsguard.Address, err error) error {
+	if errs.CodeOf(err) == errs.Corrupt {
+		return damaged(path, "is damaged: %w", err)
+	}
+	return err
+}
+
+func (b *source) file(path fsguard.Address) File {
+	return b.files[slices.IndexFunc(b.files, func(f File) bool { return f.Path == path })]
+}
+
+func (b *source) readHistory(ctx context.Context) error {
+	h := &b.history
+	if b.copied {
+		if err := h.openCopy(ctx, b.store.Path(string(cityFolder))); err != nil {
+			return damaged(copiedGit, "will not open as a repository: %w", err)
+		}
+		return nil
+	}
+	if b.m.HistoryRefs+b.m.HistoryPacks == 0 {
+		return nil
+	}
+	text, err := readWhole(b.root, refsFile)
+	if err != nil {
+		return err
+	}
+	if err := b.checkDigest(b.file(refsFile), string(ledger.Sum(text))); err != nil {
+		return err
+	}
+	if h.refs, err = parseRefs(text); err != nil {
+		return damaged(refsFile, "is damaged: %w", err)
+	}
+	if len(h.refs) != b.m.HistoryRefs {
+		return damaged(refsFile, "has %d refs, and %s says %d", len(h.refs), manifestFile, b.m.HistoryRefs)
+	}
+	if b.m.HistoryPacks == 0 && len(h.refs.tips()) > 0 {
+		return damaged(packFile, "is missing")
+	}
+	for _, id := range b.m.Shallow {
+		h.shallow = append(h.shallow, plumbing.NewHash(id))
+	}
+	return nil
+}
+
+func (h *history) openCopy(ctx context.Context, city string) (err error) {
+	if h.copied, err = gitdir.Open(ctx, city); err != nil {
+		return err
+	}
+	if h.refs, err = readRefs(h.copied); err != nil {
+		return err
+	}
+	if h.shallow, err = h.copied.Shallow(); err != nil {
+		return err
+	}
+	return h.refs.check()
+}
+
+// checkHistory makes sure that the pack is sound and holds all that the refs
+// reach.
+func (b *source) checkHistory(ctx context.Context) error {
+	if b.copied {
+		// There is no pack to check until one is made.
+		scratch := fsguard.OpenStore(ctx, os.TempDir()).Sub("sprawl-" + rand.Text())
+		if err := scratch.MkdirAll("", 0o700); err != nil {
+			return err
+		}
+		objects := pack.Open(scratch, scratch)
+		return errors.Join(b.importHistory(ctx, objects), objects.Close(), scratch.RemoveAll(""))
+	}
+	if b.m.HistoryPacks == 0 {
+		return nil
+	}
+	err := b.readPack(ctx, func(r io.Reader) error {
+		_, err := io.Copy(io.Discard, r)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	walk := b.history.walk()
+	walk.Progress = b.meter.objects
+	return blame(packFile, pack.Check(ctx, b.store, string(packFile), walk))
+}
+
+// readPack lets use read the pack to its end, and checks its digest.
+func (b *source) readPack(ctx context.Context, use func(io.Reader) error) error {
+	f, err := b.root.Open(packFile)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	d := newDigester()
+	if err := use(io.TeeReader(cancellable{ctx, f}, d)); err != nil {
+		return blame(packFile, err)
+	}
+	return b.checkDigest(b.file(packFile), d.digest())
+}
+
+// importHistory is checkHistory that keeps the objects.
+func (b *source) importHistory(ctx context.Context, into *pack.Store) (err error) {
+	receive := func(r io.Reader) error { return into.Import(ctx, r, b.meter.objects) }
+	from, refsFrom := packFile, refsFile
+	if b.copied {
+		from, refsFrom = copiedGit, copiedGit
+		err = blame(from, b.history.repack(ctx, receive))
+	} else if b.m.HistoryPacks > 0 {
+		err = b.readPack(ctx, receive)
+	}
+	if err != nil {
+		return err
+	}
+	objects, err := into.Reachable(ctx, b.history.walk())
+	if err != nil {
+		return blame(from, err)
+	}
+	for _, ref := range b.history.refs {
+		if branch := ref.Name == "HEAD" || strings.HasPrefix(ref.Name, "refs/heads/"); branch && ref.Target == "" && objects[ref.ID] != plumbing.CommitObject {
+			return damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, objects[ref.ID])
+		}
+	}
+	return nil
+}
+
+// repack streams what the refs of a copied repository reach to receive, as the
+// pack that a newer bundle would hold.
+func (h history) repack(ctx context.Context, receive func(io.Reader) error) error {
+	store := pack.Open(h.copied.Objects, h.copied.Shared)
+	defer store.Close()
+	objects, err := store.Reachable(ctx, h.walk())
+	if err != nil {
+		return err
+	}
+	r, w := io.Pipe()
+	var writer errgroup.Group
+	writer.Go(func() error { return w.CloseWithError(store.WritePack(ctx, w, objects, nil)) })
+	err = receive(r)
+	return errors.Join(err, r.Close(), writer.Wait())
+}

@@ -1,0 +1,106 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// land makes the tree durable, and then gives it the destination's name.
+func (s *site) land(ctx context.Context) error {
+	var folders []string
+	for folder := range s.folders {
+		folders = append(folders, string(folder))
+	}
+	slices.Sort(folders)
+	if err := cmp.Or(s.syncer.Sync(folders), ctx.Err()); err != nil {
+		return err
+	}
+	s.syncer.Close() // Windows renames no folder that is open
+	exists, err := s.vacant()
+	switch {
+	case err != nil:
+		return err
+	case exists:
+		return s.landInEmpty()
+	}
+	return s.publish(treeName)
+}
+
+// publish renames a folder of the staging folder to the destination. If that
+// cannot be made durable it is taken back.
+func (s *site) publish(name string) error {
+	parent, from, to := s.dest.At(".."), filepath.Base(s.staging.Root())+"/"+name, filepath.Base(s.dest.Root())
+	if err := parent.RenameNoReplace(from, to); errors.Is(err, fs.ErrExist) {
+		return s.occupied("has appeared meanwhile")
+	} else if err != nil {
+		return err
+	}
+	err := parent.SyncDir("")
+	if err != nil {
+		return errors.Join(err, parent.RenameNoReplace(to, from))
+	}
+	return nil
+}
+
+// landInEmpty fills a destination that exists. Replacing it would lose its
+// owner and mode, and strand a shell that stands in it. So that very folder is
+// moved into the staging folder, filled out of sight, and moved back.
+func (s *site) landInEmpty() error {
+	parent, name := s.dest.At(".."), filepath.Base(s.dest.Root())
+	borrowed := filepath.Base(s.staging.Root()) + "/" + borrowedName
+	names, err := s.tree.Names("")
+	if err != nil {
+		return err
+	}
+	if err := parent.RenameNoReplace(name, borrowed); err != nil {
+		return s.immovable(err)
+	}
+	err = parent.SyncDir("")
+	moved := 0
+	for ; err == nil && moved < len(names); moved++ {
+		if err = s.moveIn(names[moved]); errors.Is(err, fs.ErrExist) {
+			break // that one is not ours to remove
+		}
+	}
+	if err == nil {
+		err = s.staging.SyncDir(borrowedName)
+	}
+	if err == nil {
+		err = s.publish(borrowedName)
+	}
+	if err == nil {
+		return nil
+	}
+	for _, ours := range names[:moved] {
+		if stuck := removeTree(parent, borrowed+"/"+ours); stuck != nil {
+			return errors.Join(err, stuck)
+		}
+	}
+	return errors.Join(err, parent.RenameNoReplace(borrowed, name))
+}
+
+// moveIn moves one entry of the tree into the borrowed folder. A folder has to
+// be writable to change its parent.
+func (s *site) moveIn(name string) error {
+	from, to := treeName+"/"+name, borrowedName+"/"+name
+	st, err := s.staging.Info(from)
+	if err != nil {
+		return err
+	}
+	if st.Kind != fsguard.Folder || st.Perm&0o200 != 0 {
+		return s.staging.RenameNoReplace(from, to)
+	}
+	if err := s.staging.SetPerm(from, 0o700); err != nil {
+		return err
+	}
+	if err := s.staging.RenameNoReplace(from, to); err != nil {
+		return err
+	}
+	return s.staging.SetPerm(to, st.Perm)
+}

@@ -1,0 +1,161 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// RestoreOptions adjust a [Restore].
+type RestoreOptions struct {
+	// Clock is the time of the record of arrival. The default is time.Now.
+	Clock    func() time.Time
+	Progress func(Progress)
+}
+
+// filePermBits leaves out setuid and setgid: a file's owner does not travel,
+// so they would grant the rights of whoever restores it.
+const filePermBits = 0o1777
+
+// Restore makes a workspace at dest, which must be absent or empty, from the
+// bundle in dir. It makes every check of [Verify] before dest changes. The
+// bundle of a plain folder gives a plain folder.
+func Restore(ctx context.Context, dir, dest string, opts RestoreOptions) (*Manifest, error) {
+	b, err := open(ctx, dir, opts.Progress)
+	if err != nil {
+		return nil, err
+	}
+	defer b.close()
+	r := &restorer{source: b, written: map[fsguard.Address]written{}}
+	if r.site, err = openSite(ctx, dest, dir, cmp.Or(b.m.Perm, 0o777)); err != nil {
+		return nil, err
+	}
+	defer r.site.close()
+	if err := r.build(ctx, opts.Clock); err != nil {
+		return nil, err
+	}
+	if err := r.site.land(ctx); err != nil {
+		return nil, err
+	}
+	return b.m, nil
+}
+
+// A restorer builds a workspace on a site. Each file is read once, and checked
+// as it is copied.
+type restorer struct {
+	*source
+	site *site
+	git  *gitdir.Dir // nil for a plain folder
+	ws   *workspace.Workspace
+
+	mu      sync.Mutex
+	written map[fsguard.Address]written
+}
+
+// written is a file or link as git will find it.
+type written struct {
+	id   pack.ID
+	stat fsguard.Stat
+}
+
+func (r *restorer) build(ctx context.Context, clock func() time.Time) (err error) {
+	if r.history.refs != nil || count(r.files, ledgerFolder)+r.m.CASObjects > 0 {
+		if r.git, err = gitdir.Init(ctx, r.site.tree.Root()); err != nil {
+			return err
+		}
+		if r.ws, err = workspace.Open(ctx, r.git, workspace.Options{Now: clock}); err != nil {
+			return err
+		}
+		defer r.ws.Close()
+	}
+	group, parts := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.checkLedger(parts) })
+	group.Go(func() error { return r.writeFiles(parts) })
+	if r.history.refs != nil {
+		group.Go(func() error { return r.writeHistory(parts) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := r.writeLinks(ctx); err != nil {
+		return err
+	}
+	if r.git != nil {
+		if err := r.writeIndex(); err != nil {
+			return err
+		}
+		if err := r.recordArrival(ctx); err != nil {
+			return err
+		}
+	}
+	// Last and from the inside out, since a folder may be closed to its owner.
+	for _, f := range slices.Backward(r.folders) {
+		if err := unlessModeless(r.site.tree.SetPerm(string(f.Path), uint32(f.Perm))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeFiles writes the working files, the ledger and the content store.
+func (r *restorer) writeFiles(ctx context.Context) error {
+	for _, f := range r.folders {
+		if err := r.site.mkdir(f.Path, f.Perm); err != nil {
+			return err
+		}
+	}
+	return r.eachFile(ctx, func(f File, read func(io.Writer) (sums, error)) error {
+		path, working := inCity(f.Path)
+		if !working {
+			path, f.Perm = ".git/sprawling/"+f.Path, plainPerm
+		}
+		var got sums
+		st, err := r.site.create(path, f.Perm&filePermBits, func(w io.Writer) (err error) {
+			got, err = read(w)
+			return err
+		})
+		if err == nil && working {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.written[path] = written{got.id, st}
+		}
+		return err
+	})
+}
+
+// writeLinks comes after the files, so that none can be written through a link.
+func (r *restorer) writeLinks(ctx context.Context) error {
+	root, err := fsguard.OpenRoot(ctx, r.site.tree.Root())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	batch := root.AllowNestedState().NewBatch()
+	defer batch.Abort()
+	for _, l := range r.m.Links {
+		if err := batch.Symlink(l.Path, string(l.Target), fsguard.Stat{}); err != nil {
+			return err
+		}
+	}
+	if err := batch.Commit(); err != nil {
+		return err
+	}
+	for _, l := range r.m.Links {
+		st, err := root.Lstat(l.Path)
+		if err != nil {
+			return err
+		}
+		r.written[l.Path] = written{linkID(string(l.Target)), st}
+	}
+	return nil
+}
