@@ -1,0 +1,136 @@
+package restore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+func (p *Plan) checkRoot() error {
+	swapped, err := p.s.Swapped()
+	if swapped {
+		p.conflict("", RootDrift, "another folder has taken the workspace's place")
+	} else if p.move.Target.Manifest.Workspace != p.live.Manifest.Workspace {
+		p.conflict("", RootDrift, "the checkpoint is another workspace's")
+	}
+	return err
+}
+
+// checkGit compares HEAD, the nested repositories and the index.
+func (p *Plan) checkGit() error {
+	if p.move.FilesOnly {
+		return nil
+	}
+	then, now := p.move.Target.Manifest, p.live.Manifest
+	if then.Branch != now.Branch {
+		name := func(ref string) string { return cmp.Or(strings.TrimPrefix(ref, "refs/heads/"), "no branch") }
+		p.conflict("", BranchDrift, "the checkpoint was made on %s, and the workspace is on %s", name(then.Branch), name(now.Branch))
+	}
+	if then.Head != now.Head {
+		name := func(id string) string { return cmp.Or(repo.Short(id), "no commit") }
+		p.conflict("", CommitDrift, "HEAD has moved from %s to %s", name(then.Head), name(now.Head))
+	}
+	if len(p.general) == 0 && p.move.Index != nil && then.Index.Entries != now.Index.Entries {
+		if err := p.planIndex(); err != nil {
+			return err
+		}
+	}
+	return p.checkNested()
+}
+
+func (p *Plan) checkNested() error {
+	now, err := p.live.NestedHeads()
+	if len(now) == 0 || err != nil {
+		return err
+	}
+	then, err := p.move.Target.NestedHeads()
+	for path := range p.writes {
+		for above := path.Dir(); above != ""; above = above.Dir() {
+			if head := now[above]; head != "" && head != then[above] {
+				p.conflict(path, CommitDrift, "the HEAD of the repository in %q has appeared or moved", above)
+			}
+		}
+	}
+	return err
+}
+
+func (p *Plan) planIndex() (err error) {
+	switch then, now := p.move.Target.Manifest.Index, p.live.Manifest.Index; {
+	case then.Withheld != "":
+		p.left = append(p.left, Left{Path: ".git/index", Reason: then.Withheld, Lost: true})
+	case now.Withheld != "":
+		p.conflict("", DirtyIndex, "the index cannot be saved as it is now (%s)", now.Withheld)
+	case now.Entries != p.move.Index.Entries:
+		p.conflict("", DirtyIndex, "something else has been staged or unstaged since")
+	default:
+		p.index, err = savedIndex(p.s, p.move.Target)
+	}
+	return err
+}
+
+// savedIndex returns a checkpoint's index, byte for byte unless git's caches
+// in it name an object that is gone.
+func savedIndex(s *workspace.Session, target *stage.Snapshot) (*gitdir.RawIndex, error) {
+	unavailable := func(cause string) error {
+		return errs.New(errs.Precondition, "the checkpoint's index is unavailable: %s", cause).WithHint("--files-only leaves the index as it is")
+	}
+	raw := gitdir.RawIndex{SharedName: target.Manifest.Index.SharedName}
+	var err error
+	if raw.Data, raw.Shared, err = target.RawIndex(); errors.Is(err, errs.NotFound) {
+		return nil, unavailable("its copy is gone")
+	} else if err != nil {
+		return nil, err
+	}
+	index, err := raw.Decode()
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range index.Entries {
+		if e.Mode == filemode.Submodule || e.SkipWorktree || e.IntentToAdd {
+			continue
+		}
+		if has, err := s.Objects.Has(e.ID); err != nil {
+			return nil, err
+		} else if !has {
+			return nil, unavailable("the staged content of " + e.Path + " is gone")
+		}
+	}
+	trees := workspace.Trees{}
+	if _, err := trees.FromIndex(index.Entries, ""); err != nil {
+		return nil, err
+	}
+	stale := bytes.Contains(raw.Data, []byte("REUC")) // resolve-undo, whose blobs nothing pins
+	for id := range trees {
+		has, err := s.Objects.Has(id)
+		if err != nil {
+			return nil, err
+		}
+		stale = stale || !has && bytes.Contains(raw.Data, id[:])
+	}
+	if stale {
+		raw, err = raw.WithoutCaches()
+	}
+	return &raw, err
+}
+
+func (p *Plan) installIndex(ctx context.Context) error {
+	if p.index == nil {
+		return nil
+	}
+	var entries [32]byte
+	if _, err := hex.Decode(entries[:], []byte(p.live.Manifest.Index.Entries)); err != nil {
+		return err
+	}
+	return p.s.SwapIndex(ctx, entries, *p.index)
+}

@@ -1,0 +1,65 @@
+// Package restore turns checkpoints back into files.
+//
+// [PutBack] and [TakeBack] bring back single files. Beneath them, and beneath
+// all travel in package timeline, is one three-way plan: a [Move] says for each
+// path what is wanted and what is expected, [NewPlan] compares both with the
+// live workspace, and [Plan.Apply] writes what differs.
+//
+// No restore destroys a byte that is not saved. A plan with any conflict writes
+// nothing; a path that the target left out is not touched; content that the
+// live capture left out is overwritten only if the caller names it to discard.
+// HEAD never moves, and no write passes through a link.
+package restore
+
+import (
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Move is a wish for the workspace.
+type Move struct {
+	// Target is the checkpoint moved toward. The workspace must be its own, and
+	// HEAD where it was then.
+	Target *stage.Snapshot
+	Goals  []Goal
+	// Index, if set, asks for the target's index too. It is the one expected now.
+	Index *stage.Index
+	// FilesOnly leaves the index alone and does not mind where HEAD is.
+	FilesOnly bool
+	// Discard names files that may be overwritten or removed though not saved.
+	Discard []fsguard.Address
+	// Resume accepts the states that an interrupted Apply of this move leaves.
+	Resume bool
+}
+
+// A Goal is a wish for one path.
+type Goal struct {
+	Path fsguard.Address
+	Want stage.Node
+	// Expect is what should stand there now, unless Want already does.
+	Expect stage.Node
+	// Contested, if set, is why the path may not be written at all.
+	Contested string
+}
+
+// Reverse returns the goals that take back deltas.
+func Reverse(deltas []stage.Delta) []Goal {
+	goals := make([]Goal, len(deltas))
+	for i, d := range deltas {
+		goals[i] = Goal{Path: d.Path, Want: d.From, Expect: d.To}
+	}
+	return goals
+}
+
+// Within returns the deltas between two snapshots that a capture of scope
+// vouches for: those in it, and the folders on the way to it.
+func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) {
+	deltas, err := stage.Diff(from, to)
+	kept := deltas[:0]
+	for _, d := range deltas {
+		if scope.Contains(d.Path) || scope.Touches(d.Path) && d.From.Kind != d.To.Kind && (d.From.Kind == stage.Folder || d.To.Kind == stage.Folder) {
+			kept = append(kept, d)
+		}
+	}
+	return kept, err
+}

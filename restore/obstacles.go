@@ -1,0 +1,147 @@
+package restore
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// clears reports whether the plan takes away what stands at path now.
+func (p *Plan) clears(path fsguard.Address) bool {
+	w, found := p.writes[path]
+	return found && w.From.Kind != stage.Absent && w.From.Kind != w.To.Kind
+}
+
+// checkFolders looks into each folder that is to go. One that keeps anything
+// stays, which is a conflict only if a file is wanted in its place.
+func (p *Plan) checkFolders() error {
+	nested, err := p.live.NestedHeads()
+	if err != nil {
+		return err
+	}
+	for _, w := range slices.Backward(p.sorted()) {
+		if w.From.Kind != stage.Folder || w.To.Kind == stage.Folder {
+			continue
+		}
+		inside, err := p.live.Under(w.Path)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(inside, func(path fsguard.Address) bool { return !p.clears(path) })
+		_, isRepository := nested[w.Path]
+		switch {
+		case i < 0 && !isRepository:
+		case w.To.Kind == stage.Absent:
+			delete(p.writes, w.Path)
+		case isRepository:
+			p.conflict(w.Path, Unrecoverable, "a repository stands there, and its history cannot be saved")
+		default:
+			kind := ExternalChange
+			for _, path := range inside[i:] {
+				_, isRepository := nested[path]
+				if n, err := p.live.Node(path); err != nil {
+					return err
+				} else if isRepository || n.Kind == stage.LeftOut && !p.clears(path) {
+					kind, inside[i] = Unrecoverable, path
+				}
+			}
+			p.conflict(w.Path, kind, "a folder stands there and holds %q", inside[i])
+		}
+	}
+	return nil
+}
+
+// checkWays asks the disk whether each write can reach its path, and plans the
+// folders that are missing on the way.
+func (p *Plan) checkWays() error {
+	type way struct {
+		fresh   bool // the folder is made by the plan
+		blocker Conflict
+	}
+	ways := map[fsguard.Address]way{"": {}}
+	var wayTo func(folder fsguard.Address) (way, error)
+	wayTo = func(folder fsguard.Address) (way, error) {
+		w, known := ways[folder]
+		if known {
+			return w, nil
+		}
+		w, err := wayTo(folder.Dir())
+		if err != nil || w.blocker.Kind != "" {
+			return w, err
+		}
+		var st fsguard.Stat
+		if !w.fresh {
+			if st, err = p.s.Root.Lstat(folder); err != nil {
+				return w, err
+			}
+		}
+		planned, isPlanned := p.writes[folder]
+		switch {
+		case st.Kind == fsguard.Folder:
+		case isPlanned && planned.To.Kind == stage.Folder:
+			w.fresh = true
+		case st.Kind == fsguard.Missing:
+			want, err := p.move.Target.Node(folder)
+			if err != nil {
+				return w, err
+			}
+			if w.fresh = true; want.Kind == stage.Folder {
+				p.writes[folder] = stage.Delta{Path: folder, To: want}
+			}
+		case st.Kind == fsguard.Link, st.Kind == fsguard.Junction:
+			w.blocker = Conflict{folder, RedirectedPath, "a link"}
+		default:
+			w.blocker = Conflict{folder, ExternalChange, "not a folder"}
+		}
+		ways[folder] = w
+		return w, nil
+	}
+	for _, write := range p.sorted() {
+		w, err := wayTo(write.Path.Dir())
+		if err != nil {
+			return err
+		}
+		if w.blocker.Kind != "" {
+			p.conflict(write.Path, w.blocker.Kind, "%q is %s", w.blocker.Path, w.blocker.Detail)
+			continue
+		}
+		if err := fsguard.CheckName(write.Path.Base(), write.To.Kind == stage.Link); err != nil {
+			return err
+		}
+		if w.fresh || write.From.Kind == stage.Absent || write.From.Kind == stage.Folder {
+			continue
+		}
+		if st, err := p.s.Root.Lstat(write.Path); err == nil && st.Kind == fsguard.File && st.Links > 1 {
+			p.conflict(write.Path, RedirectedPath, "it is a hard link, shared with another name")
+		}
+	}
+	return nil
+}
+
+// checkCase finds new names that this filesystem would take for another.
+func (p *Plan) checkCase() error {
+	if len(p.writes) == 0 || !p.s.Root.FoldsCase() {
+		return nil
+	}
+	writes := p.sorted()
+	fold := func(path fsguard.Address) string { return strings.ToLower(strings.ToUpper(string(path))) }
+	cleared, created := map[string]bool{}, map[string]fsguard.Address{}
+	for _, w := range writes {
+		cleared[fold(w.Path)] = cleared[fold(w.Path)] || p.clears(w.Path)
+	}
+	for _, w := range writes {
+		if w.From.Kind != stage.Absent {
+			continue
+		}
+		key := fold(w.Path)
+		if twin, taken := created[key]; taken {
+			p.conflict(w.Path, CaseCollision, "this filesystem cannot tell it from %q", twin)
+		} else if st, _ := p.s.Root.Lstat(w.Path); st.Kind != fsguard.Missing && !cleared[key] {
+			p.conflict(w.Path, CaseCollision, "the same name in another case stands there")
+		}
+		created[key] = w.Path
+	}
+	return nil
+}

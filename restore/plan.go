@@ -1,0 +1,177 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Plan is a move checked against the live workspace. It is good for as long
+// as its transaction.
+type Plan struct {
+	Preview
+
+	s     *workspace.Session
+	move  Move
+	live  *stage.Snapshot
+	index *gitdir.RawIndex // to install
+	// writes holds each path's live state, From, and its wanted one, To.
+	writes    map[fsguard.Address]stage.Delta
+	conflicts map[fsguard.Address]Conflict
+	general   []Conflict
+	left      []Left
+}
+
+// NewPlan works out what a move would write, given a capture of the live
+// workspace that covers its goals. It only reads. Conflicts are in the plan's
+// preview, and are not an error.
+func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) (*Plan, error) {
+	p := &Plan{
+		s: workspace.SessionOf(tx), move: move, live: live,
+		writes: map[fsguard.Address]stage.Delta{}, conflicts: map[fsguard.Address]Conflict{},
+	}
+	for _, g := range move.Goals {
+		if err := errors.Join(p.consider(g), ctx.Err()); err != nil {
+			return nil, err
+		}
+	}
+	for _, check := range []func() error{p.checkFolders, p.checkWays, p.checkCase, p.checkContent, p.checkRoot, p.checkGit} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	writes := p.sorted()
+	digest := sha256.New()
+	for _, w := range writes {
+		fmt.Fprintln(digest, w)
+	}
+	p.Index = p.index != nil
+	fmt.Fprintln(digest, p.Index)
+	p.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
+	conflicts := slices.SortedFunc(maps.Values(p.conflicts), func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(p.left, func(a, b Left) int { return cmp.Compare(a.Path, b.Path) })
+	p.Changes, p.ChangeCount = capped(describe(writes), p.s.Limits.PreviewChanges)
+	p.Conflicts, p.ConflictCount = capped(append(p.general, conflicts...), p.s.Limits.PreviewConflicts)
+	p.Left, p.LeftCount = capped(p.left, p.s.Limits.PreviewChanges)
+	return p, nil
+}
+
+func (p *Plan) sorted() []stage.Delta {
+	return slices.SortedFunc(maps.Values(p.writes), func(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+// conflict records the first conflict found at a path.
+func (p *Plan) conflict(path fsguard.Address, kind ConflictKind, format string, args ...any) {
+	c := Conflict{path, kind, fmt.Sprintf(format, args...)}
+	if path == "" {
+		p.general = append(p.general, c)
+	} else if _, known := p.conflicts[path]; !known {
+		p.conflicts[path] = c
+	}
+}
+
+// consider is the three-way comparison of one path.
+func (p *Plan) consider(g Goal) error {
+	live, err := p.live.Node(g.Path)
+	switch {
+	case err != nil, live == g.Want, live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
+		return err
+	case g.Want.Kind == stage.LeftOut:
+		// A file that has merely stopped being ignored has lost nothing.
+		if lost := !live.Stored() || g.Want.Reason.LowersGrade(); !g.Want.Inside && (live.Kind != stage.Folder || !g.Want.IsFolder) {
+			p.left = append(p.left, Left{g.Path, g.Want.Reason, lost})
+		}
+		return nil
+	case live.Kind == stage.LeftOut:
+		return p.considerUnsaved(g, live)
+	case live.Kind == stage.Folder && g.Want.Kind == stage.Folder && g.Expect.Kind != stage.Folder && !p.move.Resume:
+		return nil // someone has made it meanwhile, and its permissions are theirs
+	}
+	p.writes[g.Path] = stage.Delta{Path: g.Path, From: live, To: g.Want}
+	// Folders come and go with the files in them, and a swap passes through absence.
+	harmless := live.Kind == stage.Folder && g.Want.Kind == stage.Absent || live.Kind == stage.Absent && g.Want.Kind == stage.Folder
+	halfway := p.move.Resume && (live.Kind == stage.Folder || live.Kind == stage.Absent && g.Want.Kind != g.Expect.Kind)
+	switch {
+	case harmless:
+	case g.Contested != "":
+		p.conflict(g.Path, ExternalChange, "%s", g.Contested)
+	case live == g.Expect, halfway:
+	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
+		p.conflict(g.Path, RedirectedPath, "a link stands there now")
+	case live.Kind == stage.Absent:
+		if _, err := p.s.Root.Lstat(g.Path); errors.Is(err, errs.Alias) {
+			p.conflict(g.Path, RedirectedPath, "a folder above it is a link now")
+		}
+		p.conflict(g.Path, ExternalChange, "it has been deleted since")
+	case g.Expect.Kind == stage.Absent:
+		p.conflict(g.Path, ExternalChange, "something else has been put there")
+	default:
+		p.conflict(g.Path, ExternalChange, "it has been changed since")
+	}
+	return nil
+}
+
+// considerUnsaved handles a path that the live capture left out, and so has to
+// be looked at on disk.
+func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
+	st, err := p.s.Root.Lstat(g.Path)
+	discard := slices.Contains(p.move.Discard, g.Path) && (st.Kind == fsguard.File || st.Kind == fsguard.Link)
+	write := stage.Delta{Path: g.Path, From: live, To: g.Want}
+	switch {
+	case g.Want.Kind == stage.Absent && !discard:
+		if st.Kind != fsguard.Missing || err != nil {
+			p.left = append(p.left, Left{Path: g.Path, Reason: live.Reason})
+		}
+		return nil
+	case g.Want.Kind == stage.Folder && st.Kind == fsguard.Folder:
+		return nil
+	case live.Reason == stage.Junction, errors.Is(err, errs.Alias):
+		p.conflict(g.Path, RedirectedPath, "a link is in the way")
+	case err != nil, live.Reason == stage.Worktree:
+		p.conflict(g.Path, Unrecoverable, "it lies in a folder that cannot be saved (%s)", live.Reason)
+	case st.Kind == fsguard.Missing:
+		write.From = stage.Node{}
+	case g.Want.Stored() && p.holds(g.Path, g.Want):
+		return nil
+	case !discard:
+		p.conflict(g.Path, Unrecoverable, "what stands there cannot be saved (%s)", live.Reason)
+	}
+	p.writes[g.Path] = write
+	return nil
+}
+
+// checkContent refuses a target whose content is gone before anything is written.
+func (p *Plan) checkContent() error {
+	for _, w := range p.writes {
+		if !w.To.Stored() || w.To.ID == w.From.ID {
+			continue
+		}
+		has, err := p.s.Objects.Has(w.To.ID)
+		if err != nil {
+			return err
+		}
+		if !has {
+			return errs.New(errs.Precondition, "the checkpoint is unavailable: the content of %q is gone", w.Path).
+				WithHint("`sprawlctl verify` names the damage")
+		}
+		if !w.To.LFS {
+			continue
+		}
+		if pointer, ok := p.s.LFSPointer(w.To.ID); !ok || !p.s.HasLFS(pointer) {
+			return errs.New(errs.Precondition, "the local LFS store no longer has the content of %q", w.Path).WithHint("run `git lfs fetch --all`")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package restore
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Preview says what a restore would do. The lists are in byte order and stop
+// at a limit; the counts are exact.
+type Preview struct {
+	Changes       []Change   `json:"changes"`
+	ChangeCount   int        `json:"change_count"`
+	Conflicts     []Conflict `json:"conflicts"`
+	ConflictCount int        `json:"conflict_count"`
+	// Left are paths that differ from the target and stay as they are.
+	Left      []Left `json:"left"`
+	LeftCount int    `json:"left_count"`
+	// Index is set if the git index is restored too.
+	Index bool `json:"index"`
+	// Digest is the same for two previews that write the same over the same.
+	Digest string `json:"digest"`
+}
+
+// A Change is one thing that a restore does.
+type Change struct {
+	Path fsguard.Address `json:"path"`
+	// Kind is create, modify, delete, rename or metadata.
+	Kind   string          `json:"kind"`
+	From   fsguard.Address `json:"from,omitempty"` // of a rename
+	Folder bool            `json:"folder,omitempty"`
+}
+
+// Left is a path that a restore does not touch because one side of it was
+// never saved.
+type Left struct {
+	Path   fsguard.Address `json:"path"`
+	Reason stage.Reason    `json:"reason"`
+	// Lost is set if it is the target's side: that content cannot come back.
+	Lost bool `json:"lost"`
+}
+
+// A ConflictKind is a reason for which a restore writes nothing.
+type ConflictKind string
+
+// The kinds of conflict. Only a path that the restore would write has one.
+const (
+	ExternalChange ConflictKind = "external_change" // someone else changed it
+	Unrecoverable  ConflictKind = "unrecoverable"   // what stands there cannot be saved
+	RedirectedPath ConflictKind = "redirected_path" // a link is in the way
+	CaseCollision  ConflictKind = "case_collision"  // this filesystem takes two names for one
+	DirtyIndex     ConflictKind = "dirty_index"     // something else was staged
+	CommitDrift    ConflictKind = "commit_drift"    // HEAD is at another commit
+	BranchDrift    ConflictKind = "branch_drift"    // another branch is checked out
+	RootDrift      ConflictKind = "root_drift"      // this is another workspace
+)
+
+// A Conflict stops a restore. Its Path is "" if it concerns the whole workspace.
+type Conflict struct {
+	Path   fsguard.Address `json:"path"`
+	Kind   ConflictKind    `json:"kind"`
+	Detail string          `json:"detail"`
+}
+
+func (c Conflict) String() string {
+	if c.Path == "" {
+		return fmt.Sprintf("%s (%s)", c.Detail, c.Kind)
+	}
+	return fmt.Sprintf("%q: %s (%s)", c.Path, c.Detail, c.Kind)
+}
+
+func (c Conflict) hint() string {
+	switch c.Kind {
+	case Unrecoverable:
+		return "move it away first, or give up a file's content with --discard PATH"
+	case RedirectedPath:
+		return "remove the link, or replace it with a copy, and try again"
+	case CaseCollision:
+		return "restore on a case-sensitive filesystem, or take back one of the names"
+	case DirtyIndex, CommitDrift, BranchDrift:
+		return "--files-only restores the files and leaves HEAD and the index as they are"
+	case RootDrift:
+		return "run this in the workspace that the checkpoint was made in"
+	default:
+		return "`sprawlctl take-back ID PATH` saves what is there and then replaces it; so does `sprawlctl rewind ID` for everything"
+	}
+}
+
+// A ConflictError carries the preview of a restore that was refused.
+type ConflictError struct{ Preview Preview }
+
+func (e *ConflictError) Error() string {
+	message := "nothing was written: " + e.Preview.Conflicts[0].String()
+	if more := e.Preview.ConflictCount - 1; more > 0 {
+		message += fmt.Sprintf(", and %d more", more)
+	}
+	return message
+}
+
+// Err returns nil if there is no conflict, and otherwise an errs.Conflict that
+// wraps a [*ConflictError].
+func (p Preview) Err() error { return p.refusal(errs.Conflict) }
+
+func (p Preview) refusal(code errs.Code) error {
+	if len(p.Conflicts) == 0 {
+		return nil
+	}
+	return errs.New(code, "%w", &ConflictError{p}).WithHint("%s", p.Conflicts[0].hint())
+}
+
+// Refused returns the preview of a restore that has only this conflict.
+func Refused(c Conflict) Preview {
+	return Preview{Changes: []Change{}, Conflicts: []Conflict{c}, ConflictCount: 1, Left: []Left{}}
+}
+
+// describe lists writes, apart from the folders that other lines imply.
+func describe(writes []stage.Delta) []Change {
+	above := map[fsguard.Address]bool{}
+	for _, w := range writes {
+		above[w.Path.Dir()] = true
+	}
+	kinds := [...]string{stage.Add: "create", stage.Modify: "modify", stage.Delete: "delete", stage.Rename: "rename", stage.Chmod: "metadata"}
+	changes := []Change{}
+	for _, c := range stage.Classify(writes) {
+		folder := !c.From.Stored() && !c.To.Stored() && c.From.Kind != stage.LeftOut
+		if !folder || !above[c.Path] || c.Op == stage.Chmod {
+			changes = append(changes, Change{c.Path, kinds[c.Op], c.Origin, folder})
+		}
+	}
+	return changes
+}
+
+func capped[T any](list []T, limit int64) ([]T, int) {
+	return slices.Clip(append([]T{}, list[:min(int64(len(list)), limit)]...)), len(list)
+}

@@ -1,0 +1,230 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// StepOptions describe a step. The zero value is an edit anywhere.
+type StepOptions struct {
+	Kind    Kind
+	Title   string
+	Command []string
+	// Scope is the files and folders that the step may change; none is the
+	// whole workspace. Naming them spares the walk.
+	Scope []Address
+	// Receipt, Attempt and Generation are the caller's own ids for the call, its
+	// retry and its capabilities. They are recorded and grant nothing.
+	Receipt    string
+	Attempt    int
+	Generation int64
+	Key        string // see [CheckpointOptions]
+
+	// Lease, if set, keeps a step from [Timeline.Begin] open for that long, and
+	// lets another process end it. Otherwise it lasts while this one does.
+	Lease time.Duration
+	// Call, if set, names a tool call whose end may never be reported. It needs
+	// a Lease. Calls that overlap share one step, which closes with the last of
+	// them, or as soon as the run does anything else.
+	Call string
+}
+
+// Step calls change between two checkpoints, and returns its error. The step
+// ends denied if that matches [ErrDenied], interrupted if ctx was cancelled,
+// and failed on any other error or a panic. With a key that was used before,
+// change is not called again.
+func (t *Timeline) Step(ctx context.Context, opts StepOptions, change func(context.Context) error) (result *StepResult, err error) {
+	opts.Lease, opts.Call = 0, ""
+	begun, err := t.Begin(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	if begun.Replayed {
+		return begun, replayedError(begun.Step)
+	}
+	end := EndOptions{Step: begun.ID, Outcome: Failed}
+	defer func() {
+		var endErr error
+		if result, endErr = t.End(context.WithoutCancel(ctx), end); endErr != nil {
+			t.release(begun.ID)
+			err = errors.Join(endErr, err)
+		}
+	}()
+	err = change(ctx)
+	if coded, ok := errors.AsType[exitCoder](err); ok {
+		end.Exit = coded.ExitCode()
+	}
+	switch {
+	case err == nil:
+		end.Outcome = Completed
+	case errors.Is(err, ErrDenied):
+		end.Outcome = Denied
+	case ctx.Err() != nil, errors.Is(err, context.Canceled):
+		end.Outcome = Interrupted
+	}
+	return nil, err
+}
+
+type exitCoder interface {
+	error
+	ExitCode() int
+}
+
+func replayedError(step Step) error {
+	code := errs.Precondition
+	switch step.Outcome {
+	case Completed:
+		return nil
+	case "":
+		return errs.New(errs.Conflict, "step %s has that key and is still open", step.ID).WithHint("wait for it to end")
+	case Denied:
+		code = errs.Denied
+	}
+	return errs.New(code, "step %s had that key and ended %s", step.ID, step.Outcome).WithHint("to try again, use another key")
+}
+
+// Begin saves the workspace and opens a step. A run has one open step at most.
+func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepResult, err error) {
+	if !slices.Contains([]Kind{"", Edit, Command, Background, Git, Merge}, opts.Kind) {
+		return nil, errs.New(errs.Invalid, "%q is not a kind of step", opts.Kind).WithHint("use edit, command, background, git or merge")
+	}
+	if opts.Lease < 0 || opts.Call != "" && opts.Lease == 0 {
+		return nil, errs.New(errs.Invalid, "the lease must be a positive time").WithHint("give one such as 30m")
+	}
+	key := t.operation(opts.Key, "begin", opts)
+	var leased string
+	result, err = update(ctx, t, func(o *op) (*StepResult, error) {
+		open, err := o.settleOwn()
+		if err != nil {
+			return nil, err
+		}
+		if first, err := o.answered(key); err != nil {
+			return nil, err
+		} else if first != nil {
+			return o.replay(first.Step)
+		}
+		var d *stepData
+		if open != nil && open.yields() && opts.Call != "" {
+			d, err = open, o.join(open, opts)
+		} else if d, err = o.begin(opts); err == nil && opts.Lease == 0 {
+			leased, err = d.ID, o.hold(d)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return effect{}.result(d), o.answer(key, answer{Step: d.ID})
+	})
+	if err != nil {
+		t.release(leased)
+	}
+	return result, err
+}
+
+func (o *op) replay(step string) (*StepResult, error) {
+	d, err := o.findStep(step)
+	if err != nil {
+		return nil, err
+	}
+	result, err := o.resultOf(d)
+	result.Replayed = true
+	return result, err
+}
+
+func (o *op) begin(opts StepOptions) (*stepData, error) {
+	if err := o.makeWay(); err != nil {
+		return nil, err
+	}
+	open, err := o.openSteps()
+	if err != nil {
+		return nil, err
+	}
+	if limit := o.s.Limits.OpenSteps; int64(len(open)) >= limit {
+		return nil, workspace.Exhausted("too many steps are open", "sprawl.maxOpenSteps", limit)
+	}
+	before, err := o.tx.Capture(o.ctx, o.request("", opts.Scope), repo.Purpose{Auto: true})
+	if err != nil {
+		return nil, err
+	}
+	d := o.newStep(cmp.Or(opts.Kind, Edit), before)
+	d.Title, d.Receipt, d.Attempt, d.Generation = o.tx.Label(opts.Title), o.tx.Label(opts.Receipt), opts.Attempt, opts.Generation
+	o.describe(d, opts)
+	return d, o.open(d)
+}
+
+func (o *op) newStep(kind Kind, before *Checkpoint) *stepData {
+	now := o.s.Now().UTC().Truncate(time.Millisecond)
+	return &stepData{Begun: o.s.Ledger.Len(), Step: Step{
+		ID:  digest("%s %d %d", o.s.Ledger.Head(), o.s.Ledger.Len(), now.UnixNano())[:16],
+		Run: o.who.Run, Kind: kind, Actor: before.Actor, Scope: before.Scope, Before: before.ID,
+		Started: now, Reasons: slices.Clone(before.Reasons),
+	}}
+}
+
+// describe adds what each call contributes to a step.
+func (o *op) describe(d *stepData, opts StepOptions) {
+	if d.Command == nil {
+		d.Command = o.commandLine(opts.Command)
+	}
+	if opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
+		d.Reasons = append(d.Reasons, OutsideEffects)
+	}
+	if opts.Lease > 0 {
+		d.Expires = o.s.Now().Add(opts.Lease).UTC()
+	}
+	if opts.Call != "" {
+		d.Calls = append(d.Calls, digest("%s", opts.Call))
+	}
+}
+
+// commandLine masks secrets, and then cuts a long command short.
+func (o *op) commandLine(argv []string) (line []string) {
+	room := 2000
+	for _, arg := range o.s.Scanner.MaskArgs(argv) {
+		if len(arg) >= room {
+			return append(line, arg[:room]+"…")
+		}
+		line, room = append(line, arg), room-len(arg)-1
+	}
+	return line
+}
+
+func (o *op) open(d *stepData) error {
+	return o.save(d, record.KindStepBegun, []string{record.Open(d.Run)}, nil)
+}
+
+// join adds a call to the open step. If the call reaches past the step's scope,
+// what it adds is saved first.
+func (o *op) join(d *stepData, opts StepOptions) error {
+	if slices.Contains(d.Calls, digest("%s", opts.Call)) {
+		return nil
+	}
+	scope, err := stage.Scope(opts.Scope).Spelled(o.s.Root)
+	if err != nil {
+		return err
+	}
+	beyond := func(a Address) bool { return !d.Scope.Contains(a) }
+	if len(d.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, beyond)) {
+		before, err := o.tx.Capture(o.ctx, o.request("", scope), repo.Purpose{Auto: true})
+		if err != nil {
+			return err
+		}
+		d.Widened, d.Reasons = append(d.Widened, before.ID), append(d.Reasons, before.Reasons...)
+		if d.Scope, err = append(d.Scope, scope...).Clean(); len(scope) == 0 {
+			d.Scope = nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	o.describe(d, opts)
+	return o.open(d)
+}

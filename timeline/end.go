@@ -1,0 +1,192 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/repo"
+)
+
+// EndOptions say how a step ended.
+type EndOptions struct {
+	// Step, if set, is the step meant. The default is the run's open one.
+	Step string
+	// Outcome is completed by default.
+	Outcome Outcome
+	Exit    int
+	// Call, if set, ends that call alone; see [StepOptions].
+	Call string
+	Key  string // see [CheckpointOptions]
+}
+
+// End saves the workspace and closes the step. With no open step it is
+// [ErrNotFound]; one that another process holds is [ErrConflict].
+//
+// If a limit or the strict policy refuses the checkpoint, the step is closed
+// all the same and can be undone, and End returns it along with the refusal.
+func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error) {
+	if !slices.Contains([]Outcome{"", Completed, Failed, Denied, Interrupted}, opts.Outcome) {
+		return nil, errs.New(errs.Invalid, "%q is not an outcome", opts.Outcome).WithHint("use completed, failed, denied or interrupted")
+	}
+	key := t.operation(opts.Key, "end", opts)
+	var refusal error
+	result, err := update(ctx, t, func(o *op) (result *StepResult, err error) {
+		if first, err := o.answered(key); err != nil {
+			return nil, err
+		} else if first != nil {
+			return o.replay(first.Step)
+		}
+		d, err := o.toEnd(opts)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.Index(d.Calls, digest("%s", opts.Call)); i >= 0 && len(d.Calls) > 1 {
+			d.Calls = slices.Delete(d.Calls, i, i+1)
+			return effect{}.result(d), o.open(d)
+		}
+		d.Exit = opts.Exit
+		if d.yields() && opts.Call == "" {
+			d.Reasons = append(d.Reasons, Unattended)
+		}
+		if result, refusal, err = o.close(d, cmp.Or(opts.Outcome, Completed), repo.Purpose{}); err != nil {
+			return nil, err
+		}
+		// While we are still the only writer, or the run's next step could find
+		// the lease taken.
+		defer t.release(d.ID)
+		return result, errors.Join(o.answer(key, answer{Step: d.ID}), o.s.Sync())
+	})
+	return result, cmp.Or(err, refusal)
+}
+
+// toEnd returns the open step that the caller may end.
+func (o *op) toEnd(opts EndOptions) (d *stepData, err error) {
+	if opts.Step != "" {
+		d, err = o.findStep(opts.Step)
+	} else {
+		d, err = o.lookup(record.Open(o.who.Run))
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case d == nil, opts.Call != "" && !slices.Contains(d.Calls, digest("%s", opts.Call)):
+		return nil, errs.New(errs.NotFound, "run %s has no such open step", o.who.Run).
+			WithHint("`sprawlctl begin` opens one, and `sprawlctl status` lists those of all runs")
+	case d.Outcome != "":
+		return nil, errs.New(errs.Conflict, "step %s has already ended %s", d.ID, d.Outcome).WithHint("its lease may have run out; `sprawlctl log` shows it")
+	case o.holds(d), !d.Expires.IsZero():
+		return d, nil
+	}
+	if err := o.makeWay(); err != nil {
+		return nil, err
+	}
+	return nil, errs.New(errs.Conflict, "step %s belongs to another process", d.ID).WithHint("`sprawlctl log` shows how it ended")
+}
+
+// close makes the checkpoint after a step and records its end. refusal is why
+// there is no such checkpoint.
+func (o *op) close(d *stepData, outcome Outcome, purpose repo.Purpose) (result *StepResult, refusal, err error) {
+	req := o.request("", d.Scope)
+	if req.Run != d.Run || o.actor() != d.Actor {
+		req.Provenance = Provenance{Run: d.Run, Actor: d.Actor}
+	}
+	purpose.Auto, purpose.Rescue = true, d.Request != ""
+	var e effect
+	switch after, err := o.tx.Capture(o.ctx, req, purpose); {
+	case err == nil:
+		d.After, d.Reasons = after.ID, append(d.Reasons, after.Reasons...)
+		if e, err = o.effectOf(d, nil); errors.Is(err, errs.Precondition) {
+			d.Changed = 1 // its "before" is gone, which undo will say
+		} else if d.Changed = e.changed(); err != nil {
+			return nil, nil, err
+		}
+	case errors.Is(err, errs.Exhausted), errors.Is(err, errs.Secret), errors.Is(err, errs.Alias):
+		refusal, d.Changed, d.Reasons = err, 1, append(d.Reasons, NotCaptured)
+	default:
+		return nil, nil, err
+	}
+	d.Outcome, d.Ended, d.Expires, d.Calls = outcome, o.s.Now().UTC().Truncate(time.Millisecond), time.Time{}, nil
+	if err := o.noteOverlaps(d); err != nil {
+		return nil, nil, err
+	}
+	keys := []string{record.Steps(d.Run), record.Ended}
+	if moved, err := o.restack(d); err != nil {
+		return nil, nil, err
+	} else if moved {
+		keys = append(keys, record.Stacks(d.Run))
+	}
+	if err := o.save(d, record.KindStepEnded, keys, []string{record.Open(d.Run)}); err != nil {
+		return nil, nil, err
+	}
+	return e.result(d), refusal, nil
+}
+
+// noteOverlaps finds the other runs' steps that are open, or ended after d began.
+func (o *op) noteOverlaps(d *stepData) error {
+	others, err := o.openSteps()
+	if err != nil {
+		return err
+	}
+	for other, err := range record.Series(o.s.Ledger, record.Ended, 0, readStep) {
+		if err != nil {
+			return err
+		}
+		if other.Seq < d.Begun {
+			break
+		}
+		others = append(others, other)
+	}
+	for _, other := range others {
+		if other.Run == d.Run {
+			continue
+		}
+		d.Reasons = append(d.Reasons, Overlapped)
+		// One that is known to have changed nothing claims no path.
+		if other.Outcome == "" || other.Changed > 0 {
+			d.Overlaps = append(d.Overlaps, other.ID)
+		}
+	}
+	slices.SortFunc(d.Overlaps, strings.Compare)
+	return nil
+}
+
+// restack works out the run's undo and redo stacks after d.
+func (o *op) restack(d *stepData) (moved bool, err error) {
+	top, err := o.stacks(d.Run)
+	if err != nil {
+		return false, err
+	}
+	switch {
+	case d.Kind == Undo && d.Outcome == Completed:
+		popped, err := o.findStep(top.Undo)
+		if err != nil {
+			return false, err
+		}
+		d.Stacks = stacks{Undo: popped.Stacks.Below, Redo: d.ID, Subject: popped.Stacks.Subject, Below: top.Redo}
+	case d.Kind == Redo && d.Outcome == Completed:
+		popped, err := o.findStep(top.Redo)
+		if err != nil {
+			return false, err
+		}
+		d.Stacks = stacks{Undo: d.ID, Redo: popped.Stacks.Below, Subject: popped.Stacks.Subject, Below: top.Undo}
+	case d.Changed > 0:
+		d.Stacks = stacks{Undo: d.ID, Subject: d.ID, Below: top.Undo}
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+func (o *op) stacks(run string) (stacks, error) {
+	d, err := o.lookup(record.Stacks(run))
+	if d == nil {
+		return stacks{}, err
+	}
+	return d.Stacks, err
+}

@@ -1,0 +1,236 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// ForkOptions describe a fork.
+type ForkOptions struct {
+	Checkpoint string
+	// Dir is the new folder. Its parent must exist.
+	Dir string
+	// Branch is the short name of the new branch.
+	Branch string
+	// Run is the new run. The default is made from Branch.
+	Run string
+	// Expect, if set, is the cursor that the caller reviewed.
+	Expect string
+	Key    string // see [CheckpointOptions]
+}
+
+// A Fork is a new workspace made from a checkpoint.
+type Fork struct {
+	Dir    string `json:"dir"`
+	Branch string `json:"branch"`
+	Run    string `json:"run"`
+	Base   string `json:"base"`   // the commit that the branch starts at
+	Source string `json:"source"` // the checkpoint forked
+	// Checkpoint is the new run's first, by which the files were verified.
+	Checkpoint string `json:"checkpoint"`
+	// Scoped is set if the source covered only some paths, so that the other
+	// files are as they were last captured.
+	Scoped bool `json:"scoped"`
+	// Left are the paths that the source left out.
+	Left []restore.Left `json:"left"`
+}
+
+// forkLease is held, in the source's state folder, while a fork is made.
+const forkLease = "leases/fork"
+
+// Fork makes a linked worktree with a checkpoint's files and index, on a new
+// branch at that checkpoint's base commit, with a run of its own. Open it like
+// any workspace. The source's cursor does not move.
+func (t *Timeline) Fork(ctx context.Context, opts ForkOptions) (*Fork, error) {
+	f, err := newFork(opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.authorize(ctx, Action{Kind: "fork", Target: opts.Checkpoint, Dir: f.Dir, Branch: f.Branch}); err != nil {
+		return nil, err
+	}
+	key := t.operation(opts.Key, "fork", opts)
+	var lease *fsguard.Lock
+	defer func() {
+		if lease != nil {
+			_ = lease.Unlock()
+		}
+	}()
+	var source *stage.Snapshot
+	first, err := update(ctx, t, func(o *op) (first *answer, err error) {
+		if first, err := o.answered(key); first != nil || err != nil {
+			return first, err
+		}
+		if _, err := o.settleOwn(); err != nil {
+			return nil, err
+		}
+		if source, err = o.checkFork(f, opts); err != nil {
+			return nil, err
+		}
+		if lease, err = o.s.Git.State.Lock(ctx, forkLease, probeWait); err != nil {
+			return nil, errs.New(errs.CodeOf(err), "another fork is being made: %w", err)
+		}
+		if err := errors.Join(o.record(record.KindForkBegun, f, []string{record.Fork}, nil), o.s.Sync()); err != nil {
+			return nil, err
+		}
+		return nil, o.makeWorktree(f)
+	})
+	if first != nil {
+		return first.Fork, nil
+	}
+	if err == nil {
+		err = t.fill(ctx, f, source, true)
+	}
+	if err != nil {
+		if lease != nil {
+			_, cleanErr := t.closeFork(context.WithoutCancel(ctx), false)
+			err = errors.Join(err, cleanErr)
+		}
+		return nil, err
+	}
+	return update(context.WithoutCancel(ctx), t, func(o *op) (*Fork, error) {
+		return f, errors.Join(o.record(record.KindForkEnded, f, nil, []string{record.Fork}), o.answer(key, answer{Fork: f}))
+	})
+}
+
+func newFork(opts ForkOptions) (*Fork, error) {
+	if opts.Dir == "" || opts.Branch == "" {
+		return nil, errs.New(errs.Invalid, "a fork needs a folder and a branch").WithHint("give the branch with --branch NAME")
+	}
+	if gitdir.ValidRef(branchRef(opts.Branch)) != nil || opts.Branch == "HEAD" || strings.HasPrefix(opts.Branch, "-") {
+		return nil, errs.New(errs.Invalid, "%q cannot be the name of a branch", opts.Branch).WithHint("see `git help check-ref-format`")
+	}
+	dir, err := filepath.Abs(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	parent, err := fsguard.RealPath(filepath.Dir(dir))
+	if err != nil {
+		return nil, errs.New(errs.NotFound, "cannot make a folder in %s: %w", filepath.Dir(dir), err).WithHint("create that folder first")
+	}
+	run := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '_' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(opts.Branch))
+	f := &Fork{Dir: filepath.Join(parent, filepath.Base(dir)), Branch: opts.Branch, Run: cmp.Or(opts.Run, run[:min(len(run), 64)]), Left: []restore.Left{}}
+	for name := range strings.SplitSeq(filepath.ToSlash(f.Dir), "/") {
+		if errors.Is(fsguard.CheckName(name, false), errs.Reserved) {
+			return nil, errs.New(errs.Reserved, "%s lies in a reserved folder", f.Dir).WithHint("choose a folder beside the workspace")
+		}
+	}
+	return f, repo.CheckRun(f.Run)
+}
+
+func branchRef(name string) string { return "refs/heads/" + name }
+
+// checkFork refuses what can be foreseen before anything is made.
+func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
+	if err := o.expectCursor(opts.Expect); err != nil {
+		return nil, err
+	}
+	source, err := o.tx.Load(opts.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	f.Source, f.Base, f.Scoped = source.Summary.ID, source.Summary.Head, len(source.Summary.Scope) > 0
+	if f.Base == "" {
+		return nil, errs.New(errs.Precondition, "checkpoint %s was made before the first commit, so a branch has nowhere to start", repo.Short(f.Source)).
+			WithHint("make that commit with `sprawlctl init`, and fork a later checkpoint")
+	}
+	branches, err := o.s.Git.Refs(branchRef(""))
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range append(branches, gitdir.Ref{Name: o.s.Head.Branch}) {
+		if taken, wanted := Address(b.Name), Address(branchRef(f.Branch)); taken != "" && (taken.Contains(wanted) || wanted.Contains(taken)) {
+			return nil, errs.New(errs.Conflict, "the branch %s exists", strings.TrimPrefix(b.Name, branchRef(""))).WithHint("choose another name")
+		}
+	}
+	if st, err := o.parentOf(f).Info(filepath.Base(f.Dir)); err != nil {
+		return nil, err
+	} else if st.Kind != fsguard.Missing {
+		return nil, errs.New(errs.Conflict, "%s exists", f.Dir).WithHint("a fork needs a new folder")
+	}
+	return source.Snapshot, nil
+}
+
+func (o *op) parentOf(f *Fork) *fsguard.Store { return fsguard.OpenStore(o.ctx, filepath.Dir(f.Dir)) }
+
+// makeWorktree makes the folder, the branch and git's record of the worktree.
+func (o *op) makeWorktree(f *Fork) error {
+	if err := o.parentOf(f).MakeDirs(filepath.Base(f.Dir)); err != nil {
+		return err
+	}
+	name, email, _ := o.s.Git.Owner(o.s.Now())
+	log := &gitdir.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.s.Now(), Message: "branch: Created from checkpoint " + repo.Short(f.Source)}
+	if err := o.s.Git.UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, plumbing.NewHash(f.Base), log); err != nil {
+		return err
+	}
+	_, err := o.s.Git.AddWorktree(o.ctx, f.Dir, f.Branch)
+	return err
+}
+
+// inFork runs work as the writer of the fork's own workspace.
+func (t *Timeline) inFork(ctx context.Context, f *Fork, work func(*repo.Tx) error) error {
+	// Were the .git file missing, opening would find some repository above.
+	if _, err := gitdir.Open(ctx, f.Dir); err != nil {
+		return err
+	}
+	opts := t.opts.repo()
+	opts.MustExist, opts.Lenient = true, true
+	r, err := repo.Open(ctx, f.Dir, opts)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return r.Update(ctx, work)
+}
+
+// fill writes the files and the index, and starts the new run with a
+// checkpoint of them. With verify, that must have the source's files.
+func (t *Timeline) fill(ctx context.Context, f *Fork, source *stage.Snapshot, verify bool) error {
+	return t.inFork(ctx, f, func(tx *repo.Tx) error {
+		preview, err := restore.Populate(ctx, tx, source)
+		if err != nil {
+			return err
+		}
+		who := t.who
+		who.Run, who.Predecessor = f.Run, f.Source
+		req := repo.Request{Provenance: who, Title: "Fork of " + repo.Short(f.Source), Progress: t.opts.Progress}
+		draft, err := tx.Draft(ctx, req, repo.Purpose{Rescue: true, Restored: []*stage.Snapshot{source}})
+		if err != nil {
+			return err
+		}
+		defer draft.Close()
+		deltas, err := stage.Diff(source, draft.Snapshot)
+		if err != nil {
+			return err
+		}
+		for _, d := range deltas {
+			// Permissions are left out of it: not every filesystem has them.
+			if verify && d.FileChanged() && d.From.ID != d.To.ID {
+				return errs.New(errs.Conflict, "%q in the fork is not as the checkpoint has it", d.Path).WithHint("make sure that nothing else writes there, and fork again")
+			}
+		}
+		first, err := draft.Pin()
+		if err == nil {
+			f.Checkpoint, f.Left = first.ID, preview.Left
+		}
+		return err
+	})
+}

@@ -1,0 +1,147 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// errHalfMadeFork sends a writer back to settle the fork, which takes the
+// writer's lock for the fork's own workspace and so cannot be done under it.
+var errHalfMadeFork = errors.New("a fork was left half made")
+
+// pendingFork returns the fork that has begun and not ended, if any, and
+// whether its maker is still at work.
+func (o *op) pendingFork() (f *Fork, alive bool, err error) {
+	f = &Fork{}
+	if found, err := o.s.Lookup(record.Fork, f); !found || err != nil {
+		return nil, false, err
+	}
+	alive, err = o.s.Git.State.Locked(forkLease)
+	return f, alive, err
+}
+
+func (t *Timeline) settleFork(ctx context.Context) error {
+	state, err := view(ctx, t, func(o *op) (*workspace.Session, error) { return o.s, nil })
+	if err != nil {
+		return err
+	}
+	lease, err := state.Git.State.Lock(ctx, forkLease, 0)
+	if errors.Is(err, errs.Busy) {
+		return nil // another writer is settling it
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = lease.Unlock() }()
+	what, err := t.closeFork(ctx, true)
+	if what != "" && err == nil {
+		t.recovered("%s", what)
+	}
+	return err
+}
+
+// closeFork ends the pending fork, for a caller that holds its lease. One that
+// nobody has edited is removed. Any other is kept and, with finish, completed.
+func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err error) {
+	var source *repo.Saved
+	f, err := view(ctx, t, func(o *op) (*Fork, error) {
+		f, _, err := o.pendingFork()
+		if f != nil && err == nil {
+			source, _ = o.tx.Load(f.Source) // without it the folder is left alone
+		}
+		return f, err
+	})
+	if f == nil || err != nil {
+		return "", err
+	}
+	var whole, untouched bool
+	opened := t.inFork(ctx, f, func(tx *repo.Tx) (err error) {
+		whole, untouched, err = inspectFork(ctx, tx, f, source)
+		return err
+	})
+	what = "left the half-made fork in " + f.Dir + " as it is"
+	switch {
+	case opened != nil, untouched:
+	case whole:
+		what = "found the fork in " + f.Dir + " complete"
+	case finish && source != nil && t.authorize(ctx, Action{Kind: "fork", Target: f.Source, Dir: f.Dir, Branch: f.Branch}) == nil &&
+		t.fill(ctx, f, source.Snapshot, false) == nil:
+		what = "finished the fork in " + f.Dir + ", keeping the edits made there"
+	}
+	err = t.repo.Update(ctx, t.in(ctx, func(o *op) error {
+		names, err := o.parentOf(f).Names(filepath.Base(f.Dir))
+		if untouched || opened != nil && err == nil && !slices.ContainsFunc(names, isOwnWork) {
+			if err := o.removeFork(f); err != nil {
+				return err
+			}
+			what = "removed the half-made fork in " + f.Dir + ", which nobody had edited"
+		}
+		return o.record(record.KindForkEnded, f, nil, []string{record.Fork})
+	}))
+	return what, err
+}
+
+// isOwnWork reports whether a name is anything but a worktree's .git file, whole
+// or in the writing.
+func isOwnWork(name string) bool { return name != ".git" && name != "..git.part" }
+
+// inspectFork reports whether the fork has its first checkpoint, and else
+// whether it holds nothing but what we wrote.
+func inspectFork(ctx context.Context, tx *repo.Tx, f *Fork, source *repo.Saved) (whole, untouched bool, err error) {
+	count, err := tx.Count()
+	if err != nil || count > 0 || source == nil {
+		first, cursorErr := tx.Cursor(f.Run)
+		return first.ID != "", false, errors.Join(err, cursorErr)
+	}
+	live, err := tx.Look(ctx, nil)
+	if err != nil {
+		return false, false, err
+	}
+	deltas, err := stage.Diff(live, source.Snapshot)
+	if err != nil {
+		return false, false, err
+	}
+	excluded, err := live.Excluded()
+	now, then := live.Manifest, source.Snapshot.Manifest
+	index, statErr := workspace.SessionOf(tx).Git.IndexStat()
+	untouched = len(excluded) == 0 && now.Head == f.Base && now.Branch == branchRef(f.Branch) &&
+		(index.Size == 0 || now.Index.Entries == then.Index.Entries) &&
+		!slices.ContainsFunc(deltas, func(d stage.Delta) bool {
+			return d.From.Kind != stage.Absent && (d.From.Kind != d.To.Kind || d.From.ID != d.To.ID)
+		})
+	return false, untouched && err == nil && statErr == nil, errors.Join(err, statErr)
+}
+
+// removeFork undoes makeWorktree. The files go before the .git file, so that a
+// crash here leaves what the next writer can still recognise as ours.
+func (o *op) removeFork(f *Fork) error {
+	parent, name := o.parentOf(f), filepath.Base(f.Dir)
+	names, err := parent.Names(name)
+	if err != nil {
+		return err
+	}
+	for _, child := range slices.DeleteFunc(names, func(n string) bool { return n == ".git" }) {
+		if err := parent.RemoveAll(name + "/" + child); err != nil {
+			return err
+		}
+	}
+	if err := o.s.Git.RemoveWorktree(f.Dir); err != nil {
+		return err
+	}
+	if err := parent.RemoveAll(name); err != nil {
+		return err
+	}
+	if at, found, err := o.s.Git.Ref(branchRef(f.Branch)); !found || err != nil || at != plumbing.NewHash(f.Base) {
+		return err
+	}
+	return o.s.Git.DeleteRefs(o.ctx, []string{branchRef(f.Branch)})
+}

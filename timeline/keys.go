@@ -1,0 +1,71 @@
+package timeline
+
+import (
+	"fmt"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/repo"
+)
+
+// An operation identifies a request, and the caller's key for it if there is
+// one. Both are digests, so neither text reaches the ledger.
+type operation struct{ key, request string }
+
+func (t *Timeline) operation(key, verb string, request any) operation {
+	id := operation{request: digest("%q %q %#v", t.who.Run, verb, request)}
+	if key != "" {
+		id.key = digest("%s", key)
+	}
+	return id
+}
+
+func digest(format string, args ...any) string {
+	return string(ledger.Sum(fmt.Appendf(nil, format, args...))[:32])
+}
+
+// An answer is enough to give an operation's result again.
+type answer struct {
+	Request    string       `json:"request"`
+	Checkpoint string       `json:"checkpoint,omitempty"`
+	Step       string       `json:"step,omitempty"`
+	Travel     *Trip        `json:"travel,omitempty"`
+	Landed     *repo.Landed `json:"landed,omitempty"`
+	Fork       *Fork        `json:"fork,omitempty"`
+}
+
+// answered returns the first answer to the operation, or nil.
+func (o *op) answered(id operation) (*answer, error) {
+	if id.key == "" {
+		return nil, nil
+	}
+	var first answer
+	if found, err := o.s.Lookup(record.Operation(id.key), &first); !found || err != nil {
+		return nil, err
+	}
+	if first.Request != id.request {
+		return nil, errs.New(errs.Conflict, "that operation key was used for another request").WithHint("give each operation a key of its own")
+	}
+	return &first, nil
+}
+
+func (o *op) answer(id operation, a answer) error {
+	if id.key == "" {
+		return nil
+	}
+	a.Request = id.request
+	return o.record(record.KindKeyAnswered, a, []string{record.Operation(id.key)}, nil)
+}
+
+func (o *op) record(kind string, data any, keys, drops []string) error {
+	_, err := o.s.Add(ledger.Entry{Run: o.who.Run, Who: o.actor(), Kind: kind, Data: data, Keys: keys, Drops: drops})
+	return err
+}
+
+func (o *op) actor() string {
+	if actor := o.tx.Label(o.who.Actor); actor != "" {
+		return actor
+	}
+	return "sprawl"
+}

@@ -1,0 +1,141 @@
+package timeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/repo"
+)
+
+// A process holds its open step by an OS lock, which dies with it. That needs
+// no process id, so it holds across containers and reboots.
+func leaseFile(run string) string { return "leases/run-" + run }
+
+// probeWait outlasts a reader that is testing the lease.
+const probeWait = 2 * time.Second
+
+func (o *op) hold(d *stepData) error {
+	lease, err := o.s.Git.State.Lock(o.ctx, leaseFile(d.Run), probeWait)
+	if err == nil {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.leases[d.ID] = lease
+	}
+	return err
+}
+
+func (s *shared) holds(d *stepData) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.leases[d.ID] != nil
+}
+
+func (s *shared) release(step string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if lease := s.leases[step]; lease != nil {
+		_ = lease.Unlock() // closing the file frees it whatever is reported
+		delete(s.leases, step)
+	}
+}
+
+// yields reports whether the step is a hook's, which gives way to anything else
+// that its run does.
+func (d *stepData) yields() bool { return len(d.Calls) > 0 }
+
+// carried reports whether the step was open when a bundle brought it here.
+func (o *op) carried(d *stepData) (bool, error) {
+	arrival, found, err := o.s.Ledger.Get("arrived")
+	return found && d.Begun < arrival.Seq, err
+}
+
+// alive reports whether an open step's lease holds.
+func (o *op) alive(d *stepData) (bool, error) {
+	if carried, err := o.carried(d); carried || err != nil {
+		return false, err
+	}
+	if !d.Expires.IsZero() {
+		return o.s.Now().Before(d.Expires), nil
+	}
+	return o.s.Git.State.Locked(leaseFile(d.Run))
+}
+
+// settle deals with what other runs have left behind.
+func (o *op) settle() error {
+	if fork, alive, err := o.pendingFork(); err != nil {
+		return err
+	} else if fork != nil && !alive {
+		return errHalfMadeFork
+	}
+	open, err := o.openSteps()
+	if err != nil {
+		return err
+	}
+	for _, d := range open {
+		if d.Run != o.who.Run {
+			if _, err := o.settleStep(d); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settleStep closes a step if its lease is dead, and otherwise returns it.
+func (o *op) settleStep(d *stepData) (*stepData, error) {
+	if alive, err := o.alive(d); alive || err != nil {
+		return d, err
+	}
+	return nil, o.abandon(d)
+}
+
+// settleOwn returns the run's open step, unless that is dead and now closed.
+func (o *op) settleOwn() (*stepData, error) {
+	d, err := o.lookup(record.Open(o.who.Run))
+	if d == nil || err != nil {
+		return nil, err
+	}
+	return o.settleStep(d)
+}
+
+// makeWay leaves the run with no open step, or says whose is in the way.
+func (o *op) makeWay() error {
+	d, err := o.settleOwn()
+	switch {
+	case d == nil || err != nil:
+		return err
+	case d.yields():
+		return o.abandon(d)
+	}
+	return busyRun(d)
+}
+
+func busyRun(d *stepData) error {
+	err := errs.New(errs.Conflict, "run %s has an open step, %s", d.Run, d.ID)
+	if d.Expires.IsZero() {
+		return err.WithHint("wait for the process that holds it, or work in another run with --run NAME")
+	}
+	return err.WithHint("close it with `sprawlctl end`, or work in another run with --run NAME")
+}
+
+// abandon closes a step that nobody will. That is durable at once, whatever
+// becomes of the call that found it.
+func (o *op) abandon(d *stepData) error {
+	d.Reasons = append(d.Reasons, Unattended)
+	if _, _, err := o.close(d, Interrupted, repo.Purpose{}); err != nil {
+		return err
+	}
+	if err := o.s.Sync(); err != nil {
+		return err
+	}
+	o.recovered("closed %s step %s of run %s as interrupted; it changed %d paths, and can be undone", d.Kind, d.ID, d.Run, d.Changed)
+	return nil
+}
+
+func (s *shared) recovered(format string, args ...any) {
+	if s.opts.Recovered != nil {
+		s.opts.Recovered(fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,139 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/repo"
+)
+
+// LogOptions choose a page of a run's history.
+type LogOptions struct {
+	// Limit is the most checkpoints, and the most steps. The default is 50.
+	Limit int
+	// Before is the Next of the page before, or 0 for the newest.
+	Before uint64
+}
+
+// A Log is a page of a run's history, newest first. Seq orders its checkpoints
+// and steps among each other.
+type Log struct {
+	Run         string         `json:"run"`
+	Cursor      string         `json:"cursor"`
+	Checkpoints []repo.Summary `json:"checkpoints"`
+	// Steps starts with the open step, if the run has one.
+	Steps []Step `json:"steps"`
+	// Undo and Redo are the steps that those would act on, if any.
+	Undo string `json:"undo,omitempty"`
+	Redo string `json:"redo,omitempty"`
+	// Next is the Before of the next page, or 0 if this is the last.
+	Next uint64 `json:"next,omitempty"`
+}
+
+// Log returns a page of the run's history. Its cost does not grow with the rest.
+func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
+	limit := cmp.Or(max(opts.Limit, 0), 50)
+	return view(ctx, t, func(o *op) (*Log, error) {
+		run := o.who.Run
+		cursor, err := o.tx.Cursor(run)
+		if err != nil {
+			return nil, err
+		}
+		log := &Log{Run: run, Cursor: cursor.ID, Steps: []Step{}}
+		if log.Undo, log.Redo, err = o.subjects(); err != nil {
+			return nil, err
+		}
+		if log.Checkpoints, err = take(o.tx.Checkpoints(run, opts.Before), limit+1); err != nil {
+			return nil, err
+		}
+		steps, err := take(record.Series(o.s.Ledger, record.Steps(run), opts.Before, readStep), limit+1)
+		if err != nil {
+			return nil, err
+		}
+		// The page ends where the fuller list does, so that none is passed over.
+		if len(log.Checkpoints) > limit {
+			log.Next = log.Checkpoints[limit-1].Seq
+		}
+		if len(steps) > limit {
+			log.Next = max(log.Next, steps[limit-1].Seq)
+		}
+		log.Checkpoints = slices.DeleteFunc(log.Checkpoints, func(c repo.Summary) bool { return c.Seq < log.Next })
+		if open, err := o.lookup(record.Open(run)); err != nil {
+			return nil, err
+		} else if open != nil && opts.Before == 0 {
+			log.Steps = append(log.Steps, open.Step)
+		}
+		for _, d := range steps {
+			if d.Seq >= log.Next {
+				log.Steps = append(log.Steps, d.Step)
+			}
+		}
+		return log, nil
+	})
+}
+
+func take[T any](seq iter.Seq2[T, error], n int) ([]T, error) {
+	list := []T{}
+	for v, err := range seq {
+		if err != nil {
+			return nil, err
+		}
+		if list = append(list, v); len(list) == n {
+			break
+		}
+	}
+	return list, nil
+}
+
+// subjects returns the steps on top of the run's undo and redo stacks.
+func (o *op) subjects() (undo, redo string, err error) {
+	top, err := o.stacks(o.who.Run)
+	for _, entry := range []*string{&top.Undo, &top.Redo} {
+		if *entry != "" && err == nil {
+			var pusher *stepData
+			if pusher, err = o.findStep(*entry); err == nil {
+				*entry = pusher.Stacks.Subject
+			}
+		}
+	}
+	return top.Undo, top.Redo, err
+}
+
+// A Run is one line of work in the workspace.
+type Run struct {
+	Name   string    `json:"name"`
+	Cursor string    `json:"cursor"`
+	Actor  string    `json:"actor"`
+	Active time.Time `json:"active"` // when its cursor last moved
+	seq    uint64
+}
+
+// Runs lists the workspace's runs, the last active first.
+func (t *Timeline) Runs(ctx context.Context) ([]Run, error) {
+	return view(ctx, t, func(o *op) ([]Run, error) {
+		runs := []Run{}
+		for c, err := range o.tx.Cursors() {
+			if err != nil {
+				return nil, err
+			}
+			runs = append(runs, Run{c.Run, c.ID, c.Actor, c.Time, c.Seq})
+		}
+		slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(b.seq, a.seq) })
+		return runs, nil
+	})
+}
+
+// ShowStep returns the step, of any run, whose id is or alone starts with id.
+func (t *Timeline) ShowStep(ctx context.Context, id string) (*StepResult, error) {
+	return view(ctx, t, func(o *op) (*StepResult, error) {
+		d, err := o.findStep(id)
+		if err != nil {
+			return nil, err
+		}
+		return o.resultOf(d)
+	})
+}

@@ -1,0 +1,117 @@
+package timeline
+
+import (
+	"context"
+
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/restore/sealed"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Status says what is and is not protected now.
+type Status struct {
+	Run    string `json:"run"`
+	Cursor string `json:"cursor"`
+	Head   string `json:"head"`
+	Branch string `json:"branch"`
+	// Last is the workspace's last checkpoint, of any run, and Changes is what
+	// has happened since it, or since HEAD if it is "".
+	Last    string        `json:"last"`
+	Changes []repo.Change `json:"changes"`
+	// Grade, Reasons and Excluded are those of a checkpoint made now.
+	Grade    repo.Grade        `json:"grade"`
+	Reasons  []stage.Reason    `json:"reasons"`
+	Excluded []stage.Exclusion `json:"excluded"`
+	Open     []OpenStep        `json:"open_steps"`
+	// HalfMadeFork is a fork that a crash cut short.
+	HalfMadeFork *Fork           `json:"half_made_fork,omitempty"`
+	Guards       []sealed.Change `json:"guards"`
+	Storage      Storage         `json:"storage"`
+	Watcher      Watching        `json:"watcher"`
+}
+
+// An OpenStep is a step of any run that has not ended.
+type OpenStep struct {
+	Step
+	// Live is false if its lease is dead. The next writer then closes it, or
+	// resumes it if it repeats the travel that opened it.
+	Live bool `json:"live"`
+}
+
+// Storage is what checkpoints take, against their limits.
+type Storage struct {
+	Used           int64 `json:"used"` // bytes, for all worktrees
+	Quota          int64 `json:"quota"`
+	Checkpoints    int64 `json:"checkpoints"`
+	MaxCheckpoints int64 `json:"max_checkpoints"`
+	// NearLimit is set from four fifths of either limit.
+	NearLimit bool `json:"near_limit"`
+}
+
+// Status looks at the workspace. It writes and repairs nothing.
+func (t *Timeline) Status(ctx context.Context) (*Status, error) {
+	status, err := view(ctx, t, (*op).status)
+	if err != nil {
+		return nil, err
+	}
+	status.Guards, err = sealed.List(ctx, t.repo)
+	return status, err
+}
+
+func (o *op) status() (*Status, error) {
+	cursor, err := o.tx.Cursor(o.who.Run)
+	if err != nil {
+		return nil, err
+	}
+	last, err := o.tx.Previous()
+	if err != nil {
+		return nil, err
+	}
+	live, err := o.tx.Look(o.ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	deltas, err := stage.Diff(last.Snapshot, live)
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{
+		Run: o.who.Run, Cursor: cursor.ID, Head: live.Manifest.Head, Branch: live.Manifest.Branch,
+		Last: last.Summary.ID, Changes: repo.ChangesOf(deltas), Open: []OpenStep{}, Watcher: o.watching(),
+	}
+	if s.Excluded, err = live.Excluded(); err != nil {
+		return nil, err
+	}
+	s.Grade, s.Reasons = repo.GradeOf(s.Excluded, live.Manifest.Index.Withheld)
+	open, err := o.openSteps()
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range open {
+		live, err := o.alive(d)
+		if err != nil {
+			return nil, err
+		}
+		s.Open = append(s.Open, OpenStep{d.Step, live})
+	}
+	if fork, alive, err := o.pendingFork(); err != nil {
+		return nil, err
+	} else if !alive {
+		s.HalfMadeFork = fork
+	}
+	s.Storage, err = o.storage()
+	return s, err
+}
+
+// Storage is that part of [Timeline.Status], without the walk.
+func (t *Timeline) Storage(ctx context.Context) (Storage, error) { return view(ctx, t, (*op).storage) }
+
+func (o *op) storage() (s Storage, err error) {
+	s.Quota, s.MaxCheckpoints = o.s.Limits.Bytes, o.s.Limits.Checkpoints
+	if s.Used, err = o.s.Used(); err != nil {
+		return s, err
+	}
+	s.Checkpoints, err = o.tx.Count()
+	s.NearLimit = s.Used >= s.Quota/5*4 || s.Checkpoints*5 >= s.MaxCheckpoints*4
+	return s, err
+}

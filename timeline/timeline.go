@@ -1,0 +1,215 @@
+// Package timeline checkpoints a workspace around every step of an agent or a
+// script, and gives back any earlier state. It is the one package that most
+// programs need.
+//
+// A workspace is a folder with a git repository. A run is one agent's or
+// person's line of work in it, and a [Timeline] acts for one run. A step is one
+// change: [Timeline.Step] makes a checkpoint, calls a function, and makes
+// another. A checkpoint is a commit on no branch, so the owner's git sees
+// nothing of it. What a checkpoint cannot hold (a secret, a huge file, what git
+// ignores) it lists, with the reason.
+//
+// Travel brings files back. [Timeline.Undo] reverses the run's latest step that
+// changed something, and leaves everyone else's edits alone; [Timeline.Rewind]
+// returns the whole workspace to a checkpoint. Each first saves the present,
+// writes nothing if there is any conflict, and is itself a step: history only
+// grows. [Timeline.Preview] says what one would do.
+//
+// Whatever a call acknowledges is on disk. After a crash, the next call that
+// writes settles what was left and tells [Options.Recovered].
+//
+// Errors match the Err constants under [errors.Is]. A refused restore also
+// matches [*ConflictError] under [errors.As]. A Timeline is safe for concurrent
+// use, also beside other processes and git.
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Names from the packages below, so that one import is enough.
+type (
+	// An Address is a "/"-separated path relative to [Timeline.Root].
+	Address = fsguard.Address
+	// A Checkpoint is a saved state of the workspace's files.
+	Checkpoint = repo.Checkpoint
+	// Limits override the settings in git config.
+	Limits = repo.Limits
+	// Progress is how far a capture has come.
+	Progress = stage.Progress
+	// Provenance says whose work a checkpoint is.
+	Provenance = repo.Provenance
+	// A ConflictError carries the conflicts that stopped a restore.
+	ConflictError = restore.ConflictError
+)
+
+// The errors that a harness most often acts on; package errs has them all.
+const (
+	ErrConflict = errs.Conflict
+	ErrNotFound = errs.NotFound
+	ErrDenied   = errs.Denied
+	ErrBusy     = errs.Busy
+)
+
+// LastActive, as the name of a run, is the run that made the workspace's last
+// checkpoint, or "main".
+const LastActive = "@"
+
+// Options configure a [Timeline]. The zero value is ready to use.
+type Options struct {
+	// Run is 1 to 64 of a-z 0-9 . _ -, or [LastActive]. The default is "main".
+	Run string
+	// Actor, Model, Effort and Predecessor are recorded with each checkpoint.
+	Actor, Model, Effort, Predecessor string
+	// Strict refuses a whole capture for a new secret or link, instead of
+	// leaving out the one and storing the other.
+	Strict bool
+	// MustExist fails with [ErrNotFound] instead of creating a repository.
+	MustExist bool
+	// Authorize, if set, is asked before each restore and fork, also a resumed
+	// one. An error from it denies the action. No lock is held meanwhile.
+	Authorize func(context.Context, Action) error
+	// Recovered, if set, is told in a sentence what was done about a crash.
+	// Like Progress, it must not call the timeline.
+	Recovered func(what string)
+	// Progress, if set, is called as a capture reads files.
+	Progress func(Progress)
+	// Clock is the time of checkpoints and leases. The default is time.Now.
+	Clock  func() time.Time
+	Limits Limits
+	// Rules are more kinds of secret to keep out.
+	Rules []scan.Rule
+}
+
+func (o Options) repo() repo.Options {
+	return repo.Options{Lenient: !o.Strict, MustExist: o.MustExist, Clock: o.Clock, Limits: o.Limits, Rules: o.Rules}
+}
+
+// A Timeline is an open workspace, seen from one run.
+type Timeline struct {
+	*shared
+	who Provenance
+}
+
+// shared is common to the views of all runs.
+type shared struct {
+	repo *repo.Repo
+	opts Options
+
+	mu     sync.Mutex
+	leases map[string]*fsguard.Lock // of the steps that this process holds open
+}
+
+// Open opens the workspace that dir is in, looking upward as git does. In a
+// plain folder it creates a repository, with no commit.
+func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
+	who := Provenance{Run: opts.Run, Actor: opts.Actor, Model: opts.Model, Effort: opts.Effort, Predecessor: opts.Predecessor}
+	if who.Run != "" && who.Run != LastActive {
+		if err := repo.CheckRun(who.Run); err != nil {
+			return nil, err
+		}
+	}
+	r, err := repo.Open(ctx, dir, opts.repo())
+	if err != nil {
+		return nil, err
+	}
+	return &Timeline{&shared{repo: r, opts: opts, leases: map[string]*fsguard.Lock{}}, who}, nil
+}
+
+// As returns the same workspace seen from another run or actor. Closing either
+// closes both.
+func (t *Timeline) As(who Provenance) *Timeline { return &Timeline{t.shared, who} }
+
+// Root returns the workspace's folder, which may lie above the one opened.
+func (t *Timeline) Root() string { return t.repo.Root() }
+
+// Repo returns the repository beneath the timeline, for showing and comparing
+// checkpoints and for packages bundle and sealed.
+func (t *Timeline) Repo() *repo.Repo { return t.repo }
+
+// Close releases the workspace. A step that this process still holds open is
+// closed as interrupted by the next writer.
+func (t *Timeline) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var err error
+	for _, lease := range t.leases {
+		err = errors.Join(err, lease.Unlock())
+	}
+	clear(t.leases)
+	return errors.Join(err, t.repo.Close())
+}
+
+// An op is one call's transaction, for one run.
+type op struct {
+	*shared
+	ctx context.Context
+	tx  *repo.Tx
+	s   *workspace.Session
+	who Provenance
+}
+
+func (t *Timeline) in(ctx context.Context, f func(*op) error) func(*repo.Tx) error {
+	return func(tx *repo.Tx) (err error) {
+		o := &op{t.shared, ctx, tx, workspace.SessionOf(tx), t.who}
+		if o.who.Run = cmp.Or(o.who.Run, repo.DefaultRun); o.who.Run == LastActive {
+			o.who.Run, err = tx.ActiveRun()
+		} else {
+			err = repo.CheckRun(o.who.Run)
+		}
+		if err != nil {
+			return err
+		}
+		return f(o)
+	}
+}
+
+// view runs f in a transaction that reads, and repairs nothing.
+func view[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (result T, err error) {
+	err = t.repo.View(ctx, t.in(ctx, func(o *op) (err error) {
+		result, err = f(o)
+		return err
+	}))
+	return result, err
+}
+
+// update runs f as the only writer, having settled what a crash left. The
+// run's own open step is left for f to judge; see [op.makeWay].
+func update[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (result T, err error) {
+	for {
+		err = t.repo.Update(ctx, t.in(ctx, func(o *op) (err error) {
+			if err := o.settle(); err != nil {
+				return err
+			}
+			result, err = f(o)
+			return err
+		}))
+		if !errors.Is(err, errHalfMadeFork) {
+			break
+		}
+		if err = t.settleFork(ctx); err != nil {
+			break
+		}
+	}
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return result, nil
+}
+
+func (o *op) request(title string, scope stage.Scope) repo.Request {
+	return repo.Request{Provenance: o.who, Title: title, Scope: scope, Progress: o.opts.Progress}
+}
