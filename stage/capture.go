@@ -127,6 +127,9 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 	}
 	if len(w.Scope) > 0 {
 		err = w.walk(ctx, focusOn(w.Scope))
+		if w.admitted.Load() {
+			w.cache.Token = "" // no watcher covers that folder, and no event will say so
+		}
 	} else {
 		err = w.walkWatched(ctx)
 	}

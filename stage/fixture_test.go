@@ -220,12 +220,15 @@ func (f *fixture) stored(s *stage.Snapshot) string {
 func (f *fixture) gitsTree() string {
 	f.Helper()
 	index, err := os.ReadFile(f.path(".git/index"))
+	// An old index makes git compare content, where its stat data, kept in whole
+	// seconds, would miss an edit.
+	backdate := func() { _ = os.Chtimes(f.path(".git/index"), time.Unix(1, 0), time.Unix(1, 0)) }
+	backdate()
 	f.git("add", "-A")
 	id := f.git("write-tree")
 	if f.remove(".git/index"); err == nil {
 		ok(f, os.WriteFile(f.path(".git/index"), index, 0o644))
-		// A newer index would vouch for files that changed as it was written.
-		ok(f, os.Chtimes(f.path(".git/index"), time.Unix(1, 0), time.Unix(1, 0)))
+		backdate()
 	}
 	return id
 }

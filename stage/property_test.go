@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -33,6 +34,28 @@ func TestTreeAndIgnoredPathsAreGits(t *testing.T) {
 			if ours, gits := s.Tree.String(), h.gitsTree(); ours != gits {
 				h.Fatalf("git's tree differs:\n%s\nstatus: %q", h.git("diff-tree", "-r", ours, gits), status)
 			}
+		}
+	})
+}
+
+func TestLandCommitsGitsTree(t *testing.T) {
+	eachSeed(t, 4, func(h *history) {
+		for range 8 {
+			for range 8 {
+				h.change()
+			}
+			if h.oneIn(2) {
+				h.runGit()
+			} else {
+				h.capture()
+			}
+			h.put("always", h.text())
+			h.git("add", "-f", "always")
+			want := h.gitsTree()
+			landed, err := h.Land(h.ctx, repo.LandRequest{Message: "more"})
+			ok(h, err)
+			equal(h, h.git("diff-tree", "-r", landed.Tree, want), "")
+			equal(h, h.git("status", "--porcelain"), "")
 		}
 	})
 }

@@ -36,9 +36,10 @@ type walker struct {
 	// watched: the focus is what a watcher saw change, and not a scope.
 	watched bool
 
-	running atomic.Int32
-	looked  atomic.Int64
-	buffers chan []byte // one per core; holding one is the right to read a file
+	running  atomic.Int32
+	looked   atomic.Int64
+	admitted atomic.Bool // it entered a folder that was left out before
+	buffers  chan []byte // one per core; holding one is the right to read a file
 
 	mu       sync.Mutex
 	trees    workspace.Trees
@@ -151,6 +152,9 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 	}
 	if why != "" || err != nil {
 		return err
+	}
+	if before.reason != 0 {
+		w.admitted.Store(true)
 	}
 
 	var todo []int

@@ -184,6 +184,11 @@ func TestAWatchedCaptureSeesWhatEventsDoNotTell(t *testing.T) {
 			ok(f, err)
 			f.write(tree{".git/info/exclude": "", "u/f": "2"})
 		},
+		"a folder that a scoped capture let in": func(f *fixture, _ *watch.Watcher) {
+			f.write(tree{"d/.gitignore": "!out\n"})
+			f.capture("d")
+			f.write(tree{"d/out/x": "2"})
+		},
 		"a write to a hard link outside": func(f *fixture, _ *watch.Watcher) {
 			outside := f.TempDir() + "/link"
 			ok(f, os.Link(f.path("d/f"), outside))
