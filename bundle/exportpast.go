@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -190,54 +188,4 @@ func (e *exporter) packHistory(ctx context.Context, refs refList) error {
 	}
 	e.m.HistoryPacks = 1
 	return e.putStream(packFile, func(w io.Writer) error { return e.s.Objects.WritePack(ctx, w, objects, e.meter.objects) })
-}
-
-// noteCheckout records what makes git see the files as it does here, and the
-// LFS objects that stay behind.
-func (e *exporter) noteCheckout() error {
-	git := e.s.Git
-	e.m.Config = map[string]string{}
-	for key, allowed := range settings() {
-		value, set := git.Config.Get(key)
-		if value = strings.ToLower(value); set && !slices.Contains(allowed, value) {
-			on, err := git.Config.Bool(key, false)
-			value, set = strconv.FormatBool(on), err == nil
-		}
-		if set && slices.Contains(allowed, value) { // git passes over a core.eol that it does not know
-			e.m.Config[key] = value
-		}
-	}
-
-	raw, err := git.ReadIndex()
-	if err != nil {
-		return err
-	}
-	index, err := raw.Decode()
-	if err != nil {
-		return err
-	}
-	for _, entry := range index.Entries {
-		if entry.SkipWorktree {
-			e.m.SkipWorktree = append(e.m.SkipWorktree, fsguard.Address(entry.Path))
-		}
-	}
-
-	storage, set := git.Config.Get("lfs.storage")
-	if !set {
-		storage = "lfs"
-	}
-	return e.noteLFS(git.Common.At(storage).Sub("objects"), 2)
-}
-
-// noteLFS lists the objects that lie depth folders down.
-func (e *exporter) noteLFS(folder *fsguard.Store, depth int) error {
-	names, err := folder.Names("")
-	for _, name := range names {
-		if depth == 0 && len(name) == digestSize {
-			e.m.LFSObjects = append(e.m.LFSObjects, name)
-		} else if depth > 0 && err == nil {
-			err = e.noteLFS(folder.Sub(name), depth-1)
-		}
-	}
-	return err
 }

@@ -59,9 +59,10 @@ type Manifest struct {
 	Shallow      []string          `json:"shallow,omitempty"` // commits whose parents are absent
 	SkipWorktree []fsguard.Address `json:"skip_worktree,omitempty"`
 
-	// Excluded and LFSObjects stayed behind.
-	Excluded   []stage.Exclusion `json:"excluded,omitempty"`
-	LFSObjects []string          `json:"lfs_objects,omitempty"`
+	// These stayed behind. No ref reaches any stash but the newest.
+	Excluded     []stage.Exclusion `json:"excluded,omitempty"`
+	LFSObjects   []string          `json:"lfs_objects,omitempty"`
+	OlderStashes int               `json:"older_stashes,omitempty"`
 
 	Perm     stage.Perm `json:"perm,omitempty"` // of the workspace's own folder
 	Folders  []Folder   `json:"folders,omitempty"`

@@ -11,7 +11,10 @@ import (
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-const symbolic = "ref:"
+const (
+	symbolic = "ref:"
+	stashRef = "refs/stash"
+)
 
 // refList is HEAD, then the other refs by name. Of a symbolic ref only the
 // target counts.

@@ -73,6 +73,7 @@ func (r *restorer) build(ctx context.Context, clock func() time.Time) (err error
 		if r.git, err = gitdir.Init(ctx, r.site.tree.Root()); err != nil {
 			return err
 		}
+		r.site.note(".git")
 		if r.ws, err = workspace.Open(ctx, r.git, workspace.Options{Now: clock}); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,22 @@ func (r *restorer) writeHistory(ctx context.Context) error {
 	if err := r.history.refs.write(r.git); err != nil {
 		return err
 	}
-	return r.writeSettings()
+	return errors.Join(r.writeSettings(), r.logStash())
+}
+
+// logStash gives refs/stash the log entry without which git stash does not see it.
+func (r *restorer) logStash() error {
+	id, found, err := r.git.Ref(stashRef)
+	if !found || err != nil {
+		return err
+	}
+	stash, err := r.ws.Objects.Commit(id)
+	if err != nil {
+		return blame(refsFile, err)
+	}
+	title, _, _ := strings.Cut(stash.Message, "\n")
+	entry := fmt.Appendf(nil, "%s %s sprawl <sprawl@sprawl.invalid> %d +0000\t%s\n", pack.ID{}, id, r.ws.Now().Unix(), title)
+	return r.git.Git.WriteFile("logs/"+stashRef, entry, 0o666)
 }
 
 // writeSettings puts the manifest's settings in the config of the new

@@ -93,6 +93,20 @@ func TestLinkedWorktreeBecomesARepositoryOfItsOwn(t *testing.T) {
 	same(t, "the previous checkpoint", before.ID, checkpoint(t, dest).Previous)
 }
 
+func TestNewestStashTravelsAndOlderOnesAreCounted(t *testing.T) {
+	dir := small(t)
+	for _, content := range []string{"older\n", "newest\n"} {
+		tree{"a.txt": content}.Write(t, dir)
+		git(t, dir, "stash", "-q")
+	}
+	bundle, m := export(t, dir, ExportOptions{})
+	same(t, "older stashes", 1, m.OlderStashes)
+	dest := restore(t, bundle)
+	gittest.Fsck(t, dest)
+	git(t, dest, "stash", "pop", "-q")
+	same(t, "a.txt", "newest\n", gittest.Read(t, dest)["a.txt"])
+}
+
 func TestPlainFolderStaysPlain(t *testing.T) {
 	dir, files := t.TempDir(), tree{"a": "1", "b/c": "2", "d/": ""}
 	files.Write(t, dir)

@@ -191,10 +191,19 @@ func (s *site) mkdir(path fsguard.Address, perm stage.Perm) error {
 	if s.folders[path] {
 		return nil
 	}
-	for above := path; !s.folders[above]; above = above.Dir() {
-		s.folders[above] = true
+	// Where case folds, two folders would otherwise become one unnoticed.
+	if st, err := s.tree.Info(string(path)); err != nil || st.Kind != fsguard.Missing {
+		return cmp.Or(err, sameName(path))
 	}
+	s.note(path)
 	return s.tree.MkdirAll(string(path), fs.FileMode(perm&0o777|0o700))
+}
+
+// note records that a folder and its parents exist, and are to be synced.
+func (s *site) note(path fsguard.Address) {
+	for ; !s.folders[path]; path = path.Dir() {
+		s.folders[path] = true
+	}
 }
 
 // create makes a new file with exactly these permissions, and describes it. If
@@ -205,8 +214,7 @@ func (s *site) create(path fsguard.Address, perm stage.Perm, fill func(io.Writer
 	}
 	f, err := s.tree.OpenHandle(string(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, uint32(perm))
 	if errors.Is(err, fs.ErrExist) {
-		return st, errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", path).
-			WithHint("choose a destination on a filesystem that tells them apart")
+		return st, sameName(path)
 	} else if err != nil {
 		return st, err
 	}
@@ -223,6 +231,11 @@ func (s *site) create(path fsguard.Address, perm stage.Perm, fill func(io.Writer
 		return st, cmp.Or(s.tree.Remove(string(path)), err)
 	}
 	return st, s.syncer.Add(f)
+}
+
+func sameName(path fsguard.Address) error {
+	return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", path).
+		WithHint("choose a destination on a filesystem that tells them apart")
 }
 
 // unlessModeless drops a refusal to set the mode of what we have just made,

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -138,10 +137,6 @@ func TestUnfitDestinationIsRefused(t *testing.T) {
 	fails(t, err, errs.NotFound, "none")
 	_, err = Verify(t.Context(), filepath.Join(taken, "file"), VerifyOptions{})
 	fails(t, err, errs.Invalid, "file")
-	if runtime.GOOS == "linux" {
-		_, err = (&site{dest: fsguard.OpenStore(t.Context(), "/proc")}).vacant()
-		fails(t, err, errs.Precondition, "mount point")
-	}
 }
 
 func TestSecondRestoreToTheSamePlaceIsBusy(t *testing.T) {

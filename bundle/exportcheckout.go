@@ -1,0 +1,77 @@
+package bundle
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// noteCheckout records what makes git see the files as it does here, and what
+// of the git folder stays behind.
+func (e *exporter) noteCheckout() error {
+	e.noteSettings()
+	storage, set := e.s.Git.Config.Get("lfs.storage")
+	if !set {
+		storage = "lfs"
+	}
+	return errors.Join(e.noteSkipped(), e.noteStashes(), e.noteLFS(e.s.Git.Common.At(storage).Sub("objects"), 2))
+}
+
+// noteSettings gives each value its one spelling, and passes over one that
+// means nothing.
+func (e *exporter) noteSettings() {
+	e.m.Config = map[string]string{}
+	for key, allowed := range settings() {
+		value, set := e.s.Git.Config.Get(key)
+		if on, err := e.s.Git.Config.Bool(key, false); err == nil {
+			value = strconv.FormatBool(on)
+		}
+		if value = strings.ToLower(value); set && slices.Contains(allowed, value) {
+			e.m.Config[key] = value
+		}
+	}
+}
+
+func (e *exporter) noteSkipped() error {
+	raw, err := e.s.Git.ReadIndex()
+	if err != nil {
+		return err
+	}
+	index, err := raw.Decode()
+	if err != nil {
+		return err
+	}
+	for _, entry := range index.Entries {
+		if entry.SkipWorktree {
+			e.m.SkipWorktree = append(e.m.SkipWorktree, fsguard.Address(entry.Path))
+		}
+	}
+	return nil
+}
+
+func (e *exporter) noteStashes() error {
+	log, err := e.s.Git.Common.ReadFile("logs/" + stashRef)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	e.m.OlderStashes = max(bytes.Count(log, []byte("\n"))-1, 0)
+	return err
+}
+
+// noteLFS lists the objects that lie depth folders down.
+func (e *exporter) noteLFS(folder *fsguard.Store, depth int) error {
+	names, err := folder.Names("")
+	for _, name := range names {
+		if depth == 0 && len(name) == digestSize {
+			e.m.LFSObjects = append(e.m.LFSObjects, name)
+		} else if depth > 0 && err == nil {
+			err = e.noteLFS(folder.Sub(name), depth-1)
+		}
+	}
+	return err
+}
