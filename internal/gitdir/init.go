@@ -100,9 +100,12 @@ func probe(git *fsguard.Store) (string, error) {
 	}
 	settings := fmt.Sprintf("\tfilemode = %t\n", modes)
 
-	if git.Symlink("HEAD", "probe") != nil {
+	// Only the result counts: Wine reports success and makes no link.
+	_ = git.Symlink("HEAD", "probe")
+	if link, _ := git.Info("probe"); link.Kind != fsguard.Link {
 		settings += "\tsymlinks = false\n"
-	} else if err := git.Remove("probe"); err != nil {
+	}
+	if err := git.RemoveAll("probe"); err != nil {
 		return "", err
 	}
 	folded, err := git.Info("hEaD")
