@@ -1,6 +1,7 @@
 package sealed
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -22,11 +23,17 @@ func Complete(ctx context.Context, r *repo.Repo, name string) (Change, error) {
 				WithHint("a rollback frees the backup itself, so there is nothing to complete")
 		case g.elsewhere:
 			return g.advance(ctx, Completed, func(e *entry) { e.Sealed = true })
-		case g.State == RollingBack: // the backup is the only whole copy
-			return torn(name, g.Intent.Target)
 		}
 		if err := g.resume(ctx); err != nil {
 			return err
+		}
+		if g.State == RollingBack {
+			// A torn file is given up only when nothing can mend it.
+			for _, name := range []string{backupFile, sourceFile} {
+				if sound, err := g.sound(ctx, name); sound || err != nil {
+					return cmp.Or(err, torn(g.name, g.Intent.Target))
+				}
+			}
 		}
 		if g.State != Completed {
 			if err := g.advance(ctx, Completed, nil); err != nil {

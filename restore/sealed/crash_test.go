@@ -166,3 +166,23 @@ func TestATornFileAdmitsOnlyItsRollbackWhichSparesNewWork(t *testing.T) {
 	f.succeeds(f.rollback())
 	f.rests(sealed.RolledBack)
 }
+
+func TestATornFileIsGivenUpOnlyWhenNoSoundCopyIsLeft(t *testing.T) {
+	tornWithoutBackup := func() *fixture {
+		f := newFixture(t)
+		f.succeeds(f.apply())
+		f.tear()
+		f.tamper("backup", func() { f.ok(os.Remove(f.path(evidence("backup/before")))) })
+		return f
+	}
+	f := tornWithoutBackup()
+	f.fails(errs.Precondition)(f.complete())
+	f.succeeds(f.rollback())
+	f.rests(sealed.RolledBack)
+
+	f = tornWithoutBackup()
+	f.write(evidence("rollback-work/restore-source"), f.after)
+	f.fails(errs.Corrupt)(f.rollback())
+	f.succeeds(f.complete())
+	f.rests(sealed.Completed)
+}

@@ -55,6 +55,8 @@ func (p place) drift(kind DriftKind, name, format string, args ...any) Drift {
 	return Drift{kind, p.evidence.Path(name), fmt.Sprintf(format, args...)}
 }
 
+func (p place) missing(name string) Drift { return p.drift(DriftCatalogue, name, "is missing") }
+
 // survey returns the entries that belong to the layout, and the drift of those
 // that do not. It enters no link, so what it returns is safe to open by name.
 func (p place) survey() (map[string]fsguard.Stat, []Drift, error) {
@@ -115,7 +117,7 @@ func (p place) inspectParts(e entry, found map[string]fsguard.Stat) ([]Drift, er
 	for _, part := range catalogue(e) {
 		st, there := found[part.name]
 		if !there {
-			drift = append(drift, p.drift(DriftCatalogue, part.name, "is missing"))
+			drift = append(drift, p.missing(part.name))
 		}
 		if !there || part.document == nil {
 			continue
@@ -158,7 +160,7 @@ func (p place) inspectSeal(e entry, found map[string]fsguard.Stat) []Drift {
 func (p place) inspectBackup(ctx context.Context, e entry) ([]Drift, error) {
 	st, err := p.evidence.Info(backupFile)
 	if err != nil || st.Kind != fsguard.File {
-		return []Drift{p.drift(DriftCatalogue, backupFile, "is missing")}, err
+		return []Drift{p.missing(backupFile)}, err
 	}
 	var drift []Drift
 	now, was := identityOf(st), e.Intent.Backup
@@ -171,13 +173,17 @@ func (p place) inspectBackup(ctx context.Context, e entry) ([]Drift, error) {
 	if now.Mode != was.Mode {
 		drift = append(drift, p.drift(DriftMode, backupFile, "has mode %04o, not %04o", now.Mode, was.Mode))
 	}
-	backup, err := p.evidence.OpenHandle(backupFile, os.O_RDONLY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer backup.Close()
-	content, err := digest(ctx, backup, nil)
+	content, err := p.contentOf(ctx, backupFile)
 	return append(drift, p.backupDrift(e, content)...), err
+}
+
+func (p place) contentOf(ctx context.Context, name string) (Content, error) {
+	file, err := p.evidence.OpenHandle(name, os.O_RDONLY, 0)
+	if err != nil {
+		return Content{}, err
+	}
+	defer file.Close()
+	return digest(ctx, file, nil)
 }
 
 func (p place) backupDrift(e entry, content Content) []Drift {

@@ -52,8 +52,13 @@ func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[s
 }
 
 // copyBackup returns a checked copy of the backup. It is not synced, because
-// the backup outlives it and every attempt makes its own.
+// the backup outlives it and a later attempt checks it again.
 func (g *guard) copyBackup(ctx context.Context) (*fsguard.Handle, error) {
+	if sound, err := g.sound(ctx, sourceFile); err != nil {
+		return nil, err
+	} else if sound {
+		return g.evidence.OpenHandle(sourceFile, os.O_RDONLY, 0)
+	}
 	if err := errors.Join(g.evidence.RemoveAll(stageFile), g.evidence.RemoveAll(sourceFile)); err != nil {
 		return nil, err
 	}
@@ -61,7 +66,9 @@ func (g *guard) copyBackup(ctx context.Context) (*fsguard.Handle, error) {
 		return nil, err
 	}
 	backup, err := g.evidence.OpenHandle(backupFile, os.O_RDONLY, 0)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, g.damaged([]Drift{g.missing(backupFile)})
+	} else if err != nil {
 		return nil, err
 	}
 	defer backup.Close()
@@ -84,6 +91,15 @@ func (g *guard) copyBackup(ctx context.Context) (*fsguard.Handle, error) {
 		return nil, err
 	}
 	return g.evidence.OpenHandle(sourceFile, os.O_RDONLY, 0)
+}
+
+// sound reports whether a file of the evidence holds what was backed up.
+func (g *guard) sound(ctx context.Context, name string) (bool, error) {
+	content, err := g.contentOf(ctx, name)
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	return content == g.Intent.Before, err
 }
 
 func misread(path string) error {
