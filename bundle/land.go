@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 )
@@ -59,6 +60,10 @@ func (s *site) landInEmpty() error {
 		return err
 	}
 	if err := parent.RenameNoReplace(name, borrowed); err != nil {
+		// In a container, a folder of the image can be replaced but not moved.
+		if errors.Is(err, syscall.EXDEV) && !s.isCurrentFolder() && s.dest.Remove("") == nil {
+			return s.publish(treeName)
+		}
 		return s.immovable(err)
 	}
 	err = parent.SyncDir("")
@@ -83,6 +88,11 @@ func (s *site) landInEmpty() error {
 		}
 	}
 	return errors.Join(err, parent.RenameNoReplace(borrowed, name))
+}
+
+func (s *site) isCurrentFolder() bool {
+	current, err := fsguard.RealPath(".")
+	return err == nil && current == s.dest.Root()
 }
 
 // moveIn moves one entry of the tree into the borrowed folder. A folder has to

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -117,6 +118,27 @@ func TestRestoreIntoTheCurrentFolderKeepsThatFolder(t *testing.T) {
 	same(t, "the current folder", []string{".git", "a.txt", "new.txt", "src"}, names(t, "."))
 	same(t, "its mode", fs.ModeDir|0o750, modes(t, filepath.Dir(dest))["/"+filepath.Base(dest)])
 	sameRepository(t, dir, dest)
+}
+
+func TestEmptyFolderThatCannotMoveIsReplacedUnlessCurrent(t *testing.T) {
+	dir, files := t.TempDir(), tree{"a": "1"}
+	files.Write(t, dir)
+	bundle, _ := export(t, dir, ExportOptions{})
+	ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
+		if filepath.Base(op.NewPath) == borrowedName {
+			return syscall.EXDEV
+		}
+		return nil
+	})
+	dest := t.TempDir()
+	t.Chdir(dest)
+	_, err := Restore(ctx, bundle, dest, RestoreOptions{})
+	fails(t, err, errs.Precondition, "in one step")
+	same(t, "the current folder", nil, names(t, dest))
+	t.Chdir(dir)
+	_, err = Restore(ctx, bundle, dest, RestoreOptions{})
+	must(t, err)
+	files.Check(t, dest)
 }
 
 func TestUnfitDestinationIsRefused(t *testing.T) {

@@ -131,3 +131,20 @@ func TestHalfMadeForkIsForgotten(t *testing.T) {
 	_, err = os.Stat(fork)
 	must(t, err)
 }
+
+func TestWorkspaceThatGitNeverTouchedMoves(t *testing.T) {
+	dir, files := t.TempDir(), tree{"a": "1", "src/b": "2", "empty/": ""}
+	files.Write(t, dir)
+	tl, err := timeline.Open(t.Context(), dir, timeline.Options{})
+	must(t, err)
+	defer tl.Close()
+	base, err := tl.Init(t.Context(), timeline.CheckpointOptions{})
+	must(t, err)
+	bundle, _ := export(t, dir, ExportOptions{})
+	dest := t.TempDir()
+	_, err = Restore(t.Context(), bundle, dest, RestoreOptions{})
+	must(t, err)
+	files.Check(t, dest)
+	next := checkpoint(t, dest)
+	same(t, "previous and tree", []string{base.ID, base.Tree}, []string{next.Previous, next.Tree})
+}
