@@ -13,7 +13,7 @@ import (
 func Example() {
 	ctx := context.Background()
 	dir, _ := os.MkdirTemp("", "workspace")
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	_ = os.WriteFile(filepath.Join(dir, "notes.txt"), []byte("keep me\n"), 0o644)
 
 	r, err := repo.Open(ctx, dir, repo.Options{})

@@ -176,3 +176,12 @@ func TestAddedRulesAndAllowedPathsApply(t *testing.T) {
 	equal(t, withheld(c), paths{"own"})
 	equal(t, c.Files, paths{"testdata/key"})
 }
+
+func TestAStagedSecretDoesNotEnterBySparseCheckout(t *testing.T) {
+	f := start(t, tree{"in/a": "1", "out/old": "1"})
+	f.write(tree{"out/old": token(1), "out/new": token(1)})
+	f.run("add -A", "sparse-checkout set in")
+	c := f.checkpoint()
+	equal(t, c.Tree, f.git("rev-parse", "HEAD^{tree}"))
+	equal(t, c.Reasons, []stage.Reason{stage.Sensitive})
+}

@@ -62,7 +62,7 @@ func (c *content) scan(scanner *scan.Scanner, path fsguard.Address) ([]scan.Find
 	hashed := make(chan pack.ID)
 	go func() {
 		id, _ := pack.HashBlob(c.st.Size, io.TeeReader(c.reader(), pw))
-		pw.Close()
+		_ = pw.Close()
 		hashed <- id
 	}()
 	findings, err := scanner.Reader(path, pr)

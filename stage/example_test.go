@@ -15,7 +15,7 @@ import (
 func Example() {
 	ctx := context.Background()
 	dir, _ := os.MkdirTemp("", "workspace")
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	_ = os.WriteFile(filepath.Join(dir, "main.go"), []byte("package main\n"), 0o644)
 	_ = os.WriteFile(filepath.Join(dir, ".env"), []byte("DEBUG=1\n"), 0o600)
 

@@ -145,16 +145,18 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 	}
 	seen := map[pack.ID]bool{}
 	for _, e := range entries {
-		if seen[e.ID] || !e.Mode.IsFile() {
+		if !e.Mode.IsFile() {
 			continue
 		}
-		seen[e.ID] = true
 		if has, err := w.s.Objects.Has(e.ID); err != nil {
 			return nil, nil, err
 		} else if !has {
 			continue // a blobless clone's, which git fetches on demand
 		}
-		staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: e.ID})
+		if !seen[e.ID] {
+			staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: e.ID})
+		}
+		seen[e.ID] = true
 		found, err := w.scanStaged(e, head, captured)
 		if err != nil {
 			return nil, nil, err

@@ -39,7 +39,7 @@ type entry struct {
 	mode   filemode.FileMode
 	perm   uint16
 	flags  flags
-	reason uint8 // left out: see reasonAt
+	reason uint8 // left out: an index into reasons
 
 	// Only for a folder that is entered:
 	notes  uint64  // fingerprint of the notes on it and below; 0 if there are none
@@ -92,7 +92,9 @@ func (e *entry) unchanged(st fsguard.Stat) bool {
 	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
 }
 
-func reasons() [9]Reason {
+const reasonCount = 9
+
+func reasons() [reasonCount]Reason {
 	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree}
 }
 

@@ -63,14 +63,34 @@ func (w *walker) skippedIn(folder fsguard.Address, trees workspace.Trees) ([]pac
 			return newSnapshot(w.s.Workspace, e.ID, nil).folder(inside)
 		}
 	}
+	clean, err := w.inPlaceOfSecrets()
+	if err != nil {
+		return nil, err
+	}
 	var skipped []gitdir.IndexEntry
 	for _, e := range index.Under(string(folder)) {
-		if e.SkipWorktree {
+		if committed, secret := clean[fsguard.Address(e.Path)]; secret {
+			e.Mode, e.ID = committed.Mode, committed.ID
+		}
+		if e.SkipWorktree && !e.ID.IsZero() {
 			skipped = append(skipped, e)
 		}
 	}
 	id, err := trees.FromIndex(skipped, strings.TrimPrefix(string(folder)+"/", "/"))
 	return trees[id], err
+}
+
+// inPlaceOfSecrets returns what HEAD has, if anything, at each path that stages
+// a new secret. Such a blob must not enter a tree by way of the index.
+func (w *walker) inPlaceOfSecrets() (map[fsguard.Address]pack.Entry, error) {
+	return w.committed.get(func() (map[fsguard.Address]pack.Entry, error) {
+		_, findings, err := w.stagedBlobs(w.Previous)
+		head, committed := newSnapshot(w.s.Workspace, w.held.bases[0], nil), map[fsguard.Address]pack.Entry{}
+		for i := 0; i < len(findings) && err == nil; i++ {
+			committed[findings[i].Path], err = head.entry(findings[i].Path)
+		}
+		return committed, err
+	})
 }
 
 func (w *walker) keepTrees(at *place, folder pack.Entry, trees workspace.Trees) error {

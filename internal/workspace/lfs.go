@@ -71,7 +71,7 @@ func (s *Session) OpenLFS(id pack.ID) (io.ReadCloser, int64, error) {
 		return nil, 0, err
 	}
 	if !p.Matches(io.NewSectionReader(f, 0, p.Size)) {
-		f.Close()
+		_ = f.Close()
 		return nil, 0, errs.New(errs.Corrupt, "LFS object %s is damaged", p.OID).WithHint("run `git lfs fsck`")
 	}
 	return f, p.Size, nil

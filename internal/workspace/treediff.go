@@ -42,7 +42,8 @@ func DiffTrees(from, to Folders, folder fsguard.Address, everything bool, visit 
 	}
 	matched := 0
 	for i, b := range now {
-		a, found := pack.Entry{}, i < len(old) && old[i].Name == b.Name
+		var a pack.Entry
+		found := i < len(old) && old[i].Name == b.Name
 		if found {
 			a = old[i]
 		} else {

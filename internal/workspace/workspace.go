@@ -94,7 +94,7 @@ type Holder[T any] interface{ handle() *T }
 // Hold wraps v.
 func Hold[T any](v *T) Handle[T] { return Handle[T]{v} }
 
-func (h Handle[T]) handle() *T { return h.held }
+func (h Handle[T]) handle() *T { return h.held } //nolint:unused // called through Holder
 
 // Of returns the workspace behind a public handle.
 func Of(h Holder[Workspace]) *Workspace { return h.handle() }
