@@ -37,7 +37,7 @@ func same[T any](t testing.TB, what string, want, got T) {
 
 func unixOnly(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("needs links and permission bits")
+		t.Skip("needs a Unix filesystem")
 	}
 }
 

@@ -121,6 +121,7 @@ func TestRestoreIntoTheCurrentFolderKeepsThatFolder(t *testing.T) {
 }
 
 func TestEmptyFolderThatCannotMoveIsReplacedUnlessCurrent(t *testing.T) {
+	unixOnly(t)
 	dir, files := t.TempDir(), tree{"a": "1"}
 	files.Write(t, dir)
 	bundle, _ := export(t, dir, ExportOptions{})
