@@ -50,22 +50,22 @@ func TestAVerdictFallsWithWhatItRestedOn(t *testing.T) {
 		change func(*fixture)
 		stored string
 	}{
-		"an ignore file moves down": {func(f *fixture) { f.move(".gitignore", "d/.gitignore") }, "d/.gitignore d/e/y"},
+		"an ignore file moves down": {func(f *fixture) { f.move(".gitignore", "d/.gitignore") }, "d/.gitignore d/e/y d/e/z"},
 		"a folder leaves and comes back": {func(f *fixture) {
 			f.move("d", "away")
 			f.capture("d/e/y")
 			f.move("away", "d")
-		}, ".gitignore d/e/y d/x"},
+		}, ".gitignore d/e/y d/e/z d/x"},
 		"a secret is allowed": {func(f *fixture) {
 			f.write(tree{".env": "A=1"})
 			settle()
 			f.capture()
 			f.git("config", "sprawl.allowSecret", ".env")
-		}, ".env .gitignore d/e/y d/x"},
+		}, ".env .gitignore d/e/y d/e/z d/x"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, nil)
-			f.write(tree{".gitignore": "/x\n", "d/x": "1", "d/e/y": "1"})
+			f.write(tree{".gitignore": "/x\n", "d/x": "1", "d/e/y": "1", "d/e/z": "1"})
 			settle()
 			f.capture()
 			c.change(f)
