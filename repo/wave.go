@@ -89,6 +89,11 @@ func (r *Repo) ScanStaged(ctx context.Context, scope stage.Scope) (refusals Refu
 // cannot be called clean.
 func (r *Repo) Scan(ctx context.Context, scope stage.Scope) (findings []scan.Finding, err error) {
 	err = r.View(ctx, func(tx *Tx) error {
+		for _, path := range scope {
+			if st, err := tx.s.Root.Lstat(path); path != "" && err == nil && st.Kind == fsguard.Missing {
+				return errs.New(errs.NotFound, "there is no %q to scan", path).WithHint("paths are literal, and never patterns")
+			}
+		}
 		items, found, err := tx.Survey(ctx, scope, stage.SurveyOptions{Audit: true})
 		if findings = append([]scan.Finding{}, found...); err != nil || len(found) > 0 {
 			return err

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return a.saving((*timeline.Timeline).Init, &cobra.Command{
+		Use:   "init [PATH...]",
+		Short: "Adopt a folder: make the base checkpoint",
+		Long: `Makes the base checkpoint. Where there is no commit yet, that is the first commit,
+on your branch; whatever a checkpoint leaves out stays out of it.`,
+		Example: "  sprawlctl init",
+	})
+}
+
+func (a *app) checkpointCommand() *cobra.Command {
+	return a.saving((*timeline.Timeline).Checkpoint, &cobra.Command{
+		Use:   "checkpoint [PATH...]",
+		Short: "Save the workspace, or those paths",
+		Long: `Saves the files as they lie on disk, in a commit that is on no branch. HEAD, the
+index and "git status" stay as they are. A plain folder gets an empty repository.`,
+		Example: `  sprawlctl checkpoint -m "before the upgrade"
+  sprawlctl checkpoint src/parser.go docs`,
+	})
+}
+
+type saveFunc = func(*timeline.Timeline, context.Context, timeline.CheckpointOptions) (*timeline.Checkpoint, error)
+
+func (a *app) saving(save saveFunc, cmd *cobra.Command) *cobra.Command {
+	var opts timeline.CheckpointOptions
+	cmd.RunE = a.inOrCreate(func(tl *timeline.Timeline, args []string) (err error) {
+		if opts.Scope, err = addresses(tl.Repo(), args); err != nil {
+			return err
+		}
+		c, err := save(tl, a.ctx, opts)
+		if err != nil {
+			return err
+		}
+		return a.emit(c, func(p *printer) {
+			p.line("checkpoint %s: %s changed, %s", p.id(c.ID), plural(c.Changed, "file"), p.grade(c.Grade))
+			p.unprotected(c.Excluded)
+		})
+	})
+	cmd.Flags().StringVarP(&opts.Title, "message", "m", "", "the checkpoint's `TITLE`")
+	keyFlag(cmd, &opts.Key)
+	return a.captureFlags(cmd)
+}
+
+func (a *app) landCommand() *cobra.Command {
+	var opts timeline.LandOptions
+	cmd := &cobra.Command{
+		Use:   "land -m MESSAGE [PATH...]",
+		Short: "Commit those paths to the current branch",
+		Long: `Does what "git add -A PATH... && git commit" would, with no hook and no filter, and
+refuses a secret.`,
+		Example: `  sprawlctl land -m "Fix the parser" src`,
+		RunE: a.in(func(tl *timeline.Timeline, args []string) (err error) {
+			if opts.Scope, err = addresses(tl.Repo(), args); err != nil {
+				return err
+			}
+			landed, err := tl.Land(a.ctx, opts)
+			if err != nil {
+				return err
+			}
+			return a.emit(landed, func(p *printer) {
+				p.line("commit %s on %s: %s changed", p.id(landed.ID), branchName(landed.Branch), plural(len(landed.Files), "file"))
+			})
+		}),
+	}
+	cmd.Flags().StringVarP(&opts.Message, "message", "m", "", "the commit's `MESSAGE`")
+	keyFlag(cmd, &opts.Key)
+	return a.provenanceFlags(cmd)
+}
+
+func branchName(ref string) string {
+	if ref == "" {
+		return "a detached HEAD"
+	}
+	return strings.TrimPrefix(ref, "refs/heads/")
+}
+
+func (p *printer) id(id string) painted { return p.paint(yellow, repo.Short(id)) }

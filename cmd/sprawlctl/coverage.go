@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// listed is how many lines a list gets in a summary.
+const listed = 20
+
+// inWords says what a reason means, and where there is one, the way to lift it.
+func inWords(why stage.Reason) string {
+	return cmp.Or(map[stage.Reason]string{
+		stage.Ignored:           "ignored by git",
+		stage.Generated:         "generated; ignore it, or track it to have it saved",
+		stage.Large:             "too large; see sprawl.maxFileSize and `sprawlctl guard`",
+		stage.Sensitive:         "holds a secret; `sprawlctl scan` shows where, and how to allow it",
+		stage.Junction:          "a junction or other reparse point",
+		stage.Special:           "a socket, pipe or device",
+		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",
+		stage.Worktree:          "another worktree",
+		stage.Nested:            "a nested repository: its files are saved, its history is not",
+		timeline.OutsideEffects: "effects outside the workspace are not covered",
+		timeline.Overlapped:     "another run's step was open meanwhile",
+		timeline.Unattended:     "it was closed late, and may include edits by others",
+		timeline.NotCaptured:    "the checkpoint after it was refused, so it includes all edits since",
+	}[why], string(why))
+}
+
+func (p *printer) grade(g repo.Grade) painted {
+	return p.paint(map[repo.Grade]colour{repo.Complete: green, repo.Partial: yellow, repo.Unavailable: red}[g], string(g))
+}
+
+func (p *printer) exclusion(x stage.Exclusion) {
+	name := string(x.Path)
+	if x.Folder {
+		name += "/"
+	}
+	p.line("  %s  %s", name, p.paint(dim, "("+string(x.Reason)+": "+inWords(x.Reason)+")"))
+}
+
+// unprotected lists the paths that lower a grade.
+func (p *printer) unprotected(excluded []stage.Exclusion) {
+	n := 0
+	for _, x := range excluded {
+		if !x.Reason.LowersGrade() {
+			continue
+		}
+		if n++; n == 1 {
+			p.line("not protected:")
+		}
+		if n <= listed {
+			p.exclusion(x)
+		}
+	}
+	p.more(n, listed)
+}
+
+// more ends a list of n that was cut short.
+func (p *printer) more(n, shown int) {
+	if n > shown {
+		p.line("  and %d more", n-shown)
+	}
+}
+
+// change prints one line of a list of changes.
+func (p *printer) change(kind string, from, path timeline.Address) {
+	c := map[string]colour{"added": green, "create": green, "deleted": red, "delete": red}[kind]
+	if from != "" {
+		path = from + " -> " + path
+	}
+	p.line("  %s %s", p.paint(c, (kind + "        ")[:8]), path)
+}

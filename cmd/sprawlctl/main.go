@@ -1,0 +1,56 @@
+// Sprawlctl checkpoints a workspace into git around every step, and gives back
+// any earlier state. Run `sprawlctl help` for its commands.
+//
+// It has no logic of its own: flags go in to package timeline and its siblings,
+// and text or JSON comes out.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// The first signal asks the work to stop cleanly, and a second one ends it.
+	context.AfterFunc(ctx, stop)
+	os.Exit(newApp(ctx).main(os.Args[1:]))
+}
+
+// An exitStatus ends the program with that status and nothing more to say.
+type exitStatus int
+
+func (exitStatus) Error() string { return "already reported" }
+
+// main runs one command and returns the exit status.
+func (a *app) main(args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	a.progress.clear()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if !a.started {
+		// The words were refused, perhaps before --json among them was read.
+		end := slices.Index(append(args, "--"), "--")
+		a.json = a.json || slices.Contains(args[:end], "--json")
+		err = errs.New(errs.Invalid, "%w", err).WithHint("see `%s --help`", cmd.CommandPath())
+	}
+	status, _ := errs.CodeOf(err).Status()
+	if errors.Is(err, context.Canceled) {
+		const interrupted = 130
+		status, err = interrupted, errs.New(errs.IO, "interrupted").WithHint("%s", errs.HintOf(err))
+	}
+	a.fail(err)
+	return status
+}

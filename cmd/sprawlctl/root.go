@@ -1,0 +1,91 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sprawlctl/sprawl/errs"
+)
+
+// version is set by the linker.
+var version string
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sprawlctl",
+		Short: "Checkpoint a workspace around every step, and get any earlier state back",
+		Long: `sprawlctl saves your files into git, off your branches and without your secrets,
+and gives back any earlier state. It needs no git program.`,
+		Example: `  sprawlctl run -- ./codemod.sh   # a checkpoint before and after
+  sprawlctl undo                  # take back what it did
+  sprawlctl hook install claude   # do the same for every tool call of an agent`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := cmd.ValidateRequiredFlags(); err != nil {
+				return err
+			}
+			if err := cmd.ValidateFlagGroups(); err != nil {
+				return err
+			}
+			if a.started = true; a.dir == "" {
+				return nil
+			}
+			if err := os.Chdir(a.dir); err != nil {
+				return errs.New(errs.NotFound, "%w", err).WithHint("-C needs a folder that exists")
+			}
+			return nil
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "directory", "C", "", "work as if started in `DIR`")
+	flags.BoolVar(&a.json, "json", false, "print exactly one JSON object")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before overwriting or removing")
+	flags.StringVar(&a.run, "run", "", "act for the run `NAME` (default $SPRAWL_RUN, else the run last active, else main)")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, c := range commands {
+			c.GroupID = title
+			root.AddCommand(c)
+		}
+	}
+	group("Save",
+		a.initCommand(), a.checkpointCommand(), a.runCommand(), a.beginCommand(), a.endCommand(), a.landCommand(),
+	)
+	group("Get back",
+		a.undoCommand(), a.redoCommand(), a.revertCommand(), a.rewindCommand(), a.previewCommand(),
+		a.restoreCommand(), a.takeBackCommand(), a.forkCommand(),
+	)
+	group("Look",
+		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.scanCommand(),
+	)
+	group("Connect",
+		a.watchCommand(),
+	)
+	root.AddCommand(a.versionCommand())
+	root.SetOut(a.out.w)
+	root.SetErr(a.note.w)
+	return root
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			v := version
+			if info, ok := debug.ReadBuildInfo(); ok && v == "" {
+				v = info.Main.Version
+			}
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			return a.emit(map[string]string{"version": v, "go": runtime.Version(), "platform": platform}, func(p *printer) {
+				p.line("sprawlctl %s (%s, %s)", v, runtime.Version(), platform)
+			})
+		},
+	}
+}

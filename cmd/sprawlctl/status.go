@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status",
+		Short:   "Say what is and is not protected now",
+		Example: "  sprawlctl status",
+		Args:    cobra.NoArgs,
+		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {
+			s, err := tl.Status(a.ctx)
+			if err != nil {
+				return err
+			}
+			return a.emit(s, func(p *printer) {
+				p.alarms(s)
+				p.status(s)
+			})
+		}),
+	}
+}
+
+// alarms prints what needs attention before anything else is believed.
+func (p *printer) alarms(s *timeline.Status) {
+	for _, g := range s.Guards {
+		if g.Torn && !g.Active {
+			p.line("%s %s is half rolled back; do not use it until `sprawlctl guard rollback %s` has finished", p.paint(red, "torn:"), g.Target, g.Name)
+		}
+	}
+	for _, open := range s.Open {
+		if !open.Live {
+			p.line("%s %s step %s of run %s; the next command that writes settles it", p.paint(red, "cut short:"), open.Kind, p.id(open.ID), open.Run)
+		}
+	}
+	if f := s.HalfMadeFork; f != nil {
+		p.line("%s the fork in %s; the next command that writes settles it", p.paint(red, "cut short:"), f.Dir)
+	}
+	if s.Storage.NearLimit {
+		p.line("%s checkpoints stop at it; run `sprawlctl prune`, or raise sprawl.maxBytes or sprawl.maxCheckpoints", p.paint(red, "storage is near its limit:"))
+	}
+}
+
+func (p *printer) status(s *timeline.Status) {
+	p.line("run %s, cursor at %s, on %s", p.paint(bold, s.Run), p.paint(yellow, cmp.Or(repo.Short(s.Cursor), "no checkpoint")), branchName(s.Branch))
+	for _, open := range s.Open {
+		if open.Live {
+			p.line("step %s of run %s is open: %s", p.id(open.ID), open.Run, stepTitle(open.Step))
+		}
+	}
+	since := "HEAD"
+	if s.Last != "" {
+		since = "checkpoint " + repo.Short(s.Last)
+	}
+	if len(s.Changes) == 0 {
+		p.line("no file has changed since %s", since)
+	} else {
+		p.line("not saved yet, since %s:", since)
+	}
+	for _, c := range s.Changes[:min(len(s.Changes), listed)] {
+		p.change(c.Kind, c.From, c.Path)
+	}
+	p.more(len(s.Changes), listed)
+	p.unprotected(s.Excluded)
+	ignored := 0
+	for _, x := range s.Excluded {
+		if !x.Reason.LowersGrade() {
+			ignored++
+		}
+	}
+	if ignored > 0 {
+		p.line("ignored, and so not saved: %s", plural(ignored, "path"))
+	}
+	p.line("storage: %s of %s, in %s", byteSize(s.Storage.Used), byteSize(s.Storage.Quota), plural(s.Storage.Checkpoints, "checkpoint"))
+	for _, g := range s.Guards {
+		if g.BackupBytes > 0 {
+			p.line("guard %s holds a backup of %s: %s", g.Name, g.Target, byteSize(g.BackupBytes))
+		}
+	}
+	if s.Watcher.InUse {
+		p.line("watcher: in use")
+	} else {
+		p.line("watcher: not in use (%s)", s.Watcher.Why)
+	}
+}

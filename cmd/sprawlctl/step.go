@@ -1,0 +1,146 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+func (a *app) stepFlags(cmd *cobra.Command, opts *timeline.StepOptions, kind timeline.Kind) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringVarP(&opts.Title, "message", "m", "", "the step's `TITLE`")
+	flags.StringVar((*string)(&opts.Kind), "kind", string(kind), "edit, command, background, git or merge")
+	flags.StringVar(&opts.Receipt, "receipt", "", "your own `ID` for this call, for the record")
+	flags.IntVar(&opts.Attempt, "attempt", 0, "which attempt this is, for the record")
+	flags.Int64Var(&opts.Generation, "generation", 0, "your capability generation, for the record")
+	keyFlag(cmd, &opts.Key)
+	return a.captureFlags(cmd)
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var opts timeline.StepOptions
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command as one step that can be undone",
+		Long: `Makes a checkpoint, runs the command, and makes another. The command keeps its
+streams and signals, and its exit status becomes ours. Only its effects on the
+workspace's files can be undone.`,
+		Example: `  sprawlctl run -- npm run codemod
+  sprawlctl run -- sh -c 'sed -i s/foo/bar/ *.go'`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			change, err := a.child(argv)
+			if err != nil {
+				return err
+			}
+			opts.Command = argv
+			return a.inOrCreate(func(tl *timeline.Timeline, _ []string) error {
+				return a.ranStep(tl.Step(a.ctx, opts, change))
+			})(cmd, argv)
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	return a.stepFlags(cmd, &opts, timeline.Command)
+}
+
+// ranStep reports a step around a command, whose output stdout belongs to.
+func (a *app) ranStep(step *timeline.StepResult, err error) error {
+	_, commandFailed := errors.AsType[*childError](err)
+	if step == nil || step.After == "" || err != nil && !commandFailed && (!step.Replayed || step.Exit == 0) {
+		return err
+	}
+	if step.Replayed {
+		a.say("that key has been used, so the command was not run again")
+	}
+	if a.json {
+		err = a.emit(step, nil)
+	} else {
+		a.progress.clear()
+		err = a.note.buffered(func(p *printer) { p.stepResult(step) })
+	}
+	return cmp.Or(err, error(exitStatus(step.Exit)))
+}
+
+func (p *printer) stepResult(s *timeline.StepResult) {
+	if s.Outcome == "" {
+		p.line("step %s is open, from checkpoint %s", p.id(s.ID), p.id(s.Before))
+		return
+	}
+	p.line("step %s %s: %s changed", p.id(s.ID), p.outcome(s.Outcome), plural(len(s.Files), "file"))
+	if len(s.Unsaved) > 0 {
+		p.line("changed, and not fully saved:")
+	}
+	for _, x := range s.Unsaved[:min(len(s.Unsaved), listed)] {
+		p.exclusion(x)
+	}
+	p.more(len(s.Unsaved), listed)
+}
+
+func (p *printer) outcome(o timeline.Outcome) painted {
+	switch o {
+	case "":
+		return p.paint(cyan, "open")
+	case timeline.Completed:
+		return p.paint(plain, string(o))
+	}
+	return p.paint(red, string(o))
+}
+
+func (a *app) beginCommand() *cobra.Command {
+	var opts timeline.StepOptions
+	cmd := &cobra.Command{
+		Use:   "begin [PATH...]",
+		Short: "Open a step around anything else",
+		Long: `Makes a checkpoint and opens a step, which "sprawlctl end" closes. With paths, the
+step covers only those. One that outlives its lease is closed as interrupted.`,
+		Example: `  sprawlctl begin src/app.py
+  $EDITOR src/app.py
+  sprawlctl end`,
+		RunE: a.inOrCreate(func(tl *timeline.Timeline, args []string) (err error) {
+			if opts.Scope, err = addresses(tl.Repo(), args); err != nil {
+				return err
+			}
+			// With no lease the step would die with this process.
+			opts.Lease = cmp.Or(opts.Lease, -1)
+			return a.emitStep(tl.Begin(a.ctx, opts))
+		}),
+	}
+	cmd.Flags().DurationVar(&opts.Lease, "lease", time.Hour, "how long the step may stay open")
+	return a.stepFlags(cmd, &opts, timeline.Edit)
+}
+
+func (a *app) endCommand() *cobra.Command {
+	var opts timeline.EndOptions
+	cmd := &cobra.Command{
+		Use:     "end [STEP]",
+		Short:   "Close the open step",
+		Example: "  sprawlctl end --outcome failed",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
+			opts.Step = optional(args, 0)
+			return a.emitStep(tl.End(a.ctx, opts))
+		}),
+	}
+	cmd.Flags().StringVar((*string)(&opts.Outcome), "outcome", string(timeline.Completed), "completed, failed, denied or interrupted")
+	keyFlag(cmd, &opts.Key)
+	return a.captureFlags(cmd)
+}
+
+func (a *app) emitStep(step *timeline.StepResult, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.emit(step, func(p *printer) { p.stepResult(step) })
+}
+
+// optional returns an argument that may be missing.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}
