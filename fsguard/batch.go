@@ -173,6 +173,21 @@ func (b *Batch) Remove(a Address, was Stat) error {
 	return err
 }
 
+// RemovePart deletes at once the part that a dead writer left beside a, if any.
+func (b *Batch) RemovePart(a Address) error {
+	if st, err := b.root.Lstat(a.Dir().Join(partName(a.Base()))); err != nil || st.Kind == Missing {
+		return err
+	}
+	return b.change(a, false, false, func(d *Dir) error {
+		name := partName(a.Base())
+		if !b.stale(d, name) {
+			return nil
+		}
+		b.touch(a.Dir())
+		return d.remove(name, false)
+	})
+}
+
 // RemoveFolder deletes a at once if it is a folder that holds nothing but
 // stale parts, and reports whether it did.
 func (b *Batch) RemoveFolder(a Address) (removed bool, err error) {
