@@ -147,7 +147,7 @@ func (r *restorer) recordArrival(ctx context.Context) error {
 	defer s.Close()
 	_, err = s.Add(ledger.Entry{
 		Run: repo.DefaultRun, Who: "sprawl", Kind: "bundle_restored",
-		Keys: []string{"arrived"}, Drops: []string{record.Fork},
+		Keys: []string{record.Arrived}, Drops: []string{record.Fork},
 	})
 	if err != nil {
 		return err

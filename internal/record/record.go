@@ -30,6 +30,10 @@ const (
 	Fork   = "fork"   // a fork that is being made
 )
 
+// Arrived is the key of the record with which a bundle was restored here. No
+// lease taken before it holds.
+const Arrived = "arrived"
+
 // Checkpoint is the key of the record that made a checkpoint.
 func Checkpoint(id string) string { return "checkpoint/" + id }
 
