@@ -85,7 +85,7 @@ func (f Files) Plan(ctx context.Context, tx *repo.Tx, target, live *stage.Snapsh
 	if len(paths) == 0 {
 		paths = stage.Scope{""}
 	}
-	move := Move{Target: target, FilesOnly: true, Discard: f.Discard, Resume: f.Resume != nil}
+	move := Move{Target: target, FilesOnly: true, Discard: f.Discard, Resume: f.Resume}
 	from := cmp.Or(f.Resume, live)
 	var folders stage.Scope
 	for _, path := range paths {

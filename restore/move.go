@@ -28,8 +28,9 @@ type Move struct {
 	FilesOnly bool
 	// Discard names files that may be overwritten or removed though not saved.
 	Discard []fsguard.Address
-	// Resume accepts the states that an interrupted Apply of this move leaves.
-	Resume bool
+	// Resume, if set, is the state in which an interrupted Apply of this move
+	// began. The states that it may have left are then accepted.
+	Resume *stage.Snapshot
 }
 
 // A Goal is a wish for one path.

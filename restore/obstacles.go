@@ -1,6 +1,8 @@
 package restore
 
 import (
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,6 +52,48 @@ func (p *Plan) checkFolders() error {
 			p.conflict(w.Path, kind, "a folder stands there and holds %q", inside[i])
 		}
 	}
+	// Folders come and go with the files in them, which have their own conflicts.
+	above := parents(maps.Keys(p.writes))
+	for _, c := range p.doubts {
+		if _, written := p.writes[c.Path]; written && !above[c.Path] {
+			p.conflict(c.Path, c.Kind, "%s", c.Detail)
+		}
+	}
+	return nil
+}
+
+func parents(paths iter.Seq[fsguard.Address]) map[fsguard.Address]bool {
+	folders := map[fsguard.Address]bool{}
+	for path := range paths {
+		folders[path.Dir()] = true
+	}
+	return folders
+}
+
+// checkOpened plans to close the read-only folders that an interrupted Apply
+// made writable.
+func (p *Plan) checkOpened() error {
+	if p.move.Resume == nil {
+		return nil
+	}
+	wanted := map[fsguard.Address]stage.Node{}
+	for _, g := range p.move.Goals {
+		wanted[g.Path] = g.Want
+	}
+	for folder := range parents(maps.Keys(wanted)) {
+		was, err := p.move.Resume.Node(folder)
+		if err != nil {
+			return err
+		}
+		now, err := p.live.Node(folder)
+		if err != nil {
+			return err
+		}
+		opened := was.Kind == stage.Folder && now != was && now == stage.Node{Kind: stage.Folder, Perm: was.Perm | ownerWrites}
+		if _, planned := p.writes[folder]; opened && !planned && wanted[folder] != now {
+			p.writes[folder] = stage.Delta{Path: folder, From: now, To: was}
+		}
+	}
 	return nil
 }
 
@@ -82,6 +126,8 @@ func (p *Plan) checkWays() error {
 		case st.Kind == fsguard.Folder:
 		case isPlanned && planned.To.Kind == stage.Folder:
 			w.fresh = true
+		case st.Kind == fsguard.Missing && isPlanned:
+			w.blocker = Conflict{folder, ExternalChange, "to come back as a file"}
 		case st.Kind == fsguard.Missing:
 			want, err := p.move.Target.Node(folder)
 			if err != nil {

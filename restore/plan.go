@@ -30,8 +30,10 @@ type Plan struct {
 	// writes holds each path's live state, From, and its wanted one, To.
 	writes    map[fsguard.Address]stage.Delta
 	conflicts map[fsguard.Address]Conflict
-	general   []Conflict
-	left      []Left
+	// doubts are conflicts on folders, which count only if no file explains them.
+	doubts  []Conflict
+	general []Conflict
+	left    []Left
 }
 
 // NewPlan works out what a move would write, given a capture of the live
@@ -47,7 +49,7 @@ func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) 
 			return nil, err
 		}
 	}
-	for _, check := range []func() error{p.checkFolders, p.checkWays, p.checkCase, p.checkContent, p.checkRoot, p.checkGit} {
+	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkCase, p.checkContent, p.checkRoot, p.checkGit} {
 		if err := check(); err != nil {
 			return nil, err
 		}
@@ -96,31 +98,40 @@ func (p *Plan) consider(g Goal) error {
 		return nil
 	case live.Kind == stage.LeftOut:
 		return p.considerUnsaved(g, live)
-	case live.Kind == stage.Folder && g.Want.Kind == stage.Folder && g.Expect.Kind != stage.Folder && !p.move.Resume:
+	case live.Kind == stage.Folder && g.Want.Kind == stage.Folder && g.Expect.Kind != stage.Folder && p.move.Resume == nil:
 		return nil // someone has made it meanwhile, and its permissions are theirs
 	}
 	p.writes[g.Path] = stage.Delta{Path: g.Path, From: live, To: g.Want}
-	// Folders come and go with the files in them, and a swap passes through absence.
-	harmless := live.Kind == stage.Folder && g.Want.Kind == stage.Absent || live.Kind == stage.Absent && g.Want.Kind == stage.Folder
-	halfway := p.move.Resume && (live.Kind == stage.Folder || live.Kind == stage.Absent && g.Want.Kind != g.Expect.Kind)
-	switch {
-	case harmless:
-	case g.Contested != "":
-		p.conflict(g.Path, ExternalChange, "%s", g.Contested)
-	case live == g.Expect, halfway:
-	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
-		p.conflict(g.Path, RedirectedPath, "a link stands there now")
-	case live.Kind == stage.Absent:
-		if _, err := p.s.Root.Lstat(g.Path); errors.Is(err, errs.Alias) {
-			p.conflict(g.Path, RedirectedPath, "a folder above it is a link now")
-		}
-		p.conflict(g.Path, ExternalChange, "it has been deleted since")
-	case g.Expect.Kind == stage.Absent:
-		p.conflict(g.Path, ExternalChange, "something else has been put there")
+	switch c := p.drift(g, live); {
+	case c.Kind == "":
+	case live.Kind == stage.Folder && g.Want.Kind == stage.Absent, live.Kind == stage.Absent && g.Want.Kind == stage.Folder:
+		p.doubts = append(p.doubts, c)
 	default:
-		p.conflict(g.Path, ExternalChange, "it has been changed since")
+		p.conflicts[g.Path] = c
 	}
 	return nil
+}
+
+// drift returns the conflict, if any, of writing over live.
+func (p *Plan) drift(g Goal, live stage.Node) Conflict {
+	// A folder gets its permissions last, and a swap passes through absence.
+	halfway := live.Kind == stage.Folder || live.Kind == stage.Absent && g.Want.Kind != g.Expect.Kind
+	switch {
+	case g.Contested != "":
+		return Conflict{g.Path, ExternalChange, g.Contested}
+	case live == g.Expect, halfway && p.move.Resume != nil:
+		return Conflict{}
+	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
+		return Conflict{g.Path, RedirectedPath, "a link stands there now"}
+	case live.Kind == stage.Absent:
+		if _, err := p.s.Root.Lstat(g.Path); errors.Is(err, errs.Alias) {
+			return Conflict{g.Path, RedirectedPath, "a folder above it is a link now"}
+		}
+		return Conflict{g.Path, ExternalChange, "it has been deleted since"}
+	case g.Expect.Kind == stage.Absent:
+		return Conflict{g.Path, ExternalChange, "something else has been put there"}
+	}
+	return Conflict{g.Path, ExternalChange, "it has been changed since"}
 }
 
 // considerUnsaved handles a path that the live capture left out, and so has to

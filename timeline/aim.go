@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -14,20 +15,30 @@ import (
 
 // plan turns the request into a plan against live, and fills in the trip.
 func (j *journey) plan(live *stage.Snapshot) (plan *restore.Plan, err error) {
+	// A resumed travel saves nothing more, so it aims from where it began: what
+	// has changed since is then a conflict and never a goal.
+	origin, resume := live, (*stage.Snapshot)(nil)
+	if j.resumed != nil {
+		before, err := j.tx.Load(j.resumed.Before)
+		if err != nil {
+			return nil, err
+		}
+		origin, resume = before.Snapshot, before.Snapshot
+	}
 	var move restore.Move
 	switch j.Kind {
 	case Undo, Redo, Revert:
-		move, err = j.aimAtStep(live)
+		move, err = j.aimAtStep(origin)
 	case Rewind:
-		move, err = j.aimAtCheckpoint(live)
+		move, err = j.aimAtCheckpoint(origin)
 	case PutBack, TakeBack:
-		plan, err = j.planFiles(live)
+		plan, err = j.planFiles(live, resume)
 	default:
 		err = errs.New(errs.Invalid, "%q is not a kind of travel", j.Kind).WithHint("use undo, redo, revert, rewind, restore or take-back")
 	}
 	if err == nil && plan == nil {
 		j.target = move.Target
-		move.FilesOnly, move.Discard, move.Resume = j.FilesOnly, j.Discard, j.resumed != nil
+		move.FilesOnly, move.Discard, move.Resume = j.FilesOnly, j.Discard, resume
 		plan, err = restore.NewPlan(j.ctx, j.tx, live, move)
 	}
 	if refused, ok := errors.AsType[*ConflictError](err); ok && errs.CodeOf(err) == errs.Conflict {
@@ -60,20 +71,13 @@ func (j *journey) loadTarget(id string) (*repo.Saved, error) {
 	return saved, err
 }
 
-func (j *journey) planFiles(live *stage.Snapshot) (*restore.Plan, error) {
+func (j *journey) planFiles(live, resume *stage.Snapshot) (*restore.Plan, error) {
 	target, err := j.loadTarget(j.Target)
 	if err != nil {
 		return nil, err
 	}
 	j.target = target.Snapshot
-	files := restore.Files{Paths: j.Paths, Folders: true, Replace: j.Kind == TakeBack, Discard: j.Discard}
-	if j.resumed != nil {
-		before, err := j.tx.Load(j.resumed.Before)
-		if err != nil {
-			return nil, err
-		}
-		files.Resume = before.Snapshot
-	}
+	files := restore.Files{Paths: j.Paths, Folders: true, Replace: j.Kind == TakeBack, Discard: j.Discard, Resume: resume}
 	return files.Plan(j.ctx, j.tx, target.Snapshot, live)
 }
 
@@ -83,6 +87,11 @@ func (j *journey) subject(live *stage.Snapshot) (*stepData, error) {
 		d, err := j.findStep(j.Target)
 		if err == nil && d.Outcome == "" && d.Run != j.who.Run {
 			return nil, busyRun(d)
+		}
+		// The present stands in for its end, and that has the later work in it.
+		if err == nil && d.Outcome != "" && d.After == "" {
+			return nil, errs.New(errs.Precondition, "what step %s did was never captured, so it cannot be told from later work", d.ID).
+				WithHint("`sprawlctl rewind %s` returns to before it", repo.Short(d.Before))
 		}
 		return d, err
 	}
@@ -172,9 +181,9 @@ func (j *journey) contest(d *stepData, goals []restore.Goal, live *stage.Snapsho
 }
 
 func (j *journey) aimAtCheckpoint(live *stage.Snapshot) (move restore.Move, err error) {
-	id, expect := j.Target, j.cursor.ID
+	id := j.Target
 	if j.resumed != nil {
-		id, expect = j.resumed.Target, j.resumed.Before
+		id = j.resumed.Target
 	} else if id == "" {
 		asked, err := j.tx.LastAsked(j.who.Run)
 		if err != nil {
@@ -189,21 +198,16 @@ func (j *journey) aimAtCheckpoint(live *stage.Snapshot) (move restore.Move, err 
 	if err != nil {
 		return move, err
 	}
-	// from is where the rewind starts, and expected what the caller takes that to be.
-	from, expected := live, live
-	if j.resumed != nil || !j.FromPresent || j.Expect != "" {
-		saved := target
-		if expect != "" {
-			if saved, err = j.tx.Load(expect); err != nil {
-				return move, err
-			}
+	expected := live // what the caller takes the workspace to be
+	if j.resumed == nil && (!j.FromPresent || j.Expect != "") {
+		cursor, err := j.tx.Load(cmp.Or(j.cursor.ID, target.Summary.ID))
+		if err != nil {
+			return move, err
 		}
-		if expected = saved.Snapshot; j.resumed != nil {
-			from = expected
-		}
+		expected = cursor.Snapshot
 	}
 	move.Target = target.Snapshot
-	deltas, index, err := j.wayBack(target, from)
+	deltas, index, err := j.wayBack(target, live)
 	if err != nil {
 		return move, err
 	}

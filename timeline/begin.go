@@ -121,7 +121,10 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		if err != nil {
 			return nil, err
 		}
-		return effect{}.result(d), o.answer(key, answer{Step: d.ID})
+		o.describe(d, opts)
+		d.reply = key.reply(answer{Step: d.ID})
+		err = o.open(d)
+		return effect{}.result(d), err
 	})
 	if err != nil {
 		t.release(leased)
@@ -156,8 +159,7 @@ func (o *op) begin(opts StepOptions) (*stepData, error) {
 	}
 	d := o.newStep(cmp.Or(opts.Kind, Edit), before)
 	d.Title, d.Receipt, d.Attempt, d.Generation = o.tx.Label(opts.Title), o.tx.Label(opts.Receipt), opts.Attempt, opts.Generation
-	o.describe(d, opts)
-	return d, o.open(d)
+	return d, nil
 }
 
 func (o *op) newStep(kind Kind, before *Checkpoint) *stepData {
@@ -177,11 +179,11 @@ func (o *op) describe(d *stepData, opts StepOptions) {
 	if opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
 		d.Reasons = append(d.Reasons, OutsideEffects)
 	}
-	if opts.Lease > 0 {
-		d.Expires = o.s.Now().Add(opts.Lease).UTC()
+	if expires := o.s.Now().Add(opts.Lease).UTC(); opts.Lease > 0 && expires.After(d.Expires) {
+		d.Expires = expires
 	}
-	if opts.Call != "" {
-		d.Calls = append(d.Calls, digest("%s", opts.Call))
+	if call := digest("%s", opts.Call); opts.Call != "" && !slices.Contains(d.Calls, call) {
+		d.Calls = append(d.Calls, call)
 	}
 }
 
@@ -201,12 +203,9 @@ func (o *op) open(d *stepData) error {
 	return o.save(d, record.KindStepBegun, []string{record.Open(d.Run)}, nil)
 }
 
-// join adds a call to the open step. If the call reaches past the step's scope,
-// what it adds is saved first.
+// join widens the open step for a call that reaches past its scope, saving what
+// that adds first.
 func (o *op) join(d *stepData, opts StepOptions) error {
-	if slices.Contains(d.Calls, digest("%s", opts.Call)) {
-		return nil
-	}
 	scope, err := stage.Scope(opts.Scope).Spelled(o.s.Root)
 	if err != nil {
 		return err
@@ -225,6 +224,5 @@ func (o *op) join(d *stepData, opts StepOptions) error {
 			return err
 		}
 	}
-	o.describe(d, opts)
-	return o.open(d)
+	return nil
 }

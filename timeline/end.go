@@ -46,9 +46,11 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 		if err != nil {
 			return nil, err
 		}
+		d.reply = key.reply(answer{Step: d.ID})
 		if i := slices.Index(d.Calls, digest("%s", opts.Call)); i >= 0 && len(d.Calls) > 1 {
 			d.Calls = slices.Delete(d.Calls, i, i+1)
-			return effect{}.result(d), o.open(d)
+			err := o.open(d)
+			return effect{}.result(d), err
 		}
 		d.Exit = opts.Exit
 		if d.yields() && opts.Call == "" {
@@ -60,7 +62,7 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 		// While we are still the only writer, or the run's next step could find
 		// the lease taken.
 		defer t.release(d.ID)
-		return result, errors.Join(o.answer(key, answer{Step: d.ID}), o.s.Sync())
+		return result, o.s.Sync()
 	})
 	return result, cmp.Or(err, refusal)
 }
@@ -83,10 +85,12 @@ func (o *op) toEnd(opts EndOptions) (d *stepData, err error) {
 	case o.holds(d), !d.Expires.IsZero():
 		return d, nil
 	}
-	if err := o.makeWay(); err != nil {
+	if held, err := o.settleStep(d); err != nil {
 		return nil, err
+	} else if held != nil {
+		return nil, busyRun(d)
 	}
-	return nil, errs.New(errs.Conflict, "step %s belongs to another process", d.ID).WithHint("`sprawlctl log` shows how it ended")
+	return nil, errs.New(errs.Conflict, "step %s belonged to a process that has gone", d.ID).WithHint("it is now closed as interrupted, and can be undone")
 }
 
 // close makes the checkpoint after a step and records its end. refusal is why
@@ -110,6 +114,9 @@ func (o *op) close(d *stepData, outcome Outcome, purpose repo.Purpose) (result *
 		refusal, d.Changed, d.Reasons = err, 1, append(d.Reasons, NotCaptured)
 	default:
 		return nil, nil, err
+	}
+	if a := d.reply.Answer; a != nil && a.Travel != nil {
+		a.Travel.After = d.After
 	}
 	d.Outcome, d.Ended, d.Expires, d.Calls = outcome, o.s.Now().UTC().Truncate(time.Millisecond), time.Time{}, nil
 	if err := o.noteOverlaps(d); err != nil {

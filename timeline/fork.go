@@ -48,6 +48,22 @@ type Fork struct {
 	Left []restore.Left `json:"left"`
 }
 
+// forkData is the data of the record that begins a fork. Whoever finishes the
+// fork answers its key.
+type forkData struct {
+	Fork
+	Key     string `json:"key,omitempty"`
+	Request string `json:"request,omitempty"`
+}
+
+func (o *op) endFork(f *Fork, id operation) error {
+	r := id.reply(answer{Fork: f})
+	return o.record(record.KindForkEnded, struct {
+		*Fork
+		reply
+	}{f, r}, r.keys, []string{record.Fork})
+}
+
 // forkLease is held, in the source's state folder, while a fork is made.
 const forkLease = "leases/fork"
 
@@ -83,7 +99,7 @@ func (t *Timeline) Fork(ctx context.Context, opts ForkOptions) (*Fork, error) {
 		if lease, err = o.s.Git.State.Lock(ctx, forkLease, probeWait); err != nil {
 			return nil, errs.New(errs.CodeOf(err), "another fork is being made: %w", err)
 		}
-		if err := errors.Join(o.record(record.KindForkBegun, f, []string{record.Fork}, nil), o.s.Sync()); err != nil {
+		if err := errors.Join(o.record(record.KindForkBegun, forkData{*f, key.key, key.request}, []string{record.Fork}, nil), o.s.Sync()); err != nil {
 			return nil, err
 		}
 		return nil, o.makeWorktree(f)
@@ -102,7 +118,7 @@ func (t *Timeline) Fork(ctx context.Context, opts ForkOptions) (*Fork, error) {
 		return nil, err
 	}
 	return update(context.WithoutCancel(ctx), t, func(o *op) (*Fork, error) {
-		return f, errors.Join(o.record(record.KindForkEnded, f, nil, []string{record.Fork}), o.answer(key, answer{Fork: f}))
+		return f, o.endFork(f, key)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
@@ -21,8 +22,8 @@ var errHalfMadeFork = errors.New("a fork was left half made")
 
 // pendingFork returns the fork that has begun and not ended, if any, and
 // whether its maker is still at work.
-func (o *op) pendingFork() (f *Fork, alive bool, err error) {
-	f = &Fork{}
+func (o *op) pendingFork() (f *forkData, alive bool, err error) {
+	f = &forkData{}
 	if found, err := o.s.Lookup(record.Fork, f); !found || err != nil {
 		return nil, false, err
 	}
@@ -35,9 +36,9 @@ func (t *Timeline) settleFork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lease, err := state.Git.State.Lock(ctx, forkLease, 0)
+	lease, err := state.Git.State.Lock(ctx, forkLease, probeWait)
 	if errors.Is(err, errs.Busy) {
-		return nil // another writer is settling it
+		return nil // another writer is settling it, so it no longer looks dead
 	} else if err != nil {
 		return err
 	}
@@ -53,16 +54,17 @@ func (t *Timeline) settleFork(ctx context.Context) error {
 // nobody has edited is removed. Any other is kept and, with finish, completed.
 func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err error) {
 	var source *repo.Saved
-	f, err := view(ctx, t, func(o *op) (*Fork, error) {
+	pending, err := view(ctx, t, func(o *op) (*forkData, error) {
 		f, _, err := o.pendingFork()
 		if f != nil && err == nil {
 			source, _ = o.tx.Load(f.Source) // without it the folder is left alone
 		}
 		return f, err
 	})
-	if f == nil || err != nil {
+	if pending == nil || err != nil {
 		return "", err
 	}
+	f := &pending.Fork
 	var whole, untouched bool
 	opened := t.inFork(ctx, f, func(tx *repo.Tx) (err error) {
 		whole, untouched, err = inspectFork(ctx, tx, f, source)
@@ -75,24 +77,34 @@ func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err
 		what = "found the fork in " + f.Dir + " complete"
 	case finish && source != nil && t.authorize(ctx, Action{Kind: "fork", Target: f.Source, Dir: f.Dir, Branch: f.Branch}) == nil &&
 		t.fill(ctx, f, source.Snapshot, false) == nil:
-		what = "finished the fork in " + f.Dir + ", keeping the edits made there"
+		whole, what = true, "finished the fork in " + f.Dir + ", keeping the edits made there"
+	}
+	var id operation
+	if whole {
+		id = operation{pending.Key, pending.Request}
 	}
 	err = t.repo.Update(ctx, t.in(ctx, func(o *op) error {
-		names, err := o.parentOf(f).Names(filepath.Base(f.Dir))
-		if untouched || opened != nil && err == nil && !slices.ContainsFunc(names, isOwnWork) {
+		if untouched || opened != nil && o.holdsNothing(f) {
 			if err := o.removeFork(f); err != nil {
 				return err
 			}
 			what = "removed the half-made fork in " + f.Dir + ", which nobody had edited"
 		}
-		return o.record(record.KindForkEnded, f, nil, []string{record.Fork})
+		return o.endFork(f, id)
 	}))
 	return what, err
 }
 
-// isOwnWork reports whether a name is anything but a worktree's .git file, whole
-// or in the writing.
-func isOwnWork(name string) bool { return name != ".git" && name != "..git.part" }
+// holdsNothing reports whether the fork's folder has at most a worktree's .git
+// file, whole or in the writing. A .git folder is somebody's repository.
+func (o *op) holdsNothing(f *Fork) bool {
+	folder := fsguard.OpenStore(o.ctx, f.Dir)
+	names, err := folder.Names("")
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
+		st, _ := folder.Info(name)
+		return name != ".git" && name != "..git.part" || st.Kind != fsguard.File
+	})
+}
 
 // inspectFork reports whether the fork has its first checkpoint, and else
 // whether it holds nothing but what we wrote.
@@ -100,6 +112,7 @@ func inspectFork(ctx context.Context, tx *repo.Tx, f *Fork, source *repo.Saved) 
 	count, err := tx.Count()
 	if err != nil || count > 0 || source == nil {
 		first, cursorErr := tx.Cursor(f.Run)
+		f.Checkpoint = first.ID
 		return first.ID != "", false, errors.Join(err, cursorErr)
 	}
 	live, err := tx.Look(ctx, nil)
@@ -140,7 +153,9 @@ func (o *op) removeFork(f *Fork) error {
 	if err := parent.RemoveAll(name); err != nil {
 		return err
 	}
-	if at, found, err := o.s.Git.Ref(branchRef(f.Branch)); !found || err != nil || at != plumbing.NewHash(f.Base) {
+	// A branch that has moved, or that the owner has checked out, is theirs now.
+	at, found, err := o.s.Git.Ref(branchRef(f.Branch))
+	if !found || err != nil || at != plumbing.NewHash(f.Base) || o.s.Head.Branch == branchRef(f.Branch) {
 		return err
 	}
 	return o.s.Git.DeleteRefs(o.ctx, []string{branchRef(f.Branch)})

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -14,7 +15,7 @@ import (
 type operation struct{ key, request string }
 
 func (t *Timeline) operation(key, verb string, request any) operation {
-	id := operation{request: digest("%q %q %#v", t.who.Run, verb, request)}
+	id := operation{request: digest("%q %q %#v", cmp.Or(t.who.Run, repo.DefaultRun), verb, request)}
 	if key != "" {
 		id.key = digest("%s", key)
 	}
@@ -35,27 +36,44 @@ type answer struct {
 	Fork       *Fork        `json:"fork,omitempty"`
 }
 
+// A reply is the part of a record that answers an operation key. A crash can
+// keep the first lines of a batch and lose the rest, so what must not happen
+// twice has its reply in its own record.
+type reply struct {
+	Answer *answer `json:"answer,omitempty"`
+	keys   []string
+}
+
+func (id operation) reply(a answer) reply {
+	if id.key == "" {
+		return reply{}
+	}
+	a.Request = id.request
+	return reply{&a, []string{record.Operation(id.key)}}
+}
+
 // answered returns the first answer to the operation, or nil.
 func (o *op) answered(id operation) (*answer, error) {
 	if id.key == "" {
 		return nil, nil
 	}
-	var first answer
-	if found, err := o.s.Lookup(record.Operation(id.key), &first); !found || err != nil {
+	var first reply
+	if _, err := o.s.Lookup(record.Operation(id.key), &first); first.Answer == nil || err != nil {
 		return nil, err
 	}
-	if first.Request != id.request {
+	if first.Answer.Request != id.request {
 		return nil, errs.New(errs.Conflict, "that operation key was used for another request").WithHint("give each operation a key of its own")
 	}
-	return &first, nil
+	return first.Answer, nil
 }
 
+// answer replies in a record of its own, for what can safely be done again.
 func (o *op) answer(id operation, a answer) error {
 	if id.key == "" {
 		return nil
 	}
-	a.Request = id.request
-	return o.record(record.KindKeyAnswered, a, []string{record.Operation(id.key)}, nil)
+	r := id.reply(a)
+	return o.record(record.KindKeyAnswered, r, r.keys, nil)
 }
 
 func (o *op) record(kind string, data any, keys, drops []string) error {

@@ -2,11 +2,13 @@ package timeline
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A process holds its open step by an OS lock, which dies with it. That needs
@@ -47,7 +49,7 @@ func (d *stepData) yields() bool { return len(d.Calls) > 0 }
 
 // carried reports whether the step was open when a bundle brought it here.
 func (o *op) carried(d *stepData) (bool, error) {
-	arrival, found, err := o.s.Ledger.Get("arrived")
+	arrival, found, err := o.s.Ledger.Get(record.Arrived)
 	return found && d.Begun < arrival.Seq, err
 }
 
@@ -123,6 +125,9 @@ func busyRun(d *stepData) error {
 // abandon closes a step that nobody will. That is durable at once, whatever
 // becomes of the call that found it.
 func (o *op) abandon(d *stepData) error {
+	if d.Request != "" {
+		o.sweep(d)
+	}
 	d.Reasons = append(d.Reasons, Unattended)
 	if _, _, err := o.close(d, Interrupted, repo.Purpose{}); err != nil {
 		return err
@@ -132,6 +137,39 @@ func (o *op) abandon(d *stepData) error {
 	}
 	o.recovered("closed %s step %s of run %s as interrupted; it changed %d paths, and can be undone", d.Kind, d.ID, d.Run, d.Changed)
 	return nil
+}
+
+// sweep removes the temporary files that a dead travel left beside the paths it
+// was writing. One that stays is never captured, so a failure stops nothing.
+func (o *op) sweep(d *stepData) {
+	deltas, _ := o.concerned(d)
+	batch := o.s.Root.NewBatch()
+	for _, delta := range deltas {
+		_ = batch.RemovePart(delta.Path)
+	}
+	_ = batch.Commit()
+}
+
+// concerned returns the paths that a travel may have meant to write.
+func (o *op) concerned(d *stepData) ([]stage.Delta, error) {
+	before, err := o.tx.Load(d.Before)
+	if err != nil {
+		return nil, err
+	}
+	if d.Kind == Undo || d.Kind == Redo || d.Kind == Revert {
+		subject, err := o.findStep(d.Target)
+		if err != nil {
+			return nil, err
+		}
+		e, err := o.effectOf(subject, before.Snapshot)
+		return e.deltas, err
+	}
+	target, err := o.tx.Load(d.Target)
+	if err != nil {
+		return nil, err
+	}
+	deltas, _, err := (&journey{op: o}).wayBack(target, before.Snapshot)
+	return slices.DeleteFunc(deltas, func(delta stage.Delta) bool { return !d.Scope.Contains(delta.Path) }), err
 }
 
 func (s *shared) recovered(format string, args ...any) {

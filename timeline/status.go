@@ -96,8 +96,8 @@ func (o *op) status() (*Status, error) {
 	}
 	if fork, alive, err := o.pendingFork(); err != nil {
 		return nil, err
-	} else if !alive {
-		s.HalfMadeFork = fork
+	} else if fork != nil && !alive {
+		s.HalfMadeFork = &fork.Fork
 	}
 	s.Storage, err = o.storage()
 	return s, err

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sprawlctl/sprawl/internal/ledger"
@@ -111,6 +112,8 @@ type stepData struct {
 	// Request is a travel's digest. Only the same request may resume it.
 	Request string `json:"request,omitempty"`
 	Stacks  stacks `json:"stacks,omitzero"`
+
+	reply reply // goes into its next record
 }
 
 // stacks are a run's undo and redo stacks as they stand after a step. Each is
@@ -161,6 +164,12 @@ func (o *op) openSteps() (open []*stepData, err error) {
 func (o *op) save(d *stepData, kind string, keys, drops []string) error {
 	d.Seq = o.s.Ledger.Len()
 	d.Grade, d.Reasons = repo.GradeOf(nil, d.Reasons...)
-	_, err := o.s.Add(ledger.Entry{Run: d.Run, Who: d.Actor, Kind: kind, Data: d, Keys: append(keys, record.Step(d.ID)), Drops: drops})
+	data := struct {
+		*stepData
+		Answer *answer `json:"answer,omitempty"`
+	}{d, d.reply.Answer}
+	keys = slices.Concat(keys, []string{record.Step(d.ID)}, d.reply.keys)
+	d.reply = reply{}
+	_, err := o.s.Add(ledger.Entry{Run: d.Run, Who: d.Actor, Kind: kind, Data: data, Keys: keys, Drops: drops})
 	return err
 }

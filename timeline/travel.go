@@ -269,6 +269,7 @@ func (j *journey) resume() (*stepData, *restore.Plan, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, j.abandon(j.resumed))
 	}
+	j.resumed.Reasons = append(j.resumed.Reasons, Unattended)
 	j.recovered("resumed %s step %s of run %s", j.Kind, j.resumed.ID, j.resumed.Run)
 	return j.resumed, plan, nil
 }
@@ -287,12 +288,11 @@ func (j *journey) finish(d *stepData, plan *restore.Plan) error {
 		}
 	}
 	j.ctx = context.WithoutCancel(j.ctx)
-	_, _, err := j.close(d, outcome, repo.Purpose{Restored: []*stage.Snapshot{j.target}})
-	j.trip.Step, j.trip.Before, j.trip.After = d.ID, d.Before, d.After
-	if err == nil && applyErr == nil {
-		err = j.answer(j.id, answer{Travel: j.trip})
+	if j.trip.Step, j.trip.Before = d.ID, d.Before; applyErr == nil {
+		d.reply = j.id.reply(answer{Travel: j.trip})
 	}
-	if err == nil {
+	_, _, err := j.close(d, outcome, repo.Purpose{Restored: []*stage.Snapshot{j.target}})
+	if j.trip.After = d.After; err == nil {
 		err = j.s.Sync()
 	}
 	if applyErr != nil && d.Changed > 0 {
