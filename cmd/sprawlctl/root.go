@@ -64,7 +64,7 @@ and gives back any earlier state. It needs no git program.`,
 		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.scanCommand(),
 	)
 	group("Connect",
-		a.watchCommand(),
+		a.watchCommand(), a.bundleCommand(),
 	)
 	root.AddCommand(a.versionCommand())
 	root.SetOut(a.out.w)
