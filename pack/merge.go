@@ -74,7 +74,11 @@ func (s *Store) rewrite(ctx context.Context, packs []ownPack, opt mergeOptions) 
 	if d.records, err = s.writeEntries(ctx, d, pl.items, nil); err == nil {
 		err = d.flush()
 	}
-	return true, dropped, cmp.Or(err, d.close())
+	name := d.kept
+	if err = cmp.Or(err, d.close()); err == nil {
+		err = s.inherit(name, packs)
+	}
+	return true, dropped, err
 }
 
 // giveUp explains why a pack cannot be merged. A damaged one stops being ours,

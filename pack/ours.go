@@ -10,7 +10,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// A pack is ours if an empty file of its name, a note, is in the state folder.
+// A pack is ours if a file of its name, a note, is in the state folder.
 // The note is made before the pack and removed after it. It is never synced:
 // a pack that has lost its note is merely left to git gc.
 //

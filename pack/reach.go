@@ -3,6 +3,7 @@ package pack
 import (
 	"context"
 	"errors"
+	"io"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -29,7 +30,10 @@ type Walk struct {
 	Shallow []ID // commits whose parents are not followed
 	// Missing, if set, is told of each object that is not there, and the walk
 	// goes on without it. A partial clone lacks objects by design.
-	Missing  func(id ID, t plumbing.ObjectType)
+	Missing func(id ID, t plumbing.ObjectType)
+	// Damaged, if set, has blobs read and checked too. It is told of each object
+	// that is damaged, and the walk goes on without it.
+	Damaged  func(id ID, cause error)
 	Progress Progress
 }
 
@@ -89,8 +93,9 @@ type walker struct {
 // A visit is what reading one object revealed.
 type visit struct {
 	edge
-	found plumbing.ObjectType // InvalidObject if it is missing
-	next  []edge
+	found  plumbing.ObjectType // InvalidObject if it is missing
+	next   []edge
+	damage error
 }
 
 // step visits the top of a stack on every core. Only between those rounds does
@@ -102,7 +107,13 @@ func (w *walker) step(ctx context.Context, stack *[]edge) error {
 		visits[i].edge = (*stack)[len(*stack)-1-i]
 	}
 	*stack = (*stack)[:len(*stack)-len(visits)]
-	if err := parallel(ctx, len(visits), func(i int) error { return w.visit(&visits[i]) }); err != nil {
+	if err := parallel(ctx, len(visits), func(i int) error {
+		err := w.visit(&visits[i])
+		if w.Damaged != nil && errors.Is(err, errs.Corrupt) {
+			visits[i].damage, err = err, nil
+		}
+		return err
+	}); err != nil {
 		return err
 	}
 	for _, v := range visits {
@@ -116,7 +127,7 @@ func (w *walker) step(ctx context.Context, stack *[]edge) error {
 }
 
 func (w *walker) visit(v *visit) error {
-	if v.kind == plumbing.BlobObject {
+	if v.kind == plumbing.BlobObject && w.Damaged == nil {
 		found, _, err := w.view.has(v.id)
 		if !found && err == nil {
 			found, err = w.store.Has(v.id)
@@ -134,7 +145,10 @@ func (w *walker) visit(v *visit) error {
 		return err
 	case large != nil:
 		v.found = plumbing.BlobObject
-		return large.Close()
+		if w.Damaged != nil {
+			_, err = io.Copy(io.Discard, large)
+		}
+		return errors.Join(err, large.Close())
 	}
 	v.found = o.kind
 	return links(v.id, o, func(id ID, kind plumbing.ObjectType) {
@@ -147,6 +161,10 @@ func (w *walker) visit(v *visit) error {
 
 func (w *walker) settle(v visit) error {
 	switch {
+	case v.damage != nil:
+		w.Damaged(v.id, v.damage)
+		w.missing = append(w.missing, v.id)
+		return nil
 	case v.found == plumbing.InvalidObject && w.Missing != nil:
 		w.Missing(v.id, v.kind)
 		w.missing = append(w.missing, v.id)

@@ -26,6 +26,7 @@ type ownPack struct {
 	name     string
 	weight   int64 // what merging it costs, in bytes copied
 	modified int64
+	reused   int64 // see reusedAt
 }
 
 // Tidy removes what a crash left of ours, and merges some of our packs once
@@ -57,17 +58,26 @@ func (s *Store) Tidy(ctx context.Context) error {
 //
 // git touches a pack when it reuses an object from it. If that happens after
 // Compact has begun, and so after the first call of keep, nothing is dropped
-// and the error is [errs.Busy].
+// and the error is [errs.Busy]. If it happened shortly before, that pack is left
+// as it is, and keep should accept what [Store.Reused] reaches.
 func (s *Store) Compact(ctx context.Context, keep func(ID) bool) error {
-	ours, files, err := s.sweep()
+	packs, err := s.own()
 	if err != nil {
 		return err
 	}
-	packs, err := s.weigh(ours, files)
-	if err != nil {
-		return err
+	if keep != nil {
+		packs = slices.DeleteFunc(packs, ownPack.inGrace)
 	}
 	return s.merge(ctx, packs, mergeOptions{keep: keep, thorough: true})
+}
+
+// own sweeps, and returns the packs that may be merged.
+func (s *Store) own() ([]ownPack, error) {
+	ours, files, err := s.sweep()
+	if err != nil {
+		return nil, err
+	}
+	return s.weigh(ours, files)
 }
 
 func (s *Store) weigh(ours, files []string) ([]ownPack, error) {
@@ -83,7 +93,7 @@ func (s *Store) weigh(ours, files []string) ([]ownPack, error) {
 		}
 		if data.Kind != fsguard.Missing {
 			// An object costs as much as some 200 bytes, and takes 28 in the index.
-			packs = append(packs, ownPack{name: name, weight: data.Size + 8*index.Size, modified: data.Mtime})
+			packs = append(packs, ownPack{name: name, weight: data.Size + 8*index.Size, modified: data.Mtime, reused: s.reusedAt(name, data, index)})
 		}
 	}
 	return packs, nil

@@ -29,6 +29,8 @@ type indexFrame struct {
 	flags    []int  // the offset of each entry's flags
 	required []byte // the extensions that a reader must understand, whole
 	link     []byte // the body of a split index's extension
+	trees    []byte // that of the cache of trees
+	undo     []byte // and that of the resolved conflicts
 	checksum []byte
 }
 
@@ -91,6 +93,12 @@ func (f *indexFrame) readExtensions(rest []byte) error {
 		whole := rest[:header+int(binary.BigEndian.Uint32(rest[4:]))]
 		rest = rest[len(whole):]
 		switch name := string(whole[:4]); {
+		case name == "TREE":
+			f.trees = whole[header:]
+			continue
+		case name == "REUC":
+			f.undo = whole[header:]
+			continue
 		case 'A' <= name[0] && name[0] <= 'Z':
 			continue
 		case name == "link":

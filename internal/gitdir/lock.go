@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
@@ -134,8 +133,7 @@ func (l *locker) lock(ctx context.Context, target string, wait time.Duration) er
 			return err
 		}
 		if !time.Now().Before(deadline) {
-			return errs.New(errs.Busy, "git holds the lock %q", l.common.Path(name)).
-				WithHint("try again; if no git command is running, one crashed and that file can be removed")
+			return errLocked(l.common.Path(name))
 		}
 		time.Sleep(pause)
 	}

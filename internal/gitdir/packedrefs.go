@@ -2,6 +2,7 @@ package gitdir
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -127,27 +128,37 @@ func (p packedRefs) all() (records []packedRef, err error) {
 
 // edited returns the file with the refs in drop removed and those in add set,
 // or nil if that changes nothing.
+// What lies between them is copied unparsed.
 func (p packedRefs) edited(drop []string, add []Ref) ([]byte, error) {
-	all, err := p.all()
-	if err != nil {
-		return nil, err
-	}
-	gone := make(map[string]bool, len(drop)+len(add))
+	lines := make(map[string]string, len(drop)+len(add))
 	for _, name := range drop {
-		gone[name] = true
+		lines[name] = ""
 	}
 	for _, ref := range add {
-		gone[ref.Name] = true
+		lines[ref.Name] = ref.ID.String() + " " + ref.Name + "\n"
 	}
-	all = slices.DeleteFunc(all, func(r packedRef) bool { return gone[r.Name] })
-	for _, ref := range add {
-		all = append(all, packedRef{ref, []byte(ref.ID.String() + " " + ref.Name + "\n")})
+	file := []byte(packedHeader + " " + strings.Join(p.traits, " ") + " \n")
+	header, rest := len(file), p
+	file = slices.Grow(file, len(p.records)+128*len(add))
+	for _, name := range slices.Sorted(maps.Keys(lines)) {
+		offset, err := rest.seek(name)
+		if err != nil {
+			return nil, err
+		}
+		file = append(append(file, rest.records[:offset]...), lines[name]...)
+		if offset < len(rest.records) {
+			if old, err := rest.at(offset); err != nil {
+				return nil, err
+			} else if old.Name == name {
+				offset += len(old.text)
+			}
+		}
+		rest.records = rest.records[offset:]
 	}
-	records := joinPacked(all)
-	if bytes.Equal(records, p.records) {
+	if file = append(file, rest.records...); bytes.Equal(file[header:], p.records) {
 		return nil, nil
 	}
-	return append([]byte(packedHeader+" "+strings.Join(p.traits, " ")+" \n"), records...), nil
+	return file, nil
 }
 
 func joinPacked(records []packedRef) []byte {

@@ -33,14 +33,14 @@ func (s *Session) Used() (int64, error) {
 	return u.Packs + u.Other, err
 }
 
-// Tidy merges our packs if that is due, and brings the account up to date with
-// the bytes that the session has put in the content store.
+// Tidy merges our packs and packs our refs if that is due, and brings the account
+// up to date with the bytes that the session has put in the content store.
 func (s *Session) Tidy(ctx context.Context, stored int64) error {
 	before, err := s.usage()
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.Objects.Tidy(ctx), s.Account(before.Other+stored))
+	return errors.Join(s.Objects.Tidy(ctx), s.packPins(ctx), s.Account(before.Other+stored))
 }
 
 // Account records how many bytes checkpoints take outside our packs.
