@@ -1,0 +1,95 @@
+package server
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+func (c *call) checkpoint() (any, error) {
+	var opts timeline.CheckpointOptions
+	if err := c.read(&opts.Key, fields{"title": &opts.Title, "paths": &opts.Scope}); err != nil {
+		return nil, err
+	}
+	return c.checkpointReply(c.run().Checkpoint(c.ctx, opts))
+}
+
+// begin always takes a lease: the server cannot tell when a client has died.
+func (c *call) begin() (any, error) {
+	var opts timeline.StepOptions
+	seconds := int32(time.Hour / time.Second)
+	if err := c.read(&opts.Key, fields{
+		"kind": &opts.Kind, "title": &opts.Title, "command": &opts.Command, "paths": &opts.Scope,
+		"receipt": &opts.Receipt, "attempt": &opts.Attempt, "generation": &opts.Generation, "lease_seconds": &seconds,
+	}); err != nil {
+		return nil, err
+	}
+	if seconds < 1 {
+		return nil, errs.New(errs.Invalid, "lease_seconds must be at least 1").WithHint("leave it out for an hour")
+	}
+	opts.Lease = time.Duration(seconds) * time.Second
+	return c.stepReply(c.run().Begin(c.ctx, opts))
+}
+
+func (c *call) end() (any, error) {
+	var opts timeline.EndOptions
+	if err := c.read(&opts.Key, fields{"step": &opts.Step, "outcome": &opts.Outcome, "exit": &opts.Exit}); err != nil {
+		return nil, err
+	}
+	return c.stepReply(c.run().End(c.ctx, opts))
+}
+
+// A travelBody is the body of a travel, or of its preview.
+type travelBody struct {
+	timeline.Travel
+	checkpoint, step string
+}
+
+func (b *travelBody) fields() fields {
+	return fields{
+		"target_checkpoint_id": &b.checkpoint, "target_step_id": &b.step, "expected_current_checkpoint_id": &b.Expect,
+		"reviewed_digest": &b.Reviewed, "from_present": &b.FromPresent, "files_only": &b.FilesOnly, "discard": &b.Discard,
+	}
+}
+
+// aim sets the target. One that the kind would ignore is refused, since its
+// sender expects something else to happen.
+func (b *travelBody) aim() error {
+	switch {
+	case !slices.Contains(travels(), b.Kind):
+		return errs.New(errs.Invalid, "%q is not a kind of travel", b.Kind).WithHint("use one of %q", travels())
+	case b.checkpoint != "" && b.Kind != timeline.Rewind, b.step != "" && b.Kind != timeline.Revert:
+		return errs.New(errs.Invalid, "%s does not take that target", b.Kind).WithHint("rewind takes target_checkpoint_id, revert takes target_step_id, undo and redo take neither")
+	case b.Kind == timeline.Revert:
+		b.Target = b.step
+		return required("target_step_id", b.step)
+	}
+	b.Target = b.checkpoint
+	return nil
+}
+
+func (c *call) preview() (any, error) {
+	b := travelBody{Travel: timeline.Travel{Kind: timeline.Rewind}}
+	f := b.fields()
+	f["kind"] = &b.Kind
+	if err := c.read(&b.Key, f); err != nil {
+		return nil, err
+	}
+	if err := b.aim(); err != nil {
+		return nil, err
+	}
+	return c.tripReply(c.run().Preview(c.ctx, b.Travel))
+}
+
+func (c *call) travel(kind timeline.Kind) (any, error) {
+	b := travelBody{Travel: timeline.Travel{Kind: kind}}
+	if err := c.readConfirmed(&b.Key, b.fields()); err != nil {
+		return nil, err
+	}
+	if err := b.aim(); err != nil {
+		return nil, err
+	}
+	return c.tripReply(c.run().Travel(c.ctx, b.Travel))
+}

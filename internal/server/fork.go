@@ -1,0 +1,72 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// nameOf is what clients know a workspace by. All that a server serves lie in
+// one folder, so no two have the same name.
+func nameOf(t *timeline.Timeline) string { return filepath.Base(t.Root()) }
+
+func (s *Server) beside(name string) string { return filepath.Join(filepath.Dir(s.home.Root()), name) }
+
+func (s *Server) workspaces() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append([]string{nameOf(s.home)}, s.forks...)
+}
+
+func (c *call) fork() (any, error) {
+	var opts timeline.ForkOptions
+	var name string
+	if err := c.readConfirmed(&opts.Key, fields{
+		"target_checkpoint_id": &opts.Checkpoint, "expected_current_checkpoint_id": &opts.Expect, "name": &name, "branch": &opts.Branch,
+	}); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(required("target_checkpoint_id", opts.Checkpoint), required("name", name)); err != nil {
+		return nil, err
+	}
+	// What can name a run is one harmless component of a path on every system.
+	if repo.CheckRun(name) != nil {
+		return nil, errs.New(errs.Invalid, "%q cannot be the name of a fork", name).WithHint("use 1 to 64 of a-z 0-9 . _ -, such as second-try")
+	}
+	s := c.server
+	folder := nameOf(s.home) + "-" + name
+	opts.Dir, opts.Branch, opts.Run = s.beside(folder), cmp.Or(opts.Branch, name), name
+	fork, err := c.run().Fork(c.ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.forks, folder) {
+		s.forks = append(s.forks, folder)
+	}
+	fork.Dir = folder
+	return fork, nil
+}
+
+// openFork opens a fork for one request, so that the server holds nothing in a
+// folder that its owner may remove at any time.
+func (s *Server) openFork(ctx context.Context, name string) (*timeline.Timeline, error) {
+	if !slices.Contains(s.workspaces(), name) {
+		return nil, errs.New(errs.NotFound, "this server has no workspace %q", name).WithHint("it serves its own, and the forks made through it since it started")
+	}
+	opts := s.opts.Timeline
+	opts.MustExist = true
+	t, err := timeline.Open(ctx, s.beside(name), opts)
+	if err == nil && t.Root() != s.beside(name) {
+		// Opening looks upward, and has found a repository that is not ours.
+		defer t.Close()
+		return nil, errs.New(errs.NotFound, "the fork %q is no longer a workspace", name).WithHint("fork again under another name")
+	}
+	return t, err
+}

@@ -1,0 +1,44 @@
+package server
+
+import (
+	"encoding/json"
+
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// A route is one operation of openapi.json.
+type route struct {
+	pattern string
+	handle  func(*call) (any, error)
+	writes  bool     // it needs the control token
+	query   []string // its parameters, beside "workspace"
+}
+
+func routes() []route {
+	const (
+		checkpoints = "/api/v1/runs/{run_id}/workspace-checkpoints"
+		steps       = "/api/v1/runs/{run_id}/steps"
+	)
+	all := []route{
+		{pattern: "GET /api/v1/openapi.json", handle: func(*call) (any, error) { return json.RawMessage(openAPI), nil }},
+		{pattern: "GET /api/v1/runs", handle: (*call).runs},
+		{pattern: "GET " + checkpoints, handle: (*call).log, query: []string{"limit", "before"}},
+		{pattern: "GET " + checkpoints + "/{checkpoint_id}", handle: (*call).showCheckpoint},
+		{pattern: "GET " + checkpoints + "/{checkpoint_id}/changes", handle: (*call).changes, query: []string{"from", "limit"}},
+		{pattern: "GET " + checkpoints + "/{checkpoint_id}/diff", handle: (*call).diff, query: []string{"from", "path"}},
+		{pattern: "GET " + steps + "/{step_id}", handle: (*call).showStep},
+		{pattern: "POST " + checkpoints + "/preview", handle: (*call).preview},
+		{pattern: "POST " + checkpoints, handle: (*call).checkpoint, writes: true},
+		{pattern: "POST " + checkpoints + "/fork", handle: (*call).fork, writes: true},
+		{pattern: "POST " + steps + "/begin", handle: (*call).begin, writes: true},
+		{pattern: "POST " + steps + "/end", handle: (*call).end, writes: true},
+	}
+	for _, kind := range travels() {
+		all = append(all, route{pattern: "POST " + checkpoints + "/" + string(kind), handle: func(c *call) (any, error) { return c.travel(kind) }, writes: true})
+	}
+	return all
+}
+
+func travels() []timeline.Kind {
+	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert}
+}

@@ -1,0 +1,166 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+func TestCheckpointsAreCapturedPagedAndCompared(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	first := f.post(checkpoints, "{'title':'start','actor':'bot','model':'m'}").is(200, "actor", "bot", "model", "m", "files", "[]").at("id")
+	gittest.Tree{"a.txt": "one\nmore\n", "d/é #&.txt": "new\n", "node_modules/x": "x"}.Write(t, f.dir)
+	second := f.post(checkpoints, "").is(200, "actor", "http", "grade", "partial", "excluded.0.reason", "excluded_generated").at("id")
+
+	f.get("/api/v1/runs").is(200, "runs.0.name", "main", "runs.0.cursor", second)
+	next := f.get(checkpoints+"?limit=1").is(200, "cursor", second, "checkpoints.0.id", second, "checkpoints.1", "null", "storage.checkpoints", "2").at("next")
+	f.get(checkpoints+"?limit=1&before="+next).is(200, "checkpoints.0.id", first, "next", "null")
+
+	one := checkpoints + "/" + second[:10]
+	f.get(one).is(200, "id", second, "files.0", "a.txt")
+	f.get(one+"/changes").is(200, "changes.0.added", "1", "changes.1.kind", "added", "more", "false")
+	f.get(one+"/changes?limit=1").is(200, "changes.1", "null", "more", "true")
+	f.get(checkpoints+"/"+first+"/changes?from="+second).is(200, "changes.0.removed", "1")
+	if patch := f.get(one + "/diff?path=d/%C3%A9%20%23%26.txt").is(200).at("patch"); !strings.HasSuffix(patch, "\n+new\n") {
+		t.Errorf("the patch is %q", patch)
+	}
+	f.get(one + "/diff?path=b.txt").is(404)
+	f.get(one + "/diff?path=d").is(404)
+	f.get(one + "/diff").is(400)
+	f.get(checkpoints + "/0123456789").is(404)
+}
+
+func TestAKeyInTheBodyOrTheHeaderGivesTheFirstResult(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	id := f.post(checkpoints, "{'operation_key':'k'}").is(200).at("id")
+	gittest.Tree{"a.txt": "later\n"}.Write(t, f.dir)
+	f.post(checkpoints, "", "Idempotency-Key", "k").is(200, "id", id)
+	f.post(checkpoints, "{'operation_key':'k'}", "Idempotency-Key", "k").is(200, "id", id)
+	f.post(checkpoints, "{'title':'other'}", "Idempotency-Key", "k").is(409, "error.code", "E_CONFLICT")
+}
+
+func TestAStepIsLeasedAndEndsAsTold(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	begun := f.post(steps+"/begin", "{'kind':'command','command':['make'],'receipt':'r','attempt':2,'generation':3,'paths':['a.txt'],'lease_seconds':600}").is(200)
+	if begun.at("expires") == "null" {
+		t.Error("the step has no lease")
+	}
+	f.post(checkpoints, "").is(409)
+	gittest.Tree{"a.txt": "made\n"}.Write(t, f.dir)
+	f.post(steps+"/end", "{'step':'"+begun.at("step")+"','outcome':'failed','exit':2}").is(200, "files", `["a.txt"]`)
+	f.get(steps+"/"+begun.at("step")).is(200, "outcome", "failed", "exit", "2", "receipt", "r", "attempt", "2")
+	f.post(steps+"/end", "").is(404)
+}
+
+func TestTravelNeedsConfirmingAndBringsFilesBack(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	start := f.post(checkpoints, "").is(200).at("id")
+	first := f.step(gittest.Tree{"a.txt": "first\n"}).at("step")
+	f.step(gittest.Tree{"b.txt": "second\n"})
+	for _, verb := range []string{"undo", "redo", "revert", "rewind", "fork"} {
+		for _, body := range []string{"", "{'confirm':false}"} {
+			f.post(checkpoints+"/"+verb, body).is(400, "error.message", "the request is not confirmed")
+		}
+	}
+	f.post(checkpoints+"/undo", "{'confirm':true,'target_checkpoint_id':'"+start+"'}").is(400)
+	f.post(checkpoints+"/revert", "{'confirm':true}").is(400)
+	f.post(checkpoints+"/preview", "{'kind':'take-back'}").is(400)
+	p := f.post(checkpoints+"/preview", "{'kind':'undo'}").is(200, "changes", `[{"kind":"modify","path":"b.txt"}]`, "step", "null")
+	gittest.Tree{"a.txt": "first\n", "b.txt": "second\n"}.Check(t, f.dir)
+
+	f.post(checkpoints+"/undo", "{'confirm':true,'expected_current_checkpoint_id':'"+p.at("cursor")+"','reviewed_digest':'"+p.at("digest")+"'}").is(200)
+	gittest.Tree{"a.txt": "first\n", "b.txt": "two\n"}.Check(t, f.dir)
+	f.post(checkpoints+"/redo", "{'confirm':true}").is(200)
+	f.post(checkpoints+"/revert", "{'confirm':true,'target_step_id':'"+first+"'}").is(200)
+	gittest.Tree{"a.txt": "one\n", "b.txt": "second\n"}.Check(t, f.dir)
+	f.post(checkpoints+"/rewind", "{'confirm':true,'target_checkpoint_id':'"+start+"'}").is(200, "target", start)
+	gittest.Tree{"a.txt": "one\n", "b.txt": "two\n"}.Check(t, f.dir)
+}
+
+func TestAConflictIsListedAndWritesNothing(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	start := f.post(checkpoints, "").is(200).at("id")
+	f.step(gittest.Tree{"a.txt": "step\n"})
+	mine := gittest.Tree{"a.txt": "mine\n", "b.txt": "two\n"}
+	mine.Write(t, f.dir)
+	f.post(checkpoints+"/preview", "{'kind':'undo'}").is(200, "conflicts.0.kind", "external_change")
+	for _, verb := range []string{"/undo", "/rewind"} {
+		f.post(checkpoints+verb, "{'confirm':true}").is(409, "error.code", "E_CONFLICT", "conflicts.0.path", "a.txt")
+	}
+	f.post(checkpoints+"/rewind", "{'confirm':true,'from_present':true,'reviewed_digest':'stale'}").is(409)
+	f.post(checkpoints+"/rewind", "{'confirm':true,'expected_current_checkpoint_id':'"+start+"'}").is(409)
+	mine.Check(t, f.dir)
+	f.post(checkpoints+"/rewind", "{'confirm':true,'from_present':true}").is(200, "target", start)
+}
+
+func TestAStrictRefusalListsFindingsAndNotTheSecret(t *testing.T) {
+	f := serve(t, timeline.Options{Strict: true})
+	secret := "ghp" + "_" + "u8Jq2Zk4Vb7Xn1Ls9Rt" + "3Wc6Yd0Hf5Mg2Pa7E"
+	gittest.Tree{"key.txt": secret + "\n"}.Write(t, f.dir)
+	if a := f.post(checkpoints, "").is(403, "error.code", "E_SECRET_EGRESS", "findings.0.path", "key.txt"); strings.Contains(a.text, secret) {
+		t.Error("the reply has the secret")
+	}
+}
+
+func TestAForkIsASiblingThatTheServerThenServes(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	id := f.step(gittest.Tree{"a.txt": "forked\n"}).at("after")
+	fork := func(query, name, more string) answer {
+		return f.post(checkpoints+"/fork"+query, "{'confirm':true,'target_checkpoint_id':'"+id+"','name':'"+name+"'"+more+"}")
+	}
+	for _, name := range []string{"", "..", "../x", "/x", `a\\b`, "C:x", "a b"} {
+		fork("", name, "").is(400)
+	}
+	folder := filepath.Base(f.dir) + "-try"
+	f.get("/api/v1/runs?workspace=" + folder).is(404)
+	for range 2 {
+		fork("", "try", ",'operation_key':'k'").is(200, "dir", folder, "branch", "try", "run", "try")
+	}
+	fork("", "try", ",'branch':'other'").is(409, "error.message", filepath.Join("..", folder)+" exists")
+	gittest.Tree{"a.txt": "forked\n", "b.txt": "two\n"}.Check(t, f.dir+"-try")
+
+	f.get("/api/v1/runs?workspace="+folder).is(200, "runs.0.name", "try", "runs.1", "null", "workspaces.1", folder, "workspaces.2", "null")
+	gittest.Tree{"c.txt": "only here\n"}.Write(t, f.dir+"-try")
+	id = f.post("/api/v1/runs/try/workspace-checkpoints?workspace="+folder, "").is(200, "files", `["c.txt"]`).at("id")
+	fork("?workspace="+folder, "again", "").is(200, "dir", filepath.Base(f.dir)+"-again")
+	for _, other := range []string{"", "..", filepath.Base(gittest.Repo(t, nil))} {
+		f.get("/api/v1/runs?workspace=" + other).is(404)
+	}
+
+	// A fork that has lost its repository is not mistaken for one above it.
+	gittest.Git(t, filepath.Dir(f.dir), "init", "-q")
+	if err := os.Remove(filepath.Join(f.dir+"-try", ".git")); err != nil {
+		t.Fatal(err)
+	}
+	f.get("/api/v1/runs?workspace=" + folder).is(404)
+}
+
+func TestATravelFinishesThoughItsClientHangsUpAndTheServerStops(t *testing.T) {
+	reached, proceed := make(chan struct{}), make(chan struct{})
+	f := serve(t, timeline.Options{Authorize: func(context.Context, timeline.Action) error {
+		close(reached)
+		<-proceed
+		return nil
+	}})
+	f.step(gittest.Tree{"a.txt": "step\n"})
+	ctx, hangUp := context.WithCancel(t.Context())
+	go func() {
+		<-reached
+		hangUp()
+	}()
+	if _, err := http.DefaultClient.Do(f.request(ctx, "POST", checkpoints+"/undo", `{"confirm":true}`)); !errors.Is(err, context.Canceled) { //nolint:bodyclose // there is none
+		t.Fatal(err)
+	}
+	go close(proceed)
+	if err := f.stop(); err != nil {
+		t.Fatal(err)
+	}
+	gittest.Tree{"a.txt": "one\n", "b.txt": "two\n"}.Check(t, f.dir)
+}
