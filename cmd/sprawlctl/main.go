@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/hook"
 )
 
 func main() {
@@ -39,6 +40,9 @@ func (a *app) main(args []string) int {
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
+	}
+	if host, is := refusedHookRun(args); is && (!a.started || cmd.CommandPath() == "sprawlctl hook run") {
+		return int(a.hookFailed(hook.Remember(a.ctx, host, ".", errs.New(errs.Invalid, "%w", err))))
 	}
 	if !a.started {
 		// The words were refused, perhaps before --json among them was read.

@@ -54,7 +54,7 @@ and gives back any earlier state. It needs no git program.`,
 		}
 	}
 	group("Save",
-		a.initCommand(), a.checkpointCommand(), a.runCommand(), a.beginCommand(), a.endCommand(), a.landCommand(),
+		a.initCommand(), a.checkpointCommand(), a.runCommand(), a.beginCommand(), a.endCommand(), a.landCommand(), a.guardCommand(),
 	)
 	group("Get back",
 		a.undoCommand(), a.redoCommand(), a.revertCommand(), a.rewindCommand(), a.previewCommand(),
@@ -64,8 +64,9 @@ and gives back any earlier state. It needs no git program.`,
 		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.scanCommand(),
 	)
 	group("Connect",
-		a.watchCommand(), a.bundleCommand(),
+		a.hookCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand(),
 	)
+	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand())
 	root.AddCommand(a.versionCommand())
 	root.SetOut(a.out.w)
 	root.SetErr(a.note.w)

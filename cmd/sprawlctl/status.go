@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/internal/hook"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -16,11 +17,21 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  sprawlctl status",
 		Args:    cobra.NoArgs,
 		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {
-			s, err := tl.Status(a.ctx)
+			failures, err := hook.Failures(a.ctx, tl.Root())
 			if err != nil {
 				return err
 			}
-			return a.emit(s, func(p *printer) {
+			s, err := tl.Status(a.ctx)
+			if err != nil {
+				a.note.hookFailures(failures) // most likely for the same reason
+				return err
+			}
+			report := struct {
+				HookFailures []hook.Failure `json:"hook_failures"`
+				*timeline.Status
+			}{failures, s}
+			return a.emit(report, func(p *printer) {
+				p.hookFailures(failures)
 				p.alarms(s)
 				p.status(s)
 			})

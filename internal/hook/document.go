@@ -1,0 +1,181 @@
+package hook
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+const space = " \t\r\n"
+
+// A document is a JSON file, perhaps with comments, in which whatever is not
+// edited keeps its bytes. What is added follows the file's own layout.
+type document struct {
+	value           hujson.Value
+	top             *hujson.Object
+	mark            string // a byte order mark, or ""
+	newline, indent string
+}
+
+func parseDocument(data []byte) (*document, error) {
+	d := &document{newline: "\n", indent: "  "}
+	data, marked := bytes.CutPrefix(data, []byte(byteOrderMark))
+	if marked {
+		d.mark = byteOrderMark
+	}
+	if bytes.Contains(data, []byte("\r\n")) {
+		d.newline = "\r\n"
+	}
+	if len(bytes.Trim(data, space)) == 0 {
+		data = []byte("{}" + d.newline)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is not UTF-8 text")
+	}
+	// The added newline ends a comment on the last line; text takes it off again.
+	var err error
+	if d.value, err = hujson.Parse(slices.Concat(data, []byte("\n"))); err != nil {
+		// The rest of the message quotes the file, which may hold a secret.
+		where, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ":")
+		return nil, fmt.Errorf("it is not valid JSON at %s", where)
+	}
+	var ok bool
+	if d.top, ok = d.value.Value.(*hujson.Object); !ok {
+		return nil, errors.New("it is not a JSON object")
+	}
+	if len(d.top.Members) > 0 {
+		before := string(d.top.Members[0].Name.BeforeExtra)
+		if i := strings.LastIndexByte(before, '\n'); i >= 0 && strings.Trim(before[i:], space) == "" {
+			d.indent = strings.Trim(before[i:], "\r\n")
+		}
+	}
+	return d, nil
+}
+
+func (d *document) text() []byte {
+	return append([]byte(d.mark), bytes.TrimSuffix(d.value.Pack(), []byte("\n"))...)
+}
+
+// member returns the value that a JSON reader would see under name, or nil.
+func member(v hujson.ValueTrimmed, name string) *hujson.Value {
+	if object, ok := v.(*hujson.Object); ok {
+		for i, m := range slices.Backward(object.Members) {
+			if stringOf(&m.Name) == name {
+				return &object.Members[i].Value
+			}
+		}
+	}
+	return nil
+}
+
+func stringOf(v *hujson.Value) string {
+	if v != nil && v.Value.Kind() == '"' {
+		return v.Value.(hujson.Literal).String()
+	}
+	return ""
+}
+
+// ensure returns the member called name of an object whose members lie depth
+// deep, adding it as fresh if there is none.
+func ensure[T hujson.ValueTrimmed](d *document, object *hujson.Object, depth int, name string, fresh T) (T, error) {
+	if v := member(object, name); v != nil {
+		found, ok := v.Value.(T)
+		if !ok {
+			return found, fmt.Errorf("%q has the wrong type", name)
+		}
+		return found, nil
+	}
+	m := hujson.ObjectMember{
+		Name:  hujson.Value{BeforeExtra: d.makeRoom(&object.AfterExtra, depth, len(object.Members)), Value: hujson.String(name)},
+		Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: fresh},
+	}
+	if n := len(object.Members); n > 0 {
+		m.Value.AfterExtra = trailingComma(object.Members[n-1].Value)
+	}
+	object.Members = append(object.Members, m)
+	return fresh, nil
+}
+
+// push adds content to an array whose elements lie depth deep.
+func (d *document) push(array *hujson.Array, depth int, content any) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(strings.Repeat(d.indent, depth), d.indent)
+	if err := encoder.Encode(content); err != nil {
+		return err
+	}
+	v, err := hujson.Parse(bytes.ReplaceAll(bytes.TrimSpace(text.Bytes()), []byte("\n"), []byte(d.newline)))
+	if err != nil {
+		return err
+	}
+	v.BeforeExtra = d.makeRoom(&array.AfterExtra, depth, len(array.Elements))
+	if n := len(array.Elements); n > 0 {
+		v.AfterExtra = trailingComma(array.Elements[n-1])
+	}
+	array.Elements = append(array.Elements, v)
+	return nil
+}
+
+// trailingComma returns the AfterExtra that gives a value a comma if last has one.
+func trailingComma(last hujson.Value) hujson.Extra { return last.AfterExtra[:0:0] }
+
+// makeRoom returns what goes before a new last item. It takes over the comments
+// in closing, which are about the items that were there.
+func (d *document) makeRoom(closing *hujson.Extra, depth, items int) hujson.Extra {
+	comments := bytes.TrimRight(*closing, space)
+	if *closing = (*closing)[len(comments):]; items == 0 && !bytes.Contains(*closing, []byte("\n")) {
+		*closing = hujson.Extra(d.newline + strings.Repeat(d.indent, depth-1))
+	}
+	return slices.Concat(comments, []byte(d.newline+strings.Repeat(d.indent, depth)))
+}
+
+// removeElements and removeMembers report whether they took out the last thing
+// that the container held, counting comments.
+func removeElements(array *hujson.Array, doomed func(*hujson.Value) bool) (emptied bool) {
+	return remove(&array.Elements, &array.AfterExtra, doomed, func(v *hujson.Value) (first, last *hujson.Value) { return v, v })
+}
+
+func removeMembers(object *hujson.Object, doomed func(*hujson.Value) bool) (emptied bool) {
+	return remove(&object.Members, &object.AfterExtra, doomed, func(m *hujson.ObjectMember) (first, last *hujson.Value) { return &m.Name, &m.Value })
+}
+
+// remove hands the comments around each item that it removes to what follows.
+func remove[T any](items *[]T, closing *hujson.Extra, doomed func(*hujson.Value) bool, ends func(*T) (first, last *hujson.Value)) (emptied bool) {
+	for i := len(*items) - 1; i >= 0; i-- {
+		first, last := ends(&(*items)[i])
+		if !doomed(last) {
+			continue
+		}
+		next := closing
+		if i+1 < len(*items) {
+			following, _ := ends(&(*items)[i+1])
+			next = &following.BeforeExtra
+		} else if i > 0 && last.AfterExtra == nil {
+			if _, previous := ends(&(*items)[i-1]); previous.AfterExtra != nil {
+				// Left where it is, this would be written with a comma after it.
+				first.BeforeExtra, previous.AfterExtra = slices.Concat(previous.AfterExtra, first.BeforeExtra), nil
+			}
+		}
+		*next = keepComments(first.BeforeExtra, keepComments(last.AfterExtra, *next))
+		*items = slices.Delete(*items, i, i+1)
+		if emptied = len(*items) == 0 && len(bytes.Trim(*closing, space)) == 0; emptied {
+			*closing = nil
+		}
+	}
+	return emptied
+}
+
+// keepComments puts the comments of gone before next.
+func keepComments(gone, next hujson.Extra) hujson.Extra {
+	comments := bytes.TrimRight(gone, space)
+	if len(comments) > 0 && !bytes.HasPrefix(bytes.TrimLeft(next, " \t\r"), []byte("\n")) {
+		comments = gone // with the newline that ends a line comment
+	}
+	return slices.Concat(comments, next)
+}

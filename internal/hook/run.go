@@ -1,0 +1,145 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+const (
+	// hostTimeout is what the settings ask the host to allow. A hook gives up a
+	// little sooner, while it can still record why.
+	hostTimeout = 5 * time.Minute
+	ownTimeout  = hostTimeout - 15*time.Second
+
+	// lease is how long other runs leave a call's step open. It outlasts a slow
+	// command, yet a host that died is soon forgotten.
+	lease = 30 * time.Minute
+)
+
+// Run acts on the event that the named host has written to in. dir stands in
+// for a folder that the event does not give. Run creates no repository and does
+// not panic, and an error that it returns has been through [Remember].
+func Run(ctx context.Context, host, dir string, in io.Reader) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, ownTimeout, errs.New(errs.Exhausted, "gave up after %v", ownTimeout).
+		WithHint("run `sprawlctl checkpoint` once, which has no time limit and makes later ones quick"))
+	defer cancel()
+	h, err := Lookup(host)
+	if err != nil {
+		return Remember(ctx, host, dir, err)
+	}
+	e, err := receive(ctx, h, in)
+	if err != nil {
+		return Remember(ctx, host, cmp.Or(h.project(), dir), err)
+	}
+	if e.moment() == otherMoment {
+		return nil
+	}
+	var first error
+	for _, folder := range e.folders(ctx, dir) {
+		if err := guarded(ctx, func() error { return e.apply(ctx, folder) }); err != nil {
+			first = cmp.Or(first, Remember(ctx, host, folder, errs.New(errs.CodeOf(err), "%s: %w", e.Name, err)))
+		}
+	}
+	return first
+}
+
+// receive is readEvent, but does not outwait ctx.
+func receive(ctx context.Context, h *Host, in io.Reader) (*event, error) {
+	var e *event
+	done := make(chan error, 1)
+	go func() {
+		done <- guarded(ctx, func() (err error) {
+			e, err = readEvent(h, in)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return e, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// guarded turns a panic into an error, and a cancellation into its cause.
+func guarded(ctx context.Context, f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = errs.New(errs.IO, "internal error: %v", p).WithHint("this is a bug in sprawl; please report it")
+		} else if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+	return f()
+}
+
+func (e *event) apply(ctx context.Context, folder string) error {
+	t, err := timeline.Open(ctx, folder, timeline.Options{Run: e.run(), Actor: e.host.Name, Model: e.Model, MustExist: true})
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	switch e.moment() {
+	case atPrompt:
+		// The timeline takes the first line, once it has masked the whole text.
+		_, err = t.Checkpoint(ctx, timeline.CheckpointOptions{Title: e.Prompt, Key: e.key(e.turn(), e.Prompt)})
+	case beforeTool:
+		err = e.begin(ctx, t, folder)
+	case afterTool, afterFailure:
+		// There is no such call if this is a repeat, if the call wrote elsewhere,
+		// or if someone has used sprawlctl in this run meanwhile.
+		if _, err = t.End(ctx, timeline.EndOptions{Call: e.call(), Outcome: e.outcome()}); errors.Is(err, errs.NotFound) {
+			return nil
+		}
+	case atStop:
+		err = e.closeLeftover(ctx, t)
+	}
+	return err
+}
+
+func (e *event) begin(ctx context.Context, t *timeline.Timeline, folder string) error {
+	opts := timeline.StepOptions{Kind: timeline.Edit, Title: e.Tool, Receipt: e.CallID, Call: e.call(), Lease: lease}
+	switch e.host.tools[e.Tool] {
+	case unknownTool:
+		opts.Kind = timeline.Command
+	case shellTool:
+		opts.Kind, opts.Title, opts.Command = timeline.Command, "", []string{e.input("command")}
+	default:
+		scope, known := e.scope(ctx, t.Root(), folder)
+		if known && len(scope) == 0 {
+			return nil
+		}
+		words := []string{e.Tool}
+		for _, a := range scope {
+			words = append(words, string(a))
+		}
+		opts.Scope, opts.Title = scope, strings.Join(words, " ")
+	}
+	opts.Key = e.key(e.CallID, opts)
+	_, err := t.Begin(ctx, opts)
+	return err
+}
+
+// closeLeftover ends a step whose call was denied or cancelled. One that was
+// opened with sprawlctl is left to its owner.
+func (e *event) closeLeftover(ctx context.Context, t *timeline.Timeline) error {
+	log, err := t.Log(ctx, timeline.LogOptions{Limit: 1})
+	if err != nil || len(log.Steps) == 0 {
+		return err
+	}
+	last := log.Steps[0]
+	if last.Outcome != "" || last.Actor != e.host.Name {
+		return nil
+	}
+	if _, err = t.End(ctx, timeline.EndOptions{Step: last.ID, Outcome: timeline.Interrupted}); errors.Is(err, errs.Conflict) {
+		return nil // closed meanwhile
+	}
+	return err
+}
