@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+)
+
+// commands runs every command once, in an order that gives each some work.
+// One that fails is marked, and the rest still run.
+func (b *bench) commands(t tree) {
+	w := b.committed(t, "sprawl")
+	out := &workspace{bench: b, dir: b.scratch(b.work)}
+	files := w.pick(3)
+	if b.err != nil {
+		return
+	}
+	var failures error
+	measure := func(name string, turn func()) {
+		spent := b.measure(turn)
+		cell := strings.TrimSuffix(duration(spent.time)+", "+size(spent.peak), ", ")
+		if b.err != nil {
+			cell, failures, b.err = "failed", errors.Join(failures, b.err), nil
+		}
+		b.report.command(name, t.name, cell)
+	}
+	// once runs the command whose words are in name, followed by more.
+	once := func(name string, more ...string) (r reply) {
+		words, _, _ := strings.Cut(name, " (")
+		measure(name, func() { r = w.timedSprawl(append(strings.Fields(words), more...)...) })
+		return r
+	}
+
+	once("version")
+	measure("completion", func() { w.timed(b.sprawlctl, "completion", "bash") })
+	first := once("init").ID
+	w.edit(files...)
+	once("status")
+	once("diff")
+	second := once("checkpoint").ID
+	w.edit(files...)
+	once("checkpoint (3 paths)", files...)
+	once("log")
+	once("show", second)
+	once("diff (2 checkpoints)", first, second)
+	measure("scan", func() { b.exec(command{dir: w.dir, argv: w.argv("scan"), exits: []int{5}, timed: true}) })
+
+	step := once("run", "--", "sh", "-c", `echo changed >>"$0"`, files[0]).Step
+	once("begin")
+	w.edit(files[1])
+	once("end")
+	once("undo")
+	once("redo")
+	once("revert", step)
+	once("preview", first)
+	once("rewind", first)
+	w.remove(files[0])
+	once("restore", first, files[0])
+	once("take-back", second, files[0])
+	once("fork", second, out.path("fork"), "--branch", "fork")
+	once("land", "-m", "Edit a file", files[0])
+
+	once("bundle export", out.path("bundle"))
+	once("bundle verify", out.path("bundle"))
+	once("bundle restore", out.path("bundle"), out.path("restored"))
+
+	w.writeNoise(database, mib)
+	once("guard apply", append([]string{"one", database, "--"}, migration()...)...)
+	once("guard list")
+	once("guard verify", "one")
+	once("guard rollback", "one")
+	measure("guard complete", func() {
+		w.sprawl(append([]string{"guard", "apply", "two", database, "--"}, migration()...)...)
+		w.timedSprawl("guard", "complete", "two")
+	})
+
+	once("verify")
+	once("gc")
+	once("forget", database)
+	once("prune", "--keep", "3")
+
+	once("hook install", "claude")
+	measure("hook run", func() { w.hookEvent("PreToolUse", "call") })
+	w.hookEvent("PostToolUse", "call")
+	once("hook uninstall", "claude")
+
+	untilReady := func(args ...string) {
+		measure(fmt.Sprint(args[0], " (until ready)"), func() {
+			var d *daemon
+			b.timeCall(func() error {
+				d = b.start(w.dir, w.argv(args...)...)
+				d.ready()
+				return nil
+			})
+			b.spent.peak = d.stop()
+		})
+	}
+	untilReady("serve", "--listen", "127.0.0.1:0")
+	if runtime.GOOS == "linux" {
+		untilReady("watch")
+	}
+	b.ok(failures)
+}

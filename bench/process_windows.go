@@ -1,0 +1,14 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+)
+
+// Windows does not tell the peak memory of a process that has ended.
+
+func peakOf(*os.ProcessState) int64 { return 0 }
+
+func forgetPeak() {}
+
+func allocated(info fs.FileInfo) int64 { return info.Size() }

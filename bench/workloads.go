@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+type workload struct {
+	name string
+	run  func(*bench)
+}
+
+// workloads lists everything that is measured, in the order of the report.
+func workloads() []workload {
+	all := []workload{
+		{"edits-small", func(b *bench) { b.edits(small(), target{speedup: 2}) }},
+		{"edits-medium", func(b *bench) { b.edits(medium(), target{speedup: 2}) }},
+		{"edits-large", func(b *bench) { b.edits(large(), target{speedup: 2}) }},
+		{"named", (*bench).named},
+		{"watched", (*bench).watched},
+		{"first-medium", func(b *bench) { b.first(medium(), 3, target{speedup: 2, memory: 256 * mib}) }},
+		{"first-large", func(b *bench) { b.first(large(), 1, target{speedup: 2, memory: 256 * mib}) }},
+		{"idle", (*bench).idle},
+		{"rewind-3", func(b *bench) { b.rewind(3, quickRuns) }},
+		{"rewind-1000", func(b *bench) { b.rewind(1000, 5) }},
+		{"scan", (*bench).scan},
+		{"bundle-medium", func(b *bench) { b.bundle(medium()) }},
+		{"bundle-history", func(b *bench) { b.bundle(history()) }},
+		{"guard", (*bench).guard},
+		{"hook", (*bench).hook},
+		{"http", (*bench).http},
+	}
+	for _, t := range untuned() {
+		all = append(all, workload{"untuned-" + t.name, func(b *bench) {
+			b.edits(t, target{})
+			b.first(t, 1, target{})
+		}})
+	}
+	return append(all,
+		workload{"soak", (*bench).soak},
+		workload{"commands-small", func(b *bench) { b.commands(small()) }},
+		workload{"commands-large", func(b *bench) { b.commands(large()) }},
+	)
+}
+
+// choose picks workloads by a list such as "edits,first-medium". An empty one picks all.
+func choose(all []workload, list string) ([]workload, error) {
+	if list == "" {
+		return all, nil
+	}
+	var known, picked []string
+	for _, w := range all {
+		known = append(known, w.name)
+	}
+	for word := range strings.SplitSeq(list, ",") {
+		word = strings.TrimSpace(word)
+		before := len(picked)
+		for _, name := range known {
+			if name == word || strings.HasPrefix(name, word+"-") {
+				picked = append(picked, name)
+			}
+		}
+		if len(picked) == before {
+			return nil, fmt.Errorf("there is no workload %q; choose from %s", word, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(all, func(w workload) bool { return !slices.Contains(picked, w.name) }), nil
+}
