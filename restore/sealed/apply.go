@@ -44,6 +44,7 @@ func Apply(ctx context.Context, r *repo.Repo, req Request, change func(context.C
 			return err
 		}
 		var cause error
+		record := func() error { return g.resume(ctx) }
 		if fresh {
 			if err := g.prepare(ctx, in); err != nil {
 				return err
@@ -51,12 +52,10 @@ func Apply(ctx context.Context, r *repo.Repo, req Request, change func(context.C
 			cause = change(ctx)
 			// What has happened is recorded even if the caller has given up.
 			ctx = context.WithoutCancel(ctx)
-			if err := g.takeReceipt(ctx, g.ending(cause)); err != nil {
-				return err
-			}
+			record = func() error { return g.takeReceipt(ctx, g.ending(cause)) }
 		}
 		if !g.elsewhere {
-			if err := g.settle(ctx); err != nil {
+			if err := g.settle(ctx, record); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package sealed
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -103,4 +104,18 @@ func unlike(other io.ReaderAt, differs func(offset int64, ours, theirs []byte) e
 // them has a known digest, this vouches for the other faster than hashing does.
 func mustEqual(ctx context.Context, a, b io.ReaderAt, mismatch error) error {
 	return walk(ctx, a, unlike(b, func(int64, []byte, []byte) error { return mismatch }))
+}
+
+// beside runs two jobs at once, and waits for both. If main fails, side is
+// cancelled; main always runs to its end, and its error comes first.
+func beside(ctx context.Context, side func(context.Context) error, main func() error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- side(ctx) }()
+	err := main()
+	if err != nil {
+		cancel()
+	}
+	return cmp.Or(err, <-done)
 }

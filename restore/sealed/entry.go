@@ -58,6 +58,7 @@ type receipt struct {
 	Before   Content   `json:"before"`
 	After    Content   `json:"after,omitzero"`
 	Mode     uint32    `json:"mode,omitempty"`
+	Mtime    int64     `json:"mtime,omitempty,string"` // only ever a hint
 	// Logs are the SQLite logs that the change left behind, by suffix.
 	Logs map[string]Content `json:"logs,omitempty"`
 }

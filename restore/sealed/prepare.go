@@ -1,7 +1,6 @@
 package sealed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -64,9 +63,8 @@ func (g *guard) backUp(ctx context.Context, file *held, in *intent) error {
 	if err := backup.Chmod(sealedFile); err != nil {
 		return err
 	}
-	synced := make(chan error, 1)
-	go func() { synced <- backup.Sync() }()
-	if err := cmp.Or(mustEqual(ctx, backup, file, file.moving()), <-synced); err != nil {
+	readBack := func(ctx context.Context) error { return mustEqual(ctx, backup, file, file.moving()) }
+	if err := beside(ctx, readBack, backup.Sync); err != nil {
 		return err
 	}
 	st, err := backup.Stat()

@@ -1,6 +1,7 @@
 package sealed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -28,7 +29,7 @@ func (g *guard) takeReceipt(ctx context.Context, end receipt) error {
 	if err != nil {
 		return err
 	}
-	end.Name, end.Time, end.Before, end.After, end.Mode = g.name, g.now(), g.Intent.Before, after, st.Perm
+	end.Name, end.Time, end.Before, end.After, end.Mode, end.Mtime = g.name, g.now(), g.Intent.Before, after, st.Perm, st.Mtime
 	if end.Logs, err = liveLogs(ctx, g.root, target, true); err != nil {
 		return err
 	}
@@ -37,7 +38,10 @@ func (g *guard) takeReceipt(ctx context.Context, end receipt) error {
 			return err
 		}
 	}
-	return g.advance(ctx, Applied, func(e *entry) { e.Receipt = end })
+	if err := g.advance(ctx, Applied, func(e *entry) { e.Receipt = end }); err != nil {
+		return err
+	}
+	return g.fileReceipt()
 }
 
 func (g *guard) folderOf(a fsguard.Address) *fsguard.Store {
@@ -46,17 +50,20 @@ func (g *guard) folderOf(a fsguard.Address) *fsguard.Store {
 
 // resume gives a change that has run its receipt, if it has none.
 func (g *guard) resume(ctx context.Context) error {
-	if g.State == Running {
-		// The command may have outlived its caller, and still be at work.
-		if file, err := hold(g.root, g.Intent.Target); err == nil {
-			file.release()
-		} else if errors.Is(err, errs.Busy) {
-			return err
-		}
-		if err := g.takeReceipt(ctx, receipt{Outcome: Interrupted}); err != nil {
-			return err
-		}
+	if g.State != Running {
+		return g.fileReceipt()
 	}
+	// The command may have outlived its caller, and still be at work.
+	if file, err := hold(g.root, g.Intent.Target); err == nil {
+		file.release()
+	} else if errors.Is(err, errs.Busy) {
+		return err
+	}
+	return g.takeReceipt(ctx, receipt{Outcome: Interrupted})
+}
+
+// fileReceipt checks the layout, and adds the receipt to it if that is due.
+func (g *guard) fileReceipt() error {
 	if err := g.checkLayout(); err != nil || g.State != Applied || g.Sealed {
 		return err
 	}
@@ -67,19 +74,19 @@ func (g *guard) resume(ctx context.Context) error {
 	return g.publish(receiptFile, g.Receipt)
 }
 
-// settle finishes the stages that follow the change itself.
-func (g *guard) settle(ctx context.Context) error {
-	if err := g.resume(ctx); err != nil || g.Sealed {
-		return err
+// settle finishes the stages that follow the change itself. record takes the
+// receipt, while another core checks the backup again for the seal.
+func (g *guard) settle(ctx context.Context, record func() error) error {
+	e := g.entry
+	check := func(ctx context.Context) error {
+		if e.Sealed || e.State == Completed {
+			return nil
+		}
+		drift, err := g.inspectBackup(ctx, e)
+		return cmp.Or(err, g.damaged(drift))
 	}
-	if g.State == Applied {
-		drift, err := g.inspectBackup(ctx, g.entry)
-		if err == nil {
-			err = g.damaged(drift)
-		}
-		if err != nil {
-			return err
-		}
+	if err := beside(ctx, check, record); err != nil || g.Sealed {
+		return err
 	}
 	return g.seal(ctx)
 }

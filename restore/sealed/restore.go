@@ -10,11 +10,11 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// restore gives the target the backup's bytes. file is nil if it is missing,
-// and now is what it holds.
+// restore gives the target the bytes of the backup's copy. file is nil if it
+// is missing, and now is what it holds.
 func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[string]Content) error {
 	target, size := g.Intent.Target, g.Intent.Before.Size
-	source, err := g.copyBackup(ctx)
+	source, err := g.evidence.OpenHandle(sourceFile, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -51,30 +51,28 @@ func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[s
 	return nil
 }
 
-// copyBackup returns a checked copy of the backup. It is not synced, because
+// copyBackup makes a checked copy of the backup. It is not synced, because
 // the backup outlives it and a later attempt checks it again.
-func (g *guard) copyBackup(ctx context.Context) (*fsguard.Handle, error) {
-	if sound, err := g.sound(ctx, sourceFile); err != nil {
-		return nil, err
-	} else if sound {
-		return g.evidence.OpenHandle(sourceFile, os.O_RDONLY, 0)
+func (g *guard) copyBackup(ctx context.Context) error {
+	if sound, err := g.sound(ctx, sourceFile); sound || err != nil {
+		return err
 	}
 	if err := errors.Join(g.evidence.RemoveAll(stageFile), g.evidence.RemoveAll(sourceFile)); err != nil {
-		return nil, err
+		return err
 	}
 	if err := needSpace(g.evidence, g.Intent.Before.Size, "a working copy of the backup"); err != nil {
-		return nil, err
+		return err
 	}
 	backup, err := g.evidence.OpenHandle(backupFile, os.O_RDONLY, 0)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, g.damaged([]Drift{g.missing(backupFile)})
+		return g.damaged([]Drift{g.missing(backupFile)})
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer backup.Close()
 	stage, err := g.evidence.OpenHandle(stageFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, privateFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer stage.Close()
 	content, err := digest(ctx, backup, writeTo(stage))
@@ -84,13 +82,10 @@ func (g *guard) copyBackup(ctx context.Context) (*fsguard.Handle, error) {
 	if err == nil {
 		err = mustEqual(ctx, stage, backup, misread(g.evidence.Path(stageFile)))
 	}
-	if err == nil {
-		err = g.evidence.Rename(stageFile, sourceFile)
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return g.evidence.OpenHandle(sourceFile, os.O_RDONLY, 0)
+	return g.evidence.Rename(stageFile, sourceFile)
 }
 
 // sound reports whether a file of the evidence holds what was backed up.

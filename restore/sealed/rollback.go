@@ -55,17 +55,33 @@ func (g *guard) rollBack(ctx context.Context) error {
 		}
 	}
 	target := g.Intent.Target
-	var now Content
 	file, err := g.holdAlone(ctx, g.Intent)
 	if err == nil {
 		defer file.release()
-		now, err = digest(ctx, file, nil)
-	}
-	if err != nil && !errors.Is(err, errs.NotFound) {
+	} else if !errors.Is(err, errs.NotFound) {
 		return err
 	}
-	if g.State == Applied && now != g.Receipt.After && now != g.Intent.Before {
-		return g.movedOn(target)
+	// A target that looks as the change left it will need the copy, which is
+	// then made while the target is hashed.
+	early := file != nil && file.stat.Mtime == g.Receipt.Mtime && file.stat.Size == g.Receipt.After.Size &&
+		g.Receipt.After != g.Intent.Before
+	var now Content
+	err = beside(ctx, func(ctx context.Context) error {
+		if !early {
+			return nil
+		}
+		return g.copyBackup(ctx)
+	}, func() (err error) {
+		if file != nil {
+			now, err = digest(ctx, file, nil)
+		}
+		if err == nil && g.State == Applied && now != g.Receipt.After && now != g.Intent.Before {
+			return g.movedOn(target)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	// A log that the change left is part of the change. Any other is new work.
 	logs, err := liveLogs(ctx, g.root, target, false)
@@ -76,6 +92,11 @@ func (g *guard) rollBack(ctx context.Context) error {
 		return g.movedOn(target + fsguard.Address(suffix))
 	}
 
+	if now != g.Intent.Before && !early {
+		if err := g.copyBackup(ctx); err != nil {
+			return err
+		}
+	}
 	if now != g.Intent.Before {
 		err = g.restore(ctx, file, now, logs)
 	} else if err = removeLogs(g.root, target, logs); err == nil {

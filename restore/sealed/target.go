@@ -1,7 +1,6 @@
 package sealed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -79,14 +78,17 @@ func measure(ctx context.Context, root *fsguard.Root, a fsguard.Address, flush b
 		return Content{}, st, err
 	}
 	defer h.Close()
-	flushed := make(chan error, 1)
-	if flush {
-		go func() { flushed <- syncAt(root, h, a) }()
-	} else {
-		flushed <- nil
-	}
-	content, err := digest(ctx, h, nil)
-	return content, st, cmp.Or(err, <-flushed)
+	var content Content
+	err = beside(ctx, func(ctx context.Context) (err error) {
+		content, err = digest(ctx, h, nil)
+		return err
+	}, func() error {
+		if !flush {
+			return nil
+		}
+		return syncAt(root, h, a)
+	})
+	return content, st, err
 }
 
 // syncAt syncs the file at a, which h has open to read.
