@@ -29,19 +29,21 @@ type checkpointData struct {
 	Previous    string         `json:"previous,omitempty"`
 	Changed     int            `json:"changed"`
 	Count       int64          `json:"count"` // of checkpoints in the workspace
+
+	Replaces *record.Replaced `json:"replaces,omitempty"`
 }
 
 // record queues the checkpoint's record, which moves its run's cursor to it.
 func (d *Draft) record(c *Checkpoint) error {
 	data := checkpointData{
 		c.Tree, c.ID, c.Manifest, c.Title, c.Auto, c.Model, c.Effort, c.Predecessor,
-		c.Head, c.Branch, c.Scope, c.Reasons, c.Previous, c.Changed, d.count,
+		c.Head, c.Branch, c.Scope, c.Reasons, c.Previous, c.Changed, d.count, nil,
 	}
 	keys := []string{record.Latest, record.Count, record.Cursor(c.Run)}
 	// Equal state at an equal time is one checkpoint, listed once.
-	if known, found, err := d.tx.s.Ledger.Get(record.Checkpoint(c.ID)); err != nil {
+	if listed, err := d.tx.listed(c.ID); err != nil {
 		return err
-	} else if !found || known.Kind != record.KindCheckpoint {
+	} else if !listed {
 		keys = append(keys, record.Checkpoint(c.ID), record.Checkpoints(c.Run))
 		data.Count++
 	}
@@ -66,6 +68,9 @@ func summaryOf(r ledger.Record) (Summary, error) {
 		Title: d.Title, Time: r.Time, Seq: r.Seq, Auto: d.Auto, Head: d.Head, Branch: d.Branch,
 		Scope: append(stage.Scope{}, d.Scope...), Previous: d.Previous, Changed: d.Changed, Manifest: d.Manifest,
 	}
+	if d.Replaces != nil {
+		s.Seq, s.Time = d.Replaces.Seq, d.Replaces.Time
+	}
 	s.Grade, s.Reasons = GradeOf(nil, d.Reasons...)
 	return s, err
 }
@@ -79,11 +84,15 @@ func (tx *Tx) Count() (int64, error) {
 	return data.Count, err
 }
 
-// Find returns the checkpoint whose id is, or alone starts with, prefix.
+// Find returns the checkpoint whose id is, or alone starts with, prefix. An id
+// from before a rewrite leads to the checkpoint as it is now.
 func (tx *Tx) Find(prefix string) (Summary, error) {
 	r, err := record.ByPrefix(tx.s.Ledger, "checkpoint", record.Checkpoint, prefix)
 	if err != nil {
 		return Summary{}, err
+	}
+	if r.Kind == record.KindPruned {
+		return Summary{}, pruned(prefix, r)
 	}
 	return tx.summary(r)
 }

@@ -80,7 +80,7 @@ func (at *place) noteChange(e *entry, before entry) {
 // exclusion returns the reason to leave a path out that its name and kind give.
 func (w *walker) exclusion(at *place, e *entry, st fsguard.Stat) Reason {
 	folder := st.Kind == fsguard.Folder
-	another := !e.exists() || e.is(sparse) || e.why() == Unreadable || folder != (e.mode == filemode.Dir)
+	another := !e.exists() || e.is(sparse) || e.why() == Unreadable || e.why() == Forgotten || folder != (e.mode == filemode.Dir)
 	if !at.sameGit || another {
 		e.set(asked|tracked, false)
 	}

@@ -78,6 +78,8 @@ const (
 	Special    Reason = "excluded_special"
 	Unreadable Reason = "unreadable"
 	Worktree   Reason = "excluded_worktree"
+	// Forgotten marks what was purged from the checkpoint after it was made.
+	Forgotten Reason = "excluded_forgotten"
 	// Nested marks a repository whose files are stored and whose history is not.
 	Nested Reason = "nested_history"
 )

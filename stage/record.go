@@ -92,10 +92,10 @@ func (e *entry) unchanged(st fsguard.Stat) bool {
 	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
 }
 
-const reasonCount = 9
+const reasonCount = 10
 
 func reasons() [reasonCount]Reason {
-	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree}
+	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten}
 }
 
 func (e *entry) why() Reason { return reasons()[e.reason] }

@@ -166,13 +166,13 @@ func (j *journey) contest(d *stepData, goals []restore.Goal, live *stage.Snapsho
 		if err != nil {
 			return err
 		}
-		e, err := j.effectOf(other, live)
-		if err != nil {
+		paths, err := j.claimsOf(other, live)
+		unknown := errors.Is(err, ErrPruned) // so it may have changed anything in its scope
+		if err != nil && !unknown {
 			return err
 		}
-		for _, delta := range e.deltas {
-			i, found := slices.BinarySearchFunc(goals, delta.Path, func(g restore.Goal, a Address) int { return strings.Compare(string(g.Path), string(a)) })
-			if found {
+		for i, g := range goals {
+			if _, found := slices.BinarySearch(paths, g.Path); found || unknown && other.Scope.Touches(g.Path) {
 				goals[i].Contested = "step " + other.ID + " of run " + other.Run + " overlapped this one and claims it too"
 			}
 		}

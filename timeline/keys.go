@@ -34,6 +34,7 @@ type answer struct {
 	Travel     *Trip        `json:"travel,omitempty"`
 	Landed     *repo.Landed `json:"landed,omitempty"`
 	Fork       *Fork        `json:"fork,omitempty"`
+	Pruning    *Pruning     `json:"pruning,omitempty"`
 }
 
 // A reply is the part of a record that answers an operation key. A crash can

@@ -72,7 +72,7 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 				log.Steps = append(log.Steps, d.Step)
 			}
 		}
-		return log, nil
+		return log, o.renumber(log.Steps)
 	})
 }
 

@@ -219,7 +219,7 @@ func (o *op) expectCursor(expect string) error {
 		return nil
 	}
 	cursor, err := o.tx.Cursor(o.who.Run)
-	if err != nil || strings.HasPrefix(cursor.ID, strings.ToLower(expect)) {
+	if err != nil || strings.HasPrefix(cursor.ID, strings.ToLower(expect)) || o.current(expect) == cursor.ID {
 		return err
 	}
 	return errs.New(errs.Conflict, "run %s stands at %s, and not at %q", o.who.Run, cmp.Or(repo.Short(cursor.ID), "no checkpoint"), expect).

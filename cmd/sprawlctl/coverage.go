@@ -22,6 +22,7 @@ func inWords(why stage.Reason) string {
 		stage.Special:           "a socket, pipe or device",
 		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",
 		stage.Worktree:          "another worktree",
+		stage.Forgotten:         "purged by `sprawlctl forget`",
 		stage.Nested:            "a nested repository: its files are saved, its history is not",
 		timeline.OutsideEffects: "effects outside the workspace are not covered",
 		timeline.Overlapped:     "another run's step was open meanwhile",

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 )
@@ -92,6 +94,29 @@ func (d *Dir) PackRefs(ctx context.Context, prefix string) error {
 		}
 	}
 	return d.settleRemovals(ctx, names)
+}
+
+// PinAll durably writes many pins, by name, with one rewrite of packed-refs.
+func (d *Dir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
+	var refs []Ref
+	for name, id := range pins {
+		if err := checkWrite(name, id); err != nil {
+			return err
+		}
+		refs = append(refs, Ref{Name: name, ID: id})
+	}
+	l, err := d.newLocker(nil)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	if err := l.lock(ctx, packedName, lockWait); err != nil {
+		return err
+	}
+	if err := d.editPacked(nil, refs); err != nil {
+		return err
+	}
+	return l.unlock(packedName)
 }
 
 // pruneLoose removes the loose copy of a packed ref, unless git has moved it or

@@ -83,6 +83,16 @@ func (c *CAS) Has(d Digest) (bool, error) {
 	return st.Kind == fsguard.File, err
 }
 
+// Size returns the length of d's file, or 0 if there is none.
+func (c *CAS) Size(d Digest) (int64, error) {
+	name, err := d.name()
+	if err != nil {
+		return 0, err
+	}
+	st, err := c.folder.Info(name)
+	return st.Size, err
+}
+
 // Remove deletes d if it is there.
 func (c *CAS) Remove(d Digest) error {
 	name, err := d.name()
