@@ -2,6 +2,7 @@ package main
 
 import (
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ func TestVerdictUsesTheFastestPeerAndEveryPartOfTheTarget(t *testing.T) {
 	}{
 		{target{speedup: 2}, cost{time: 50 * ms}, peers, "2.00x as fast", "met"},
 		{target{speedup: 2}, cost{time: 50*ms + 1}, peers, "1.99x as fast", "**missed**"},
-		{target{speedup: 2, memory: 8 * mib}, cost{25 * ms, 8 * mib}, peers, "4.00x as fast", "**missed**"},
+		{target{speedup: 2, memory: 8 * mib}, cost{time: 25 * ms, peak: 8 * mib}, peers, "4.00x as fast", "**missed**"},
 		{target{within: 1.2}, cost{time: 119*ms - 1}, peers, "1.19x the time", "met"},
 		{target{within: 1.2}, cost{time: 120*ms + 1}, peers, "1.21x the time", "**missed**"},
 		{target{speedup: 2}, cost{time: ms}, nil, "", "not judged"},
@@ -46,6 +47,9 @@ func TestWorkloadsAreChosenByNameOrFirstWord(t *testing.T) {
 }
 
 func TestAContestantThatSkipsTheWorkGetsNoRow(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the benchmark needs Unix tools")
+	}
 	for _, program := range []string{"git", "cp", "sync"} {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skip(err)

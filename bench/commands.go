@@ -19,7 +19,7 @@ func (b *bench) commands(t tree) {
 	var failures error
 	measure := func(name string, turn func()) {
 		spent := b.measure(turn)
-		cell := strings.TrimSuffix(duration(spent.time)+", "+size(spent.peak), ", ")
+		cell := strings.TrimSuffix(duration(spent.time)+", "+spent.memory(), ", ")
 		if b.err != nil {
 			cell, failures, b.err = "failed", errors.Join(failures, b.err), nil
 		}
@@ -77,7 +77,10 @@ func (b *bench) commands(t tree) {
 
 	once("verify")
 	once("gc")
-	once("forget", database)
+	w.write("private.txt", []byte("not for keeping\n"))
+	w.sprawl("checkpoint")
+	w.remove("private.txt")
+	once("forget", "private.txt")
 	once("prune", "--keep", "3")
 
 	once("hook install", "claude")
@@ -93,7 +96,8 @@ func (b *bench) commands(t tree) {
 				d.ready()
 				return nil
 			})
-			b.spent.peak = d.stop()
+			used := d.stop()
+			b.spent.peak, b.spent.floor = used.peak, used.floor
 		})
 	}
 	untilReady("serve", "--listen", "127.0.0.1:0")

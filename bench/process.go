@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -19,6 +20,16 @@ const mib = 1 << 20
 type cost struct {
 	time time.Duration
 	peak int64
+	// floor is the least that peak can read; see resetPeak.
+	floor int64
+}
+
+// memory formats the peak, as a bound if it is lost in the floor.
+func (c cost) memory() string {
+	if c.peak > 0 && c.peak < c.floor+mib/2 {
+		return "≤ " + size(c.peak)
+	}
+	return size(c.peak)
 }
 
 // A command is a process to run to its end.
@@ -40,7 +51,7 @@ func (b *bench) exec(c command) string {
 	cmd := exec.CommandContext(b.ctx, c.argv[0], c.argv[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.dir, c.stdin, &stdout, &stderr
 	cmd.Env = append(cmd.Environ(), c.env...)
-	forgetPeak()
+	floor := resetPeak()
 	start := time.Now()
 	err := cmd.Run()
 	elapsed := time.Since(start)
@@ -51,6 +62,7 @@ func (b *bench) exec(c command) string {
 	if c.timed {
 		b.spent.time += elapsed
 		b.spent.peak = max(b.spent.peak, peakOf(cmd.ProcessState))
+		b.spent.floor = max(b.spent.floor, floor)
 	}
 	return strings.TrimSpace(stdout.String())
 }
@@ -71,6 +83,7 @@ type daemon struct {
 	cmd    *exec.Cmd
 	stdout *bufio.Reader
 	stderr strings.Builder
+	floor  int64
 }
 
 func (b *bench) start(dir string, argv ...string) *daemon {
@@ -80,7 +93,7 @@ func (b *bench) start(dir string, argv ...string) *daemon {
 	}
 	d.cmd.Dir, d.cmd.Stderr = dir, &d.stderr
 	stdout, err := d.cmd.StdoutPipe()
-	forgetPeak()
+	d.floor = resetPeak()
 	if b.ok(err) && b.ok(d.cmd.Start()) {
 		d.stdout = bufio.NewReader(stdout)
 		b.cleanups = append(b.cleanups, func() { d.stop() })
@@ -101,10 +114,10 @@ func (d *daemon) ready() string {
 	return line
 }
 
-// stop ends the daemon and returns its peak memory.
-func (d *daemon) stop() int64 {
+// stop ends the daemon and returns the memory it took.
+func (d *daemon) stop() cost {
 	if d.cmd.Process == nil {
-		return 0
+		return cost{}
 	}
 	if d.cmd.ProcessState == nil {
 		// These fail only if it has ended already, or by the signal.
@@ -113,7 +126,7 @@ func (d *daemon) stop() int64 {
 		_ = d.cmd.Wait()
 		kill.Stop()
 	}
-	return peakOf(d.cmd.ProcessState)
+	return cost{peak: peakOf(d.cmd.ProcessState), floor: d.floor}
 }
 
 // A reply has those fields of sprawlctl's JSON that are checked here.
@@ -132,7 +145,9 @@ type reply struct {
 func (b *bench) decode(text string) (r reply) {
 	if b.err == nil {
 		err := json.Unmarshal([]byte(text), &r)
-		b.expect(err == nil, "cannot read the reply %.200q: %v", text, err)
+		// Some commands use these names for other things, which are left empty.
+		_, otherType := errors.AsType[*json.UnmarshalTypeError](err)
+		b.expect(err == nil || otherType, "cannot read the reply %.200q: %v", text, err)
 	}
 	return r
 }

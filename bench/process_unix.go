@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"runtime"
@@ -17,10 +18,14 @@ func peakOf(state *os.ProcessState) int64 {
 	return peak << 10
 }
 
-// forgetPeak lowers this process's peak memory to its present size, because
-// Linux starts a child's peak at that of its parent. Elsewhere it does nothing.
-func forgetPeak() {
+// resetPeak lowers this process's peak memory to its present size, and returns
+// that, because Linux starts a child's peak at its parent's. Elsewhere it is 0.
+func resetPeak() int64 {
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
+	var mapped, resident int64
+	pages, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(pages), &mapped, &resident)
+	return resident * int64(os.Getpagesize())
 }
 
 // allocated is the disk space that a file takes.

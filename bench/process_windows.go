@@ -9,6 +9,6 @@ import (
 
 func peakOf(*os.ProcessState) int64 { return 0 }
 
-func forgetPeak() {}
+func resetPeak() int64 { return 0 }
 
 func allocated(info fs.FileInfo) int64 { return info.Size() }

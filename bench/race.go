@@ -83,7 +83,7 @@ func summarise(costs []cost) (sum cost) {
 	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.time, b.time) })
 	sum.time = (costs[(len(costs)-1)/2].time + costs[len(costs)/2].time) / 2
 	for _, c := range costs {
-		sum.peak = max(sum.peak, c.peak)
+		sum.peak, sum.floor = max(sum.peak, c.peak), max(sum.floor, c.floor)
 	}
 	return sum
 }

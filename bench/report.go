@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -28,13 +29,13 @@ type row struct{ work, runs, ours, peak, peers, ratio, target, verdict string }
 
 // compare judges our cost against the fastest of the peers.
 func compare(title string, runs int, want target, ours cost, peers []result) row {
-	r := row{work: title, runs: strconv.Itoa(runs), ours: duration(ours.time), peak: size(ours.peak)}
-	slices.SortFunc(peers, func(a, b result) int { return int(a.time - b.time) })
+	r := row{work: title, runs: strconv.Itoa(runs), ours: duration(ours.time), peak: ours.memory()}
+	slices.SortFunc(peers, func(a, b result) int { return cmp.Compare(a.time, b.time) })
 	var listed, wanted []string
 	for _, p := range peers {
 		text := p.name + " " + duration(p.time)
 		if p.peak > 0 {
-			text += " (" + size(p.peak) + ")"
+			text += " (" + p.memory() + ")"
 		}
 		listed = append(listed, text)
 	}
@@ -97,6 +98,8 @@ func size(bytes int64) string {
 		return ""
 	case bytes < mib:
 		return fmt.Sprintf("%d KiB", bytes>>10)
+	case bytes < 10*mib:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/mib)
 	}
 	return fmt.Sprintf("%d MiB", bytes/mib)
 }

@@ -26,8 +26,8 @@ func (b *bench) watched() {
 	ours.expectWatched()
 	little.expectWatched()
 	const limit = 100 * mib
-	peak := watcher.stop()
-	b.add(row{work: "the watcher, large", peak: size(peak), target: "under " + size(limit), verdict: verdict(peak < limit)})
+	used := watcher.stop()
+	b.add(row{work: "the watcher, large", peak: used.memory(), target: "under " + size(limit), verdict: verdict(used.peak < limit)})
 
 	byLibrary := ours.editing("sprawl", ours.watchingLibrary())
 	b.race(quick("watched checkpoint through the library, large", target{speedup: 25}), append([]contestant{byLibrary}, peers...)...)
