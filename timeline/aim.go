@@ -166,6 +166,11 @@ func (j *journey) contest(d *stepData, goals []restore.Goal, live *stage.Snapsho
 		if err != nil {
 			return err
 		}
+		if rival, err := j.rivals(other, d); err != nil {
+			return err
+		} else if !rival {
+			continue
+		}
 		paths, err := j.claimsOf(other, live)
 		unknown := errors.Is(err, ErrPruned) // so it may have changed anything in its scope
 		if err != nil && !unknown {
