@@ -122,7 +122,8 @@ func (d *document) push(array *hujson.Array, depth int, content any) error {
 	return nil
 }
 
-// trailingComma returns the AfterExtra that gives a value a comma if last has one.
+// trailingComma returns the AfterExtra of an item that takes last's place.
+// hujson writes a comma after the last item unless that is nil.
 func trailingComma(last hujson.Value) hujson.Extra { return last.AfterExtra[:0:0] }
 
 // makeRoom returns what goes before a new last item. It takes over the comments
@@ -156,11 +157,9 @@ func remove[T any](items *[]T, closing *hujson.Extra, doomed func(*hujson.Value)
 		if i+1 < len(*items) {
 			following, _ := ends(&(*items)[i+1])
 			next = &following.BeforeExtra
-		} else if i > 0 && last.AfterExtra == nil {
-			if _, previous := ends(&(*items)[i-1]); previous.AfterExtra != nil {
-				// Left where it is, this would be written with a comma after it.
-				first.BeforeExtra, previous.AfterExtra = slices.Concat(previous.AfterExtra, first.BeforeExtra), nil
-			}
+		} else if i > 0 {
+			_, previous := ends(&(*items)[i-1])
+			first.BeforeExtra, previous.AfterExtra = slices.Concat(previous.AfterExtra, first.BeforeExtra), trailingComma(*last)
 		}
 		*next = keepComments(first.BeforeExtra, keepComments(last.AfterExtra, *next))
 		*items = slices.Delete(*items, i, i+1)
