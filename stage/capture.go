@@ -157,7 +157,7 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	if index.changed && (w.Into != nil || w.Strict) {
+	if index.changed {
 		blobs, err := w.saveIndex(&index, s)
 		if err != nil {
 			return nil, err
