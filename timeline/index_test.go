@@ -1,0 +1,117 @@
+package timeline_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// index returns the bytes of git's index, or "none".
+func (f *fixture) index() string {
+	data, err := os.ReadFile(f.path(".git/index"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "none"
+	}
+	ok(f, err)
+	return string(data)
+}
+
+func (f *fixture) stage(files tree) {
+	f.write(files)
+	f.git("add -A")
+}
+
+func TestTheIndexComesBackByteForByte(t *testing.T) {
+	t.Parallel()
+	for _, setup := range []string{"--index-version 2", "--index-version 4", "--split-index"} {
+		t.Run(setup, func(t *testing.T) {
+			f := start(t, tree{"d/a": "old", "b": "old"})
+			f.git("update-index " + setup)
+			f.stage(tree{"d/a": "only ever staged"})
+			f.write(tree{"d/a": "on disk"})
+			raw := f.index()
+			f.step(func() {
+				f.stage(tree{"c": "new"})
+				f.git("update-index --no-split-index")
+			})
+			shared, err := filepath.Glob(f.path(".git/sharedindex.*"))
+			ok(t, err)
+			for _, path := range shared {
+				ok(t, os.Remove(path))
+			}
+			f.git("gc -q --prune=now")
+			equal(t, f.undo().Index, true)
+			equal(t, f.index(), raw)
+			equal(t, f.git("show :d/a"), "only ever staged")
+			equal(t, f.git("status --porcelain"), "MM d/a")
+		})
+	}
+}
+
+func TestNoIndexComesBackAsNone(t *testing.T) {
+	f := start(t, nil)
+	f.step(func() { f.stage(tree{"a": "new"}) })
+	f.undo()
+	equal(t, f.index(), "none")
+	f.redo()
+	equal(t, f.git("status --porcelain"), "A  a")
+}
+
+func TestARestoredIndexNamesNoTreeThatGitHasPruned(t *testing.T) {
+	f := start(t, tree{"d/a": "old"})
+	f.stage(tree{"d/a": "staged"})
+	staged := f.git("write-tree")
+	f.write(tree{"d/a": "on disk"})
+	f.step(func() { f.git("reset -q") })
+	f.git("gc -q --prune=now")
+	f.undo()
+	equal(t, f.git("write-tree"), staged)
+	equal(t, f.git("show "+staged+":d/a"), "staged")
+}
+
+func TestAnIndexWithTheSameEntriesIsNotWritten(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	mark := f.checkpoint()
+	f.write(tree{"a": "new"})
+	f.git("update-index --index-version 4")
+	raw := f.index()
+	equal(t, f.rewind(mark).Index, false)
+	equal(t, f.index(), raw)
+}
+
+func TestOtherStagedWorkIsADirtyIndex(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	f.step(func() { f.stage(tree{"a": "new"}) })
+	f.stage(tree{"b": "person"})
+	refused(t, f.conflicts(anUndo, conflicts{"": restore.DirtyIndex}), errs.Conflict, "--files-only")
+}
+
+func TestAStagedSecretIsNeitherOverwrittenNorBroughtBack(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	mark := f.checkpoint()
+	f.stage(tree{"key": secret(1)})
+	f.remove("key")
+	_ = f.conflicts(rewindTo(mark, fromPresent), conflicts{"": restore.DirtyIndex})
+	f.step(func() { f.git("reset -q") })
+	equal(t, f.undo().Left, []restore.Left{{Path: ".git/index", Reason: stage.Sensitive, Lost: true}})
+}
+
+func TestTheIndexIsWrittenUnderGitsLock(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	f.step(func() { f.stage(tree{"a": "new"}) })
+	var from string
+	f.hooked(func(op fsguard.Op) error {
+		if op.Name == "rename" && filepath.Base(op.NewPath) == "index" {
+			from = filepath.Base(op.Path)
+		}
+		return nil
+	}).undo()
+	equal(t, from, "index.lock")
+}
