@@ -85,6 +85,17 @@ func FuzzSearchingPackedRefsFindsWhatListingDoes(f *testing.F) {
 	})
 }
 
+func FuzzIndexCachesNameOnlyIdsThatTheyHold(f *testing.F) {
+	id := strings.Repeat("i", sha1.Size)
+	f.Add([]byte("\x002 1\n" + id + "d\x00-1 0\n"))
+	f.Add([]byte("a\x00100644\x000\x00100755\x00" + id + id))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		for _, id := range append(cachedTrees(body), undoneBlobs(body)...) {
+			same(t, "held", strings.Contains(string(body), string(id[:])), true)
+		}
+	})
+}
+
 func FuzzAnIndexSurvivesRewriting(f *testing.F) {
 	for _, version := range []uint32{2, 4} {
 		x := Index{version: version, Entries: []IndexEntry{

@@ -154,6 +154,12 @@ func (books shelf) standing(id string) (known, live bool) {
 	return known, live
 }
 
+// retired reports whether the id is that of a pruned or replaced checkpoint.
+func (books shelf) retired(id string) bool {
+	known, live := books.standing(id)
+	return known && !live
+}
+
 // reach is [pack.Store.Reachable] for a repository that may lack objects, as a
 // partial clone does and an old reflog entry may.
 func reach(ctx context.Context, s *workspace.Session, tips, boundary []pack.ID) (pack.Set, error) {

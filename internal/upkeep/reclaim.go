@@ -139,8 +139,7 @@ func (r *reclaimer) settlePins(ctx context.Context) error {
 			}
 			continue
 		}
-		known, live := r.books.standing(pin.ID.String())
-		if known && !live || pin.Name == repo.StagedPin(pin.ID.String()) && !r.unsure {
+		if id := pin.ID.String(); r.books.retired(id) || pin.Name == repo.StagedPin(id) && !r.unsure {
 			dead = append(dead, pin.Name)
 		}
 	}
@@ -233,10 +232,7 @@ func (r *reclaimer) compact(ctx context.Context) (err error) {
 		return err
 	}
 	reused, err := r.Objects.Reused()
-	if slices.ContainsFunc(reused, func(id pack.ID) bool {
-		known, live := r.books.standing(id.String())
-		return known && !live
-	}) {
+	if slices.ContainsFunc(reused, func(id pack.ID) bool { return r.books.retired(id.String()) }) {
 		r.deferred = "git has reused an object of these checkpoints in the last few minutes"
 	}
 	return err

@@ -8,10 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
@@ -67,22 +66,32 @@ func (a Audit) Lost() map[string]bool {
 
 // Verify checks the whole repository, without a lock. A checkpoint's objects,
 // content and pin are written before its record and removed after the record
-// that retires it. So ledgers are read first, and damage counts only if its
-// checkpoint is still listed afterwards.
+// that retires it. So ledgers are read first, and damage counts only if no
+// checkpoint was retired meanwhile.
 func Verify(ctx context.Context, w *workspace.Workspace) (Audit, error) {
+	const attempts = 3
+	for range attempts {
+		if audit, stands, err := verifyOnce(ctx, w); stands || err != nil {
+			return audit, err
+		}
+	}
+	return Audit{}, errs.New(errs.Busy, "checkpoints keep being pruned or rewritten").WithHint("verify again once that has finished")
+}
+
+func verifyOnce(ctx context.Context, w *workspace.Workspace) (_ Audit, stands bool, err error) {
 	s, err := w.Inspect(ctx)
 	if err != nil {
-		return Audit{}, err
+		return Audit{}, false, err
 	}
 	v := &verifier{Session: s, damage: map[[2]string][]string{}, staged: map[string][]string{}}
 	states, err := s.Git.States()
 	if err != nil {
-		return Audit{}, err
+		return Audit{}, false, err
 	}
 	for _, state := range states {
 		b, err := v.open(ctx, state)
 		if err != nil {
-			return Audit{}, err
+			return Audit{}, false, err
 		}
 		if b == nil {
 			continue
@@ -90,16 +99,20 @@ func Verify(ctx context.Context, w *workspace.Workspace) (Audit, error) {
 		defer b.Close()
 		v.books, v.audit.Checkpoints = append(v.books, b), v.audit.Checkpoints+len(b.checkpoints)
 		if err := v.checkContent(ctx, b); err != nil {
-			return Audit{}, err
+			return Audit{}, false, err
 		}
 	}
 	if err := v.checkPins(); err != nil {
-		return Audit{}, err
+		return Audit{}, false, err
 	}
 	if err := v.checkObjects(ctx); err != nil {
-		return Audit{}, err
+		return Audit{}, false, err
 	}
-	return v.conclude(ctx)
+	for _, key := range slices.SortedFunc(maps.Keys(v.damage), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		spoilt := slices.Compact(slices.Sorted(slices.Values(v.damage[key])))
+		v.audit.Damage = append(v.audit.Damage, Damage{key[0], key[1], append([]string{}, spoilt...)})
+	}
+	return v.audit, len(v.damage) == 0 || !v.overtaken(ctx), ctx.Err()
 }
 
 type verifier struct {
@@ -108,7 +121,7 @@ type verifier struct {
 	books  shelf
 	damage map[[2]string][]string // kind and detail, to the checkpoints it spoils
 	staged map[string][]string    // a commit of staged blobs, to its checkpoints
-	strays []plumbing.Hash        // what pins hold that no ledger knows
+	strays []gitdir.Ref           // pins that no ledger knows
 }
 
 func (v *verifier) note(kind, detail string, checkpoints ...string) {
@@ -206,7 +219,7 @@ func (v *verifier) checkPins() error {
 		id := pin.ID.String()
 		values[pin.Name] = id
 		if known, _ := v.books.standing(id); !known && pin.Name != repo.StagedPin(id) && !pin.ID.IsZero() {
-			v.strays = append(v.strays, pin.ID)
+			v.strays = append(v.strays, pin)
 		}
 	}
 	v.audit.Strays = len(v.strays)
@@ -228,29 +241,23 @@ func (v *verifier) checkPins() error {
 	return nil
 }
 
-// conclude leaves out the damage to checkpoints that were retired meanwhile.
-func (v *verifier) conclude(ctx context.Context) (Audit, error) {
-	if len(v.damage) == 0 {
-		return v.audit, nil
-	}
+// overtaken reports whether something that was checked has since been retired.
+func (v *verifier) overtaken(ctx context.Context) bool {
 	var now shelf
+	var checked []string
+	for _, pin := range v.strays {
+		checked = append(checked, pin.ID.String())
+	}
 	for _, b := range v.books {
+		for _, c := range b.checkpoints {
+			checked = append(checked, c.ID)
+		}
 		if s, err := v.Sibling(ctx, b.Git.State); err == nil {
 			defer s.Close()
 			if later, err := readBook(ctx, s); err == nil {
-				b = later
+				now = append(now, later)
 			}
 		}
-		now = append(now, b)
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(v.damage), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-		spoilt := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(v.damage[key]))), func(id string) bool {
-			known, live := now.standing(id)
-			return known && !live
-		})
-		if len(spoilt) > 0 || len(v.damage[key]) == 0 {
-			v.audit.Damage = append(v.audit.Damage, Damage{key[0], key[1], append([]string{}, spoilt...)})
-		}
-	}
-	return v.audit, ctx.Err()
+	return slices.ContainsFunc(checked, now.retired)
 }

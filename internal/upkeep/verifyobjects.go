@@ -21,8 +21,8 @@ func (v *verifier) checkObjects(ctx context.Context) error {
 			users[c.commit()] = []string{c.ID}
 		}
 	}
-	for _, id := range v.strays {
-		users[id] = []string{id.String()}
+	for _, pin := range v.strays {
+		users[pin.ID] = nil
 	}
 	for id, checkpoints := range v.staged {
 		users[plumbing.NewHash(id)] = checkpoints
@@ -61,7 +61,7 @@ func (v *verifier) blame(ctx context.Context, users map[pack.ID][]string, bad ma
 		return err
 	}
 	search, unplaced := newSearch(v.Objects, func(id pack.ID) bool { return bad[id] != "" }), maps.Clone(bad)
-	named := map[pack.ID]string{}
+	named, spoilt := map[pack.ID]string{}, map[pack.ID]bool{}
 	for _, id := range slices.SortedFunc(maps.Keys(users), func(a, b pack.ID) int { return slices.Compare(a[:], b[:]) }) {
 		found, err := search.in(id)
 		if err != nil {
@@ -74,7 +74,15 @@ func (v *verifier) blame(ctx context.Context, users map[pack.ID][]string, bad ma
 				}
 				delete(unplaced, s.id)
 			}
-			v.note(inObject, named[s.id], users[id]...)
+			if users[id] != nil {
+				v.note(inObject, named[s.id], users[id]...)
+			}
+		}
+		spoilt[id] = len(found) > 0
+	}
+	for _, pin := range v.strays {
+		if spoilt[pin.ID] {
+			v.note(inPin, fmt.Sprintf("the ref %s is in no ledger, and what it names is not whole", pin.Name))
 		}
 	}
 	for _, detail := range unplaced {
