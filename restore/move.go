@@ -58,9 +58,14 @@ func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) 
 	deltas, err := stage.Diff(from, to)
 	kept := deltas[:0]
 	for _, d := range deltas {
-		if scope.Contains(d.Path) || scope.Touches(d.Path) && d.From.Kind != d.To.Kind && (d.From.Kind == stage.Folder || d.To.Kind == stage.Folder) {
-			kept = append(kept, d)
+		switch {
+		case scope.Contains(d.Path):
+		case !scope.Touches(d.Path), (d.From.Kind == stage.Folder) == (d.To.Kind == stage.Folder):
+			continue
+		case d.From.Stored():
+			d.From = stage.Node{} // the capture did not read it, so it is an earlier checkpoint's
 		}
+		kept = append(kept, d)
 	}
 	return kept, err
 }

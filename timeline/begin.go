@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
@@ -112,9 +113,13 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		} else if first != nil {
 			return o.replay(first.Step)
 		}
+		opts := opts
+		if opts.Scope, err = o.reach(opts.Scope); err != nil {
+			return nil, err
+		}
 		var d *stepData
 		if open != nil && open.yields() && opts.Call != "" {
-			d, err = open, o.join(open, opts)
+			d, err = open, o.join(open, opts.Scope)
 		} else if d, err = o.begin(opts); err == nil && opts.Lease == 0 {
 			leased, err = d.ID, o.hold(d)
 		}
@@ -130,6 +135,25 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		t.release(leased)
 	}
 	return result, err
+}
+
+// reach widens a scope to any file or link that stands where a folder on the
+// way to it would be. A step can only get past that by destroying it.
+func (o *op) reach(named stage.Scope) (stage.Scope, error) {
+	scope, err := named.Spelled(o.s.Root)
+	if err != nil {
+		return nil, err
+	}
+	for i, path := range scope {
+		for above := path.Dir(); above != ""; above = above.Dir() {
+			if st, _ := o.s.Root.Lstat(above); st.Kind == fsguard.Folder {
+				break
+			} else if st.Kind != fsguard.Missing {
+				scope[i] = above
+			}
+		}
+	}
+	return scope.Clean()
 }
 
 func (o *op) replay(step string) (*StepResult, error) {
@@ -205,11 +229,7 @@ func (o *op) open(d *stepData) error {
 
 // join widens the open step for a call that reaches past its scope, saving what
 // that adds first.
-func (o *op) join(d *stepData, opts StepOptions) error {
-	scope, err := stage.Scope(opts.Scope).Spelled(o.s.Root)
-	if err != nil {
-		return err
-	}
+func (o *op) join(d *stepData, scope stage.Scope) error {
 	beyond := func(a Address) bool { return !d.Scope.Contains(a) }
 	if len(d.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, beyond)) {
 		before, err := o.tx.Capture(o.ctx, o.request("", scope), repo.Purpose{Auto: true})

@@ -118,6 +118,19 @@ func TestAScopedRewindAlsoTakesBackTheRunsLaterSteps(t *testing.T) {
 	f.holds(tree{"a": "0", "b": "person's", "c": "theirs", "d": "earlier"})
 }
 
+func TestAScopedStepSavesAFileInItsWayAndRevivesNoStaleOne(t *testing.T) {
+	f := start(t, tree{"a": "stale", "b": "stale"})
+	f.checkpoint()
+	f.write(tree{"a": "a person's"})
+	f.remove("b")
+	f.step(func() {
+		f.remove("a")
+		f.write(tree{"a/x/y": "new", "b/x": "new"})
+	}, "a/x/y", "b/x")
+	f.undo()
+	f.holds(tree{"a": "a person's"})
+}
+
 func TestFilesComeBackAsStepsThatCanBeUndone(t *testing.T) {
 	f := start(t, tree{"d/a": "old", "d/b": "old", "c": "old"})
 	mark := f.checkpoint()
