@@ -107,6 +107,9 @@ scenario("new steps appear, idle ones fold, and the keyboard reaches everything"
   await see(page, "#detail h2", "Look again");
 
   await page.keyboard.press("c");
+  await page.keyboard.press("Escape");
+  await page.locator("dialog").waitFor({ state: "hidden" });
+  await page.keyboard.press("c");
   await page.keyboard.type("current curl");
   await page.keyboard.press("Enter");
   await see(page, ".row[aria-selected=true]", "current curl");

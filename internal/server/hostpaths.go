@@ -54,27 +54,36 @@ func (f folders) and(err error) folders {
 func (f folders) hide(text string) string {
 	for _, folder := range f {
 		var out strings.Builder
-		rest := text
 		for {
-			before, after, found := strings.Cut(rest, folder.path)
+			before, after, found := strings.Cut(text, folder.path)
 			if !found {
 				break
 			}
 			out.WriteString(before)
-			if after != "" && inName(after[0]) && after != "." && !strings.HasPrefix(after, ". ") {
-				out.WriteString(folder.path) // the start of a longer name
-			} else {
+			if folder.standsBetween(before, after) {
 				out.WriteString(folder.alias)
+			} else {
+				out.WriteString(folder.path)
 			}
-			rest = after
+			text = after
 		}
-		text = out.String() + rest
+		text = out.String() + text
 	}
 	return text
 }
 
+// standsBetween tells the folder from the start of a longer name, and one as
+// short as /tmp from the end of a relative path.
+func (f folder) standsBetween(before, after string) bool {
+	if short := strings.LastIndexByte(f.path, '/') == 0; short && before != "" && inName(before[len(before)-1]) {
+		return false
+	}
+	after = strings.TrimLeft(after, ".") // a sentence may end there
+	return after == "" || !inName(after[0])
+}
+
 func inName(c byte) bool {
-	return c >= 0x80 || 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '.' || c == '_' || c == '-'
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("._-~", c) >= 0
 }
 
 // hideAll is hide for the text of an error, where any other absolute path is

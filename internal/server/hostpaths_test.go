@@ -18,15 +18,16 @@ func TestAnErrorKeepsNoHostPath(t *testing.T) {
 		t.Skip("the folders are Unix paths")
 	}
 	denied := fmt.Errorf("%w", &fs.PathError{Op: "open", Path: "/mnt/big disk/git/config", Err: fs.ErrPermission})
-	f := folders{}.with("/srv/my code", "..").with("/srv/my code/app", ".").with("/", "?").with("", "?").and(denied)
+	f := folders{}.with("/srv/my code", "..").with("/srv/my code/app", ".").with("/tmp", "~").with("/", "?").with("", "?").and(denied)
 	for text, want := range map[string]string{
-		"open /srv/my code/app/a.txt: gone": "open ./a.txt: gone",
-		"/srv/my code/app-try exists":       "../app-try exists",
-		"nothing in /srv/my code/app.":      "nothing in ..",
-		`read "/opt/other one/x" (/etc/y)`:  `read "…/x" (…/y)`,
-		`open C:\Users\me\x: gone`:          `open …\x: gone`,
-		denied.Error():                      "open …/config: permission denied",
-		"refs/heads/main and a / b":         "refs/heads/main and a / b",
+		"open /srv/my code/app/a.txt: gone":      "open ./a.txt: gone",
+		"/srv/my code/app-try exists":            "../app-try exists",
+		"nothing in /srv/my code/app.":           "nothing in ..",
+		`read "/opt/other one/x" (/etc/y)`:       `read "…/x" (…/y)`,
+		`open C:\Users\me\x: gone`:               `open …\x: gone`,
+		denied.Error():                           "open …/config: permission denied",
+		"cc -I/srv/my code/app/x /tmp/y z/tmp/y": "cc -I./x ~/y z/tmp/y",
+		"refs/heads/main and a / b":              "refs/heads/main and a / b",
 	} {
 		if got := f.hideAll(text); got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)

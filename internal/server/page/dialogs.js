@@ -37,7 +37,9 @@ function ask(title, verb, submit, ...content) {
     }
   };
   // What is under way cannot be called off.
-  dialog.oncancel = (event) => fields.disabled && event.preventDefault();
+  dialog.oncancel = (event) => {
+    if (fields.disabled) event.preventDefault();
+  };
   fill(dialog, el("form", { onsubmit }, el("h2", { id: "dialog-title" }, title), fields));
   dialog.showModal();
   return confirm;
@@ -96,7 +98,7 @@ export class Dialogs {
         const expected = choices.from_present ? "" : trip.cursor;
         reviewed = { ...target, ...choices, expected_current_checkpoint_id: expected, reviewed_digest: trip.digest, operation_key: newKey() };
         const focused = view.contains(document.activeElement) && document.activeElement?.id;
-        fill(view, el("p", "subject", trip.subject ? this.story.titleOf(trip.subject) : about), conflicts(trip, preview), ...ways(kind, trip, choices, preview), ...effects(trip));
+        fill(view, el("p", "subject", trip.subject ? this.story.titleOf(trip.subject) : about), conflicts(trip, preview), ...ways(kind, trip, choices, preview), ...effects(trip, choices));
         if (focused) (document.getElementById(focused) ?? dialog).focus();
         confirm.disabled = trip.conflict_count > 0 || !this.control;
       } catch (error) {
@@ -149,8 +151,8 @@ function ways(kind, trip, choices, changed) {
   ];
 }
 
-/** @param {Trip} trip */
-function effects(trip) {
+/** @param {Trip} trip @param {Choices} choices */
+function effects(trip, choices) {
   const blocked = trip.conflict_count > 0;
   const left = trip.left.map((file) => el("li", "", pathOf(file), word(say().reasons, file.reason), file.lost && ` ${say().lost}`));
   // Paths that stay are listed one by one, so only the step's own reasons remain to be told.
@@ -162,6 +164,6 @@ function effects(trip) {
     trip.index && el("p", "", say().index),
     trip.left_count > 0 && el("div", "note partial", el("h3", "", say().left), el("ul", "", ...left, rest(trip.left_count, left))),
     gaps(caveats, []),
-    !blocked && el("p", "aside", say().savedFirst),
+    !blocked && choices.discard.length === 0 && el("p", "aside", say().savedFirst),
   ];
 }

@@ -49,7 +49,8 @@ export function counts({ added, removed }) {
 
 /** @param {unknown} error */
 export function explain(error) {
-  return error instanceof Refusal ? [error.message, error.hint].filter(Boolean).join(" — ") : say().offline;
+  if (!(error instanceof Refusal)) return say().offline;
+  return error.status === 401 ? say().wrongToken : [error.message, error.hint].filter(Boolean).join(" — ");
 }
 
 /** @param {unknown} error */

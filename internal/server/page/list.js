@@ -116,7 +116,7 @@ export class List {
       if (this.closed || drawn !== this.#drawn) return;
       if ("folded" in row || !hasChanges(row) || this.#changes.has(row.key)) continue;
       this.#changes.set(row.key, undefined);
-      // Without them the row still has its number of files, and the details tell the error.
+      // Without them the row still has its number of changes, and the details tell the error.
       this.#changes.set(row.key, await this.story.client.changes(row.at, row.from, filesCounted).catch(() => undefined));
       for (const [shown, element] of this.#drawn) {
         if (shown.key === row.key) element.querySelector(".files")?.replaceWith(this.#files(row));
@@ -159,7 +159,10 @@ export class List {
   /** @param {Entry} entry */
   #files(entry) {
     const found = this.#changes.get(entry.key);
-    if (!found?.changes.length) return el("div", "line files", entry.step?.outcome || !entry.step ? say().files(entry.item.changed) : "…");
+    if (entry.step && !entry.step.outcome) return el("div", "line", "…");
+    if (entry.item.changed === 0) return el("div", "line", say().noChanges);
+    // The count also takes in the index, and paths that were not saved.
+    if (!found?.changes.length) return el("div", "line files", say().changed(entry.item.changed));
     const names = found.changes.map(({ path }) => visible(path.slice(path.lastIndexOf("/") + 1))).join(", ");
     const number = found.more ? entry.item.changed : found.changes.length;
     const sum = (/** @type {"added" | "removed"} */ side) => found.changes.reduce((total, change) => total + change[side], 0);
