@@ -12,6 +12,8 @@
 package restore
 
 import (
+	"errors"
+
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -52,8 +54,8 @@ func Reverse(deltas []stage.Delta) []Goal {
 	return goals
 }
 
-// Within returns the deltas between two snapshots that a capture of scope
-// vouches for: those in it, and the folders on the way to it.
+// Within returns, in no order, the deltas between two snapshots that a capture
+// of scope vouches for: those in it, and the folders on the way to it.
 func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) {
 	deltas, err := stage.Diff(from, to)
 	kept := deltas[:0]
@@ -67,5 +69,30 @@ func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) 
 		}
 		kept = append(kept, d)
 	}
-	return kept, err
+	if err != nil || from.Manifest.Notes == to.Manifest.Notes {
+		return kept, err
+	}
+	gone, err := lostHistories(from, to, scope)
+	return append(kept, gone...), err
+}
+
+// lostHistories returns a deletion for each nested repository whose .git has
+// gone. No tree shows that, since a .git is skipped by name.
+func lostHistories(from, to *stage.Snapshot, scope stage.Scope) (gone []stage.Delta, err error) {
+	then, thenErr := from.NestedHeads()
+	now, nowErr := to.NestedHeads()
+	if err := errors.Join(thenErr, nowErr); err != nil {
+		return nil, err
+	}
+	for folder := range then {
+		if _, still := now[folder]; still || !scope.Contains(folder) {
+			continue
+		}
+		if n, err := to.Node(folder); err != nil {
+			return nil, err
+		} else if n.Kind != stage.LeftOut {
+			gone = append(gone, stage.Delta{Path: folder.Join(".git"), From: stage.Node{Kind: stage.LeftOut, Reason: stage.Nested, IsFolder: true}})
+		}
+	}
+	return gone, nil
 }

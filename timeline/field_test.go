@@ -112,6 +112,17 @@ func TestUndoReachesIntoANestedRepositoryAndSparesItsGitFolder(t *testing.T) {
 	_ = f.conflicts(anUndo, conflicts{"lib/x": restore.CommitDrift})
 }
 
+func TestUndoSaysThatANestedRepositorysHistoryCannotComeBack(t *testing.T) {
+	f := start(t, nil)
+	f.edit(tree{"lib/x": "x"})
+	for _, name := range []string{"lib/.git", "lib"} {
+		f.git("-C lib init -q")
+		f.step(func() { f.remove(name) })
+		equal(t, f.undo().Left, []restore.Left{{Path: "lib/.git", Reason: stage.Nested, Lost: true}})
+		f.holds(tree{"lib/x": "x"})
+	}
+}
+
 func TestHeadNeverMoves(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	mark := f.checkpoint()

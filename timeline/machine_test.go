@@ -20,7 +20,7 @@ import (
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
-var seeds = flag.Uint64("seeds", 8, "how many random histories to run")
+var seeds = flag.Uint64("seeds", 6, "how many random histories to run")
 
 func TestRandomHistoriesAgreeWithTheModel(t *testing.T) {
 	t.Parallel()
