@@ -16,7 +16,7 @@ import (
 func Example() {
 	ctx := context.Background()
 	dir, _ := os.MkdirTemp("", "workspace")
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	notes := filepath.Join(dir, "notes.txt")
 	_ = os.WriteFile(notes, []byte("keep me\n"), 0o644)
 

@@ -3,6 +3,7 @@ package timeline
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -77,7 +78,7 @@ func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err
 		what = "found the fork in " + f.Dir + " complete"
 	case finish && source != nil && t.authorize(ctx, Action{Kind: "fork", Target: f.Source, Dir: f.Dir, Branch: f.Branch}) == nil &&
 		t.fill(ctx, f, source.Snapshot, false) == nil:
-		whole, what = true, "finished the fork in " + f.Dir + ", keeping the edits made there"
+		whole, what = true, "finished the fork in "+f.Dir+", keeping the edits made there"
 	}
 	var id operation
 	if whole {
@@ -151,6 +152,10 @@ func (o *op) removeFork(f *Fork) error {
 		return err
 	}
 	if err := parent.RemoveAll(name); err != nil {
+		return err
+	}
+	// Or a power cut could bring the folder back after the ledger has let it go.
+	if err := parent.SyncDir(""); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// A branch that has moved, or that the owner has checked out, is theirs now.
