@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"path"
 	"strings"
 
 	"github.com/zeebo/blake3"
@@ -46,7 +47,7 @@ func (c *CAS) Put(data []byte) (Digest, error) {
 	}
 	// A copy that has rotted must not pass for this one.
 	if stored, err := c.folder.ReadFile(name); err == nil && bytes.Equal(stored, data) {
-		return d, nil
+		return d, c.folder.SyncDir(path.Dir(name)) // its writer may have died before this
 	}
 	if err := c.folder.WriteFile(name, data, 0o666); err != nil {
 		return "", err

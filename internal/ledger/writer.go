@@ -23,6 +23,7 @@ type Writer struct {
 	ledger *Ledger
 	lock   *fsguard.Lock
 	buffer []byte // the added lines
+	synced bool   // the lines that it found are known to be durable
 	ended  error  // why nothing more can be written
 }
 
@@ -104,12 +105,20 @@ func (w *Writer) last() *segment {
 // Sync makes the added entries durable, with one write and one fsync. If it
 // fails they are taken back; only a crash, or a disk that refuses that too,
 // can leave some of them behind.
-func (w *Writer) Sync() error {
-	if w.ended != nil || len(w.added) == 0 {
+//
+// It vouches for the earlier lines too, even with nothing added: the caller may
+// be acting on one whose writer died before syncing it.
+func (w *Writer) Sync() (err error) {
+	switch {
+	case w.ended != nil:
 		return w.ended
+	case len(w.added) > 0:
+		err = w.write()
+	case !w.synced:
+		err = w.syncLast()
 	}
-	err := w.write()
 	if err == nil {
+		w.synced = true
 		for _, l := range w.added {
 			w.extend(l)
 		}
@@ -155,6 +164,18 @@ func (w *Writer) write() error {
 	return nil
 }
 
+func (w *Writer) syncLast() error {
+	last := w.last()
+	if last == nil {
+		return nil
+	}
+	f, err := w.chain.folder.OpenHandle(last.Name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
 func truncate(f *fsguard.Handle, size int64) error {
 	if err := f.Truncate(size); err != nil {
 		return err
@@ -174,15 +195,9 @@ func (w *Writer) create(s *segment) error {
 			return err
 		}
 	}
-	if last := w.last(); s != last {
-		if last != nil {
-			full, err := folder.OpenHandle(last.Name, os.O_WRONLY, 0)
-			if err != nil {
-				return err
-			}
-			if err := errors.Join(full.Sync(), full.Close()); err != nil {
-				return err
-			}
+	if s != w.last() {
+		if err := w.syncLast(); err != nil {
+			return err
 		}
 		f, err := folder.OpenHandle(s.Name, os.O_WRONLY|os.O_CREATE, 0o666)
 		if err != nil {
