@@ -174,7 +174,12 @@ func (b *Batch) Remove(a Address, was Stat) error {
 }
 
 // RemovePart deletes at once the part that a dead writer left beside a, if any.
+// Commit then also syncs the folders on the way to a, as that writer would have.
 func (b *Batch) RemovePart(a Address) error {
+	for folder := a; folder != ""; {
+		folder = folder.Dir()
+		b.touch(folder)
+	}
 	if st, err := b.root.Lstat(a.Dir().Join(partName(a.Base()))); err != nil || st.Kind == Missing {
 		return err
 	}
@@ -183,7 +188,6 @@ func (b *Batch) RemovePart(a Address) error {
 		if !b.stale(d, name) {
 			return nil
 		}
-		b.touch(a.Dir())
 		return d.remove(name, false)
 	})
 }

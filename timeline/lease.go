@@ -126,7 +126,7 @@ func busyRun(d *stepData) error {
 // becomes of the call that found it.
 func (o *op) abandon(d *stepData) error {
 	if d.Request != "" {
-		o.sweep(d)
+		_ = o.sweep(d) // a part that stays is never captured
 	}
 	d.Reasons = append(d.Reasons, Unattended)
 	if _, _, err := o.close(d, Interrupted, repo.Purpose{}); err != nil {
@@ -140,14 +140,14 @@ func (o *op) abandon(d *stepData) error {
 }
 
 // sweep removes the temporary files that a dead travel left beside the paths it
-// was writing. One that stays is never captured, so a failure stops nothing.
-func (o *op) sweep(d *stepData) {
+// was writing, and makes what it did write durable.
+func (o *op) sweep(d *stepData) error {
 	deltas, _ := o.concerned(d)
 	batch := o.s.Root.NewBatch()
 	for _, delta := range deltas {
 		_ = batch.RemovePart(delta.Path)
 	}
-	_ = batch.Commit()
+	return batch.Commit()
 }
 
 // concerned returns the paths that a travel may have meant to write.

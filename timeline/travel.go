@@ -271,7 +271,11 @@ func (j *journey) resume() (*stepData, *restore.Plan, error) {
 	}
 	j.resumed.Reasons = append(j.resumed.Reasons, Unattended)
 	j.recovered("resumed %s step %s of run %s", j.Kind, j.resumed.ID, j.resumed.Run)
-	return j.resumed, plan, nil
+	// The dead process may have synced neither its record nor what it wrote.
+	if err := j.s.Sync(); err != nil {
+		return nil, nil, err
+	}
+	return j.resumed, plan, j.sweep(j.resumed)
 }
 
 // finish applies the plan and closes the step, however that went.
