@@ -36,11 +36,16 @@ func (s *Session) LFSPointer(id pack.ID) (p LFSPointer, ok bool) {
 		return p, false
 	}
 	_, text, err := s.Objects.Read(id)
-	if err == nil {
-		_, err = fmt.Sscanf(string(text), lfsFormat, &p.OID, &p.Size)
+	if err != nil {
+		return p, false
 	}
+	return parseLFSPointer(text)
+}
+
+func parseLFSPointer(text []byte) (p LFSPointer, ok bool) {
+	_, err := fmt.Sscanf(string(text), lfsFormat, &p.OID, &p.Size)
 	digest, _ := hex.DecodeString(p.OID)
-	return p, err == nil && len(p.OID) == 2*sha256.Size && len(digest) == sha256.Size && string(p.Text()) == string(text)
+	return p, err == nil && p.Size >= 0 && len(p.OID) == 2*sha256.Size && len(digest) == sha256.Size && string(p.Text()) == string(text)
 }
 
 func (s *Session) lfsObject(p LFSPointer) (store *fsguard.Store, name string) {
