@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"testing"
@@ -54,6 +55,17 @@ func FuzzManifest(f *testing.F) {
 			if node, err := s.Node(n.Path); err != nil || n.Path != "" && n.leftOut() && node.Kind != LeftOut && node.Kind != Sparse {
 				t.Fatalf("%+v is %+v: %v", n, node, err)
 			}
+		}
+	})
+}
+
+func FuzzAFrameIsWhatWasWrittenOrNothing(f *testing.F) {
+	f.Add(appendFrame(nil, func(b []byte) []byte { return append(b, "payload"...) }), int64(0))
+	f.Add([]byte("\xff\xff\xff\xff\x00\x00\x00\x00"), int64(-1))
+	f.Fuzz(func(t *testing.T, data []byte, offset int64) {
+		payload := (&cache{data: data}).frame(offset)
+		if payload != nil && !bytes.HasPrefix(data[offset:], appendFrame(nil, func(b []byte) []byte { return append(b, payload...) })) {
+			t.Fatalf("%q is not framed there", payload)
 		}
 	})
 }

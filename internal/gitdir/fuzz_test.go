@@ -132,3 +132,14 @@ func FuzzABitmapStaysWithinItsBytes(f *testing.F) {
 		}
 	})
 }
+
+func FuzzANumberWithAUnitNeverWraps(f *testing.F) {
+	f.Add("64")
+	f.Add(" -0x7fffffffffffffff")
+	f.Fuzz(func(t *testing.T, text string) {
+		plain, _ := parseInt(text)
+		if n, ok := parseInt(text + "G"); ok && (n>>30 != plain || n&(1<<30-1) != 0) {
+			t.Fatalf("%d times 2^30 is %d", plain, n)
+		}
+	})
+}
