@@ -65,7 +65,7 @@ func (z *inflater) readAll(size int64) ([]byte, error) {
 	for n < len(content) {
 		m, err := z.Read(content[n:])
 		n += m
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {

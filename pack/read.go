@@ -256,7 +256,7 @@ func (r *stream) Read(p []byte) (int, error) {
 		return 0, fs.ErrClosed
 	}
 	n, err := r.content.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = r.source.explain(err)
 	}
 	return n, err

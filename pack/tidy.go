@@ -66,9 +66,26 @@ func (s *Store) Compact(ctx context.Context, keep func(ID) bool) error {
 		return err
 	}
 	if keep != nil {
+		if err := s.disown(); err != nil {
+			return err
+		}
 		packs = slices.DeleteFunc(packs, ownPack.inGrace)
 	}
 	return s.merge(ctx, packs, mergeOptions{keep: keep, thorough: true})
+}
+
+// disown gives up the packs that git has taken over. We cannot drop anything
+// from them, so [Store.Usage] must not go on counting them whole.
+func (s *Store) disown() error {
+	ours, files, err := s.sweep()
+	if err != nil || listed(files, midxName+".lock") {
+		return err
+	}
+	free, err := s.mergeable(ours, files)
+	if err != nil {
+		return err
+	}
+	return remove(s.notes, slices.DeleteFunc(ours, func(name string) bool { return slices.Contains(free, name) })...)
 }
 
 // own sweeps, and returns the packs that may be merged.

@@ -279,18 +279,23 @@ func TestPruneKeepsAnObjectThatGitReusesMidway(t *testing.T) {
 }
 
 func TestPruneReleasesTheQuotaAfterGitHasTakenThePacks(t *testing.T) {
-	f := start(t, tree{"a": "0"})
-	for i := range uint64(6) {
-		f.version(strings.Repeat(secret(i)[4:20], 3))
+	for _, command := range []string{"gc -q --prune=now", "multi-pack-index write", "commit-graph write --reachable"} {
+		t.Run(command, func(t *testing.T) {
+			f := start(t, tree{"a": "0"})
+			for i := range 6 {
+				f.version(fmt.Sprint("version ", i))
+			}
+			f.git(command)
+			held := f.gc().After
+			if p := f.prune(keepOne); p.Space.Before != held || p.Space.After > held-500 {
+				t.Errorf("%+v, of %d", p.Space, held)
+			}
+			for _, next := range []string{"gc -q", "gc -q --prune=now"} {
+				f.sound()
+				f.git(next)
+			}
+		})
 	}
-	f.git("gc -q --prune=now")
-	held := f.gc().After
-	if p := f.prune(keepOne); p.Space.Before != held || p.Space.After > held-500 {
-		t.Errorf("%+v, of %d", p.Space, held)
-	}
-	f.sound()
-	f.git("gc -q --prune=now")
-	f.sound()
 }
 
 func TestPruneSparesOtherWorktreesUntilTheyAreRemoved(t *testing.T) {
