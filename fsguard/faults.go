@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/sprawlctl/sprawl/errs"
 )
 
 // An Op is an operation that is about to happen.
@@ -60,9 +62,14 @@ func (op Op) failed(err error) error {
 		err = e.Err
 	}
 	if op.NewPath != "" {
-		return &os.LinkError{Op: op.Name, Old: op.Path, New: op.NewPath, Err: err}
+		err = &os.LinkError{Op: op.Name, Old: op.Path, New: op.NewPath, Err: err}
+	} else {
+		err = &fs.PathError{Op: op.Name, Path: op.Path, Err: err}
 	}
-	return &fs.PathError{Op: op.Name, Path: op.Path, Err: err}
+	if diskFull(err) {
+		return errs.New(errs.IO, "%w", err).WithHint("the disk is full: make room and try again; what was saved is safe")
+	}
+	return err
 }
 
 // openOp names the opening of path with the flags of [os.OpenFile].

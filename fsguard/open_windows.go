@@ -62,7 +62,11 @@ func lacking(err error) bool {
 
 // ntOpen opens one component of dir, or with no name dir again. It opens a
 // reparse point itself, never what that points to.
-func ntOpen(dir windows.Handle, name string, access, share, disposition, options uint32) (h windows.Handle, err error) {
+func ntOpen(dir windows.Handle, name string, access, share, disposition, options uint32) (windows.Handle, error) {
+	return ntCreate(dir, name, access, share, disposition, options|windows.FILE_OPEN_REPARSE_POINT)
+}
+
+func ntCreate(dir windows.Handle, name string, access, share, disposition, options uint32) (h windows.Handle, err error) {
 	wide, err := wideName(name)
 	if err != nil {
 		return 0, err
@@ -75,7 +79,7 @@ func ntOpen(dir windows.Handle, name string, access, share, disposition, options
 		Attributes:    windows.OBJ_CASE_INSENSITIVE,
 	}
 	access |= windows.SYNCHRONIZE | windows.FILE_READ_ATTRIBUTES
-	options |= windows.FILE_OPEN_REPARSE_POINT | windows.FILE_OPEN_FOR_BACKUP_INTENT | windows.FILE_SYNCHRONOUS_IO_NONALERT
+	options |= windows.FILE_OPEN_FOR_BACKUP_INTENT | windows.FILE_SYNCHRONOUS_IO_NONALERT
 	err = patiently(windows.ERROR_SHARING_VIOLATION, func() error {
 		return errnoOf(windows.NtCreateFile(&h, access, &object, &windows.IO_STATUS_BLOCK{}, nil,
 			windows.FILE_ATTRIBUTE_NORMAL, share, disposition, options, 0, 0))
@@ -150,7 +154,7 @@ func openDirPath(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return folderOf(h, path, 0)
+	return folderOf(h, path)
 }
 
 // openAt opens an existing file or, with os.O_CREATE, makes a new one.
@@ -159,28 +163,31 @@ func openAt(dir *os.File, name, path string, flag int, _ uint32) (*os.File, erro
 	if flag&os.O_CREATE != 0 {
 		disposition = windows.FILE_CREATE
 	}
-	h, err := ntOpen(handle(dir), name, accessOf(flag), shareAll, disposition, windows.FILE_NON_DIRECTORY_FILE)
+	h, err := openContent(handle(dir), name, accessOf(flag), disposition, windows.FILE_NON_DIRECTORY_FILE)
 	return fileOf(h, path, err)
 }
 
 // openDirAt checks the handle, since a junction opens as a folder does. That
 // check is what stands for O_NOFOLLOW.
 func openDirAt(dir *os.File, name, path string) (*os.File, error) {
-	forbidden := uint32(windows.FILE_ATTRIBUTE_REPARSE_POINT)
 	if name == "." {
-		name, forbidden = "", 0
+		name = ""
 	}
-	h, err := ntOpen(handle(dir), name, windows.FILE_GENERIC_READ, shareAll, windows.FILE_OPEN, windows.FILE_DIRECTORY_FILE)
+	h, err := openContent(handle(dir), name, windows.FILE_GENERIC_READ, windows.FILE_OPEN, windows.FILE_DIRECTORY_FILE)
 	if err != nil {
 		return nil, err
 	}
-	return folderOf(h, path, forbidden)
+	return folderOf(h, path)
 }
 
-// folderOf takes over h if it is a folder without the forbidden attributes.
-func folderOf(h windows.Handle, path string, forbidden uint32) (*os.File, error) {
+// folderOf takes over h if it is a folder, and no link to one.
+func folderOf(h windows.Handle, path string) (*os.File, error) {
+	var tag uint32
 	info, err := query[basicInfo](h, windows.FileBasicInfo)
-	if err == nil && info.attributes&(windows.FILE_ATTRIBUTE_DIRECTORY|forbidden) != windows.FILE_ATTRIBUTE_DIRECTORY {
+	if err == nil {
+		tag, err = reparseTag(h, info.attributes)
+	}
+	if err == nil && kindOf(info.attributes, tag) != Folder {
 		err = syscall.ENOTDIR
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ const (
 	File          // a regular file
 	Folder        // a directory
 	Link          // a symbolic link
-	Junction      // any other reparse point
+	Junction      // any other reparse point that stands for another name
 	Special       // a socket, FIFO or device
 )
 

@@ -17,3 +17,8 @@ func openForChmod(dir *os.File, name, path string) (*os.File, error) {
 }
 
 func chmodOpened(f *os.File, perm uint32) error { return f.Chmod(fileMode(perm)) }
+
+func mounting(*os.File) string {
+	boot, _ := unix.Sysctl("kern.bootsessionuuid") // every supported macOS has it
+	return boot
+}

@@ -30,3 +30,11 @@ func chmodOpened(f *os.File, perm uint32) error {
 	}
 	return err
 }
+
+// mounting does with less where /proc or statx is out of reach.
+func mounting(f *os.File) string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	var st unix.Statx_t
+	_ = unix.Statx(fd(f), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID_UNIQUE, &st)
+	return string(boot) + strconv.FormatUint(st.Mnt_id, 10)
+}

@@ -180,3 +180,5 @@ func freeSpace(path string) (uint64, error) {
 	err := uninterrupted(func() error { return unix.Statfs(path, &st) })
 	return st.Bavail * uint64(st.Bsize), err
 }
+
+func diskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }

@@ -65,22 +65,20 @@ func statHandle(h windows.Handle) (Stat, error) {
 		basic.changed = info.LastWriteTime
 	}
 	st := Stat{
-		Kind: File, Perm: 0o644, Links: info.NumberOfLinks,
+		Perm: 0o644, Links: info.NumberOfLinks,
 		Size:  int64(info.FileSizeHigh)<<32 | int64(info.FileSizeLow),
 		Mtime: info.LastWriteTime.Nanoseconds(), Ctime: basic.changed.Nanoseconds(),
 		Inode: uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow), Device: uint64(info.VolumeSerialNumber),
 	}
-	switch {
-	case info.FileAttributes&windows.FILE_ATTRIBUTE_REPARSE_POINT != 0:
-		reparse, err := query[struct{ _, tag uint32 }](h, windows.FileAttributeTagInfo)
-		if err != nil {
-			return Stat{}, err
-		}
-		if st.Kind, st.Perm = Junction, 0o777; reparse.tag == windows.IO_REPARSE_TAG_SYMLINK {
-			st.Kind = Link
-		}
-	case info.FileAttributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0:
-		st.Kind, st.Perm = Folder, 0o755
+	tag, err := reparseTag(h, info.FileAttributes)
+	if err != nil {
+		return Stat{}, err
+	}
+	switch st.Kind = kindOf(info.FileAttributes, tag); {
+	case st.Kind.redirects():
+		st.Perm = 0o777
+	case st.Kind == Folder:
+		st.Perm = 0o755
 	case info.FileAttributes&windows.FILE_ATTRIBUTE_READONLY != 0:
 		st.Perm = 0o444
 	}
@@ -197,4 +195,13 @@ func freeSpace(path string) (free uint64, err error) {
 		err = windows.GetDiskFreeSpaceEx(wide, &free, nil, nil)
 	}
 	return free, err
+}
+
+func diskFull(err error) bool {
+	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
+}
+
+// mounting is the minute in which the machine started.
+func mounting(*os.File) string {
+	return time.Now().Add(-windows.DurationSinceBoot()).UTC().Format("2006-01-02T15:04")
 }

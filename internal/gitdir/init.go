@@ -100,13 +100,10 @@ func probe(git *fsguard.Store) (string, error) {
 	}
 	settings := fmt.Sprintf("\tfilemode = %t\n", modes)
 
-	// Only the result counts: Wine reports success and makes no link.
-	_ = git.Symlink("HEAD", "probe")
-	if link, _ := git.Info("probe"); link.Kind != fsguard.Link {
-		settings += "\tsymlinks = false\n"
-	}
-	if err := git.RemoveAll("probe"); err != nil {
+	if links, err := git.MakesLinks(); err != nil {
 		return "", err
+	} else if !links {
+		settings += "\tsymlinks = false\n"
 	}
 	folded, err := git.Info("hEaD")
 	if folded.Kind != fsguard.Missing {
