@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
@@ -39,6 +40,28 @@ type cacheHeader struct {
 	Token          string // the watcher's, from before the last whole capture
 	Compact        int    // the file's size when it was last written afresh
 	Root           []byte // a record with the root as its one entry
+	// Mounting and Walked tell of the last walk: see [cache.beginWalk]. Files with
+	// a ctime after Doubt, unless that is 0, are read whatever their stamps say.
+	Mounting      string
+	Walked, Doubt int64
+}
+
+// writeBack is how long written bytes may wait in memory, with a wide margin.
+const writeBack = 5 * time.Minute
+
+// beginWalk guards against a power cut since the last walk. That can keep a
+// file's new stamp and lose its new bytes, so once the filesystem has been
+// mounted anew, what was written shortly before is in doubt until a whole
+// capture has read it again.
+func (c *cache) beginWalk(mounting string, now int64) {
+	if c.Mounting != mounting && c.Walked != 0 && c.Doubt == 0 {
+		c.Doubt = c.Walked - writeBack.Nanoseconds()
+	}
+	c.Mounting, c.Walked = mounting, now
+}
+
+func (c *cache) doubts(st fsguard.Stat) bool {
+	return c.Doubt != 0 && st.Ctime > c.Doubt && st.Kind == fsguard.File
 }
 
 // openCache returns the cache if it describes previous, and otherwise nil.

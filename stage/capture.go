@@ -108,6 +108,7 @@ func withWalker(s *workspace.Session, req Request, work func(*walker) error) (er
 				return err
 			}
 		}
+		c.beginWalk(s.Root.Mounting(), now)
 		held := &holdings{objects: s.Objects, previous: req.Previous.Tree, bases: append([]pack.ID{head}, req.Held...)}
 		err := work(&walker{Request: req, s: s, cache: c, umask: umask, now: now, held: held})
 		if err != nil {
@@ -132,6 +133,7 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 		}
 	} else {
 		err = w.walkWatched(ctx)
+		w.cache.Doubt = 0
 	}
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 		st, err = at.dir.Lstat(e.name)
 	}
 	f := at.focus.child(e.name)
-	reread := w.watched && f.isNamed()
+	reread := w.watched && f.isNamed() || w.cache.doubts(st)
 	// The common case by far: a file that is as it was.
 	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && (at.sameGit || at.repo.fileMode && !e.is(matched|underLFS)) && !reread && !w.surveying {
 		return
