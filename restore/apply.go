@@ -7,6 +7,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
@@ -62,6 +63,7 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 			return err
 		}
 	}
+	p.awaitRespelled()
 	for _, e := range edits {
 		if e.To.Kind != stage.Folder {
 			continue
@@ -78,6 +80,17 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 		return err
 	}
 	return p.removeEmptied(batch, edits)
+}
+
+// awaitRespelled outwaits the kernel's cache of names. Over FUSE, that goes on
+// finding one spelling for a second after the other was removed.
+func (p *Plan) awaitRespelled() {
+	for range 40 {
+		if p.respelled = slices.DeleteFunc(p.respelled, func(path fsguard.Address) bool { return !p.occupied(path) }); len(p.respelled) == 0 {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 func each(ctx context.Context, edits []edit, f func(*edit) error) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -184,10 +185,35 @@ func (p *Plan) checkCase() error {
 		key := fold(w.Path)
 		if twin, taken := created[key]; taken {
 			p.conflict(w.Path, CaseCollision, "this filesystem cannot tell it from %q", twin)
-		} else if st, _ := p.s.Root.Lstat(w.Path); st.Kind != fsguard.Missing && !cleared[key] {
+		} else if cleared[key] {
+			p.respelled = append(p.respelled, w.Path)
+		} else if p.occupied(w.Path) {
 			p.conflict(w.Path, CaseCollision, "the same name in another case stands there")
 		}
 		created[key] = w.Path
 	}
 	return nil
+}
+
+func (p *Plan) occupied(path fsguard.Address) bool {
+	st, _ := p.s.Root.Lstat(path)
+	return st.Kind != fsguard.Missing
+}
+
+// checkLinks refuses a link where none can be made. Git's setting is only a
+// reason to try, since Git for Windows turns it off unasked.
+func (p *Plan) checkLinks() error {
+	if supported, err := p.s.Git.Config.Bool("core.symlinks", true); supported || err != nil {
+		return err
+	}
+	writes := p.sorted()
+	i := slices.IndexFunc(writes, func(w stage.Delta) bool { return w.To.Kind == stage.Link })
+	if i < 0 {
+		return nil
+	}
+	if supported, err := p.s.Git.State.MakesLinks(); supported || err != nil {
+		return err
+	}
+	return errs.New(errs.Unsupported, "%q is a symbolic link, and none can be made here", writes[i].Path).
+		WithHint("name the other paths to `sprawlctl take-back`; on Windows, Developer Mode allows links")
 }

@@ -34,6 +34,8 @@ type Plan struct {
 	doubts  []Conflict
 	general []Conflict
 	left    []Left
+	// respelled are the paths that replace the same name in another case.
+	respelled []fsguard.Address
 }
 
 // NewPlan works out what a move would write, given a capture of the live
@@ -49,7 +51,7 @@ func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) 
 			return nil, err
 		}
 	}
-	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkCase, p.checkContent, p.checkRoot, p.checkGit} {
+	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
 		if err := check(); err != nil {
 			return nil, err
 		}
