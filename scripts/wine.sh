@@ -2,6 +2,7 @@
 # Runs Go tests as Windows programs under Wine. The arguments are go test's:
 #
 #	scripts/wine.sh ./fsguard
+#	scripts/wine.sh --run sprawlctl.exe status   # or runs one program
 #
 # On Debian it needs the packages wine, wine64 and binutils-mingw-w64-x86-64.
 # Wine has real locks and sharing violations, but no symbolic links or
@@ -26,6 +27,16 @@ dll=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
 if [ ! -f "$dll" ]; then
 	printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$cache/prng.def"
 	x86_64-w64-mingw32-ld --shared --entry 0 -o "$dll" "$cache/prng.def"
+fi
+
+# A test that started Wine's services would share its output with them, and go
+# test would wait for them to end. So start them now, and let them linger.
+wineserver --persistent=10 2>/dev/null || true # it may be running already
+wine cmd /c exit >/dev/null 2>&1
+
+if [ "${1-}" = --run ]; then
+	shift
+	exec wine "$@"
 fi
 
 # os.RemoveAll, which cleans up after each test, does not recognise how Wine 8

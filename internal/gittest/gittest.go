@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -103,13 +104,26 @@ func (tree Tree) Write(t testing.TB, dir string) {
 			err = os.MkdirAll(path, 0o755)
 		case link:
 			_ = os.Remove(path)
-			err = os.Symlink(target, path)
+			Symlink(t, target, path)
 		default:
 			err = os.WriteFile(path, []byte(content), 0o644)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+// Symlink makes a symbolic link. The test is skipped on a Windows that makes
+// none, which Wine does while reporting success.
+func Symlink(t testing.TB, target, path string) {
+	t.Helper()
+	err := os.Symlink(target, path)
+	if _, unmade := os.Readlink(path); unmade != nil && runtime.GOOS == "windows" {
+		t.Skip("symbolic links cannot be made here")
+	}
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -140,7 +154,7 @@ func Read(t testing.TB, dir string) Tree {
 		case d.Type()&fs.ModeSymlink != 0:
 			var target string
 			target, err = os.Readlink(path)
-			tree[name] = "-> " + target
+			tree[name] = "-> " + filepath.ToSlash(target)
 		case d.Type().IsRegular():
 			var content []byte
 			content, err = os.ReadFile(path)
