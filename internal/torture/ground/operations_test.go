@@ -1,0 +1,205 @@
+//go:build torture && linux
+
+package ground
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
+)
+
+// A call is a command that is ready to run, and to be cut short.
+type call struct {
+	args     []string
+	after    gittest.Tree // the files once it is done, if it changes them
+	locksGit bool         // it may hold one of git's lock files
+	// acknowledged notes what success promises. The disk may be dead by then.
+	acknowledged func(reply)
+}
+
+// An operation prepares a world for a call.
+type operation struct {
+	name    string
+	prepare func(*world) call
+}
+
+func operations() []operation {
+	return []operation{
+		{"checkpoint", (*world).prepareCheckpoint},
+		{"step", (*world).prepareStep},
+		{"undo", (*world).prepareUndo},
+		{"rewind", (*world).prepareRewind},
+		{"land", (*world).prepareLand},
+		{"fork", (*world).prepareFork},
+		{"guard apply", (*world).prepareGuard},
+		{"guard rollback", (*world).prepareRollback},
+		{"bundle export", (*world).prepareExport},
+		{"bundle restore", (*world).prepareImport},
+		{"gc", (*world).prepareGC},
+		{"prune", (*world).preparePrune},
+	}
+}
+
+func (w *world) prepareCheckpoint() call {
+	files := w.edit()
+	return call{args: []string{"checkpoint"}, acknowledged: func(r reply) { w.save(r.ID, files) }}
+}
+
+func (w *world) prepareStep() call {
+	before, victim := w.edit(), w.anyPath()
+	after := maps.Clone(before)
+	delete(after, victim)
+	delete(w.written, victim)
+	return call{args: []string{"run", "--", "rm", "-f", filepath.Join(w.dir, victim)}, after: after, acknowledged: func(r reply) {
+		w.save(r.Before, before)
+		w.save(r.After, after)
+	}}
+}
+
+func (w *world) prepareUndo() call {
+	before := w.files()
+	w.run("begin")
+	after := w.edit()
+	step := w.run("end")
+	w.save(step.Before, before)
+	w.save(step.After, after)
+	return w.travel(after, before, "undo")
+}
+
+func (w *world) prepareRewind() call {
+	target := w.checkpoint()
+	return w.travel(w.edit(), target.files, "rewind", target.id)
+}
+
+func (w *world) travel(from, to gittest.Tree, args ...string) call {
+	w.written = nil
+	return call{args: args, after: to, locksGit: true, acknowledged: func(r reply) {
+		w.save(r.Before, from)
+		w.written = maps.Clone(to)
+		maps.DeleteFunc(w.written, func(name, _ string) bool { return agree(from, to, name) })
+	}}
+}
+
+func (w *world) prepareLand() call {
+	files := w.edit()
+	return call{args: []string{"land", "-m", w.name("landing ")}, locksGit: true, acknowledged: func(r reply) {
+		w.promise(func() {
+			gittest.Git(w.t, w.dir, "merge-base", "--is-ancestor", r.ID, "HEAD")
+			tar, dir := filepath.Join(w.t.TempDir(), "tar"), w.t.TempDir()
+			gittest.Git(w.t, w.dir, "archive", "-o", tar, r.ID)
+			tool(w.t, "tar", "-xf", tar, "-C", dir)
+			sameFiles(w.t, "commit "+r.ID, files, filesOf(w.t, dir))
+		})
+	}}
+}
+
+func (w *world) prepareFork() call {
+	source, name := w.checkpoint(), w.name("fork")
+	dir := w.disk.path(name)
+	return call{args: []string{"fork", source.id, dir, "--branch", name}, acknowledged: func(reply) {
+		w.promise(func() { w.checkCopy(dir, source.files) })
+	}}
+}
+
+// checkCopy checks a workspace made by a fork or from a bundle, and removes it.
+func (w *world) checkCopy(dir string, files gittest.Tree) {
+	sameFiles(w.t, dir, files, filesOf(w.t, dir))
+	gittest.Git(w.t, dir, "status", "--porcelain")
+	gittest.Fsck(w.t, dir)
+	w.sprawl.run(w.t, dir, "verify")
+	must(w.t, os.RemoveAll(dir))
+	w.disk.sync() // git status wrote an index
+}
+
+func (w *world) readDatabase() gittest.Tree {
+	content, err := os.ReadFile(filepath.Join(w.dir, database))
+	must(w.t, err)
+	return gittest.Tree{database: string(content)}
+}
+
+// guarded returns the command for a new guarded change, which writes in place
+// with no sync, and promises that the change can be rolled back.
+func (w *world) guarded() (name string, args []string) {
+	name = w.name("change")
+	before := w.readDatabase()
+	patch := filepath.Join(w.t.TempDir(), "patch")
+	must(w.t, os.WriteFile(patch, []byte(w.text(50_000)), 0o644))
+	// Changes to one file are rolled back newest first.
+	w.promises = slices.Insert(w.promises, 0, func() {
+		// One that never began has nothing to roll back, and the file shows it.
+		r := w.try("guard", "rollback", name)
+		sameFiles(w.t, r.String(), before, w.readDatabase())
+	})
+	return name, []string{"guard", "apply", name, database, "--", "dd", "status=none", "conv=notrunc", "if=" + patch, "of=" + filepath.Join(w.dir, database)}
+}
+
+func (w *world) prepareGuard() call {
+	name, args := w.guarded()
+	return call{args: args, acknowledged: func(reply) {
+		w.promises = slices.Insert(w.promises, 0, func() { w.run("guard", "verify", name) })
+	}}
+}
+
+func (w *world) prepareRollback() call {
+	before := w.readDatabase()
+	name, args := w.guarded()
+	w.run(args...)
+	return call{args: []string{"guard", "rollback", name}, acknowledged: func(reply) {
+		w.promises[0] = func() { sameFiles(w.t, "after a rollback", before, w.readDatabase()) }
+	}}
+}
+
+func (w *world) prepareExport() call {
+	files, bundle, done := w.edit(), w.disk.path(w.name("bundle")), false
+	w.promise(func() {
+		// A bundle is whole or refused.
+		dir := w.disk.path(w.name("moved"))
+		if r := w.try("bundle", "restore", bundle, dir); r.exit == 0 {
+			w.checkCopy(dir, files)
+		} else if done {
+			w.t.Fatal(r)
+		}
+		must(w.t, os.RemoveAll(bundle))
+	})
+	return call{args: []string{"bundle", "export", bundle}, acknowledged: func(reply) { done = true }}
+}
+
+func (w *world) prepareImport() call {
+	files, bundle, dir, done := w.edit(), w.disk.path(w.name("bundle")), w.disk.path(w.name("moved")), false
+	w.run("bundle", "export", bundle)
+	w.promise(func() {
+		if entries, _ := os.ReadDir(dir); !done && len(entries) == 0 {
+			w.run("bundle", "restore", bundle, dir)
+		}
+		w.checkCopy(dir, files)
+		must(w.t, os.RemoveAll(bundle))
+	})
+	return call{args: []string{"bundle", "restore", bundle, dir}, acknowledged: func(reply) { done = true }}
+}
+
+func (w *world) prepareGC() call {
+	w.checkpoint()
+	return call{args: []string{"gc"}, acknowledged: func(reply) {}}
+}
+
+// preparePrune gives another run checkpoints to lose, which share objects with
+// those that must stay.
+func (w *world) preparePrune() call {
+	for range 2 {
+		w.edit()
+		w.run("checkpoint", "--run", "scratch")
+	}
+	w.checkpoint()
+	return call{args: []string{"prune", "--of-run", "scratch", "--keep", "1"}, acknowledged: func(reply) {}}
+}
+
+// result returns the files that the call makes of before.
+func (c call) result(before gittest.Tree) gittest.Tree {
+	if c.after == nil {
+		return before
+	}
+	return c.after
+}
