@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"os"
 
 	"github.com/sprawlctl/sprawl/errs"
 )
@@ -53,7 +55,14 @@ func (s *Session) Account(other int64) error {
 	if err != nil {
 		return err
 	}
-	return s.Git.Shared.WriteCache(usageFile, data)
+	// Padded and in place, because ext4 flushes a file that is renamed over another.
+	data = fmt.Appendf(nil, "%-63s\n", data)
+	f, err := s.Git.Shared.OpenHandle(usageFile, os.O_WRONLY, 0)
+	if err != nil {
+		return s.Git.Shared.WriteCache(usageFile, data)
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
 }
 
 // OverQuota is the refusal of a checkpoint that does not fit.
