@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,7 +27,8 @@ type repository struct {
 	key      uint64 // fingerprint of the index, HEAD and settings
 	index    func() *gitdir.Index
 	sparse   bool
-	fileMode bool // the disk's executable bits mean something
+	fileMode bool        // the disk's executable bits mean something
+	fail     func(error) // ends the walk
 }
 
 func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repository, error) {
@@ -36,7 +38,7 @@ func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repositor
 	}
 	fileMode, err := git.Config.Bool("core.filemode", true)
 	rules := fingerprint(w.settings(), strconv.AppendBool(digest[:], fileMode))
-	return &repository{top: top, ignore: ignore, attrs: attrs, fileMode: fileMode, rules: rules}, err
+	return &repository{top: top, ignore: ignore, attrs: attrs, fileMode: fileMode, rules: rules, fail: func(err error) { w.fail(err) }}, err
 }
 
 // settings is a fingerprint of the choices that verdicts depend on.
@@ -115,23 +117,33 @@ func (w *walker) readRules(at *place, r *record, has func(string) bool) {
 	at.rules = fingerprint(at.rules^r.ruleText, []byte(at.addr))
 }
 
-// ruleFile returns nothing for one that is a link, unreadable or huge, which
-// git passes over too.
+// ruleFile returns nothing for one that is a link, forbidden or huge, which git
+// passes over too. Any other failure ends the walk: going on without the rules
+// would store what they keep out, and the cache would keep that verdict.
 func (at *place) ruleFile(name string) []byte {
 	if name == ignoreFile && !at.hasIgnore || name == attributesFile && !at.hasAttrs {
 		return nil
 	}
-	f, err := at.dir.Open(name)
+	content, err := readRuleFile(at.dir, name)
+	switch {
+	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, errs.Alias), errors.Is(err, errs.Precondition):
+	default:
+		at.repo.fail(err)
+	}
+	return content
+}
+
+func readRuleFile(dir *fsguard.Dir, name string) ([]byte, error) {
+	f, err := dir.Open(name)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer f.Close()
 	const gitsLimit = 100 << 20
 	if st, err := f.Stat(); err != nil || st.Size > gitsLimit {
-		return nil
+		return nil, err
 	}
-	content, _ := io.ReadAll(f)
-	return content
+	return io.ReadAll(f)
 }
 
 func (at *place) ignoreRules() *gitdir.Ignore {

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"sync"
@@ -114,7 +115,7 @@ func (w *walker) walk(ctx context.Context, f *focus) error {
 	if err := w.folder(root, &w.cache.root, st); err != nil {
 		return err
 	}
-	return w.checkPaths(w.cache.root.paths)
+	return cmp.Or(context.Cause(w.ctx), w.checkPaths(w.cache.root.paths))
 }
 
 func (w *walker) checkPaths(n int64) error {
