@@ -1,0 +1,5 @@
+//go:build unix && torture
+
+package torture_test
+
+const full = true

@@ -1,0 +1,249 @@
+//go:build unix
+
+package torture_test
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// A model follows the operations that reach the disk, and knows what a power
+// cut could still take away. It promises no more than POSIX: a file's bytes
+// last once the file is synced, and a name once its folder is.
+//
+// It sees an operation as it starts, so it catches a sync that is missing or
+// out of order, and not one that nobody waits for.
+type model struct {
+	mu sync.Mutex
+	// data has the files with unsynced bytes, and names the entries that were
+	// made or removed since their folder was synced.
+	data, names map[string]debt
+	breaches    []string
+	checks      int
+}
+
+// A debt is a sync that is owed.
+type debt struct {
+	removal bool
+	// inherited is set if a call that failed left it. That does no harm until
+	// a later call builds on what it finds.
+	inherited bool
+	// refused is set if its sync failed in this call, which may go on to record
+	// the failure but not to succeed.
+	refused bool
+}
+
+func newModel() *model { return &model{data: map[string]debt{}, names: map[string]debt{}} }
+
+// A role is what a path is to the promises.
+type role int
+
+const (
+	disposable role = iota
+	object
+	content // a manifest or a saved index
+	ref     // also HEAD and the index, which name objects too
+	ledger
+	other // working files, evidence, a worktree's records, a bundle
+)
+
+func roleOf(path string) role {
+	_, inGit, found := strings.Cut(path, "/.git/")
+	name, has := filepath.Base(path), func(part string) bool { return strings.Contains("/"+inGit+"/", part) }
+	switch {
+	case strings.HasSuffix(name, ".part"), strings.Contains(path, ".staging"):
+		return disposable
+	case !found:
+		return other
+	case name == "lock", strings.HasSuffix(name, ".lock"), strings.HasSuffix(name, ".keep"), strings.HasPrefix(name, "sprawl-part-"),
+		name == "restore-stage", name == "restore-source", // copies of a backup, checked before each use
+		has("/cache/"), has("/drafts/"), has("/leases/"), has("/logs/"), has("/sprawling/packs/"):
+		return disposable
+	case has("/objects/"):
+		return object
+	case has("/cas/"):
+		return content
+	case has("/refs/"), name == "packed-refs", name == "HEAD", name == "index":
+		return ref
+	case has("/ledger/"):
+		return ledger
+	}
+	return other
+}
+
+func exists(path string) bool { return failure(os.Lstat(path)) == nil }
+
+func under(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+
+// observe takes an operation that is about to be tried.
+func (m *model) observe(op fsguard.Op) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch path := op.Path; {
+	case op.Name == "write", op.Name == "truncate":
+		if roleOf(path) == ledger && op.Name == "write" {
+			m.require("a ledger line is written", object, content, ref, other)
+		}
+		m.data[path] = debt{}
+	case op.Name == "sync":
+		m.sync(path)
+	case op.Name == "remove" && exists(path):
+		m.forget(path)
+		m.destroy(path)
+		m.names[path] = debt{removal: true}
+	case op.NewPath != "":
+		if exists(path) && exists(filepath.Dir(op.NewPath)) && (op.Name == "rename" || !exists(op.NewPath)) {
+			m.publish(op)
+		}
+	case op.Name == "create", op.Name == "mkdir", op.Name == "link":
+		if !exists(path) && exists(filepath.Dir(path)) {
+			m.names[path] = debt{}
+		}
+	}
+}
+
+// refuse takes an operation that was made to fail.
+func (m *model) refuse(op fsguard.Op) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, d := range m.names {
+		if op.Name == "sync" && filepath.Dir(name) == op.Path && !d.inherited {
+			m.names[name] = debt{removal: d.removal, inherited: true, refused: true}
+		}
+	}
+}
+
+func (m *model) sync(path string) {
+	delete(m.data, path)
+	maps.DeleteFunc(m.names, func(name string, _ debt) bool { return filepath.Dir(name) == path })
+	// The one leniency: nobody can tell a folder whose maker died before syncing
+	// its parent, and journalling filesystems store its name along with it.
+	if st, err := os.Lstat(path); err == nil && st.IsDir() && m.names[path].inherited {
+		delete(m.names, path)
+	}
+}
+
+func (m *model) forget(dir string) {
+	for _, debts := range []map[string]debt{m.data, m.names} {
+		maps.DeleteFunc(debts, func(path string, _ debt) bool { return under(path, dir) })
+	}
+}
+
+// publish gives a file, or a whole tree, a new name.
+func (m *model) publish(op fsguard.Op) {
+	role := roleOf(op.NewPath)
+	if role == ref {
+		m.require(op.NewPath+" names objects", object, content)
+	}
+	if exists(op.NewPath) && role == other {
+		m.destroy(op.NewPath)
+	}
+	m.forget(op.NewPath)
+	m.checks++
+	for i, debts := range []map[string]debt{m.data, m.names} {
+		for path, d := range maps.Clone(debts) {
+			if !under(path, op.Path) || i == 1 && path == op.Path {
+				continue
+			}
+			to := op.NewPath + path[len(op.Path):]
+			if debts[to] = d; op.Name == "rename" {
+				delete(debts, path)
+			}
+			if roleOf(to) != disposable && !d.removal {
+				m.breach(to+" gets its name", path)
+			}
+		}
+	}
+	if m.names[op.NewPath] = (debt{}); op.Name == "rename" {
+		m.names[op.Path] = debt{removal: true}
+	}
+}
+
+// destroy checks that whatever stands in for path is durable before path goes.
+func (m *model) destroy(path string) {
+	switch event := path + " is destroyed"; {
+	case roleOf(path) == object, roleOf(path) == ref, roleOf(path) == content:
+		m.require(event, object, ref, ledger)
+	case roleOf(path) == other && !strings.Contains(path, "/.git/"):
+		m.require(event, object, content, ledger)
+	}
+}
+
+// require notes a breach for every sync that is owed to a path in those roles.
+func (m *model) require(event string, roles ...role) {
+	m.checks++
+	for _, role := range roles {
+		for _, debts := range []map[string]debt{m.data, m.names} {
+			for path, d := range debts {
+				if roleOf(path) == role && d.matters(path) {
+					m.breach(event, path)
+				}
+			}
+		}
+	}
+}
+
+func (d debt) matters(path string) bool {
+	role := roleOf(path)
+	if d.removal {
+		// What comes back into git's folder is garbage to collect again.
+		return !d.inherited && !strings.Contains(path, "/.git/")
+	}
+	st, err := os.Lstat(path)
+	if err != nil || st.IsDir() && role != other && !holdsFiles(path) {
+		return false
+	}
+	if !d.inherited || role == ledger {
+		return true
+	}
+	return !st.IsDir() && (role == content || role == ref) && onRecord(path)
+}
+
+func holdsFiles(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0
+}
+
+// onRecord reports whether the ledger names a pin or a file of the content store.
+func onRecord(path string) bool {
+	root, _, _ := strings.Cut(path, "/.git/")
+	segments, _ := filepath.Glob(root + "/.git/sprawling/ledger/*.jsonl")
+	for _, segment := range segments {
+		if lines, _ := os.ReadFile(segment); len(filepath.Base(path)) >= 40 && bytes.Contains(lines, []byte(filepath.Base(path))) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *model) breach(event, owed string) {
+	m.breaches = append(m.breaches, event+" before "+owed+" is durable")
+}
+
+// returned ends a call, which may have acknowledged its work.
+func (m *model) returned(acknowledged bool) {
+	if acknowledged {
+		for path, d := range m.names {
+			m.names[path] = debt{removal: d.removal, inherited: d.inherited && !d.refused}
+		}
+		m.require("the call succeeds", object, content, ref, ledger, other)
+		for path := range m.names {
+			// A restore that is resumed does not write again what has landed.
+			if st, err := os.Lstat(path); err == nil && !st.IsDir() && roleOf(path) == other && !strings.Contains(path, "/.git/") {
+				m.breach("the call succeeds", path)
+			}
+		}
+	}
+	for _, debts := range []map[string]debt{m.data, m.names} {
+		for path, d := range debts {
+			d.inherited, d.refused = true, false
+			debts[path] = d
+		}
+	}
+}

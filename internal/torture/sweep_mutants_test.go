@@ -1,0 +1,135 @@
+//go:build unix && torture
+
+package torture_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// A mutant is the product less one sync or one check.
+type mutant struct {
+	name, file string
+	// old, which must occur once in the file, becomes new. There, MUTANT is
+	// true only while this mutant is on trial, so one build serves them all.
+	old, new string
+	// The tests that must then fail, and what they must say.
+	tests, complaint string
+}
+
+func mutants() []mutant {
+	const sweep = "TestNoFaultLosesWork/"
+	return []mutant{
+		{
+			"a pack's index is not synced", "pack/draft.go",
+			"round.Go(index.Sync)", "if !MUTANT { round.Go(index.Sync) }",
+			sweep + "^capture$/crash/^0$", "-idx is durable",
+		},
+		{
+			"a ref's folder is not synced", "internal/gitdir/refwrite.go",
+			"return syncFolderOf(common, p.name)", "if MUTANT { return nil }; return syncFolderOf(common, p.name)",
+			sweep + "^capture$/crash/^0$", "a ledger line is written before /work/.git/refs/",
+		},
+		{
+			"the ledger is not synced", "internal/ledger/writer.go",
+			"s.Size); err == nil {", "s.Size); err == nil && !MUTANT {",
+			sweep + "^capture$/crash/^0$", "the call succeeds before /work/.git/sprawling/ledger/",
+		},
+		{
+			"a restored file's folder is not synced", "fsguard/commit.go",
+			"return d.self.syncEntry()", "if MUTANT { return nil }; return d.self.syncEntry()",
+			sweep + "undo/crash/^0$", "before /work/edited is durable",
+		},
+		{
+			"a travel begins before it is on record", "timeline/travel.go",
+			"return d, plan, errors.Join(j.op.open(d),", "if MUTANT { return d, plan, j.op.open(d) }; return d, plan, errors.Join(j.op.open(d),",
+			sweep + "take-back/crash", "files changed with no step on record",
+		},
+		{
+			"a pack's write error is not checked", "repo/capture.go",
+			"g.Go(d.batch.Flush)", "g.Go(func() error { if err := d.batch.Flush(); !MUTANT { return err }; return nil })",
+			sweep + "^capture$/error", "git fsck",
+		},
+		{
+			"a dead writer's locks are not swept", "internal/gitdir/lock.go",
+			"if len(ours) > 0 {", "if len(ours) > 0 && !MUTANT {",
+			sweep + "land/crash", "git holds the lock",
+		},
+		{
+			"a link to a folder is followed", "fsguard/dir.go",
+			"file, err := openDirAt(d.self.file, name, path)", "file, err := openDirAt(d.self.file, name, path); if MUTANT && err != nil { file, err = openDirPath(path) }",
+			"AtEachOperation", "a write landed outside",
+		},
+	}
+}
+
+const mutantVariable = "TORTURE_MUTANT"
+
+// buildMutants compiles these tests against a product with every mutant in it.
+func buildMutants(t *testing.T) (binary string) {
+	dir, overlay := t.TempDir(), map[string]string{}
+	root, err := filepath.Abs("../..")
+	ok(t, err)
+	replace := func(path, text string) {
+		overlay[path] = filepath.Join(dir, strings.ReplaceAll(path, "/", "_"))
+		ok(t, os.WriteFile(overlay[path], []byte(text), 0o644))
+	}
+	for _, m := range mutants() {
+		path := filepath.Join(root, m.file)
+		source, err := os.ReadFile(path)
+		if ok(t, err); strings.Count(string(source), m.old) != 1 || overlay[path] != "" {
+			t.Fatalf("the mutant %q no longer fits %s", m.name, m.file)
+		}
+		replace(path, strings.Replace(string(source), m.old, strings.ReplaceAll(m.new, "MUTANT", fmt.Sprintf("mutant(%q)", m.name)), 1))
+		replace(filepath.Join(filepath.Dir(path), "mutant.go"), fmt.Sprintf(
+			"package %s; import \"os\"; func mutant(name string) bool { return os.Getenv(%q) == name }", filepath.Base(filepath.Dir(path)), mutantVariable))
+	}
+	text, err := json.Marshal(map[string]any{"Replace": overlay})
+	ok(t, err)
+	ok(t, os.WriteFile(filepath.Join(dir, "overlay.json"), text, 0o644))
+	binary = filepath.Join(dir, "mutants")
+	goTool(t, "test", "-c", "-vet=off", "-tags=torture", "-overlay", filepath.Join(dir, "overlay.json"), "-o", binary)
+	return binary
+}
+
+func goTool(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd := exec.Command("go", args...)
+	cmd.Env = goEnv
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return string(out)
+}
+
+// goEnv is the environment before TestMain hides the home folder, in which the
+// go command keeps its caches.
+var goEnv = os.Environ()
+
+func TestTheSweepAndTheModelCatchEachMutant(t *testing.T) {
+	binary := buildMutants(t)
+	for _, m := range mutants() {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			cmd := exec.Command(binary, "-test.failfast", "-test.run", m.tests)
+			cmd.Env = append(os.Environ(), mutantVariable+"="+m.name)
+			if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), m.complaint) {
+				t.Fatalf("no complaint of %q: %v\n%.2000s", m.complaint, err, out)
+			}
+		})
+	}
+	t.Logf("%d mutants", len(mutants()))
+}
+
+func TestTheQuickShareHasNoDataRace(t *testing.T) {
+	if strings.TrimSpace(goTool(t, "env", "CGO_ENABLED")) != "1" {
+		t.Skip("the race detector needs cgo")
+	}
+	goTool(t, "test", "-race", "-count=1", "-run", "Goroutines|AgainAndAgain|NoFault/./error", ".")
+}
