@@ -3,8 +3,6 @@ package stage
 import (
 	"context"
 	"slices"
-
-	"github.com/sprawlctl/sprawl/internal/watch"
 )
 
 // walkWatched walks the whole workspace, or only what changed if a watcher can
@@ -12,15 +10,11 @@ import (
 func (w *walker) walkWatched(ctx context.Context) error {
 	token := w.cache.Token
 	w.cache.Token = ""
-	var source watch.Source
-	if watcher := w.s.Watcher.Load(); watcher != nil {
-		source = watcher
-	} else if client, err := watch.Dial(w.s.Path, w.s.Git.State); err == nil {
-		defer client.Close()
-		source = client
-	} else {
+	source, done, err := w.s.Changes()
+	if err != nil {
 		return w.walk(ctx, nil)
 	}
+	defer done()
 	changes, err := source.Since(ctx, token)
 	if err != nil {
 		return w.walk(ctx, nil)
