@@ -196,9 +196,8 @@ func (l *landing) scan(path fsguard.Address, id pack.ID) ([]scan.Finding, error)
 // sign adds the commit to the batch, in the owner's name if git knows it.
 func (l *landing) sign(who Provenance, message, manifest string) (err error) {
 	s := l.tx.s
-	now := s.Now()
-	l.commit = who.commit(l.tree, s.Head.Commit, now, message, manifest)
-	if name, email, ok := s.Git.Owner(now); ok {
+	l.commit = who.commit(l.tree, s.Head.Commit, s.Now(), message, manifest)
+	if name, email, ok := s.Git.Owner(); ok {
 		l.commit.Author.Name, l.commit.Author.Email = name, email
 		l.commit.Committer = l.commit.Author
 	}

@@ -192,7 +192,7 @@ func (o *op) makeWorktree(f *Fork) error {
 	if err := o.parentOf(f).MakeDirs(filepath.Base(f.Dir)); err != nil {
 		return err
 	}
-	name, email, _ := o.s.Git.Owner(o.s.Now())
+	name, email, _ := o.s.Git.Owner()
 	log := &gitdir.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.s.Now(), Message: "branch: Created from checkpoint " + repo.Short(f.Source)}
 	if err := o.s.Git.UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, plumbing.NewHash(f.Base), log); err != nil {
 		return err

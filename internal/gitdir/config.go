@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 )
@@ -132,7 +131,7 @@ func badValue(key, value, want string) error {
 
 // Owner returns who git would name as the author of a commit, if it has been
 // told both a name and an email.
-func (d *Dir) Owner(time.Time) (name, email string, ok bool) {
+func (d *Dir) Owner() (name, email string, ok bool) {
 	get := func(key string) string {
 		value, _ := d.Config.Get(key)
 		return value

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gittest"
@@ -139,7 +138,7 @@ func TestOwnerIsGitsAuthor(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	root := gittest.Repo(t, nil)
-	owner := func() string { return fmt.Sprintln(opened(t, root).Owner(time.Time{})) }
+	owner := func() string { return fmt.Sprintln(opened(t, root).Owner()) }
 	git(t, root, "config", "user.name", "User")
 	same(t, "no email", owner(), "User  false\n")
 	git(t, root, "config", "user.email", "user@example.com")
