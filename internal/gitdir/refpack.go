@@ -26,16 +26,13 @@ func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	l, err := d.newLocker(nil)
+	l, err := d.lockPacked(ctx)
 	if err != nil {
 		return err
 	}
 	defer l.close()
 	// The lock is held to the end, or git could pack a loose ref that is about
 	// to go. The packed value goes first, or it would show through.
-	if err := l.lock(ctx, packedName, lockWait); err != nil {
-		return err
-	}
 	if err := d.editPacked(names, nil); err != nil {
 		return err
 	}
@@ -66,15 +63,12 @@ func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
 // packed-refs. They must not name annotated tags, which are packed with their
 // targets.
 func (d *Dir) PackRefs(ctx context.Context, prefix string) error {
-	l, err := d.newLocker(nil)
+	l, err := d.lockPacked(ctx)
 	if err != nil {
 		return err
 	}
 	defer l.close()
 	// Listed before the lock, a ref that git then deletes would come back.
-	if err := l.lock(ctx, packedName, lockWait); err != nil {
-		return err
-	}
 	refs, err := d.looseRefs(prefix)
 	if err != nil {
 		return err
@@ -105,18 +99,28 @@ func (d *Dir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
 		}
 		refs = append(refs, Ref{Name: name, ID: id})
 	}
-	l, err := d.newLocker(nil)
+	l, err := d.lockPacked(ctx)
 	if err != nil {
 		return err
 	}
 	defer l.close()
-	if err := l.lock(ctx, packedName, lockWait); err != nil {
-		return err
-	}
 	if err := d.editPacked(nil, refs); err != nil {
 		return err
 	}
 	return l.unlock(packedName)
+}
+
+// lockPacked returns a locker that holds git's lock on packed-refs.
+func (d *Dir) lockPacked(ctx context.Context) (*locker, error) {
+	l, err := d.newLocker(nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.lock(ctx, packedName, lockWait); err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
 }
 
 // pruneLoose removes the loose copy of a packed ref, unless git has moved it or
