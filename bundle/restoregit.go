@@ -16,7 +16,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/pack"
-	"github.com/sprawlctl/sprawl/repo"
 )
 
 // writeHistory fills the new repository.
@@ -50,7 +49,7 @@ func (r *restorer) logStash() error {
 		return blame(refsFile, err)
 	}
 	title, _, _ := strings.Cut(stash.Message, "\n")
-	entry := fmt.Appendf(nil, "%s %s sprawl <sprawl@sprawl.invalid> %d +0000\t%s\n", pack.ID{}, id, r.ws.Now().Unix(), title)
+	entry := fmt.Appendf(nil, "%s %s %s <%s> %d +0000\t%s\n", pack.ID{}, id, record.DefaultActor, record.Email, r.ws.Now().Unix(), title)
 	return r.git.Git.WriteFile("logs/"+stashRef, entry, 0o666)
 }
 
@@ -146,7 +145,7 @@ func (r *restorer) recordArrival(ctx context.Context) error {
 	}
 	defer s.Close()
 	_, err = s.Add(ledger.Entry{
-		Run: repo.DefaultRun, Who: "sprawl", Kind: "bundle_restored",
+		Run: record.DefaultRun, Who: record.DefaultActor, Kind: record.KindArrived,
 		Keys: []string{record.Arrived}, Drops: []string{record.Fork},
 	})
 	if err != nil {

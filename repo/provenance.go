@@ -9,12 +9,13 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
 
 // DefaultRun is the run of work that names none.
-const DefaultRun = "main"
+const DefaultRun = record.DefaultRun
 
 // Provenance says whose work a commit is. It becomes the commit's trailers.
 type Provenance struct {
@@ -46,7 +47,7 @@ func (p Provenance) clean(scanner *scan.Scanner) (Provenance, error) {
 	for _, field := range []*string{&p.Actor, &p.Model, &p.Effort, &p.Predecessor} {
 		*field = oneLine(scanner, *field)
 	}
-	p.Actor = cmp.Or(p.Actor, "sprawl")
+	p.Actor = cmp.Or(p.Actor, record.DefaultActor)
 	return p, CheckRun(p.Run)
 }
 
@@ -85,7 +86,7 @@ func (p Provenance) commit(tree, parent pack.ID, when time.Time, message, manife
 			fmt.Fprintf(&text, "Sprawling-%s: %s\n", trailer[0], trailer[1])
 		}
 	}
-	who := pack.Signature{Name: p.Actor, Email: "sprawl@sprawl.invalid", When: when.UTC().Truncate(time.Second)}
+	who := pack.Signature{Name: p.Actor, Email: record.Email, When: when.UTC().Truncate(time.Second)}
 	c := pack.Commit{Tree: tree, Author: who, Committer: who, Message: text.String()}
 	if !parent.IsZero() {
 		c.Parents = []pack.ID{parent}

@@ -83,8 +83,5 @@ func (o *op) record(kind string, data any, keys, drops []string) error {
 }
 
 func (o *op) actor() string {
-	if actor := o.tx.Label(o.who.Actor); actor != "" {
-		return actor
-	}
-	return "sprawl"
+	return cmp.Or(o.tx.Label(o.who.Actor), record.DefaultActor)
 }

@@ -11,8 +11,16 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 )
 
-// The kinds of record.
+// What stands in a record or a commit for which no caller named anyone.
 const (
+	DefaultRun   = "main"
+	DefaultActor = "sprawl"
+	Email        = "sprawl@sprawl.invalid" // of any actor
+)
+
+// The kinds of record. [ledger.KindCut] is the ledger's own.
+const (
+	KindCreated     = "workspace_created"
 	KindCheckpoint  = "checkpoint_pinned"
 	KindLanded      = "commit_landed"
 	KindWaveClosed  = "wave_closed"
@@ -21,13 +29,16 @@ const (
 	KindForkBegun   = "fork_begun"
 	KindForkEnded   = "fork_ended"
 	KindKeyAnswered = "key_answered"
+	KindGuard       = "guard_advanced"
+	KindArrived     = "bundle_restored"
 )
 
 // Keys of the whole workspace.
 const (
-	Latest = "latest" // its last checkpoint
-	Count  = "count"  // a record whose "count" is the number of checkpoints
-	Fork   = "fork"   // a fork that is being made
+	Workspace = "workspace" // its id
+	Latest    = "latest"    // its last checkpoint
+	Count     = "count"     // a record whose "count" is the number of checkpoints
+	Fork      = "fork"      // a fork that is being made
 )
 
 // Arrived is the key of the record with which a bundle was restored here. No
@@ -63,6 +74,9 @@ const Ended = "ended/"
 
 // Operation is the key of the record that answers a caller's operation key.
 func Operation(digest string) string { return "operation/" + digest }
+
+// Guard is the key of a guarded change's latest record.
+func Guard(name string) string { return "guard/" + name }
 
 // ByPrefix returns the one record whose key is that of an id starting with
 // prefix. what names such a thing in errors.

@@ -5,11 +5,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/ledger"
-)
-
-const (
-	recordKind = "guard_advanced"
-	keyPrefix  = "guard/" // and the name: a change's latest record
+	"github.com/sprawlctl/sprawl/internal/record"
 )
 
 // An entry is all that the ledger knows of a change. Each record repeats it
@@ -72,16 +68,16 @@ type rollbackReceipt struct {
 
 // readEntry returns the zero entry for a name that was never used.
 func readEntry(view *ledger.View, name string) (entry, error) {
-	record, found, err := view.Get(keyPrefix + name)
+	r, found, err := view.Get(record.Guard(name))
 	if !found || err != nil {
 		return entry{}, err
 	}
-	return decodeEntry(record, name)
+	return decodeEntry(r, name)
 }
 
-func decodeEntry(record ledger.Record, name string) (entry, error) {
-	e := entry{version: record.Seq + 1}
-	err := record.Decode(&e)
+func decodeEntry(r ledger.Record, name string) (entry, error) {
+	e := entry{version: r.Seq + 1}
+	err := r.Decode(&e)
 	e.Intent.Name = name
 	return e, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/scan"
@@ -110,11 +111,11 @@ func (g *guard) advance(ctx context.Context, to State, edit func(*entry)) error 
 				return err
 			}
 		}
-		record, err := s.Add(ledger.Entry{
-			Run: "main", Who: "sprawl", Addr: next.Intent.Target, Kind: recordKind,
-			Data: next, Keys: []string{keyPrefix + g.name},
+		r, err := s.Add(ledger.Entry{
+			Run: record.DefaultRun, Who: record.DefaultActor, Addr: next.Intent.Target, Kind: record.KindGuard,
+			Data: next, Keys: []string{record.Guard(g.name)},
 		})
-		next.version = record.Seq + 1
+		next.version = r.Seq + 1
 		return err
 	})
 	if err == nil {

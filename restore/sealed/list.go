@@ -7,6 +7,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
 )
@@ -23,12 +24,12 @@ func List(ctx context.Context, r *repo.Repo) (changes []Change, err error) {
 
 func list(s *workspace.Session) ([]Change, error) {
 	changes := []Change{}
-	for item, err := range s.Ledger.Range(keyPrefix, "") {
+	for item, err := range s.Ledger.Range(record.Guard(""), "") {
 		if err != nil {
 			return nil, err
 		}
 		// A ledger can come from outside, and a name becomes a path.
-		name := strings.TrimPrefix(item.Key, keyPrefix)
+		name := strings.TrimPrefix(item.Key, record.Guard(""))
 		if checkName(name) != nil {
 			continue
 		}
