@@ -100,20 +100,3 @@ func byteSize(n int64) string {
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + " " + [...]string{"B", "KiB", "MiB", "GiB", "TiB"}[unit]
 }
-
-// A sizeFlag is a number of bytes, written as in git config.
-type sizeFlag struct{ value *int64 }
-
-func (sizeFlag) Type() string     { return "SIZE" }
-func (f sizeFlag) String() string { return strconv.FormatInt(*f.value, 10) }
-
-func (f sizeFlag) Set(text string) error {
-	digits := strings.TrimRight(text, "kmgKMG")
-	shift, known := map[string]int{"": 0, "k": 10, "m": 20, "g": 30}[strings.ToLower(text[len(digits):])]
-	n, err := strconv.ParseInt(digits, 10, 63-shift)
-	if err != nil || !known || n <= 0 {
-		return fmt.Errorf("%q is not a size such as 500k, 64m or 2g", text)
-	}
-	*f.value = n << shift
-	return nil
-}

@@ -2,9 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -110,33 +107,6 @@ func (p *printer) pruning(verb string, plan *timeline.Pruning, most int) {
 	if plan.Spared > 0 {
 		p.line("kept for a cursor or an open step: %d", plan.Spared)
 	}
-}
-
-// An ageFlag is a positive duration, which may also be in days or weeks.
-type ageFlag struct{ value *time.Duration }
-
-func (ageFlag) Type() string { return "AGE" }
-
-func (f ageFlag) String() string {
-	if *f.value == 0 {
-		return ""
-	}
-	return f.value.String()
-}
-
-func (f ageFlag) Set(text string) error {
-	age, err := time.ParseDuration(text)
-	for suffix, hours := range map[string]float64{"d": 24, "w": 7 * 24} {
-		if number, found := strings.CutSuffix(text, suffix); found {
-			n, _ := strconv.ParseFloat(number, 64) // 0 is refused below
-			age, err = time.ParseDuration(fmt.Sprintf("%fh", n*hours))
-		}
-	}
-	if err != nil || age <= 0 {
-		return fmt.Errorf("%q is not an age such as 12h, 30d or 8w", text)
-	}
-	*f.value = age
-	return nil
 }
 
 func (a *app) forgetCommand() *cobra.Command {
