@@ -40,14 +40,19 @@ func Init(ctx context.Context, root string) (*Dir, error) {
 	if err := tree.SyncDir(""); err != nil {
 		return nil, err
 	}
-	// No draft can win any more, whether its maker is dead or still at work.
+	SweepInit(tree)
+	return open(tree, root)
+}
+
+// SweepInit removes the drafts of a repository from a folder that has one. None
+// can win any more, whether its maker is dead or still at work.
+func SweepInit(tree *fsguard.Store) {
 	names, _ := tree.Names("")
 	for _, name := range names {
 		if strings.HasPrefix(name, initPrefix) && strings.HasSuffix(name, initSuffix) {
 			_ = tree.RemoveAll(name)
 		}
 	}
-	return open(tree, root)
 }
 
 // populate durably builds a git folder at draft.

@@ -174,6 +174,9 @@ func (s *Session) Add(e ledger.Entry) (ledger.Record, error) {
 // Sync makes the queued records durable.
 func (s *Session) Sync() error {
 	if !s.versioned {
+		if s.Path != "" { // a sibling has no files
+			gitdir.SweepInit(s.Git.Common.At(s.Path)) // in case the repository's maker died first
+		}
 		if err := s.Git.State.WriteFile(formatFile, []byte(strconv.Itoa(Format)+"\n"), 0o644); err != nil {
 			return err
 		}
