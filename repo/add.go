@@ -186,7 +186,7 @@ func (a *adder) storeRaw(item stage.Item) error {
 	if a.first {
 		return nil
 	}
-	content, err := a.tx.OpenLive(item.Path, item.Kind)
+	content, err := a.tx.openLive(item.Path, item.Kind)
 	if err != nil {
 		return err
 	}
@@ -213,7 +213,7 @@ func (a *adder) verified(item stage.Item, content io.Reader) ([]byte, error) {
 // storeClean stores the file with its line endings converted as git would.
 func (a *adder) storeClean(item stage.Item, attrs gitdir.Attrs, old gitdir.IndexEntry) (pack.ID, error) {
 	s := a.tx.s
-	content, err := a.tx.OpenLive(item.Path, item.Kind)
+	content, err := a.tx.openLive(item.Path, item.Kind)
 	if err != nil {
 		return pack.ID{}, err
 	}

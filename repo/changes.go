@@ -102,8 +102,8 @@ func (tx *Tx) sides(ctx context.Context, c Comparison) (from, to *stage.Snapshot
 	return from, to, err
 }
 
-// OpenLive opens what would be the blob of the file or link at path.
-func (tx *Tx) OpenLive(path fsguard.Address, kind stage.Kind) (io.ReadCloser, error) {
+// openLive opens what would be the blob of the file or link at path.
+func (tx *Tx) openLive(path fsguard.Address, kind stage.Kind) (io.ReadCloser, error) {
 	if kind == stage.Link {
 		target, err := tx.s.Root.Readlink(path)
 		return io.NopCloser(strings.NewReader(target)), err

@@ -185,7 +185,7 @@ func (l *landing) scan(path fsguard.Address, id pack.ID) ([]scan.Finding, error)
 	if !copied {
 		return l.tx.s.ScanBlob(path, id)
 	}
-	content, err := l.tx.OpenLive(path, kind)
+	content, err := l.tx.openLive(path, kind)
 	if err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func (tx *Tx) text(path fsguard.Address, n stage.Node, live bool) (content []byt
 	case !n.Stored():
 		return nil, n.Kind != stage.LeftOut, nil
 	case live && !n.LFS:
-		r, err = tx.OpenLive(path, n.Kind)
+		r, err = tx.openLive(path, n.Kind)
 	default:
 		r, _, err = tx.s.Objects.OpenBlob(n.ID)
 	}
