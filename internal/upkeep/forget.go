@@ -33,6 +33,11 @@ type versions struct {
 	Versions []version `json:"versions"`
 }
 
+func readVersions(r ledger.Record) (v versions, err error) {
+	err = r.Decode(&v)
+	return v, err
+}
+
 // Purged is what [Forget] did, or in a session that reads would do.
 type Purged struct {
 	Rewritten map[string]string // old id to new
@@ -159,7 +164,7 @@ func (w *rewriter) rewriteBook(ctx context.Context, b *book) (replaced []replace
 // error, lest a slip of the finger pass for success.
 func (w *rewriter) recall(books shelf) error {
 	for _, b := range books {
-		for earlier, err := range record.Series(b.Ledger, record.Forgotten, 0, func(r ledger.Record) (v versions, err error) { return v, r.Decode(&v) }) {
+		for earlier, err := range record.Series(b.Ledger, record.Forgotten, 0, readVersions) {
 			if err != nil {
 				return err
 			}

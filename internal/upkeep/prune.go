@@ -62,7 +62,10 @@ type step struct {
 	Begun, Seq            uint64
 }
 
-func readStep(r ledger.Record) (s step, err error) { return s, r.Decode(&s) }
+func readStep(r ledger.Record) (s step, err error) {
+	err = r.Decode(&s)
+	return s, err
+}
 
 func (s step) checkpoints() []string {
 	return slices.DeleteFunc(append([]string{s.Before, s.After}, s.Widened...), func(id string) bool { return id == "" })
