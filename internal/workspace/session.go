@@ -14,6 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/scan"
 )
 
@@ -25,7 +26,6 @@ const (
 	lockFile   = "lock"
 	// lockWait outlasts another writer's first checkpoint of a large tree.
 	lockWait = 2 * time.Minute
-	idKey    = "workspace"
 )
 
 // A Session is one operation's view of a workspace. A writing session holds
@@ -192,23 +192,26 @@ func (s *Session) ID() (string, error) {
 	var data struct {
 		ID string `json:"id"`
 	}
-	if found, err := s.Lookup(idKey, &data); found || err != nil || !s.Writing() {
+	if found, err := s.Lookup(record.Workspace, &data); found || err != nil || !s.Writing() {
 		return data.ID, err
 	}
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // documented never to fail
 	data.ID = hex.EncodeToString(id[:])
-	_, err := s.Add(ledger.Entry{Run: "main", Who: "sprawl", Kind: "workspace_created", Data: data, Keys: []string{idKey}})
+	_, err := s.Add(ledger.Entry{
+		Run: record.DefaultRun, Who: record.DefaultActor, Kind: record.KindCreated,
+		Data: data, Keys: []string{record.Workspace},
+	})
 	return data.ID, err
 }
 
 // Lookup decodes the data of the latest record that set key.
 func (s *Session) Lookup(key string, into any) (found bool, err error) {
-	record, found, err := s.Ledger.Get(key)
+	r, found, err := s.Ledger.Get(key)
 	if !found || err != nil {
 		return false, err
 	}
-	return true, record.Decode(into)
+	return true, r.Decode(into)
 }
 
 // Swapped reports whether the workspace's path names another folder than it
