@@ -104,11 +104,24 @@ func (tx *Tx) summary(r ledger.Record) (Summary, error) {
 		return s, err
 	}
 	commit, err := tx.s.Objects.Has(plumbing.NewHash(s.ID))
-	manifest, casErr := tx.s.CAS.Has(ledger.Digest(s.Manifest))
+	manifest, casErr := tx.hasManifest(s)
 	if !commit || !manifest {
 		s.Grade = Unavailable
 	}
 	return s, errors.Join(err, casErr)
+}
+
+// hasManifest reports whether both parts of a checkpoint's manifest are there.
+// One that is there and damaged is for whoever opens it to report.
+func (tx *Tx) hasManifest(c Summary) (bool, error) {
+	s, err := stage.Load(tx, plumbing.NewHash(c.Tree), c.Manifest)
+	if err != nil {
+		return tx.s.CAS.Has(ledger.Digest(c.Manifest))
+	}
+	if s.Manifest.Notes == "" {
+		return true, nil
+	}
+	return tx.s.CAS.Has(ledger.Digest(s.Manifest.Notes))
 }
 
 // latest returns the checkpoint of the last record with key; its ID is "" if
