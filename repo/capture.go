@@ -69,6 +69,12 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	if d.summary.Provenance, err = req.clean(tx.s.Scanner); err != nil {
 		return nil, err
 	}
+	// Around a step, a link in place of a folder is just what the step left.
+	if !purpose.Auto {
+		if err := req.Scope.Direct(tx.s.Root); err != nil {
+			return nil, err
+		}
+	}
 	if d.previous, err = tx.Previous(); err != nil {
 		return nil, err
 	}

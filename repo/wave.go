@@ -110,6 +110,9 @@ func (r *Repo) Scan(ctx context.Context, scope stage.Scope) (findings []scan.Fin
 
 // Survey lists the scope's paths as [stage.Survey] does.
 func (tx *Tx) Survey(ctx context.Context, scope stage.Scope, opts stage.SurveyOptions) ([]stage.Item, []scan.Finding, error) {
+	if err := scope.Direct(tx.s.Root); err != nil {
+		return nil, nil, err
+	}
 	previous, err := tx.Previous()
 	if err != nil {
 		return nil, nil, err

@@ -158,6 +158,31 @@ func TestACheckpointWithNoManifestIsUnavailable(t *testing.T) {
 	refused(t, failure(f.WavePost(f.ctx, c.ID)), errs.Precondition, "unavailable")
 }
 
+func TestACheckpointWithNoNotesIsUnavailable(t *testing.T) {
+	f := start(t, tree{"f": "1"})
+	f.write(tree{"empty/": ""})
+	c := f.checkpoint()
+	ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
+		saved, err := tx.Load(c.ID)
+		ok(t, err)
+		notes := saved.Snapshot.Manifest.Notes
+		return os.Remove(f.path(".git/sprawling/cas/b3/" + notes[:2] + "/" + notes))
+	}))
+	shown, err := f.Show(f.ctx, c.ID)
+	ok(t, err)
+	equal(t, shown.Grade, repo.Unavailable)
+	refused(t, failure(f.WavePost(f.ctx, c.ID)), errs.Precondition, "unavailable")
+}
+
+func TestAPathBeyondALinkIsRefusedAndNotCalledAbsent(t *testing.T) {
+	f := start(t, tree{"real/x": "1", "link": "-> real"})
+	scope := paths{"link/x"}
+	refused(t, failure(f.WavePre(f.ctx, repo.Request{Scope: scope})), errs.Alias, "link")
+	refused(t, failure(f.Scan(f.ctx, scope)), errs.Alias, "link")
+	refused(t, failure(f.Land(f.ctx, repo.LandRequest{Message: "m", Scope: scope})), errs.Alias, "link")
+	equal(t, f.checkpoint("link").Grade, repo.Complete)
+}
+
 func TestACancelledCaptureWritesNothing(t *testing.T) {
 	f := start(t, tree{"f": "1"})
 	f.write(tree{"a": "1", "b": "2"})

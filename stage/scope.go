@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -65,6 +66,17 @@ func (s Scope) Spelled(root *fsguard.Root) (Scope, error) {
 		}
 	}
 	return clean.Clean()
+}
+
+// Direct returns errs.Alias if a link stands on the way to one of the paths. A
+// capture would find nothing there, though the user can see a file by that name.
+func (s Scope) Direct(root *fsguard.Root) error {
+	for _, a := range s {
+		if _, err := root.Lstat(a); errors.Is(err, errs.Alias) {
+			return err
+		}
+	}
+	return nil
 }
 
 // spelling leaves the name as typed if the folder cannot be listed; the walk
