@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
@@ -114,7 +113,8 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 			return o.replay(first.Step)
 		}
 		opts := opts
-		if opts.Scope, err = o.reach(opts.Scope); err != nil {
+		var outside bool
+		if opts.Scope, outside, err = o.reach(opts.Scope); err != nil {
 			return nil, err
 		}
 		var d *stepData
@@ -126,7 +126,7 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		if err != nil {
 			return nil, err
 		}
-		o.describe(d, opts)
+		o.describe(d, opts, outside)
 		d.reply = key.reply(answer{Step: d.ID})
 		err = o.open(d)
 		return effect{}.result(d), err
@@ -135,25 +135,6 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		t.release(leased)
 	}
 	return result, err
-}
-
-// reach widens a scope to any file or link that stands where a folder on the
-// way to it would be. A step can only get past that by destroying it.
-func (o *op) reach(named stage.Scope) (stage.Scope, error) {
-	scope, err := named.Spelled(o.s.Root)
-	if err != nil {
-		return nil, err
-	}
-	for i, path := range scope {
-		for above := path.Dir(); above != ""; above = above.Dir() {
-			if st, _ := o.s.Root.Lstat(above); st.Kind == fsguard.Folder {
-				break
-			} else if st.Kind != fsguard.Missing {
-				scope[i] = above
-			}
-		}
-	}
-	return scope.Clean()
 }
 
 func (o *op) replay(step string) (*StepResult, error) {
@@ -196,11 +177,11 @@ func (o *op) newStep(kind Kind, before *Checkpoint) *stepData {
 }
 
 // describe adds what each call contributes to a step.
-func (o *op) describe(d *stepData, opts StepOptions) {
+func (o *op) describe(d *stepData, opts StepOptions, outside bool) {
 	if d.Command == nil {
 		d.Command = o.commandLine(opts.Command)
 	}
-	if opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
+	if outside || opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
 		d.Reasons = append(d.Reasons, OutsideEffects)
 	}
 	if expires := o.s.Now().Add(opts.Lease).UTC(); opts.Lease > 0 && expires.After(d.Expires) {
