@@ -1,9 +1,12 @@
 package stage
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"hash/fnv"
+	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
@@ -133,4 +136,33 @@ func fingerprint(seed uint64, parts ...[]byte) uint64 {
 		h.Write(part)
 	}
 	return max(h.Sum64(), 1)
+}
+
+// noteList is sorted by path.
+type noteList []note
+
+// valid checks what the readers of notes rely on, since a manifest may come
+// from a bundle.
+func (l noteList) valid() bool {
+	known := reasons()
+	for i, n := range l {
+		if i > 0 && l[i-1].Path >= n.Path || n.leftOut() && !slices.Contains(known[:], n.Reason) {
+			return false
+		}
+		if path := string(n.Path); path != "" && strings.Contains("/"+path+"/", "//") {
+			return false
+		}
+	}
+	return true
+}
+
+func (l noteList) search(a fsguard.Address) (int, bool) {
+	return slices.BinarySearchFunc(l, a, func(n note, a fsguard.Address) int { return cmp.Compare(n.Path, a) })
+}
+
+func (l noteList) at(a fsguard.Address) note {
+	if i, found := l.search(a); found {
+		return l[i]
+	}
+	return note{}
 }

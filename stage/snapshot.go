@@ -73,35 +73,6 @@ func newSnapshot(ws *workspace.Workspace, tree pack.ID, trees workspace.Trees) *
 	return s
 }
 
-// noteList is sorted by path.
-type noteList []note
-
-// valid checks what the readers of notes rely on, since a manifest may come
-// from a bundle.
-func (l noteList) valid() bool {
-	known := reasons()
-	for i, n := range l {
-		if i > 0 && l[i-1].Path >= n.Path || n.leftOut() && !slices.Contains(known[:], n.Reason) {
-			return false
-		}
-		if path := string(n.Path); path != "" && strings.Contains("/"+path+"/", "//") {
-			return false
-		}
-	}
-	return true
-}
-
-func (l noteList) search(a fsguard.Address) (int, bool) {
-	return slices.BinarySearchFunc(l, a, func(n note, a fsguard.Address) int { return cmp.Compare(n.Path, a) })
-}
-
-func (l noteList) at(a fsguard.Address) note {
-	if i, found := l.search(a); found {
-		return l[i]
-	}
-	return note{}
-}
-
 // A Kind is what a snapshot knows to stand at an address.
 type Kind uint8
 
