@@ -15,11 +15,7 @@ import (
 // of the git folder stays behind.
 func (e *exporter) noteCheckout() error {
 	e.noteSettings()
-	storage, set := e.s.Git.Config.Get("lfs.storage")
-	if !set {
-		storage = "lfs"
-	}
-	return errors.Join(e.noteSkipped(), e.noteStashes(), e.noteLFS(e.s.Git.Common.At(storage).Sub("objects"), 2))
+	return errors.Join(e.noteSkipped(), e.noteStashes(), e.noteLFS(e.s.LFSObjects(), 2))
 }
 
 // noteSettings gives each value its one spelling, and passes over one that

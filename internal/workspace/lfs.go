@@ -48,12 +48,17 @@ func parseLFSPointer(text []byte) (p LFSPointer, ok bool) {
 	return p, err == nil && p.Size >= 0 && len(p.OID) == 2*sha256.Size && len(digest) == sha256.Size && string(p.Text()) == string(text)
 }
 
-func (s *Session) lfsObject(p LFSPointer) (store *fsguard.Store, name string) {
+// LFSObjects returns the folder of the local LFS store that holds content.
+func (s *Session) LFSObjects() *fsguard.Store {
 	storage, set := s.Git.Config.Get("lfs.storage")
 	if !set {
 		storage = "lfs"
 	}
-	return s.Git.Common.At(storage), "objects/" + p.OID[:2] + "/" + p.OID[2:4] + "/" + p.OID
+	return s.Git.Common.At(storage).Sub("objects")
+}
+
+func (s *Session) lfsObject(p LFSPointer) (store *fsguard.Store, name string) {
+	return s.LFSObjects(), p.OID[:2] + "/" + p.OID[2:4] + "/" + p.OID
 }
 
 // HasLFS reports whether the local LFS store has p's content.
