@@ -122,10 +122,10 @@ func (refs refList) write(git *gitdir.Dir) error {
 	var packed refList
 	for _, ref := range refs {
 		var err error
-		switch _, kind, _ := strings.Cut(ref.Name, "/"); {
+		switch {
 		case ref.Target != "":
 			err = git.Git.WriteFile(ref.Name, []byte("ref: "+ref.Target+"\n"), 0o666)
-		case kind == "", strings.HasPrefix(kind, "bisect/"), strings.HasPrefix(kind, "worktree/"), strings.HasPrefix(kind, "rewritten/"):
+		case gitdir.PerWorktree(ref.Name):
 			err = git.Git.WriteFile(ref.Name, []byte(ref.ID.String()+"\n"), 0o666)
 		default:
 			packed = append(packed, ref)

@@ -19,7 +19,7 @@ func (d *Dir) DeleteRefs(ctx context.Context, names []string) error {
 		if err := checkRef(name); err != nil {
 			return err
 		}
-		if private(name) {
+		if PerWorktree(name) {
 			return errs.New(errs.Invalid, "%s belongs to a worktree and cannot be deleted", name)
 		}
 	}
@@ -73,7 +73,7 @@ func (d *Dir) PackRefs(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
-	refs = slices.DeleteFunc(refs, func(r Ref) bool { return r.Target != "" || private(r.Name) })
+	refs = slices.DeleteFunc(refs, func(r Ref) bool { return r.Target != "" || PerWorktree(r.Name) })
 	if err := d.editPacked(nil, refs); err != nil {
 		return err
 	}

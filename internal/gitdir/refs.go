@@ -97,7 +97,7 @@ func (d *Dir) follow(name string) (string, plumbing.Hash, error) {
 // misses nothing.
 func (d *Dir) readRef(name string) (Ref, error) {
 	ref, found, err := readLoose(d.home(name), name)
-	if found || err != nil || private(name) {
+	if found || err != nil || PerWorktree(name) {
 		return ref, err
 	}
 	err = d.withPacked(func(p packedRefs) error {
@@ -107,15 +107,15 @@ func (d *Dir) readRef(name string) (Ref, error) {
 	return ref, err
 }
 
-// private reports whether each worktree has its own ref of this name.
-func private(name string) bool {
+// PerWorktree reports whether each worktree has its own ref of this name.
+func PerWorktree(name string) bool {
 	return name == "HEAD" || strings.HasPrefix(name, "refs/bisect/") ||
 		strings.HasPrefix(name, "refs/worktree/") || strings.HasPrefix(name, "refs/rewritten/")
 }
 
 // home returns the git folder that holds the ref and its log.
 func (d *Dir) home(name string) *fsguard.Store {
-	if private(name) {
+	if PerWorktree(name) {
 		return d.Git
 	}
 	return d.Common
