@@ -2,6 +2,7 @@ package gitdir
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -30,7 +31,7 @@ func (d *Dir) Roots() (roots Roots, err error) {
 	for _, w := range views {
 		ids, err := w.indexedObjects()
 		if err != nil {
-			return roots, err
+			return roots, fmt.Errorf("%s: %w", w.Git.Path(indexName), err) // it may be another worktree's
 		}
 		roots.Staged = append(roots.Staged, ids...)
 	}
