@@ -18,8 +18,11 @@ if [ "$1" = --exec ]; then
 	binary=$home/$(basename "$2")
 	cp "$2" "$binary"
 	shift 2
+	# As on macOS, the way to the temporary folder leads through a link.
+	mkdir "$home/t"
+	ln -s t "$home/l"
 	chown -R nobody "$home"
-	HOME=$home TMPDIR=$home setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$binary" "$@"
+	HOME=$home TMPDIR=$home/l setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$binary" "$@"
 	exit
 fi
 
