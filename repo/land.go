@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,6 +74,9 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 	if err := l.prepare(ctx, items); err != nil {
 		return nil, err
 	}
+	if err := l.checkNames(); err != nil {
+		return nil, err
+	}
 	if len(l.files) == 0 {
 		return nil, errs.New(errs.Precondition, "nothing to land: those paths are ignored, or as HEAD has them").
 			WithHint("`git status` shows what has changed")
@@ -103,6 +107,19 @@ type landing struct {
 	tree, id        pack.ID
 	files           []fsguard.Address
 	commit          pack.Commit
+}
+
+// checkNames refuses, as git does, a path that names nothing at all.
+func (l *landing) checkNames() error {
+	for _, path := range l.scope {
+		if st, err := l.tx.s.Root.Lstat(path); err != nil || st.Kind != fsguard.Missing || slices.ContainsFunc(l.files, path.Contains) {
+			continue
+		}
+		if !slices.ContainsFunc(l.oldIndex.Entries, func(e gitdir.IndexEntry) bool { return path.Contains(fsguard.Address(e.Path)) }) {
+			return errs.New(errs.NotFound, "there is no %q to land", path).WithHint("paths are literal, and never patterns")
+		}
+	}
+	return nil
 }
 
 // prepare works out the new index and its tree, and writes only to the batch.
