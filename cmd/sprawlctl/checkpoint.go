@@ -43,9 +43,12 @@ func (a *app) saving(save saveFunc, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.sayIgnored(c)
+		a.sayAbsent(tl.Root(), c)
 		return a.emit(c, func(p *printer) {
 			p.line("checkpoint %s: %s changed, %s", p.id(c.ID), plural(c.Changed, "file"), p.grade(c.Grade))
 			p.unprotected(c.Excluded)
+			p.withheldIndex(c.Reasons, c.Excluded)
 		})
 	})
 	cmd.Flags().StringVarP(&opts.Title, "message", "m", "", "the checkpoint's `TITLE`")

@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -74,4 +76,34 @@ func (p *printer) change(kind string, from, path timeline.Address) {
 		path = from + " -> " + path
 	}
 	p.line("  %s %s", p.paint(c, (kind + "        ")[:8]), path)
+}
+
+// withheldIndex explains a grade that no path accounts for.
+func (p *printer) withheldIndex(reasons []stage.Reason, excluded []stage.Exclusion) {
+	for _, why := range reasons {
+		if !slices.ContainsFunc(excluded, func(x stage.Exclusion) bool { return x.Reason == why }) {
+			p.line("not protected: what is staged in git  %s", p.paint(dim, "("+string(why)+": `git diff --cached` shows it)"))
+		}
+	}
+}
+
+// sayIgnored names the ignored paths in a checkpoint of named ones. They leave
+// its grade complete, but whoever names a path expects it saved.
+func (a *app) sayIgnored(c *timeline.Checkpoint) {
+	for _, named := range c.Scope {
+		if slices.ContainsFunc(c.Excluded, func(x stage.Exclusion) bool { return x.Reason == stage.Ignored && x.Path.Contains(named) }) {
+			a.say("%s is ignored by git, and so is not saved; `sprawlctl guard` can protect such a file", named)
+		}
+	}
+}
+
+// sayAbsent names the paths of a checkpoint that neither exist nor have just
+// gone, which are most likely typing errors.
+func (a *app) sayAbsent(root string, c *timeline.Checkpoint) {
+	for _, named := range c.Scope {
+		st, err := fsguard.OpenStore(a.ctx, root).Info(string(named))
+		if err == nil && st.Kind == fsguard.Missing && !slices.ContainsFunc(c.Files, named.Contains) {
+			a.say("there is no %s, so only its absence is saved; paths are literal, and never patterns", named)
+		}
+	}
 }

@@ -162,6 +162,9 @@ func (p *printer) showCheckpoint(c *timeline.Checkpoint) {
 	for _, x := range c.Excluded {
 		p.exclusion(x)
 	}
+	if c.Grade == repo.Partial {
+		p.withheldIndex(c.Reasons, c.Excluded)
+	}
 }
 
 func (p *printer) showStep(s *timeline.StepResult) {

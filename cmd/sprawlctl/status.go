@@ -80,6 +80,7 @@ func (p *printer) status(s *timeline.Status) {
 	}
 	p.more(len(s.Changes), listed)
 	p.unprotected(s.Excluded)
+	p.withheldIndex(s.Reasons, s.Excluded)
 	ignored := 0
 	for _, x := range s.Excluded {
 		if !x.Reason.LowersGrade() {

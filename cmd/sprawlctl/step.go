@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -106,11 +107,29 @@ step covers only those. One that outlives its lease is closed as interrupted.`,
 			}
 			// With no lease the step would die with this process.
 			opts.Lease = cmp.Or(opts.Lease, -1)
-			return a.emitStep(tl.Begin(a.ctx, opts))
+			step, err := tl.Begin(a.ctx, opts)
+			if err == nil && len(opts.Scope) > 0 {
+				a.sayUncovered(tl, step)
+			}
+			return a.emitStep(step, err)
 		}),
 	}
 	cmd.Flags().DurationVar(&opts.Lease, "lease", time.Hour, "how long the step may stay open")
 	return a.stepFlags(cmd, &opts, timeline.Edit)
+}
+
+// sayUncovered warns of named paths that an undo could not bring back, while
+// there is still time.
+func (a *app) sayUncovered(tl *timeline.Timeline, step *timeline.StepResult) {
+	if slices.Contains(step.Reasons, timeline.OutsideEffects) {
+		a.say("%s", inWords(timeline.OutsideEffects))
+	}
+	// The step is open by now, so failing to look is no failure of the command.
+	if before, err := tl.Repo().Show(a.ctx, step.Before); err == nil {
+		a.sayIgnored(before)
+		a.progress.clear()
+		a.note.unprotected(before.Excluded)
+	}
 }
 
 func (a *app) endCommand() *cobra.Command {

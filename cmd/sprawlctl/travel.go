@@ -142,7 +142,11 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 			back = "redo"
 		}
 		if trip.ChangeCount > 0 || trip.Index {
-			p.line("done, as step %s; `sprawlctl %s` takes it back", p.id(trip.Step), back)
+			except := ""
+			if len(req.Discard) > 0 {
+				except = ", but not what was discarded"
+			}
+			p.line("done, as step %s; `sprawlctl %s` takes it back%s", p.id(trip.Step), back, except)
 		}
 	})
 }
