@@ -152,14 +152,17 @@ func (a *app) confirm(question string, preview func(*printer)) error {
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
+		answer <- line
 	}()
 	select {
 	case <-a.ctx.Done():
 		a.note.line("")
 		return a.ctx.Err()
-	case word := <-answer:
-		if word == "y" || word == "yes" {
+	case line := <-answer:
+		if !strings.HasSuffix(line, "\n") {
+			a.note.line("") // Ctrl-D
+		}
+		if word := strings.ToLower(strings.TrimSpace(line)); word == "y" || word == "yes" {
 			return nil
 		}
 		return errs.New(errs.Denied, "nothing was changed")

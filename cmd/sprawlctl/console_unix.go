@@ -4,7 +4,9 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,4 +30,16 @@ func typedAtTerminal(s os.Signal) bool {
 		}
 	}
 	return false
+}
+
+// dieOfCtrlC ends the program by the signal itself. A shell takes a mere exit
+// status to mean that Ctrl-C was dealt with, and goes on with its script.
+func dieOfCtrlC() {
+	if !typedAtTerminal(os.Interrupt) {
+		return
+	}
+	signal.Reset(os.Interrupt)
+	if syscall.Kill(os.Getpid(), syscall.SIGINT) == nil {
+		time.Sleep(time.Second) // another thread may be the one to receive it
+	}
 }

@@ -20,3 +20,5 @@ func enableColour(f *os.File) bool {
 func relayed() []os.Signal { return []os.Signal{os.Interrupt, syscall.SIGTERM} }
 
 func typedAtTerminal(os.Signal) bool { return true }
+
+func dieOfCtrlC() {}

@@ -21,8 +21,15 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal asks the work to stop cleanly, and a second one ends it.
 	context.AfterFunc(ctx, stop)
-	os.Exit(newApp(ctx).main(os.Args[1:]))
+	status := newApp(ctx).main(os.Args[1:])
+	if status == interrupted && ctx.Err() != nil {
+		dieOfCtrlC()
+	}
+	os.Exit(status)
 }
+
+// interrupted is the status that a shell gives a program that Ctrl-C ended.
+const interrupted = 130
 
 // An exitStatus ends the program with that status and nothing more to say.
 type exitStatus int
@@ -52,7 +59,6 @@ func (a *app) main(args []string) int {
 	}
 	status, _ := errs.CodeOf(err).Status()
 	if errors.Is(err, context.Canceled) {
-		const interrupted = 130
 		status, err = interrupted, errs.New(errs.IO, "interrupted").WithHint("%s", errs.HintOf(err))
 	}
 	a.fail(err)
