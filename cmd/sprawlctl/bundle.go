@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sprawlctl/sprawl/bundle"
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -19,9 +18,7 @@ func (a *app) bundleCommand() *cobra.Command {
 Hooks, config, caches and files with a new secret stay behind.`,
 		Example: "  sprawlctl bundle export ../parcel\n  sprawlctl bundle restore ../parcel ../moved",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return errs.New(errs.Invalid, "bundle needs a command: export, verify or restore").WithHint("see `sprawlctl bundle --help`")
-		},
+		RunE:    needsCommand("export, verify or restore"),
 	}
 	cmd.AddCommand(a.bundleExportCommand(), a.bundleVerifyCommand(), a.bundleRestoreCommand())
 	return cmd

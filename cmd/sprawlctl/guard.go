@@ -23,9 +23,7 @@ func (a *app) guardCommand() *cobra.Command {
 back or complete. Any of these commands can be repeated after a crash.`,
 		Example: "  sprawlctl guard apply add-users app.db -- ./migrate\n  sprawlctl guard rollback add-users",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return errs.New(errs.Invalid, "guard needs a command: apply, rollback, complete, verify or list").WithHint("see `sprawlctl guard --help`")
-		},
+		RunE:    needsCommand("apply, rollback, complete, verify or list"),
 	}
 	cmd.AddCommand(a.guardApplyCommand(), a.guardRollbackCommand(), a.guardCompleteCommand(), a.guardVerifyCommand(), a.guardListCommand())
 	return cmd

@@ -24,7 +24,7 @@ func (a *app) hookCommand() *cobra.Command {
 		Long:    "Make a step of every tool call of a coding agent. HOST is claude, gemini, codex or cursor.",
 		Example: "  sprawlctl hook install claude\n  sprawlctl undo   # later: take back its last change",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:    needsCommand("install, uninstall or run"),
 	}
 	for _, sub := range []*cobra.Command{
 		{Use: "install HOST", Short: "Add the hooks to the project's settings, and make a checkpoint", RunE: a.installHooks},

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,11 +27,14 @@ and gives back any earlier state. It needs no git program.`,
   sprawlctl hook install claude   # do the same for every tool call of an agent`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmd.ValidateRequiredFlags(); err != nil {
 				return err
 			}
 			if err := cmd.ValidateFlagGroups(); err != nil {
+				return err
+			}
+			if err := refuseEmpty(cmd, args); err != nil {
 				return err
 			}
 			if a.started = true; a.dir == "" {
@@ -70,7 +76,34 @@ and gives back any earlier state. It needs no git program.`,
 	root.AddCommand(a.versionCommand())
 	root.SetOut(a.out.w)
 	root.SetErr(a.note.w)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = needsCommand("bash, zsh, fish or powershell")
+	}
 	return root
+}
+
+// refuseEmpty catches a shell variable that was never set, where leaving the
+// word out would mean another checkpoint, another run or no check at all.
+func refuseEmpty(cmd *cobra.Command, args []string) error {
+	for _, name := range []string{"expect", "run"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	// A wrapped command's arguments are its own, and completion starts from "".
+	ours := !slices.Contains([]string{"run", "apply", cobra.ShellCompRequestCmd}, cmd.Name())
+	if ours && slices.Contains(args, "") {
+		return errors.New("an argument is empty")
+	}
+	return nil
+}
+
+// needsCommand is what a command does that only groups others.
+func needsCommand(choices string) runE {
+	return func(cmd *cobra.Command, _ []string) error {
+		return errs.New(errs.Invalid, "%s needs a command: %s", cmd.Name(), choices).WithHint("see `%s --help`", cmd.CommandPath())
+	}
 }
 
 func (a *app) versionCommand() *cobra.Command {
