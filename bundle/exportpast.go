@@ -17,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
@@ -88,7 +89,7 @@ func (e *exporter) coverCheckpoints(p *past) error {
 			return errs.New(errs.Corrupt, "checkpoint %s is not whole: %w", repo.Short(c.ID), err).WithHint(upkeepHint)
 		}
 		if staged := m.Index.Staged; staged != "" {
-			pin(repo.StagedPin(staged), staged)
+			pin(workspace.StagedPin(staged), staged)
 		}
 	}
 	return nil

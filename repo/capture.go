@@ -171,7 +171,7 @@ func (d *Draft) write(c *Checkpoint, land func() error) error {
 	s := d.tx.s
 	names := map[string]string{Pin(c.Run, c.ID): c.ID}
 	if staged := d.Snapshot.Manifest.Index.Staged; staged != d.previous.Snapshot.Manifest.Index.Staged && staged != "" {
-		names[StagedPin(staged)] = staged
+		names[workspace.StagedPin(staged)] = staged
 	}
 	var g errgroup.Group
 	g.Go(d.batch.Flush)

@@ -10,6 +10,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
@@ -37,10 +38,7 @@ func CheckRun(name string) error {
 }
 
 // Pin returns the name of the ref that keeps a run's checkpoint from git gc.
-func Pin(run, id string) string { return "refs/sprawling/runs/" + run + "/" + id }
-
-// StagedPin returns the name of the ref that keeps an index's staged blobs.
-func StagedPin(id string) string { return "refs/sprawling/staged/" + id }
+func Pin(run, id string) string { return workspace.RunPins + run + "/" + id }
 
 func (p Provenance) clean(scanner *scan.Scanner) (Provenance, error) {
 	p.Run = cmp.Or(p.Run, DefaultRun)

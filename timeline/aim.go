@@ -8,6 +8,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
@@ -58,7 +59,7 @@ func (j *journey) plan(live *stage.Snapshot) (plan *restore.Plan, err error) {
 func (j *journey) loadTarget(id string) (*repo.Saved, error) {
 	saved, err := j.tx.Load(id)
 	if errors.Is(err, errs.NotFound) {
-		pins, _ := j.s.Git.Refs("refs/sprawling/runs/")
+		pins, _ := j.s.Git.Refs(workspace.RunPins)
 		for _, pin := range pins {
 			if strings.HasPrefix(pin.ID.String(), strings.ToLower(id)) {
 				return nil, restore.Refused(restore.Conflict{Kind: restore.RootDrift, Detail: "the checkpoint is another workspace's"}).Err()

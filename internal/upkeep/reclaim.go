@@ -18,7 +18,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
-	"github.com/sprawlctl/sprawl/repo"
 )
 
 // Space mirrors timeline.Space, which documents the fields.
@@ -122,7 +121,7 @@ func (r *reclaimer) need(b *book, manifest string) error {
 		r.needed[b][digest] = true
 	}
 	if staged := s.Manifest.Index.Staged; staged != "" {
-		r.wanted[repo.StagedPin(staged)] = plumbing.NewHash(staged)
+		r.wanted[workspace.StagedPin(staged)] = plumbing.NewHash(staged)
 	}
 	return nil
 }
@@ -139,7 +138,7 @@ func (r *reclaimer) settlePins(ctx context.Context) error {
 			}
 			continue
 		}
-		if id := pin.ID.String(); r.books.retired(id) || pin.Name == repo.StagedPin(id) && !r.unsure {
+		if id := pin.ID.String(); r.books.retired(id) || pin.Name == workspace.StagedPin(id) && !r.unsure {
 			dead = append(dead, pin.Name)
 		}
 	}

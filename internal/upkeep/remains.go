@@ -14,7 +14,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
-	"github.com/sprawlctl/sprawl/repo"
 )
 
 // Remnant mirrors timeline.Remnant, which documents the fields.
@@ -124,7 +123,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []gitdir.Ref, blobs map
 		for _, s := range found {
 			if live {
 				copied(s.id, s.path)
-			} else if pin.Name == repo.StagedPin(pin.ID.String()) {
+			} else if pin.Name == workspace.StagedPin(pin.ID.String()) {
 				inStagedPin[pin.ID.String()] = true
 			} else {
 				note(s.id, "a checkpoint that is in no ledger holds it", "run `git update-ref -d "+Quote(pin.Name)+"`")

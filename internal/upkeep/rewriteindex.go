@@ -13,7 +13,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
-	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -129,6 +128,6 @@ func (w *rewriter) saveStaging(st staging) (next rewrittenIndex, err error) {
 		return next, err
 	}
 	id, err := w.add(plumbing.CommitObject, st.commit.Encode())
-	next.Staged, w.pins[repo.StagedPin(id.String())] = id.String(), id
+	next.Staged, w.pins[workspace.StagedPin(id.String())] = id.String(), id
 	return next, err
 }

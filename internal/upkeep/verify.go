@@ -13,7 +13,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/workspace"
-	"github.com/sprawlctl/sprawl/repo"
 )
 
 // The kinds of damage.
@@ -218,7 +217,7 @@ func (v *verifier) checkPins() error {
 	for _, pin := range pins {
 		id := pin.ID.String()
 		values[pin.Name] = id
-		if known, _ := v.books.standing(id); !known && pin.Name != repo.StagedPin(id) && !pin.ID.IsZero() {
+		if known, _ := v.books.standing(id); !known && pin.Name != workspace.StagedPin(id) && !pin.ID.IsZero() {
 			v.strays = append(v.strays, pin)
 		}
 	}
@@ -236,7 +235,7 @@ func (v *verifier) checkPins() error {
 		}
 	}
 	for id, checkpoints := range v.staged {
-		expect(repo.StagedPin(id), id, checkpoints...)
+		expect(workspace.StagedPin(id), id, checkpoints...)
 	}
 	return nil
 }

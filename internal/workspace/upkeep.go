@@ -9,8 +9,15 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 )
 
-// Pins starts the name of every ref of ours.
-const Pins = "refs/sprawling/"
+const (
+	// Pins starts the name of every ref of ours.
+	Pins = "refs/sprawling/"
+	// RunPins starts the name of every checkpoint's pin.
+	RunPins = Pins + "runs/"
+)
+
+// StagedPin returns the name of the ref that keeps an index's staged blobs.
+func StagedPin(id string) string { return Pins + "staged/" + id }
 
 // packPins packs our refs once enough are loose. Each time it also sweeps a
 // few folders of the state, so that all get their turn at a fixed cost.
