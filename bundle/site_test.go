@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 )
 
@@ -40,19 +40,11 @@ func TestFailureLeavesTheDestinationAbsentOrEmpty(t *testing.T) {
 				if c.exists {
 					must(t, os.MkdirAll(dest, 0o755))
 				}
-				var ops atomic.Int64
-				ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
+				fault := faulttest.Fault{At: at, Crash: c.crash, Counts: func(op fsguard.Op) bool {
 					// Within .git, the failures are those of other packages.
-					if op.Name != "open" && (!strings.Contains(op.Path, ".git") || op.Name == "rename") {
-						if ops.Add(1) == at {
-							return errors.New("disk gone")
-						}
-					}
-					if c.crash && ops.Load() >= at {
-						return errors.New("crashed")
-					}
-					return nil
-				})
+					return faulttest.Changes(op) && (!strings.Contains(op.Path, ".git") || op.Name == "rename")
+				}}
+				ctx := fault.In(t.Context())
 				var err error
 				if c.restore {
 					_, err = Restore(ctx, bundle, dest, RestoreOptions{})
@@ -62,7 +54,7 @@ func TestFailureLeavesTheDestinationAbsentOrEmpty(t *testing.T) {
 				entries, absent := os.ReadDir(dest)
 				if err == nil || c.crash && len(entries) > 0 {
 					want.Check(t, dest)
-					if ops.Load() < at {
+					if !fault.Reached() {
 						break
 					}
 					must(t, os.RemoveAll(dest))

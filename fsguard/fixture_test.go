@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 )
 
@@ -128,16 +128,11 @@ func modeOf(t *testing.T, path ...string) fs.FileMode {
 	return info.Mode() &^ fs.ModeType
 }
 
-var errInjected = errors.New("injected")
+var errInjected = faulttest.ErrInjected
 
 // failing returns a context in which operation n fails, and with crash all
 // later ones, and a function that tells whether operation n was reached.
 func failing(ctx context.Context, n int64, crash bool) (context.Context, func() bool) {
-	var count atomic.Int64
-	return fsguard.WithFaults(ctx, func(fsguard.Op) error {
-		if i := count.Add(1); i == n || crash && i > n {
-			return errInjected
-		}
-		return nil
-	}), func() bool { return count.Load() >= n }
+	fault := &faulttest.Fault{At: n, Crash: crash}
+	return fault.In(ctx), fault.Reached
 }

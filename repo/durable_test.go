@@ -11,12 +11,12 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 )
@@ -80,14 +80,9 @@ func TestAfterACrashAtAnyPointGitWorksAndTheNextCallRecovers(t *testing.T) {
 				dir := t.TempDir()
 				ok(t, os.CopyFS(dir, os.DirFS(model.dir)))
 				f := open(t.Context(), t, dir, repo.Options{})
-				var count atomic.Int64
-				id, err := c.call(f.hooked(func(op fsguard.Op) error {
-					if op.Name != "open" && count.Add(1) >= point {
-						return errors.New("crash")
-					}
-					return nil
-				}))
-				if crashed = count.Load() >= point; err != nil {
+				crash := faulttest.CrashAt(point)
+				id, err := c.call(f.hooked(crash.Hook))
+				if crashed = crash.Reached(); err != nil {
 					gittest.Fsck(t, dir)
 					if id, err = c.call(f); err != nil {
 						t.Fatalf("after a crash at %d: %v", point, err)

@@ -9,11 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
@@ -161,16 +161,10 @@ func TestTakeBackReplacesOrRemovesHavingSavedWhatWasThere(t *testing.T) {
 func TestATakeBackThatCrashesLeavesTheNewBytesOnDiskOrSaved(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	target := f.id
-	for n, err := int64(0), fs.ErrClosed; err != nil; n++ {
+	for n, err := int64(1), faulttest.ErrInjected; err != nil; n++ {
 		content := fmt.Sprint("new ", n)
 		f.write(tree{"a": content})
-		var ops atomic.Int64
-		_, err = restore.TakeBack(fsguard.WithFaults(f.ctx, func(op fsguard.Op) error {
-			if op.Name != "open" && ops.Add(1) > n {
-				return fs.ErrClosed
-			}
-			return nil
-		}), f.repo, target, "a")
+		_, err = restore.TakeBack(faulttest.CrashAt(n).In(f.ctx), f.repo, target, "a")
 		if gittest.Read(t, f.dir)["a"] == "old" {
 			f.saved()
 			ok(t, f.takeBack("a"))

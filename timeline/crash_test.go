@@ -15,6 +15,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -43,25 +44,19 @@ func after(name, ending string, then func() error) func(fsguard.Op) error {
 // at its second, and so on until it has none. The scenario hands the doomed
 // call to die, which reports whether the call was cut short.
 func everyCrash(t *testing.T, f *fixture, scenario func(f *fixture, die func(call func(*fixture) error) bool)) {
-	for n, done := int64(0), false; !done; n++ {
+	for n, done := int64(1), false; !done; n++ {
 		dir := t.TempDir()
 		ok(t, os.CopyFS(dir, os.DirFS(f.dir)))
 		g := open(f.ctx, t, dir, timeline.Options{})
 		scenario(g, func(call func(*fixture) error) bool {
-			var changes atomic.Int64
-			doomed := g.hooked(func(op fsguard.Op) error {
-				// Short of a power cut, dying at a sync leaves what dying at the next change does.
-				if op.Name != "open" && op.Name != "sync" && op.Name != "touch" {
-					changes.Add(1)
-				}
-				if changes.Load() > n {
-					return errCrash
-				}
-				return nil
-			})
+			// Short of a power cut, dying at a sync leaves what dying at the next change does.
+			fault := faulttest.Fault{At: n, Crash: true, Counts: func(op fsguard.Op) bool {
+				return faulttest.Changes(op) && op.Name != "sync" && op.Name != "touch"
+			}}
+			doomed := g.hooked(fault.Hook)
 			err := call(doomed)
 			ok(t, doomed.tl.Close())
-			if done = changes.Load() <= n; done {
+			if done = !fault.Reached(); done {
 				ok(t, err)
 			}
 			t.Logf("crash at change %d: %v", n, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 )
 
@@ -31,18 +32,10 @@ func readOnly(t *testing.T) context.Context {
 func eachFault(t *testing.T, try func(ctx context.Context)) {
 	t.Helper()
 	for _, crash := range []bool{false, true} {
-		for n, ops := 1, 1; ops >= n-1; n++ {
-			ops = 0
-			try(fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
-				if op.Name == "open" && (!crash || ops < n) {
-					return nil
-				}
-				if ops++; ops == n || crash && ops > n {
-					return fmt.Errorf("fault at change %d (crash: %t)", n, crash)
-				}
-				return nil
-			}))
-			if ops == 0 {
+		for n, reached := int64(1), true; reached; n++ {
+			fault := faulttest.Fault{At: n, Crash: crash, Counts: faulttest.Changes}
+			try(fault.In(t.Context()))
+			if reached = fault.Reached(); !reached && n == 1 {
 				t.Fatal("nothing was written")
 			}
 		}

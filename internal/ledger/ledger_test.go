@@ -18,6 +18,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 )
 
 func must[T any](v T, err error) T {
@@ -329,7 +330,6 @@ func TestGoroutinesAndProcessesTakeTurns(t *testing.T) {
 }
 
 func TestEveryFailedOperationLeavesAWorkingLedger(t *testing.T) {
-	errInjected := errors.New("injected")
 	starts := map[string]func(dir string){
 		"empty":   func(string) {},
 		"append":  func(dir string) { check(write(at(dir), note())) },
@@ -338,19 +338,15 @@ func TestEveryFailedOperationLeavesAWorkingLedger(t *testing.T) {
 	}
 	for name, start := range starts {
 		for _, crash := range []bool{false, true} {
-			for fail, ops := 1, 1; ops >= fail-1; fail++ {
+			for fail, reached := int64(1), true; reached; fail++ {
 				dir := t.TempDir()
 				start(dir)
 				before := must(verify(at(dir)))
-				ops = 0
-				l := Open(fsguard.OpenStore(fsguard.WithFaults(t.Context(), func(fsguard.Op) error {
-					if ops++; ops == fail || crash && ops > fail {
-						return errInjected
-					}
-					return nil
-				}), dir))
+				fault := faulttest.Fault{At: fail, Crash: crash}
+				l := Open(fsguard.OpenStore(fault.In(t.Context()), dir))
 				l.rollAt = 2000
 				err := write(l, append(notes(40), note("new"))...)
+				reached = fault.Reached()
 
 				check(write(at(dir), note()))
 				_, kept, getErr := view(t, at(dir)).Get("new")

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 )
 
@@ -20,16 +20,9 @@ import (
 func atEveryWrite(t *testing.T, scenario func(crashing context.Context, f *fixture)) {
 	t.Parallel()
 	for at := int64(1); !t.Failed(); at++ {
-		var writes atomic.Int64
-		t.Run(fmt.Sprint(at), func(t *testing.T) {
-			scenario(fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
-				if op.Name != "open" && writes.Add(1) >= at {
-					return errors.New("crashed")
-				}
-				return nil
-			}), newFixture(t))
-		})
-		if writes.Load() < at {
+		crash := faulttest.CrashAt(at)
+		t.Run(fmt.Sprint(at), func(t *testing.T) { scenario(crash.In(t.Context()), newFixture(t)) })
+		if !crash.Reached() {
 			if at < 10 {
 				t.Fatalf("only %d writes were seen", at-1)
 			}
