@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
@@ -103,7 +104,7 @@ func (o *op) holdsNothing(f *Fork) bool {
 	names, err := folder.Names("")
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
 		st, _ := folder.Info(name)
-		return name != ".git" && name != "..git.part" || st.Kind != fsguard.File
+		return name != ".git" && name != gitdir.GitFilePart || st.Kind != fsguard.File
 	})
 }
 

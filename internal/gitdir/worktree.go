@@ -11,10 +11,10 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-const (
-	worktreesFolder = "worktrees"
-	gitFilePart     = "..git.part" // what a crash leaves of a .git file being written
-)
+const worktreesFolder = "worktrees"
+
+// GitFilePart is what a crash leaves of a .git file being written.
+const GitFilePart = "..git.part"
 
 // A Worktree is one checkout of the repository.
 type Worktree struct {
@@ -129,7 +129,7 @@ func (d *Dir) register(tree *fsguard.Store, branch string, resumed bool) error {
 		return err
 	}
 	leftover := func(name string) bool {
-		return name == ".git" && resumed || name == gitFilePart
+		return name == ".git" && resumed || name == GitFilePart
 	}
 	if names = slices.DeleteFunc(names, leftover); len(names) > 0 {
 		return errs.New(errs.Conflict, "%q is not empty: it holds %q", tree.Root(), names[0]).WithHint("choose a new or empty folder")
@@ -183,7 +183,7 @@ func (d *Dir) RemoveWorktree(root string) error {
 		}
 	}
 	tree := d.Common.At(root)
-	if err := tree.Remove(gitFilePart); err != nil && !absent(err) {
+	if err := tree.Remove(GitFilePart); err != nil && !absent(err) {
 		return err
 	}
 	if id, err := d.pointsAt(tree); id == "" {
