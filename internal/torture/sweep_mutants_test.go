@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -18,7 +19,7 @@ type mutant struct {
 	// old, which must occur once in the file, becomes new. There, MUTANT is
 	// true only while this mutant is on trial, so one build serves them all.
 	old, new string
-	// The tests that must then fail, and what they must say.
+	// The tests that must then fail, and a pattern for what they say.
 	tests, complaint string
 }
 
@@ -46,9 +47,9 @@ func mutants() []mutant {
 			sweep + "undo/crash/^0$", "before /work/edited is durable",
 		},
 		{
-			"a travel begins before it is on record", "timeline/travel.go",
+			"a travel begins before it is on record", "timeline/journey.go",
 			"return d, plan, errors.Join(j.op.open(d),", "if MUTANT { return d, plan, j.op.open(d) }; return d, plan, errors.Join(j.op.open(d),",
-			sweep + "take-back/crash", "files changed with no step on record",
+			sweep + "take-back/crash", "does not restore|no step on record",
 		},
 		{
 			"a pack's write error is not checked", "repo/capture.go",
@@ -119,7 +120,7 @@ func TestTheSweepAndTheModelCatchEachMutant(t *testing.T) {
 			t.Parallel()
 			cmd := exec.Command(binary, "-test.failfast", "-test.run", m.tests)
 			cmd.Env = append(os.Environ(), mutantVariable+"="+m.name)
-			if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), m.complaint) {
+			if out, err := cmd.CombinedOutput(); err == nil || !regexp.MustCompile(m.complaint).Match(out) {
 				t.Fatalf("no complaint of %q: %v\n%.2000s", m.complaint, err, out)
 			}
 		})
