@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -30,6 +31,7 @@ func (f *fixture) applies(patch string, to *repo.Checkpoint) {
 }
 
 func TestChangesNameWhatHappenedToEachFile(t *testing.T) {
+	gittest.NeedUnix(t, "Unix permissions")
 	f := start(t, tree{"edited": "1", "gone": "2", "d/old": "3", "tool": "4", "withheld": "5", "empty": ""})
 	before := f.checkpoint()
 	for _, name := range []string{"gone", "d", "empty"} {
@@ -59,6 +61,7 @@ func TestChangesNameWhatHappenedToEachFile(t *testing.T) {
 }
 
 func TestGitAppliesADiff(t *testing.T) {
+	gittest.NeedUnix(t, "Unix permissions")
 	f := start(t, tree{
 		"edited": "a\nb\nc", "gone": "bye\n", "old name": "moved\n", "tool": "x\n", "private": "p\n", "to-link": "text\n", "to-file": "-> a",
 		"link": "-> a", "to-folder": "f\n", "was-folder/x": "w\n", "emptied": "e\n", "was-empty": "", "dos": "a\r\nb\r\n", "with space": "1\n",

@@ -25,6 +25,7 @@ func (f *fixture) commitLFS() {
 }
 
 func TestLandIsGitAddAndCommit(t *testing.T) {
+	gittest.NeedUnix(t, "Unix permissions")
 	for name, c := range map[string]struct {
 		scope  paths
 		change func(*fixture)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -114,7 +115,10 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 		"unpinned and pruned": func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) {
 			f.run("update-ref -d "+repo.Pin(c.Run, c.ID), "gc -q --prune=now")
 		},
-		"no pack":          func(f *fixture, _ *repo.Checkpoint, _ stage.Manifest) { f.remove(".git/objects/pack") },
+		"no pack": func(f *fixture, _ *repo.Checkpoint, _ stage.Manifest) {
+			gittest.NeedUnix(f, "to delete a mapped file")
+			f.remove(".git/objects/pack")
+		},
 		"no manifest":      func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) { f.remove(blob(c.Manifest)) },
 		"no notes":         func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { f.remove(blob(m.Notes)) },
 		"no index":         func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { f.remove(blob(m.Index.Raw)) },

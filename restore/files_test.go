@@ -87,6 +87,7 @@ func (f *fixture) refuses(code errs.Code, try func(...fsguard.Address) error, pa
 }
 
 func TestPutBackWritesAMissingFileWithItsPermissionsAndParents(t *testing.T) {
+	gittest.NeedUnix(t, "Unix permissions")
 	f := start(t, tree{"d/e/a": "a", "d/b": "b", "link": "-> nowhere"})
 	want := map[string]fs.FileMode{"d/e": 0o700, "d/e/a": 0o500}
 	for name, perm := range want {

@@ -185,6 +185,7 @@ func TestAResumedTravelNeverOverwritesAnEditMadeSinceTheCrash(t *testing.T) {
 }
 
 func TestAResumedTravelMakesAFolderReadOnlyAgain(t *testing.T) {
+	gittest.NeedUnix(t, "Unix permissions")
 	f := start(t, tree{"d/a": "old"})
 	f.edit(tree{"d/a": "new"})
 	ok(t, os.Chmod(f.path("d"), 0o555))

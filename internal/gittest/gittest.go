@@ -114,6 +114,14 @@ func (tree Tree) Write(t testing.TB, dir string) {
 	}
 }
 
+// NeedUnix skips the test on Windows, which lacks what is named.
+func NeedUnix(t testing.TB, what string) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skipf("needs %s", what)
+	}
+}
+
 // Symlink makes a symbolic link. The test is skipped on a Windows that makes
 // none, which Wine does while reporting success.
 func Symlink(t testing.TB, target, path string) {

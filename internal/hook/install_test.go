@@ -97,6 +97,7 @@ func TestSettingsThatCannotBeEditedAreLeftAlone(t *testing.T) {
 }
 
 func TestALinkInTheWorkspaceAndThePermissionsAreKept(t *testing.T) {
+	gittest.NeedUnix(t, "Unix permissions")
 	h, dir := gemini(), gittest.Repo(t, nil)
 	tree := gittest.Tree{h.Settings: "-> ../agents.json", "agents.json": "{}\n"}
 	tree.Write(t, dir)

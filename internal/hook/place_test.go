@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheScopeIsWhatAWriteCanReach(t *testing.T) {
+	gittest.NeedUnix(t, "Unix links and names")
 	base := t.TempDir()
 	gittest.Tree{
 		"w/a": "1", "w/src/b": "1", "w/twin": "1", "w/link": "-> src/b", "w/lib": "-> src", "w/dangling": "-> nowhere",
