@@ -60,7 +60,8 @@ func (f *fixture) watched(strict bool) {
 		draft := func(scope stage.Scope) (*repo.Draft, outcome) {
 			var clean stage.Scope
 			for _, a := range scope {
-				if !fsguard.Skipped(a.Base()) {
+				// A path beyond a link is refused, and the link itself stands for it.
+				if !fsguard.Skipped(a.Base()) && (stage.Scope{a}).Direct(workspace.SessionOf(tx).Root) == nil {
 					clean = append(clean, a)
 				}
 			}
