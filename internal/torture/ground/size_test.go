@@ -88,7 +88,7 @@ func TestSizeOfOneFolder(t *testing.T) {
 // measureTree makes n files, on a disk of their own that can be thrown away
 // whole, and loses and restores the folder top0.
 func measureTree(t *testing.T, sprawl program, n int, name func(int) string) (b bill) {
-	d := newExt4(t, 4<<30, "noatime", "-N", fmt.Sprint(n*3/2), "-O", "inline_data")
+	d := newExt4(t, 4<<30, "noatime", "-N", fmt.Sprint(2*n+20_000), "-O", "inline_data")
 	dir := newRepo(t, d.path("work"), gittest.Tree{"README": "many"})
 	for i, made := 0, ""; i < n; i++ {
 		path := filepath.Join(dir, name(i))
