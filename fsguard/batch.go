@@ -97,7 +97,7 @@ func (b *Batch) prepare(a Address, link bool, was Stat, create func(*Dir, string
 		if err := b.recheck(d, a, was); err != nil {
 			return err
 		}
-		p := &part{target: a, name: partName(a.Base()), was: was}
+		p := &part{target: a, name: siblingName(a.Base(), ownPart), was: was}
 		if err := b.claim(p); err != nil {
 			return err
 		}
@@ -180,11 +180,11 @@ func (b *Batch) RemovePart(a Address) error {
 		folder = folder.Dir()
 		b.touch(folder)
 	}
-	if st, err := b.root.Lstat(a.Dir().Join(partName(a.Base()))); err != nil || st.Kind == Missing {
+	if st, err := b.root.Lstat(a.Dir().Join(siblingName(a.Base(), ownPart))); err != nil || st.Kind == Missing {
 		return err
 	}
 	return b.change(a, false, false, func(d *Dir) error {
-		name := partName(a.Base())
+		name := siblingName(a.Base(), ownPart)
 		if !b.stale(d, name) {
 			return nil
 		}
@@ -230,7 +230,7 @@ func (b *Batch) sweep(parent *Dir, name string) (empty bool, err error) {
 }
 
 func (b *Batch) stale(d *Dir, name string) bool {
-	if !isPart(name) {
+	if !hiddenWith(name, ownPart) {
 		return false
 	}
 	st, _ := d.Lstat(name) // what cannot be examined is kept

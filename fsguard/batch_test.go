@@ -21,7 +21,7 @@ import (
 )
 
 func TestWritesLandAtCommitAndTheBatchGoesOn(t *testing.T) {
-	root, b := workspace(t, tree{"f": "old", ".f.part": "stale"})
+	root, b := workspace(t, tree{"f": "old", ".f.sprawl.part": "stale"})
 	ok(t, write(b, "f", "new", look(t, root, "f")))
 	ok(t, write(b, "a/b/g", "", stat{}))
 	is(t, write(b, "a/b/g", "again", stat{}), errs.Invalid)
@@ -68,9 +68,9 @@ func TestAFileThatAppearsAtTheLastMomentIsKept(t *testing.T) {
 
 func TestAPartSwappedForALinkDoesNotLand(t *testing.T) {
 	needLinks(t)
-	root, b := workspace(t, tree{"kept": "x", ".f.part": "-> kept"})
+	root, b := workspace(t, tree{"kept": "x", ".f.sprawl.part": "-> kept"})
 	ok(t, write(b, "f", "ours", stat{}))
-	tree{".f.part": "-> kept"}.Write(t, root.Path())
+	tree{".f.sprawl.part": "-> kept"}.Write(t, root.Path())
 	is(t, b.Commit(), errs.Conflict)
 	tree{"kept": "x"}.Check(t, root.Path())
 }
@@ -107,7 +107,7 @@ func TestNamesThatDifferInCaseNeverShareAFile(t *testing.T) {
 }
 
 func TestFilesAndFoldersTradePlaces(t *testing.T) {
-	root, b := workspace(t, tree{"d/f": "x", "d/.g.part": "stale", "f": "x", "full/f": "x", "full/.f.part": "stale"})
+	root, b := workspace(t, tree{"d/f": "x", "d/.g.sprawl.part": "stale", "f": "x", "full/f": "x", "full/.f.sprawl.part": "stale"})
 	is(t, write(b, "d", "file", look(t, root, "d")), errs.Precondition)
 	is(t, write(b, "f/g", "file", stat{}), errs.Conflict)
 	is(t, b.Mkdir("f", 0o755), errs.Conflict)
@@ -124,7 +124,7 @@ func TestFilesAndFoldersTradePlaces(t *testing.T) {
 	ok(t, b.Mkdir("f/e", 0o755))
 	ok(t, b.Mkdir("full", 0o755))
 	ok(t, b.Commit())
-	tree{"d": "file", "f/e/": "", "full/f": "x", "full/.f.part": "stale", "waiting/f": "x"}.Check(t, root.Path())
+	tree{"d": "file", "f/e/": "", "full/f": "x", "full/.f.sprawl.part": "stale", "waiting/f": "x"}.Check(t, root.Path())
 }
 
 func TestModesAreExactAndAPartIsPrivateUntilThen(t *testing.T) {
@@ -181,7 +181,7 @@ func TestAFileIsSyncedBeforeItsRenameAndLinksLandLast(t *testing.T) {
 	ok(t, b.Symlink("a", "z", stat{}))
 	ok(t, write(b, "z", "x", stat{}))
 	ok(t, b.Commit())
-	equal(t, ops(), "link .a.part, create .z.part, write .z.part, chmod .z.part, sync .z.part, rename .z.part, rename .a.part, sync .")
+	equal(t, ops(), "link .a.sprawl.part, create .z.sprawl.part, write .z.sprawl.part, chmod .z.sprawl.part, sync .z.sprawl.part, rename .z.sprawl.part, rename .a.sprawl.part, sync .")
 }
 
 func TestManyWritersShareABatchAndEverythingIsSyncedOnce(t *testing.T) {
@@ -244,7 +244,7 @@ func TestAFaultAtAnyOperationLeavesWholeFilesAndTheNextTryMends(t *testing.T) {
 func TestAFolderSwappedForALinkAtAnyOperationLetsNothingOut(t *testing.T) {
 	needLinks(t)
 	for n := 1; ; n++ {
-		outside := tree{"sub/f": "theirs", "sub/.f.part": "theirs"}
+		outside := tree{"sub/f": "theirs", "sub/.f.sprawl.part": "theirs"}
 		dir, elsewhere := folder(t, tree{"d/sub/f": "old"}), folder(t, outside)
 		var mu sync.Mutex
 		count := 0

@@ -38,16 +38,22 @@ func hiddenWith(name, suffix string) bool {
 	return len(name) > 1+len(suffix) && name[0] == '.' && strings.HasSuffix(name, suffix)
 }
 
-// partName returns the sibling in which name is written. A name too long to
+// ownPart ends the parts written in a workspace. A stale part is deleted unsaved,
+// and a plain ".<name>.part" there may be some other program's download.
+const ownPart = ".sprawl.part"
+
+func partName(name string) string { return siblingName(name, ".part") }
+
+// siblingName returns the sibling in which name is written. A name too long to
 // wrap is cut between characters, and kept distinct by a hash.
-func partName(name string) string {
-	const room = nameLimit - len("..part")
+func siblingName(name, suffix string) string {
+	room := nameLimit - 1 - len(suffix)
 	if len(name) > room {
 		hash := fnv.New64a()
 		hash.Write([]byte(name))
 		name = fmt.Sprintf("%s-%016x", strings.ToValidUTF8(name[:room-17], ""), hash.Sum64())
 	}
-	return "." + name + ".part"
+	return "." + name + suffix
 }
 
 func refusedName(code errs.Code, path, why string) error {

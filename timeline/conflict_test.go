@@ -154,7 +154,7 @@ func TestATravelThatIsNotAsReviewedConflicts(t *testing.T) {
 
 func TestAnEditDuringATravelIsNeverOverwritten(t *testing.T) {
 	t.Parallel()
-	for _, moment := range []string{"ledger-", ".a.part"} {
+	for _, moment := range []string{"ledger-", ".a.sprawl.part"} {
 		t.Run(moment, func(t *testing.T) {
 			f := start(t, tree{"a": "old"})
 			f.edit(tree{"a": "new"})

@@ -137,7 +137,7 @@ func TestAStepThatCrashesAnywhereCanBeUndone(t *testing.T) {
 // halfway leaves a travel dead just after it has written the file a.
 func (f *fixture) halfway(req timeline.Travel) {
 	f.Helper()
-	equal(f, errors.Is(travelling(req)(f.hooked(after("rename", ".a.part", crash))), errCrash), true)
+	equal(f, errors.Is(travelling(req)(f.hooked(after("rename", ".a.sprawl.part", crash))), errCrash), true)
 }
 
 func TestReadersReportACrashedTravelAndOnlyAnAuthorisedRepeatResumesIt(t *testing.T) {
@@ -152,7 +152,7 @@ func TestReadersReportACrashedTravelAndOnlyAnAuthorisedRepeatResumesIt(t *testin
 	strict := f.with(timeline.Options{Authorize: func(context.Context, timeline.Action) error { return errors.New("no") }})
 	refused(t, travelling(anUndo)(strict), errs.Denied, "not authorised")
 	state.Check(t, f.path(".git"))
-	f.holds(tree{"a": "old", "b": "new", ".b.part": "old"})
+	f.holds(tree{"a": "old", "b": "new", ".b.sprawl.part": "old"})
 
 	var told string
 	equal(t, f.with(timeline.Options{Recovered: func(what string) { told = what }}).undo().Step, open.ID)
@@ -176,9 +176,9 @@ func TestAResumedTravelNeverOverwritesAnEditMadeSinceTheCrash(t *testing.T) {
 			_, err := f.with(timeline.Options{Limits: limits}).tl.End(f.ctx, timeline.EndOptions{})
 			equal(t, err != nil, name == "uncaptured")
 			f.halfway(req)
-			f.write(tree{"b": "a person's", ".c.part": "not ours"})
+			f.write(tree{"b": "a person's", ".c.sprawl.part": "not ours"})
 			refused(t, travelling(req)(f), errs.Conflict, `"b"`)
-			f.holds(tree{"a": "old", "b": "a person's", ".c.part": "not ours"})
+			f.holds(tree{"a": "old", "b": "a person's", ".c.sprawl.part": "not ours"})
 			equal(t, f.log().Steps[0].Outcome, timeline.Interrupted)
 		})
 	}
@@ -253,7 +253,7 @@ func TestAHalfMadeForkIsRemovedOnlyIfNobodyHasEditedIt(t *testing.T) {
 			var told []string
 			f := start(t, tree{"a": "a", "b": "b"}).with(timeline.Options{Recovered: func(what string) { told = append(told, what) }})
 			opts := f.forkOf(f.checkpoint())
-			g := f.hooked(after("rename", ".a.part", crash))
+			g := f.hooked(after("rename", ".a.sprawl.part", crash))
 			equal(t, errors.Is(failure(g.tl.Fork(g.ctx, opts)), errCrash), true)
 			edits.Write(t, opts.Dir)
 			equal(t, f.status().HalfMadeFork.Branch, opts.Branch)

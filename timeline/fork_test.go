@@ -93,7 +93,7 @@ func TestAForkNeedsABaseAFreeBranchAndANewFolder(t *testing.T) {
 func TestAForkIsVerified(t *testing.T) {
 	f := start(t, tree{"a": "a"})
 	opts := f.forkOf(f.checkpoint())
-	g := f.hooked(after("rename", ".a.part", func() error {
+	g := f.hooked(after("rename", ".a.sprawl.part", func() error {
 		return os.WriteFile(filepath.Join(opts.Dir, "a"), []byte("somebody's"), 0o644)
 	}))
 	refused(t, failure(g.tl.Fork(g.ctx, opts)), errs.Conflict, "not as the checkpoint has it")

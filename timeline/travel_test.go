@@ -170,7 +170,7 @@ func TestATravelThatStopsMidwayCanBeUndone(t *testing.T) {
 	f := start(t, tree{"a": "old", "b": "old"})
 	f.edit(tree{"a": "new", "b": "new"})
 	g := f.hooked(func(op fsguard.Op) error {
-		if op.Name == "rename" && strings.HasSuffix(op.Path, ".b.part") {
+		if op.Name == "rename" && strings.HasSuffix(op.Path, ".b.sprawl.part") {
 			return errors.New("disk full")
 		}
 		return nil
