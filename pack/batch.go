@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/crc32"
 	"io"
+	"math"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -35,16 +36,22 @@ func (b *Batch) Add(t plumbing.ObjectType, id ID, content []byte) error {
 	if t < plumbing.CommitObject || t > plumbing.TagObject {
 		return errs.New(errs.Invalid, "an object cannot have the type %s", t)
 	}
-	return b.add(t, id, int64(len(content)), bytes.NewReader(content))
+	return b.add(math.MaxInt64, t, id, int64(len(content)), bytes.NewReader(content))
 }
 
 // AddStream adds a blob of any size in bounded memory. If r does not hold that
 // blob it fails with [errs.Conflict], and the batch is as it was.
 func (b *Batch) AddStream(id ID, size int64, r io.Reader) error {
-	return b.add(plumbing.BlobObject, id, size, newCheckedReader(r, plumbing.BlobObject, id, size, errChanged))
+	return b.AddStreamUpTo(math.MaxInt64, id, size, r)
 }
 
-func (b *Batch) add(t plumbing.ObjectType, id ID, size int64, content io.Reader) error {
+// AddStreamUpTo is AddStream that gives up with [errs.Exhausted], and adds
+// nothing, as soon as the batch's Size would pass limit.
+func (b *Batch) AddStreamUpTo(limit int64, id ID, size int64, r io.Reader) error {
+	return b.add(limit, plumbing.BlobObject, id, size, newCheckedReader(r, plumbing.BlobObject, id, size, errChanged))
+}
+
+func (b *Batch) add(limit int64, t plumbing.ObjectType, id ID, size int64, content io.Reader) error {
 	b.mu.Lock()
 	_, duplicate := b.added[id]
 	err := b.failed
@@ -63,6 +70,9 @@ func (b *Batch) add(t plumbing.ObjectType, id ID, size int64, content io.Reader)
 			_, duplicate = b.added[id]
 		}
 		if b.failed == nil && !duplicate {
+			if b.size+b.draft.size()-r.offset+int64(len(piece)) > limit {
+				return errs.New(errs.Exhausted, "the pack would pass %d bytes", limit)
+			}
 			r.crc = crc32.Update(r.crc, crc32.IEEETable, piece)
 			_, b.failed = b.draft.Write(piece)
 		}

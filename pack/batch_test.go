@@ -73,6 +73,20 @@ func TestASpilledBatchSurvivesGCTidyAndAChangedFile(t *testing.T) {
 	f.indexesMatchGit()
 }
 
+func TestAStreamStopsAtTheLimitAndAddsNothing(t *testing.T) {
+	f := newFixture(t)
+	b := f.NewBatch()
+	large := noise(1, 3*pieceSize)
+	source := bytes.NewReader(large)
+	err := b.AddStreamUpTo(pieceSize/2, Hash(plumbing.BlobObject, large), int64(len(large)), source)
+	if !errors.Is(err, errs.Exhausted) || source.Len() == 0 || b.Size() != 0 {
+		t.Fatalf("%v, with %d bytes unread and %d added", err, source.Len(), b.Size())
+	}
+	f.edit(b)
+	check(t, errors.Join(b.Flush(), b.Close()))
+	f.readAll(f.Store)
+}
+
 func TestAnEmptyOrDiscardedBatchLeavesNothing(t *testing.T) {
 	f := newFixture(t)
 	empty, discarded := f.NewBatch(), f.NewBatch()

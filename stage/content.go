@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
@@ -73,13 +75,21 @@ func (c *content) scan(scanner *scan.Scanner, path fsguard.Address) ([]scan.Find
 	return findings, nil
 }
 
-func (c *content) addTo(batch *pack.Batch) error {
+// store adds c to the batch. A large file meets the budget as it is written.
+func (w *walker) store(c *content) error {
 	if c.file == nil {
-		return batch.Add(plumbing.BlobObject, c.id, c.data)
+		return w.Into.Add(plumbing.BlobObject, c.id, c.data)
 	}
-	err := batch.AddStream(c.id, c.st.Size, c.reader())
-	if errors.Is(err, errs.Conflict) {
+	budget := int64(math.MaxInt64)
+	if w.Budget != nil {
+		budget = *w.Budget
+	}
+	err := w.Into.AddStreamUpTo(budget, c.id, c.st.Size, c.reader())
+	switch {
+	case errors.Is(err, errs.Conflict):
 		return errUnread
+	case errors.Is(err, errs.Exhausted):
+		return workspace.OverQuota(w.s.Limits.Bytes)
 	}
 	return err
 }

@@ -175,7 +175,7 @@ func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) erro
 	if w.Into == nil {
 		return nil
 	}
-	return c.addTo(w.Into)
+	return w.store(c)
 }
 
 func (w *walker) scanContent(path fsguard.Address, c *content) ([]scan.Finding, error) {
