@@ -34,7 +34,7 @@ type debt struct {
 	// inherited is set if a call that failed left it. That does no harm until
 	// a later call builds on what it finds.
 	inherited bool
-	// refused is set if its sync failed in this call, which may go on to record
+	// refused is set if it met a fault in this call, which may go on to record
 	// the failure but not to succeed.
 	refused bool
 }
@@ -112,9 +112,11 @@ func (m *model) observe(op fsguard.Op) {
 func (m *model) refuse(op fsguard.Op) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for name, d := range m.names {
-		if op.Name == "sync" && filepath.Dir(name) == op.Path && !d.inherited {
-			m.names[name] = debt{removal: d.removal, inherited: true, refused: true}
+	for _, debts := range []map[string]debt{m.data, m.names} {
+		for path, d := range debts {
+			if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
+				debts[path] = debt{removal: d.removal, inherited: true, refused: true}
+			}
 		}
 	}
 }
@@ -229,8 +231,10 @@ func (m *model) breach(event, owed string) {
 // returned ends a call, which may have acknowledged its work.
 func (m *model) returned(acknowledged bool) {
 	if acknowledged {
-		for path, d := range m.names {
-			m.names[path] = debt{removal: d.removal, inherited: d.inherited && !d.refused}
+		for _, debts := range []map[string]debt{m.data, m.names} {
+			for path, d := range debts {
+				debts[path] = debt{removal: d.removal, inherited: d.inherited && !d.refused}
+			}
 		}
 		m.require("the call succeeds", object, content, ref, ledger, other)
 		for path := range m.names {
