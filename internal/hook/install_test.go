@@ -36,12 +36,16 @@ func TestInstallRepeatsAndUninstallGivesBackTheSameBytes(t *testing.T) {
 		if must(h.Uninstall(t.Context(), dir))(t) {
 			t.Errorf("uninstall found something of ours in %q", original)
 		}
-		must(h.Install(t.Context(), dir, "/old place/sprawlctl"))(t)
+		old := "/old place/sprawlctl"
+		if runtime.GOOS == "windows" { // where no quoting is portable
+			old = "/old/sprawlctl"
+		}
+		must(h.Install(t.Context(), dir, old))(t)
 		if !must(h.Install(t.Context(), dir, PortableProgram))(t) || must(h.Install(t.Context(), dir, PortableProgram))(t) {
 			t.Errorf("only the install that moves the program should change %q", original)
 		}
 		text := gittest.Read(t, dir)[h.Settings]
-		if strings.Count(text, `"sprawlctl hook run claude`) != len(h.events) || strings.Contains(text, "old place") {
+		if strings.Count(text, `"sprawlctl hook run claude`) != len(h.events) || strings.Contains(text, old) {
 			t.Errorf("installed as\n%s", text)
 		}
 		if strings.Contains(original, "\r\n") && strings.Count(text, "\n") != strings.Count(text, "\r\n") {
