@@ -1,8 +1,10 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -199,6 +201,16 @@ func (o *op) claimsOf(d *stepData, live *stage.Snapshot) (paths []Address, err e
 	}
 	for _, delta := range e.deltas {
 		paths = append(paths, delta.Path)
+	}
+	// An undo writes only its subject's paths. Its checkpoints also show whatever
+	// others did meanwhile, which is theirs to undo.
+	if err == nil && (d.Kind == Undo || d.Kind == Redo || d.Kind == Revert) {
+		if meant, err := o.concerned(d); err == nil {
+			paths = slices.DeleteFunc(paths, func(path Address) bool {
+				_, found := slices.BinarySearchFunc(meant, path, func(m stage.Delta, path Address) int { return cmp.Compare(m.Path, path) })
+				return !found
+			})
+		}
 	}
 	return paths, err
 }
