@@ -29,13 +29,11 @@ if [ ! -f "$dll" ]; then
 	x86_64-w64-mingw32-ld --shared --entry 0 -o "$dll" "$cache/prng.def"
 fi
 
-# A test that started Wine's services would share its output with them, and go
-# test would wait for them to end. So start them now, and let them linger.
-wineserver --persistent=10 2>/dev/null || true # it may be running already
-wine cmd /c exit >/dev/null 2>&1
-
 if [ "${1-}" = --run ]; then
 	shift
+	# A program that started Wine's services would share its output with them,
+	# and whoever reads that would wait for them to end.
+	wine cmd /c exit >/dev/null 2>&1
 	exec wine "$@"
 fi
 
@@ -45,4 +43,4 @@ source=$(go env GOROOT)/src/internal/syscall/windows/at_windows.go
 sed 's/^var TestDeleteatFallback bool$/var TestDeleteatFallback = true/' "$source" >"$cache/at_windows.go"
 printf '{"Replace": {"%s": "%s"}}\n' "$source" "$cache/at_windows.go" >"$cache/overlay.json"
 
-GOOS=windows GOARCH=amd64 CGO_ENABLED=0 exec go test -overlay "$cache/overlay.json" -exec wine "$@"
+GOOS=windows GOARCH=amd64 CGO_ENABLED=0 exec go test -overlay "$cache/overlay.json" -exec "'$(realpath "$0")' --run" "$@"

@@ -14,7 +14,7 @@ import (
 // The Windows build's own tests take too long for this package: run
 // scripts/wine.sh ./... for those.
 func TestWindowsBuildUndoesACommandUnderWine(t *testing.T) {
-	need(t, "go", "git", "wine", "wineserver", "x86_64-w64-mingw32-ld")
+	need(t, "go", "git", "wine", "x86_64-w64-mingw32-ld")
 	bin := t.TempDir()
 	tool(t, "env", "GOOS=windows", "GOARCH=amd64", "go", "build", "-o", bin, "./cmd/sprawlctl")
 	script, err := filepath.Abs(filepath.Join(moduleRoot, "scripts/wine.sh"))
