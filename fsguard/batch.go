@@ -34,6 +34,7 @@ type Batch struct {
 	inodes   map[identity]bool // of the parts
 	touched  map[Address]bool  // folders to sync
 	unsynced []unsynced
+	whole    bool  // the filesystem is synced, in place of each file and folder
 	failed   error // a sync failed, so no part can be trusted
 }
 

@@ -33,11 +33,37 @@ func (b *Batch) syncLater(u unsynced) error {
 	return b.failed
 }
 
+// syncFiles syncs and closes the waiting files. From the first full window on,
+// where that is as sure, it leaves them to one sync of their filesystem.
 func (b *Batch) syncFiles() {
+	if len(b.unsynced) == syncWindow && syncsWhole(b.root.top.self.file) {
+		b.whole = true
+	}
 	b.failed = cmp.Or(b.failed, overlap(b.unsynced, func(u unsynced) error {
+		if b.coveredByWhole(u.handle) {
+			return u.handle.Close()
+		}
 		return cmp.Or(u.sync(), u.handle.Close())
 	}))
 	b.unsynced = nil
+}
+
+// coveredByWhole is false for a file on another filesystem mounted inside.
+func (b *Batch) coveredByWhole(h *Handle) bool {
+	if !b.whole {
+		return false
+	}
+	st, err := h.Stat()
+	top, topErr := b.root.Stat()
+	return err == nil && topErr == nil && st.Device == top.Device
+}
+
+func (b *Batch) syncWhole() error {
+	if !b.whole {
+		return nil
+	}
+	top := &b.root.top.self
+	return top.faults.do(top.op("syncfs"), func() error { return syncFilesystem(top.file) })
 }
 
 // overlap calls sync for every item, whatever fails, and returns the first error.
@@ -64,11 +90,14 @@ func (b *Batch) Commit() error {
 	if b.syncFiles(); b.failed != nil {
 		return b.failed
 	}
+	if err := b.syncWhole(); err != nil {
+		return err
+	}
 	groups := b.byFolder()
 	if err := b.each(groups, b.verify); err != nil {
 		return err
 	}
-	return cmp.Or(b.each(groups, b.land), b.syncFolders())
+	return cmp.Or(b.each(groups, b.land), b.syncFolders(), b.syncWhole())
 }
 
 // Abort removes the parts that have not landed. After Commit it does nothing.
@@ -97,8 +126,8 @@ func (b *Batch) byFolder() [][]*part {
 // each calls act for every part, until it fails. Folders are reached afresh
 // from the root, so one that has become a link is noticed.
 func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
-	for _, group := range groups {
-		err := b.inFolder(group[0].target.Dir(), b.root.enter, func(d *Dir) error {
+	inGroup := func(group []*part) error {
+		return b.inFolder(group[0].target.Dir(), b.root.enter, func(d *Dir) error {
 			for _, p := range group {
 				if err := act(d, p); err != nil {
 					return err
@@ -106,7 +135,20 @@ func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
 			}
 			return nil
 		})
-		if err != nil {
+	}
+	// Replacing a file waits on the disk, so a large batch does several at a
+	// time. Its links still come after its files.
+	if links := slices.IndexFunc(groups, func(g []*part) bool { return g[len(g)-1].made.Kind == Link }); b.whole {
+		files := groups
+		if groups = nil; links >= 0 {
+			files, groups = files[:links], files[links:]
+		}
+		if err := overlap(files, inGroup); err != nil {
+			return err
+		}
+	}
+	for _, group := range groups {
+		if err := inGroup(group); err != nil {
 			return err
 		}
 	}
@@ -136,6 +178,8 @@ func (b *Batch) land(d *Dir, p *part) error {
 	case err != nil:
 		return err
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	delete(b.parts, p.address())
 	b.touched[p.target.Dir()] = true
 	return nil
@@ -143,9 +187,12 @@ func (b *Batch) land(d *Dir, p *part) error {
 
 func (b *Batch) syncFolders() error {
 	err := overlap(slices.Collect(maps.Keys(b.touched)), func(folder Address) error {
-		d, err := b.root.descend(folder, (*Dir).OpenDir)
+		d, err := b.root.reach(folder)
 		if err == nil {
 			defer b.root.leave(d)
+			if b.coveredByWhole(&d.self) {
+				return nil
+			}
 			return d.self.syncEntry()
 		}
 		// The batch may itself have removed or replaced the folder, which
@@ -178,5 +225,5 @@ func (b *Batch) discard() {
 
 func (b *Batch) forgetParts() {
 	b.parts, b.folded, b.inodes = map[Address]*part{}, map[string]int{}, map[identity]bool{}
-	b.unsynced, b.failed = nil, nil
+	b.unsynced, b.failed, b.whole = nil, nil, false
 }

@@ -1,6 +1,7 @@
 package fsguard
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -17,6 +18,8 @@ type Dir struct {
 
 	listing sync.Mutex // guards listed and the file's offset
 	listed  bool
+
+	glance *glance // set if the folder may not be open yet
 }
 
 func (d *Dir) address(name string) Address { return Address(d.self.name).Join(name) }
@@ -40,6 +43,9 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 	if err := d.checkEntry(name); err != nil {
 		return Stat{}, err
 	}
+	if g := d.glance; g != nil {
+		d, name = g.from, g.prefix+name
+	}
 	st, err := statAt(d.self.file, name)
 	if err != nil && !absent(err) {
 		return Stat{}, d.op("lstat", name).failed(err)
@@ -49,6 +55,9 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 
 // Names lists the folder, in no order.
 func (d *Dir) Names() ([]string, error) {
+	if err := d.ready(); err != nil {
+		return nil, err
+	}
 	d.listing.Lock()
 	defer d.listing.Unlock()
 	if d.listed {
@@ -63,7 +72,7 @@ func (d *Dir) Names() ([]string, error) {
 // OpenDir opens a subfolder. A link is [errs.Alias]; anything else that is no
 // folder matches [fs.ErrNotExist].
 func (d *Dir) OpenDir(name string) (*Dir, error) {
-	if err := d.checkEntry(name); err != nil {
+	if err := cmp.Or(d.checkEntry(name), d.ready()); err != nil {
 		return nil, err
 	}
 	path := d.path(name)
@@ -86,7 +95,7 @@ func (d *Dir) OpenDir(name string) (*Dir, error) {
 // Open opens a regular file to read. A link is [errs.Alias], and any other
 // kind is [errs.Precondition]; a FIFO does not make it wait.
 func (d *Dir) Open(name string) (*Handle, error) {
-	if err := d.checkEntry(name); err != nil {
+	if err := cmp.Or(d.checkEntry(name), d.ready()); err != nil {
 		return nil, err
 	}
 	h, _, err := d.openRegular(name, os.O_RDONLY)
@@ -128,7 +137,7 @@ func (d *Dir) open(name string, flag int, perm uint32) (*Handle, error) {
 
 // Readlink returns the target of a symbolic link.
 func (d *Dir) Readlink(name string) (string, error) {
-	if err := d.checkEntry(name); err != nil {
+	if err := cmp.Or(d.checkEntry(name), d.ready()); err != nil {
 		return "", err
 	}
 	target, err := readlinkAt(d.self.file, name)
@@ -136,10 +145,20 @@ func (d *Dir) Readlink(name string) (string, error) {
 }
 
 // Stat describes the folder itself.
-func (d *Dir) Stat() (Stat, error) { return d.self.Stat() }
+func (d *Dir) Stat() (Stat, error) {
+	if err := d.ready(); err != nil {
+		return Stat{}, err
+	}
+	return d.self.Stat()
+}
 
 // Close closes the folder. What was opened from it stays open.
-func (d *Dir) Close() error { return d.self.Close() }
+func (d *Dir) Close() error {
+	if d.self.file == nil {
+		return nil
+	}
+	return d.self.Close()
+}
 
 func (d *Dir) mkdir(name string, perm uint32) error {
 	return d.self.faults.do(d.op("mkdir", name), func() error { return mkdirAt(d.self.file, name, perm) })

@@ -143,12 +143,23 @@ func inParent[T any](r *Root, a Address, read func(*Dir, string) (T, error)) (no
 	if err := a.checkReadable(); err != nil {
 		return none, err
 	}
-	d, err := r.descend(a.Dir(), (*Dir).OpenDir)
+	d, err := r.reach(a.Dir())
 	if err != nil {
 		return none, err
 	}
 	defer r.leave(d)
 	return read(d, a.Base())
+}
+
+// reach opens a folder for reading, in one call where the system can refuse
+// links on the way. Only the descent can say which component is at fault.
+func (r *Root) reach(folder Address) (*Dir, error) {
+	if folder != "" {
+		if file := openBeneath(r.top.self.file, string(folder), r.top.path(string(folder))); file != nil {
+			return &Dir{self: Handle{file, string(folder), r.top.self.faults}}, nil
+		}
+	}
+	return r.descend(folder, (*Dir).OpenDir)
 }
 
 // descend opens folder by one step for each component. The caller must leave

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -17,6 +18,8 @@ import (
 // safe for concurrent use.
 type Batch struct {
 	store *Store
+	taken atomic.Int64 // bytes of content
+	solo  sync.Mutex
 
 	mu     sync.Mutex
 	draft  *draft
@@ -24,6 +27,9 @@ type Batch struct {
 	size   int64
 	failed error // why nothing more can be added
 }
+
+// soloBytes is how much one encoder deflates before a second is worth setting up.
+const soloBytes = 256 << 10
 
 // NewBatch returns an empty batch, which the caller must close.
 func (s *Store) NewBatch() *Batch {
@@ -60,6 +66,10 @@ func (b *Batch) add(limit int64, t plumbing.ObjectType, id ID, size int64, conte
 		return err
 	}
 
+	if b.taken.Add(size) < soloBytes {
+		b.solo.Lock()
+		defer b.solo.Unlock()
+	}
 	// The lock is taken at the entry's first piece, which for all but a large
 	// object is after it has been compressed.
 	r, locked := record{id: id}, false

@@ -3,6 +3,8 @@ package pack
 import (
 	"bytes"
 	"io"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -24,6 +26,31 @@ type encoder struct {
 	buf    []byte
 	start  int // of the entry in buf
 	emit   func([]byte) error
+}
+
+// encoders keeps one where every core finds it, since the first use of an
+// encoder's tables costs more than deflating a small file does.
+type encoders struct {
+	first atomic.Pointer[encoder]
+	more  sync.Pool
+}
+
+func (p *encoders) get() *encoder {
+	e := p.first.Swap(nil)
+	if e == nil {
+		e, _ = p.more.Get().(*encoder)
+	}
+	if e == nil {
+		e = new(encoder)
+		e.pack = packfile.NewEncoder(e, e, false)
+	}
+	return e
+}
+
+func (p *encoders) put(e *encoder) {
+	if !p.first.CompareAndSwap(nil, e) {
+		p.more.Put(e)
+	}
 }
 
 type pendingObject struct {
@@ -60,11 +87,7 @@ func (e *encoder) drain() error {
 // encode passes an object's entry to emit, in one piece unless it is large.
 // emit must not keep the piece.
 func (s *Store) encode(kind plumbing.ObjectType, size int64, content io.Reader, emit func([]byte) error) error {
-	e, ok := s.encoders.Get().(*encoder)
-	if !ok {
-		e = new(encoder)
-		e.pack = packfile.NewEncoder(e, e, false)
-	}
+	e := s.encoders.get()
 	e.object = pendingObject{kind: kind, size: size, content: content}
 	e.buf, e.start, e.emit = e.buf[:0], packHeaderSize, emit
 	if _, err := e.pack.Encode([]ID{{}}, 0); err != nil {
@@ -72,7 +95,7 @@ func (s *Store) encode(kind plumbing.ObjectType, size int64, content io.Reader, 
 	}
 	err := e.drain()
 	e.object.content, e.emit = nil, nil
-	s.encoders.Put(e)
+	s.encoders.put(e)
 	return err
 }
 

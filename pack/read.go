@@ -243,7 +243,15 @@ type stream struct {
 
 func (c *source) stream() (*stream, error) {
 	if c.pack != nil {
-		if err := c.z.startBytes(c.pack.data[c.body:]); err != nil {
+		// Read through the mapping, all of it would become resident. That is the
+		// only way left, though, if git gc has just removed the pack.
+		var err error
+		if c.file, _ = c.pack.dir.OpenHandle(c.pack.name+".pack", os.O_RDONLY, 0); c.file != nil {
+			err = c.z.startFile(io.NewSectionReader(c.file, c.body, int64(len(c.pack.data))-c.body))
+		} else {
+			err = c.z.startBytes(c.pack.data[c.body:])
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

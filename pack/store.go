@@ -21,7 +21,7 @@ type Store struct {
 	notes   *fsguard.Store
 
 	inflaters inflaters
-	encoders  sync.Pool
+	encoders  encoders
 	cache     baseCache
 	inUse     sync.Map // names of the temporaries and notes of open batches
 

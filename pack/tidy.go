@@ -15,10 +15,11 @@ import (
 // every checkpoint adds never cause a large one to be copied. Together they
 // stay well under the 50 packs that set off git gc --auto.
 const (
-	maxSmall    = 12
-	maxLarge    = 12
-	largeWeight = 4 << 20
-	mergeBudget = 6 << 20 // the weight of one merge, unless two packs exceed it
+	maxSmall      = 12
+	maxLarge      = 12
+	largeWeight   = 4 << 20
+	trivialWeight = 256 << 10
+	mergeBudget   = 6 << 20 // the weight of one merge, unless two packs exceed it
 )
 
 // An ownPack is a pack of ours that may be merged.
@@ -117,16 +118,20 @@ func (s *Store) weigh(ours, files []string) ([]ownPack, error) {
 }
 
 // chooseMerge picks packs of like weight, so that a byte is copied about once
-// for each doubling of the pack that holds it. Taking at least half of the
-// small ones makes room for several checkpoints before the next merge.
+// for each doubling of the pack that holds it. Small ones bring along all that
+// are lighter still, and any that cost next to nothing, which makes room for
+// several checkpoints before the next merge.
 func chooseMerge(packs []ownPack) []ownPack {
 	slices.SortFunc(packs, func(a, b ownPack) int { return cmp.Compare(a.weight, b.weight) })
 	split := sort.Search(len(packs), func(i int) bool { return packs[i].weight >= largeWeight })
 	small, large := packs[:split], packs[split:]
 	if len(small) > maxSmall {
-		n, total := 2, small[0].weight+small[1].weight
+		n, total := firstAlike(small)+2, int64(0)
+		for _, p := range small[:n] {
+			total += p.weight
+		}
 		for ; n < len(small) && total+small[n].weight <= mergeBudget; n++ {
-			if n > maxSmall/2 && small[n].weight > 2*total {
+			if small[n].weight > max(2*total, trivialWeight) {
 				break
 			}
 			total += small[n].weight
@@ -136,10 +141,16 @@ func chooseMerge(packs []ownPack) []ownPack {
 	if len(large) <= maxLarge {
 		return nil
 	}
-	for i := range len(large) - 1 {
-		if large[i+1].weight < 2*large[i].weight {
-			return large[i : i+2]
+	return large[firstAlike(large):][:2]
+}
+
+// firstAlike returns where the first two of like weight are among sorted packs,
+// or else the lightest two.
+func firstAlike(packs []ownPack) int {
+	for i := range len(packs) - 1 {
+		if packs[i+1].weight < 2*packs[i].weight {
+			return i
 		}
 	}
-	return large[:2]
+	return 0
 }

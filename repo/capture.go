@@ -32,6 +32,8 @@ type Purpose struct {
 	Rescue bool
 	// Restored is the checkpoint whose content was just put back.
 	Restored []*stage.Snapshot
+	// Only spares the walk; see [stage.Request].
+	Only stage.Scope
 }
 
 // A Draft is a capture whose objects are in memory or in a temporary file.
@@ -81,7 +83,7 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	if d.count, err = tx.Count(); err != nil {
 		return nil, err
 	}
-	capture := stage.Request{Scope: req.Scope, Previous: d.previous.Snapshot, Into: d.batch, Progress: req.Progress}
+	capture := stage.Request{Scope: req.Scope, Previous: d.previous.Snapshot, Only: purpose.Only, Into: d.batch, Progress: req.Progress}
 	for _, s := range purpose.Restored {
 		capture.Held = append(capture.Held, s.Tree)
 	}

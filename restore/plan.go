@@ -72,6 +72,11 @@ func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) 
 	return p, nil
 }
 
+// Paths returns the paths that the plan writes, in no order. It is never nil.
+func (p *Plan) Paths() []fsguard.Address {
+	return slices.AppendSeq([]fsguard.Address{}, maps.Keys(p.writes))
+}
+
 func (p *Plan) sorted() []stage.Delta {
 	return slices.SortedFunc(maps.Values(p.writes), func(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) })
 }

@@ -35,6 +35,9 @@ type Request struct {
 	Previous *Snapshot
 	// Held are more pinned trees whose content is not new.
 	Held []pack.ID
+	// Only, if not nil, is all that the caller has changed since it captured the
+	// whole of Previous in this transaction. Nothing else is looked at again.
+	Only []fsguard.Address
 	// Strict reads files that were withheld before again, so that the result
 	// has all that [Result.Refusal] needs.
 	Strict bool
@@ -126,8 +129,11 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(w.Scope) > 0 {
-		err = w.walk(ctx, focusOn(w.Scope))
+	if paths := w.Scope; len(paths) > 0 || w.Only != nil {
+		if w.watched = len(paths) == 0; w.watched {
+			paths = w.Only
+		}
+		err = w.walk(ctx, focusOn(paths))
 		if w.admitted.Load() {
 			w.cache.Token = "" // no watcher covers that folder, and no event will say so
 		}

@@ -58,6 +58,10 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 				e.mode = filemode.Dir
 			}
 			e.leaveOut(why)
+		case st.Kind == fsguard.Folder && e.slight(st):
+			if err := w.descend(at, e, st); err != nil {
+				w.fail(err)
+			}
 		case st.Kind == fsguard.Folder:
 			finish(func() error { return w.descend(at, e, st) })
 			return
@@ -120,6 +124,10 @@ func (w *walker) stillTrue(at *place, e *entry, st fsguard.Stat) bool {
 	}
 }
 
+// slight reports whether e is a folder with the same few names as before, which
+// is worth neither a goroutine nor a descriptor.
+func (e *entry) slight(st fsguard.Stat) bool { return e.entered() && e.paths <= 48 && e.unchanged(st) }
+
 // descend walks the folder e. With the zero stat, the folder is gone.
 func (w *walker) descend(parent *place, e *entry, st fsguard.Stat) error {
 	f := parent.focus.child(e.name)
@@ -134,7 +142,11 @@ func (w *walker) descend(parent *place, e *entry, st fsguard.Stat) error {
 		}
 		return err
 	}
-	dir, err := parent.dir.OpenDir(e.name)
+	open := parent.dir.OpenDir
+	if e.slight(st) {
+		open = parent.dir.Glance
+	}
+	dir, err := open(e.name)
 	if err != nil {
 		// If it has just gone, it is not unreadable.
 		e.mode = filemode.Dir

@@ -27,7 +27,7 @@ type walker struct {
 	held      *holdings
 	umask     Perm
 	now       int64 // the filesystem's time before the walk; 0 if the cache will not be saved
-	// watched: the focus is what a watcher saw change, and not a scope.
+	// watched: the focus is all that has changed, and not a scope.
 	watched bool
 
 	committed lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets

@@ -131,7 +131,12 @@ func (j *journey) finish(d *stepData, plan *restore.Plan) error {
 	if j.trip.Step, j.trip.Before = d.ID, d.Before; applyErr == nil {
 		d.reply = j.id.reply(answer{Travel: j.trip})
 	}
-	_, _, err := j.close(d, outcome, repo.Purpose{Restored: []*stage.Snapshot{j.target}})
+	after := repo.Purpose{Restored: []*stage.Snapshot{j.target}}
+	if j.resumed == nil {
+		// The rest was captured a moment ago, and what others do meanwhile is not ours.
+		after.Only = plan.Paths()
+	}
+	_, _, err := j.close(d, outcome, after)
 	if j.trip.After = d.After; err == nil {
 		err = j.s.Sync()
 	}

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -18,14 +20,31 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// The first signal asks the work to stop cleanly, and a second one ends it.
-	context.AfterFunc(ctx, stop)
+	ctx, cancel := context.WithCancel(context.Background())
+	go cancelOnSignal(cancel)
+	collectLate()
 	status := newApp(ctx).main(os.Args[1:])
 	if status == interrupted && ctx.Err() != nil {
 		dieOfCtrlC()
 	}
 	os.Exit(status)
+}
+
+// cancelOnSignal lets the first signal stop the work cleanly, and a second one
+// end it.
+func cancelOnSignal(cancel func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	<-signals
+	cancel()
+	signal.Stop(signals)
+}
+
+// collectLate puts off the first garbage collection until the heap is some
+// 24 MiB, which most commands never reach.
+func collectLate() {
+	usual := debug.SetGCPercent(600)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // interrupted is the status that a shell gives a program that Ctrl-C ended.
