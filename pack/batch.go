@@ -33,7 +33,16 @@ const soloBytes = 256 << 10
 
 // NewBatch returns an empty batch, which the caller must close.
 func (s *Store) NewBatch() *Batch {
-	return &Batch{store: s, draft: s.newDraft(), added: map[ID]struct{}{}}
+	b := &Batch{store: s, draft: s.newDraft(), added: map[ID]struct{}{}}
+	if s.encoders.first.Load() == nil {
+		// While the caller looks for something to add, an idle core can set one up.
+		b.solo.Lock()
+		go func() {
+			defer b.solo.Unlock()
+			s.warmEncoder()
+		}()
+	}
+	return b
 }
 
 // Add compresses an object on the caller's goroutine. It trusts that id is the

@@ -3,6 +3,7 @@ package pack
 import (
 	"bytes"
 	"io"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -97,6 +98,17 @@ func (s *Store) encode(kind plumbing.ObjectType, size int64, content io.Reader, 
 	e.object.content, e.emit = nil, nil
 	s.encoders.put(e)
 	return err
+}
+
+// warmEncoder deflates enough noise to touch every page of an encoder's tables.
+func (s *Store) warmEncoder() {
+	const size = 4 << 10
+	noise := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it cannot fail
+	for i := range noise {
+		noise[i] &= 7 // deflate skips ahead in what does not compress
+	}
+	_ = s.encode(plumbing.BlobObject, size, bytes.NewReader(noise), func([]byte) error { return nil })
 }
 
 // encodeBytes returns an object's entry.

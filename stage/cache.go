@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -190,6 +191,8 @@ const (
 
 func (r *record) encode(out []byte) []byte {
 	le := binary.LittleEndian
+	const usualName = 24
+	out = slices.Grow(out, headSize+len(r.entries)*(entrySize+usualName))
 	for _, v := range [...]uint64{r.rules, r.git, r.ruleStamps, r.ruleText} {
 		out = le.AppendUint64(out, v)
 	}

@@ -47,6 +47,9 @@ func (h *holdings) baseTrees(at *place) ([]pack.ID, error) {
 }
 
 func (h *holdings) hasTree(at *place, id pack.ID) (bool, error) {
+	if has, err := h.objects.Has(id); !has || err != nil {
+		return false, err // the usual answer, and no tree was read for it
+	}
 	ids, err := h.baseTrees(at)
 	return slices.Contains(ids, id), err
 }
@@ -70,14 +73,15 @@ func (h *holdings) versions(at *place, old *entry) ([]pack.ID, error) {
 // atPath reports whether id is one of the versions at the path of old. A
 // blobless clone may name a blob that it does not have, and that is not held.
 func (h *holdings) atPath(at *place, old *entry, id pack.ID) (bool, error) {
-	if !old.stored() || old.id != id {
-		if versions, err := h.versions(at, old); err != nil || !slices.Contains(versions, id) {
-			return false, err
-		}
-	} else if old.stamp != (stamp{}) {
+	same := old.stored() && old.id == id
+	if same && old.stamp != (stamp{}) {
 		return true, nil // an earlier walk made sure of it
 	}
-	return h.objects.Has(id)
+	if has, err := h.objects.Has(id); !has || same || err != nil {
+		return has, err
+	}
+	versions, err := h.versions(at, old)
+	return slices.Contains(versions, id), err
 }
 
 // elsewhere reports whether id is held under another name. Finding out means

@@ -16,6 +16,9 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 	if at.dir != nil {
 		st, err = at.dir.Lstat(e.name)
 	}
+	if w.foldersOnly && st.Kind != fsguard.Folder {
+		return
+	}
 	f := at.focus.child(e.name)
 	reread := w.watched && f.isNamed() || w.cache.doubts(st)
 	// The common case by far: a file that is as it was.

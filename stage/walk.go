@@ -17,16 +17,17 @@ import (
 // A walker brings the cache's records up to date with the disk, on every core.
 type walker struct {
 	Request
-	survey    SurveyOptions
-	surveying bool
-	s         *workspace.Session
-	ctx       context.Context
-	fail      context.CancelCauseFunc
-	cache     *cache
-	top       *repository
-	held      *holdings
-	umask     Perm
-	now       int64 // the filesystem's time before the walk; 0 if the cache will not be saved
+	survey      SurveyOptions
+	surveying   bool
+	foldersOnly bool
+	s           *workspace.Session
+	ctx         context.Context
+	fail        context.CancelCauseFunc
+	cache       *cache
+	top         *repository
+	held        *holdings
+	umask       Perm
+	now         int64 // the filesystem's time before the walk; 0 if the cache will not be saved
 	// watched: the focus is all that has changed, and not a scope.
 	watched bool
 

@@ -3,6 +3,8 @@ package stage
 import (
 	"context"
 	"slices"
+
+	"github.com/sprawlctl/sprawl/internal/workspace"
 )
 
 // walkWatched walks the whole workspace, or only what changed if a watcher can
@@ -30,4 +32,15 @@ func (w *walker) walkWatched(ctx context.Context) error {
 		w.cache.Token = changes.Token
 	}
 	return nil
+}
+
+// Cover tells the workspace's watcher which folders a capture would enter. It
+// reads no file but those of git's rules.
+func Cover(ctx context.Context, tx Tx) error {
+	w := &walker{s: workspace.SessionOf(tx), cache: &cache{}, surveying: true, foldersOnly: true}
+	if _, err := w.openTop(Manifest{}); err != nil {
+		return err
+	}
+	w.top.sparse = false // what is not on disk needs no watch
+	return w.walkWatched(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/watch"
 	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // Watch makes this process watch the workspace until ctx ends, the timeline is
@@ -27,9 +28,7 @@ func (t *Timeline) Watch(ctx context.Context) (<-chan error, error) {
 			return nil, err
 		}
 		ws.Watcher.Store(watcher)
-		// A walk is what tells the watcher which folders matter.
-		_, err = o.tx.Look(ctx, nil)
-		return watcher, err
+		return watcher, stage.Cover(ctx, o.tx)
 	})
 	if watcher == nil {
 		return nil, err
