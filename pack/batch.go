@@ -29,7 +29,7 @@ type Batch struct {
 }
 
 // soloBytes is how much one encoder deflates before a second is worth setting up.
-const soloBytes = 256 << 10
+const soloBytes = 128 << 10
 
 // NewBatch returns an empty batch, which the caller must close.
 func (s *Store) NewBatch() *Batch {
