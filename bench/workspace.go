@@ -79,7 +79,7 @@ func (w *workspace) remove(names ...string) {
 // pick returns n files spread evenly over the tree, the same in every copy.
 func (w *workspace) pick(n int) []string {
 	var all []string
-	for entry := range strings.SplitSeq(w.do("git", "--git-dir", w.gitDir, "ls-tree", "-rz", "--full-tree", w.base), "\x00") {
+	for entry := range strings.SplitSeq(w.do("git", "--git-dir", filepath.Join(w.origin, "git"), "ls-tree", "-rz", "--full-tree", w.base), "\x00") {
 		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "100644") && strings.HasSuffix(name, w.tree.ext) {
 			all = append(all, name)
 		}
@@ -132,5 +132,9 @@ func (w *workspace) changes(commit string) map[string]string {
 // expectCommit fails unless the commit is the unedited tree but for exactly these blobs.
 func (w *workspace) expectCommit(commit string, want map[string]string) {
 	got := w.changes(commit)
+	if w.gitDir == w.path(jjStore) {
+		// jj 0.40 applies the "/*/" in this folder's .gitignore to its two files as well.
+		maps.DeleteFunc(got, func(name, _ string) bool { return strings.HasPrefix(name, "usr/include/") })
+	}
 	w.expect(maps.Equal(got, want), "commit %s in %s changes %.300s; want %.300s", commit, w.dir, fmt.Sprint(got), fmt.Sprint(want))
 }

@@ -151,19 +151,8 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 	if s.Manifest.Workspace, err = w.s.ID(); err != nil {
 		return nil, err
 	}
-	switch notes := w.cache.root.notes; {
-	case notes == notesBefore && previous.Umask == w.umask && w.Previous.Digest != "":
-		s.Manifest.Notes, s.notes = previous.Notes, w.Previous.notes
-	case notes != 0:
-		list, err := w.allNotes(nil, &w.cache.root, "")
-		if err != nil {
-			return nil, err
-		}
-		slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
-		s.notes = func() (noteList, error) { return list, nil }
-		if s.Manifest.Notes, err = result.addJSON(list); err != nil {
-			return nil, err
-		}
+	if err := w.setNotes(result, notesBefore); err != nil {
+		return nil, err
 	}
 	if index.changed {
 		blobs, err := w.saveIndex(&index, s)
@@ -178,6 +167,28 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 	}
 	result.Findings, result.Links = sortFindings(w.findings), slices.Compact(slices.Sorted(slices.Values(w.links)))
 	return result, nil
+}
+
+// setNotes gives the result its notes. before is the fingerprint they had.
+func (w *walker) setNotes(r *Result, before uint64) error {
+	notes, previous := w.cache.root.notes, w.Previous
+	same := notes == before && previous.Manifest.Umask == w.umask && previous.Digest != ""
+	if same {
+		r.Manifest.Notes, r.notes = previous.Manifest.Notes, previous.notes
+	}
+	// After a whole walk the records yield them faster than the stored JSON would.
+	if notes == 0 || same && (w.watched || len(w.Scope) > 0) {
+		return nil
+	}
+	list, err := w.allNotes(nil, &w.cache.root, "")
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
+	if r.notes = func() (noteList, error) { return list, nil }; !same {
+		r.Manifest.Notes, err = r.addJSON(list)
+	}
+	return err
 }
 
 func sortFindings(findings []scan.Finding) []scan.Finding {

@@ -39,15 +39,26 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 			}
 		}
 	}
+	if len(paths) == 0 {
+		return nil, nil
+	}
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
+	toNotes, err := to.notes()
+	fromNotes := toNotes
+	if err == nil && from.Manifest.Notes != to.Manifest.Notes {
+		fromNotes, err = from.notes()
+	}
+	if err != nil {
+		return nil, err
+	}
 	deltas := make([]Delta, 0, len(paths))
 	for _, path := range paths {
-		a, err := from.Node(path)
+		a, err := from.nodeAt(path, fromNotes)
 		if err != nil {
 			return nil, err
 		}
-		b, err := to.Node(path)
+		b, err := to.nodeAt(path, toNotes)
 		if err != nil {
 			return nil, err
 		}

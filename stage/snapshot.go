@@ -106,12 +106,16 @@ func (n Node) Stored() bool { return n.Kind == File || n.Kind == Link }
 // Node returns what the snapshot holds at a. Outside the manifest's scope that
 // is only what an earlier checkpoint saw.
 func (s *Snapshot) Node(a fsguard.Address) (Node, error) {
-	if a == "" {
-		return Node{Kind: Folder}, nil
-	}
 	notes, err := s.notes()
 	if err != nil {
 		return Node{}, err
+	}
+	return s.nodeAt(a, notes)
+}
+
+func (s *Snapshot) nodeAt(a fsguard.Address, notes noteList) (Node, error) {
+	if a == "" {
+		return Node{Kind: Folder}, nil
 	}
 	for above := a.Dir(); above != "" && len(notes) > 0; above = above.Dir() {
 		if n := notes.at(above); n.Sparse {
@@ -220,7 +224,7 @@ func (s *Snapshot) Under(a fsguard.Address) ([]fsguard.Address, error) {
 // Excluded lists the paths in the scope that are not fully covered.
 func (s *Snapshot) Excluded() ([]Exclusion, error) {
 	notes, err := s.notes()
-	excluded := []Exclusion{}
+	excluded := make([]Exclusion, 0, len(notes))
 	for _, n := range notes {
 		if n.Reason != "" && s.Manifest.Scope.Touches(n.Path) {
 			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Reason, Folder: n.Folder || n.Reason == Nested, Size: n.Size})
