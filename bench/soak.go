@@ -45,6 +45,10 @@ func (b *bench) soak() {
 	probe("`log`", early, young, func(w *workspace) {
 		b.expect(len(w.timedSprawl("log").Steps) > 0, "the log is empty")
 	})
+	// The young copy has too few entries to fill the default page.
+	probe("`log -n 10`", early, young, func(w *workspace) {
+		b.expect(len(w.timedSprawl("log", "-n", "10").Steps) > 0, "the log is empty")
+	})
 	probe("`checkpoint`", early, young, func(w *workspace) {
 		w.edit(probed...)
 		saved := w.changes(w.sprawlSave())

@@ -185,7 +185,7 @@ func TestAFileIsSyncedBeforeItsRenameAndLinksLandLast(t *testing.T) {
 }
 
 func TestManyWritersShareABatchAndEverythingIsSyncedOnce(t *testing.T) {
-	const files, folders = 200, 7
+	const files, folders = 60, 7 // too few for one sync of the filesystem
 	dir, want := t.TempDir(), tree{}
 	ctx, ops := recording(t.Context(), dir)
 	b := open(ctx, t, dir).NewBatch()

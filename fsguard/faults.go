@@ -12,7 +12,7 @@ import (
 
 // An Op is an operation that is about to happen.
 type Op struct {
-	// Name is open (to read), create, write, sync, chmod, rename, link (hard
+	// Name is open (to read), create, write, sync, syncfs, chmod, rename, link (hard
 	// or symbolic), remove, mkdir, truncate or touch.
 	Name string
 	// Both are absolute. NewPath is set by rename and by a hard link.

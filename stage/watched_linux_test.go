@@ -127,7 +127,11 @@ func (f *fixture) enters(folder string, work func()) bool {
 func TestAWatchedCaptureSkipsTheWalk(t *testing.T) {
 	for _, bySocket := range []bool{false, true} {
 		t.Run("by socket "+strconv.FormatBool(bySocket), func(t *testing.T) {
-			f := start(t, tree{"near/f": "1", "far/f": "1"})
+			files := tree{"near/f": "1"}
+			for i := range 100 { // a walk does not open a small folder
+				files["far/"+strconv.Itoa(i)] = "1"
+			}
+			f := start(t, files)
 			capture := func() { f.checkStored(f.capture(), "near/f") }
 			w := f.watch(bySocket)
 			f.warmUp()
