@@ -145,6 +145,8 @@ func (b *Batch) Flush() error {
 // Close hands a flushed pack over to git gc, so a ref must reach its objects
 // by now. Before Flush it discards them. It is harmless to call it again.
 func (b *Batch) Close() error {
+	b.solo.Lock() // the encoder's setting up must not outlive the batch
+	defer b.solo.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.failed = errFinished()

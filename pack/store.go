@@ -38,6 +38,7 @@ func Open(objects, state *fsguard.Store) *Store {
 
 // Close unmaps the store's files, as soon as no reader is using them.
 func (s *Store) Close() error {
+	s.encoders.first.Store(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.view != nil {
