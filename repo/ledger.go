@@ -213,8 +213,11 @@ func (tx *Tx) whole(c Summary) *Saved {
 			return nil
 		}
 	}
-	if _, err := saved.Snapshot.Excluded(); err != nil {
-		return nil
+	if notes := saved.Snapshot.Manifest.Notes; notes != "" {
+		// Their digest proves them whole; most captures never need to decode them.
+		if _, err := tx.s.CAS.Get(ledger.Digest(notes)); err != nil {
+			return nil
+		}
 	}
 	return saved
 }
