@@ -15,6 +15,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
+	records "github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
@@ -197,7 +198,7 @@ func (w *walker) holdStaged(staged []pack.Entry) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	who := pack.Signature{Name: "sprawl", Email: "sprawl@sprawl.invalid", When: time.Unix(1, 0).UTC()}
+	who := pack.Signature{Name: records.DefaultActor, Email: records.Email, When: time.Unix(1, 0).UTC()}
 	commit := pack.Commit{Tree: pack.Hash(plumbing.TreeObject, tree), Author: who, Committer: who, Message: "Staged content\n"}
 	data := commit.Encode()
 	id := pack.Hash(plumbing.CommitObject, data)
