@@ -138,22 +138,22 @@ func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
 	}
 	// Replacing a file waits on the disk, so a large batch does several at a
 	// time. Its links still come after its files.
-	if links := slices.IndexFunc(groups, func(g []*part) bool { return g[len(g)-1].made.Kind == Link }); b.whole {
-		files := groups
-		if groups = nil; links >= 0 {
-			files, groups = files[:links], files[links:]
-		}
-		if err := overlap(files, inGroup); err != nil {
-			return err
-		}
+	together := 0
+	for b.whole && together < len(groups) && !endsInLink(groups[together]) {
+		together++
 	}
-	for _, group := range groups {
+	if err := overlap(groups[:together], inGroup); err != nil {
+		return err
+	}
+	for _, group := range groups[together:] {
 		if err := inGroup(group); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func endsInLink(group []*part) bool { return group[len(group)-1].made.Kind == Link }
 
 // verify checks that the part is still the one we made, and the target still
 // the one the caller saw.
