@@ -5,16 +5,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"runtime"
-	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/zeebo/blake3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/internal/parallel"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -31,35 +29,14 @@ type sums struct {
 	id     pack.ID // for git
 }
 
-// inParallel calls do for 0 to n-1 on every core, until one call fails. A core
-// takes a run of neighbours, so that two seldom wait for the same folder.
+// inParallel calls do for 0 to n-1, with a copier for each core.
 func inParallel(ctx context.Context, n int, do func(c *copier, i int) error) error {
-	const bufferSize = 1 << 20
-	cores := min(n, runtime.GOMAXPROCS(0))
-	group, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for range cores {
-		group.Go(func() error {
-			c := &copier{buffer: make([]byte, bufferSize)}
-			defer c.leave()
-			run := min(n/(8*cores)+1, 128)
-			for {
-				end := int(taken.Add(int64(run)))
-				for i := end - run; i < min(end, n); i++ {
-					if err := ctx.Err(); err != nil {
-						return err
-					}
-					if err := do(c, i); err != nil {
-						return err
-					}
-				}
-				if end >= n {
-					return nil
-				}
-			}
-		})
-	}
-	return group.Wait()
+	return parallel.EachWith(ctx, n, (*copier).leave, func(c *copier, i int) error {
+		if c.buffer == nil {
+			c.buffer = make([]byte, 1<<20)
+		}
+		return do(c, i)
+	})
 }
 
 // open is root.Open, without a descent for each file. root must always be the

@@ -10,6 +10,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+
+	"github.com/sprawlctl/sprawl/internal/parallel"
 )
 
 const (
@@ -35,7 +37,7 @@ func (s *Store) findDeltas(ctx context.Context, pl *plan, thorough bool) (int, e
 		series = pl.affordable(series)
 	}
 	var count, held atomic.Int64
-	err = parallel(ctx, len(series), func(n int) error {
+	err = parallel.Each(ctx, len(series), func(n int) error {
 		var head, last version
 		for _, i := range series[n] {
 			if err := ctx.Err(); err != nil || held.Load() > deltaMemory {

@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
-	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/parallel"
 )
 
 // A Set holds objects with their types.
@@ -107,7 +105,7 @@ func (w *walker) step(ctx context.Context, stack *[]edge) error {
 		visits[i].edge = (*stack)[len(*stack)-1-i]
 	}
 	*stack = (*stack)[:len(*stack)-len(visits)]
-	if err := parallel(ctx, len(visits), func(i int) error {
+	if err := parallel.Each(ctx, len(visits), func(i int) error {
 		err := w.visit(&visits[i])
 		if w.Damaged != nil && errors.Is(err, errs.Corrupt) {
 			visits[i].damage, err = err, nil
@@ -226,27 +224,4 @@ func links(id ID, o object, link func(ID, plumbing.ObjectType)) error {
 		})
 	}
 	return nil
-}
-
-// parallel calls do for 0 to n-1 on every core, until one call fails.
-func parallel(ctx context.Context, n int, do func(i int) error) error {
-	if n == 1 && ctx.Err() == nil {
-		return do(0)
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := do(i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

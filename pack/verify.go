@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/parallel"
 )
 
 // A verifier works out the index of a pack that it does not trust. go-git's
@@ -56,7 +57,7 @@ func verify(ctx context.Context, data []byte, progress Progress) ([]record, ID, 
 		err = mismatch
 	}
 	if err == nil {
-		err = parallel(ctx, len(v.whole), func(i int) error { return v.resolve(ctx, v.whole[i]) })
+		err = parallel.Each(ctx, len(v.whole), func(i int) error { return v.resolve(ctx, v.whole[i]) })
 	}
 	if err == nil && len(v.offsets) < v.total {
 		err = fmt.Errorf("%d of its deltas have no base in it", v.total-len(v.offsets))

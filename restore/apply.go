@@ -5,15 +5,14 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/parallel"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -38,7 +37,7 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	for _, w := range p.sorted() {
 		edits = append(edits, edit{Delta: w})
 	}
-	if err := each(ctx, edits, p.recheck); err != nil {
+	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.recheck(&edits[i]) }); err != nil {
 		return err
 	}
 	// The index goes first because its lock is the likeliest thing to refuse.
@@ -73,7 +72,7 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 		}
 		perms[e.Path] = uint32(e.To.Perm)
 	}
-	if err := each(ctx, edits, func(e *edit) error { return p.fill(batch, e) }); err != nil {
+	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.fill(batch, &edits[i]) }); err != nil {
 		return err
 	}
 	if err := batch.Commit(); err != nil {
@@ -91,26 +90,6 @@ func (p *Plan) awaitRespelled() {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-}
-
-func each(ctx context.Context, edits []edit, f func(*edit) error) error {
-	g, ctx := errgroup.WithContext(ctx)
-	workers := min(len(edits), runtime.GOMAXPROCS(0))
-	for n := range workers {
-		// A stretch each keeps the workers in different folders.
-		g.Go(func() error {
-			for i := n * len(edits) / workers; i < (n+1)*len(edits)/workers; i++ {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := f(&edits[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return g.Wait()
 }
 
 // recheck makes sure that what is about to be overwritten is what was saved.
