@@ -13,17 +13,19 @@ import (
 
 // The rules that are not token shapes.
 const (
-	ruleFileName   = "secret-file-name"
-	rulePrivateKey = "private-key"
-	ruleLabelled   = "labelled-secret"
-	ruleAWSSecret  = "aws-secret-key"
-	ruleBearer     = "bearer-token"
-	ruleURL        = "url-password"
-	ruleMore       = "more-secrets"
+	ruleFileName    = "secret-file-name"
+	ruleTokenInPath = "token-in-path"
+	rulePrivateKey  = "private-key"
+	ruleLabelled    = "labelled-secret"
+	ruleAWSSecret   = "aws-secret-key"
+	ruleBearer      = "bearer-token"
+	ruleURL         = "url-password"
+	ruleMore        = "more-secrets"
 )
 
 // A Finding says where a secret is. Start and Length are in bytes of the file
-// as it is stored, whatever its encoding, and Line counts from 1.
+// as it is stored, whatever its encoding, and Line counts from 1. Path is as
+// [Scanner.MaskPath] gives it.
 type Finding struct {
 	Path   fsguard.Address `json:"path"`
 	Start  int64           `json:"start"`
@@ -95,7 +97,10 @@ func Refusal(findings []Finding) error {
 	}
 	const byPath = "run `git config --add sprawl.allowSecret PATTERN` with the file's path"
 	hint := "remove the secret or ignore the file; if it is harmless, put sprawl:allow in a comment on its line, or " + byPath
-	if !slices.ContainsFunc(findings, Finding.fitsMarker) {
+	switch {
+	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule == ruleTokenInPath }):
+		hint = "rename or ignore the file; if it is harmless, " + byPath
+	case !slices.ContainsFunc(findings, Finding.fitsMarker):
 		hint = "add the file to .gitignore; if it is harmless, " + byPath
 	}
 	return errs.New(errs.Secret, "%w", &Error{Findings: findings}).WithHint("%s", hint)

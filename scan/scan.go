@@ -3,8 +3,8 @@
 //
 // Four things count as a secret: a token in a provider's format, a private key
 // with a real body, a random literal under a secret-like name (or a password in
-// a URL), and a file whose name says that it holds credentials. Entropy alone
-// never does.
+// a URL), and a file whose name says that it holds credentials or has a token
+// in it. In a file, entropy alone never does.
 //
 // One pass looks up every three bytes of the input in a table of keywords. Only
 // where a keyword stands does a matcher run, and it sees a bounded stretch
@@ -60,10 +60,10 @@ func (s *Scanner) Name(path fsguard.Address) (Finding, bool) {
 	if !secretName(string(path)) || s.allowed(path) {
 		return Finding{}, false
 	}
-	return Finding{Path: path, Line: 1, Rule: ruleFileName}, true
+	return Finding{Path: s.MaskPath(path), Line: 1, Rule: ruleFileName}, true
 }
 
-// Bytes returns the secrets of one file in order, its name first. After 1,000
+// Bytes returns the secrets of one file in order, its path first. After 1,000
 // of them, one last finding stands for all the rest.
 func (s *Scanner) Bytes(path fsguard.Address, content []byte) []Finding {
 	if s.allowed(path) {
@@ -117,13 +117,16 @@ func (s *Scanner) allowed(path fsguard.Address) bool {
 }
 
 func (s *Scanner) newPass(path fsguard.Address) pass {
-	return pass{keywords: s.keywords, report: report{path: path}}
+	return pass{keywords: s.keywords, report: report{path: s.MaskPath(path)}}
 }
 
 func (s *Scanner) findings(path fsguard.Address, p *pass) []Finding {
 	found := p.report.finish()
 	if name, ok := s.Name(path); ok {
-		return slices.Insert(found, 0, name)
+		found = slices.Insert(found, 0, name)
+	}
+	if shown := p.report.path; shown != path {
+		found = slices.Insert(found, 0, Finding{Path: shown, Line: 1, Rule: ruleTokenInPath})
 	}
 	return found
 }
