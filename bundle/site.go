@@ -23,9 +23,9 @@ const (
 	borrowedName = "destination"
 )
 
-// A site is where a destination is built: the sibling .<name>.staging, which
-// captures skip. It is closed to other users and holds no link until its files
-// are written, which is why they can be written by path.
+// A site is where a destination is built: the sibling .<name>.sprawl.staging,
+// which captures skip. It is closed to other users and holds no link until its
+// files are written, which is why they can be written by path.
 type site struct {
 	dest, staging, tree *fsguard.Store
 	lock                *fsguard.Lock
@@ -47,7 +47,7 @@ func openSite(ctx context.Context, dest, source string, perm stage.Perm) (_ *sit
 	}
 	const longest = 200 // leaves room for the rest in a name of 255 bytes
 	name := filepath.Base(dest)
-	s.staging = s.dest.At("../." + strings.ToValidUTF8(name[:min(len(name), longest)], "") + ".staging")
+	s.staging = s.dest.At("../." + strings.ToValidUTF8(name[:min(len(name), longest)], "") + ".sprawl.staging")
 	s.tree = s.staging.Sub(treeName)
 	if err := s.claim(ctx); err != nil {
 		return nil, err

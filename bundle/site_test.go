@@ -137,7 +137,7 @@ func TestEmptyFolderThatCannotMoveIsReplacedUnlessCurrent(t *testing.T) {
 func TestUnfitDestinationIsRefused(t *testing.T) {
 	dir := small(t)
 	bundle, _ := export(t, dir, ExportOptions{})
-	taken, mine := t.TempDir(), tree{"full/mine": "m", "file": "f", ".staged.staging": "s"}
+	taken, mine := t.TempDir(), tree{"full/mine": "m", "file": "f", ".staged.sprawl.staging": "s"}
 	mine.Write(t, taken)
 	for dest, code := range map[string]errs.Code{"full": errs.Conflict, "file": errs.Conflict, "staged": errs.Conflict} {
 		_, err := Restore(t.Context(), bundle, filepath.Join(taken, dest), RestoreOptions{})

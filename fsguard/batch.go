@@ -1,6 +1,7 @@
 package fsguard
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -19,8 +20,8 @@ import (
 // It is checked again just before the change, and a difference is
 // [errs.Conflict]. If was is [Missing], a file that appears meanwhile is never
 // overwritten. A link is replaced or removed only if was is a [Link]; otherwise
-// it is [errs.Alias], as is a hard-linked file. Permission bits are set
-// exactly; missing parents are created under the umask.
+// it is [errs.Alias], as is a hard-linked file without [Batch.BreakHardLinks].
+// Permission bits are set exactly; missing parents are created under the umask.
 //
 // A Batch is safe for concurrent use.
 type Batch struct {
@@ -36,6 +37,9 @@ type Batch struct {
 	unsynced []unsynced
 	whole    bool  // the filesystem is synced, in place of each file and folder
 	failed   error // a sync failed, so no part can be trusted
+
+	breaksLinks bool
+	unlinked    map[identity]bool // files that lost one of several names to this batch
 }
 
 // A part is a file or link that waits beside its target.
@@ -48,9 +52,17 @@ type part struct {
 
 // NewBatch starts a batch.
 func (r *Root) NewBatch() *Batch {
-	b := &Batch{root: r, touched: map[Address]bool{}}
+	b := &Batch{root: r, touched: map[Address]bool{}, unlinked: map[identity]bool{}}
 	b.forgetParts()
 	return b
+}
+
+// BreakHardLinks lets Write, Symlink and Remove take a hard-linked file. They
+// replace or remove just that name, and its other names keep the old content.
+func (b *Batch) BreakHardLinks() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.breaksLinks = true
 }
 
 // Write copies content to a sibling of a, which lands on a at Commit.
@@ -166,6 +178,7 @@ func (b *Batch) Remove(a Address, was Stat) error {
 			return err
 		}
 		b.touch(a.Dir())
+		b.unlinking(was)
 		return d.remove(a.Base(), false)
 	})
 	if was.Kind == Missing && absent(err) {
@@ -256,8 +269,15 @@ func (b *Batch) Mkdir(a Address, perm uint32) error {
 	})
 }
 
-// Chmod sets the permission bits of a file or folder at once.
+// Chmod sets the permission bits of a file or folder at once; "" is the root.
+// Commit what was written in a folder before closing it to its owner.
 func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
+	if a == "" {
+		b.turn.RLock()
+		defer b.turn.RUnlock()
+		b.touch(a)
+		return b.chmodOpen(&b.root.top.self, perm, was)
+	}
 	return b.change(a, false, false, func(d *Dir) error {
 		if err := b.recheck(d, a, was); err != nil {
 			return err
@@ -267,21 +287,49 @@ func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
 		}
 		op := d.op("chmod", a.Base())
 		file, err := openForChmod(d.self.file, a.Base(), op.Path)
-		if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			return b.chmodUnreadable(d, a, perm)
+		} else if err != nil {
 			return op.failed(err)
 		}
 		h := &Handle{file, string(a), d.self.faults}
-		now, err := h.Stat()
-		if err == nil {
-			err = b.root.checkTarget(a, now, was)
-		}
-		if err == nil {
-			err = h.faults.do(op, func() error { return unlessModeless(chmodOpened(file, perm), false) })
-		}
-		if err != nil {
+		if err := b.chmodOpen(h, perm, was); err != nil {
 			h.release()
 			return err
 		}
 		return b.syncLater(unsynced{h, h.syncEntry})
 	})
+}
+
+// chmodOpen judges the open file, for which nothing can be swapped any more.
+func (b *Batch) chmodOpen(h *Handle, perm uint32, was Stat) error {
+	a := Address(h.name)
+	now, err := h.Stat()
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(b.checkTarget(a, now, was), soleName(a, now)); err != nil {
+		return err
+	}
+	return h.faults.do(h.op("chmod"), func() error { return unlessModeless(chmodOpened(h.file, perm), false) })
+}
+
+// chmodUnreadable goes by name, and syncs the result if that can be opened.
+func (b *Batch) chmodUnreadable(d *Dir, a Address, perm uint32) error {
+	now, err := d.Lstat(a.Base())
+	if err := cmp.Or(err, soleName(a, now)); err != nil {
+		return err
+	}
+	op := d.op("chmod", a.Base())
+	if err := d.self.faults.do(op, func() error { return chmodAt(d.self.file, a.Base(), perm) }); err != nil {
+		return err
+	}
+	file, err := openForChmod(d.self.file, a.Base(), op.Path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil {
+		return op.failed(err)
+	}
+	h := &Handle{file, string(a), d.self.faults}
+	return b.syncLater(unsynced{h, h.syncEntry})
 }

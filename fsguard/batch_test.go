@@ -309,3 +309,26 @@ func BenchmarkWriteAThousandFiles(b *testing.B) {
 		ok(b, batch.Commit())
 	}
 }
+
+func TestBreakingHardLinksChangesOnlyTheNamesGiven(t *testing.T) {
+	root, b := workspace(t, tree{"kept": "old"})
+	was := map[fsguard.Address]stat{"removed": {}, "a": {}, "b": {}, "later": {}}
+	for a := range was {
+		if os.Link(filepath.Join(root.Path(), "kept"), filepath.Join(root.Path(), string(a))) != nil {
+			t.Skip("no hard links here")
+		}
+	}
+	for a := range was {
+		was[a] = look(t, root, a)
+	}
+	b.BreakHardLinks()
+	is(t, b.Chmod("a", 0o600, was["a"]), errs.Alias)
+	ok(t, write(b, "a", "new a", was["a"]))
+	ok(t, b.Remove("removed", was["removed"]))
+	ok(t, write(b, "b", "new b", was["b"]))
+	ok(t, b.Commit())
+	tree{"kept": "old", "a": "new a", "b": "new b", "later": "old"}.Check(t, root.Path())
+
+	ok(t, os.WriteFile(filepath.Join(root.Path(), "kept"), []byte("someone's"), 0o644))
+	is(t, write(b, "later", "new", was["later"]), errs.Conflict)
+}

@@ -172,6 +172,7 @@ func (b *Batch) land(d *Dir, p *part) error {
 	if err := b.verify(d, p); err != nil {
 		return err
 	}
+	b.unlinking(p.was)
 	switch err := d.rename(p.name, p.target.Base(), p.was.Kind != Missing); {
 	case errors.Is(err, fs.ErrExist):
 		return changed(p.target)

@@ -94,6 +94,12 @@ func (h *Handle) Stat() (Stat, error) {
 	return st, h.op("stat").failed(err)
 }
 
+// InUse reports whether the file, which h has open only to read, is open or
+// mapped for writing elsewhere, in this process or another. It is false where
+// the system cannot tell: on macOS, and on Linux for another user's file or
+// over a network.
+func (h *Handle) InUse() bool { return hasWriters(h.file) }
+
 // Lock waits for an exclusive advisory lock on the file.
 func (h *Handle) Lock() error {
 	_, err := lockFile(h.file, lockWait)

@@ -27,9 +27,24 @@ func CheckName(name string, link bool) error {
 	return nil
 }
 
-// Skipped reports whether name is git's or ours, and so never captured.
+// Skipped reports whether name is git's or ours, and so never captured: .git,
+// .sprawling, and what sprawl builds under one name before it gives it another.
 func Skipped(name string) bool {
-	return name == gitName || name == stateName || isPart(name) || hiddenWith(name, ".staging")
+	switch {
+	case name == gitName, name == stateName:
+		return true
+	case hiddenWith(name, ownPart), hiddenWith(name, ".sprawl.staging"): // a file; a bundle or its restored copy
+		return true
+	case name == "..git.part": // a new worktree's .git file
+		return true
+	}
+	return strings.HasPrefix(name, ".git-init-") && strings.HasSuffix(name, ".staging") // a new repository
+}
+
+// Temporary reports whether name is a .NAME.part or .NAME.staging that is not
+// [Skipped]. It may be another program's unfinished write, or an ordinary file.
+func Temporary(name string) bool {
+	return (isPart(name) || hiddenWith(name, ".staging")) && !Skipped(name)
 }
 
 func isPart(name string) bool { return hiddenWith(name, ".part") }

@@ -68,7 +68,11 @@ func TestMalformedAddressesAreRefusedNotCleaned(t *testing.T) {
 	for _, s := range []string{"", "/", "/a", "a/", "a//b", ".", "./a", "..", "../a", "a/../a/b", "a\x00"} {
 		_, err := fsguard.ParseAddress(s)
 		is(t, err, errs.Invalid)
-		refused(t, everyWrite(root, fsguard.Address(s), stat{}), errs.Invalid)
+		results := everyWrite(root, fsguard.Address(s), stat{})
+		if s == "" {
+			delete(results, "Chmod") // the root has a mode too
+		}
+		refused(t, results, errs.Invalid)
 		_, err = root.Open(fsguard.Address(s))
 		is(t, err, errs.Invalid)
 	}
@@ -86,12 +90,15 @@ func TestWindowsRulesApplyOnlyOnWindows(t *testing.T) {
 }
 
 func TestOnlyOurOwnNamesAreSkipped(t *testing.T) {
-	for name, want := range map[string]bool{
-		".git": true, ".sprawling": true, ".a.part": true, "..a.part": true, ".a.staging": true,
-		".GIT": false, ".part": false, "..part": false, "a.part": false, ".staging": false, ".a.parts": false, "": false,
+	for want, names := range map[[2]bool][]string{
+		{true, false}:  {".git", ".sprawling", ".a.sprawl.part", ".a.sprawl.staging", "..git.part", ".git-init-X.staging"},
+		{false, true}:  {".a.part", "..a.part", ".htaccess.staging", ".env.staging", ".sprawl.part"},
+		{false, false}: {".GIT", ".part", "..part", "a.part", "a.sprawl.part", ".staging", ".a.parts", ""},
 	} {
-		if fsguard.Skipped(name) != want {
-			t.Errorf("Skipped(%q) is not %v", name, want)
+		for _, name := range names {
+			if got := [2]bool{fsguard.Skipped(name), fsguard.Temporary(name)}; got != want {
+				t.Errorf("%q: skipped and temporary are %v, want %v", name, got, want)
+			}
 		}
 	}
 }

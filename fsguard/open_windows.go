@@ -67,6 +67,14 @@ func ntOpen(dir windows.Handle, name string, access, share, disposition, options
 }
 
 func ntCreate(dir windows.Handle, name string, access, share, disposition, options uint32) (h windows.Handle, err error) {
+	err = patiently(windows.ERROR_SHARING_VIOLATION, func() error {
+		h, err = ntCreateOnce(dir, name, access, share, disposition, options)
+		return err
+	})
+	return h, err
+}
+
+func ntCreateOnce(dir windows.Handle, name string, access, share, disposition, options uint32) (h windows.Handle, err error) {
 	wide, err := wideName(name)
 	if err != nil {
 		return 0, err
@@ -80,11 +88,9 @@ func ntCreate(dir windows.Handle, name string, access, share, disposition, optio
 	}
 	access |= windows.SYNCHRONIZE | windows.FILE_READ_ATTRIBUTES
 	options |= windows.FILE_OPEN_FOR_BACKUP_INTENT | windows.FILE_SYNCHRONOUS_IO_NONALERT
-	err = patiently(windows.ERROR_SHARING_VIOLATION, func() error {
-		return errnoOf(windows.NtCreateFile(&h, access, &object, &windows.IO_STATUS_BLOCK{}, nil,
-			windows.FILE_ATTRIBUTE_NORMAL, share, disposition, options, 0, 0))
-	})
-	return h, err
+	err = windows.NtCreateFile(&h, access, &object, &windows.IO_STATUS_BLOCK{}, nil,
+		windows.FILE_ATTRIBUTE_NORMAL, share, disposition, options, 0, 0)
+	return h, errnoOf(err)
 }
 
 // wideName returns name in UTF-16 with a NUL at the end. It refuses bytes that

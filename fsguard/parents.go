@@ -75,7 +75,42 @@ func (b *Batch) recheck(d *Dir, a Address, was Stat) error {
 	if err != nil {
 		return err
 	}
-	return b.root.checkTarget(a, now, was)
+	return b.checkTarget(a, now, was)
+}
+
+// checkTarget decides whether a, which is now and was last seen as was, may
+// be changed.
+func (b *Batch) checkTarget(a Address, now, was Stat) error {
+	if err := b.root.checkIdentity(a, now); err != nil {
+		return err
+	}
+	if now.Kind == Junction || now.Kind == Link && was.Kind != Link {
+		return aliased(a, now.Kind)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if was.Kind == File && !b.breaksLinks {
+		if err := soleName(a, now); err != nil {
+			return err
+		}
+	}
+	if b.unlinked[was.identity()] {
+		now.Ctime = was.Ctime
+	}
+	if !now.unchangedSince(was) {
+		return changed(a)
+	}
+	return nil
+}
+
+// unlinking notes that a file is about to lose one of its names. That moves
+// the ctime under all the others, which is then no sign of another writer.
+func (b *Batch) unlinking(was Stat) {
+	if was.Links > 1 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.unlinked[was.identity()] = true
+	}
 }
 
 func (b *Batch) touch(folder Address) {

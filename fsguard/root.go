@@ -1,6 +1,7 @@
 package fsguard
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -131,7 +132,7 @@ func (r *Root) OpenInPlace(a Address) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.checkTarget(a, st, st); err != nil {
+	if err := cmp.Or(r.checkIdentity(a, st), soleName(a, st)); err != nil {
 		h.release()
 		return nil, err
 	}
@@ -210,22 +211,13 @@ func (r *Root) checkIdentity(a Address, st Stat) error {
 	return nil
 }
 
-// checkTarget decides whether a, which is now and was last seen as was, may
-// be changed.
-func (r *Root) checkTarget(a Address, now, was Stat) error {
-	if err := r.checkIdentity(a, now); err != nil {
-		return err
+// soleName refuses a file that has other names, which a change would reach too.
+func soleName(a Address, st Stat) error {
+	if st.Kind != File || st.Links <= 1 {
+		return nil
 	}
-	switch {
-	case now.Kind == Junction, now.Kind == Link && was.Kind != Link:
-		return aliased(a, now.Kind)
-	case now.Kind == File && was.Kind == File && now.Links > 1:
-		return errs.New(errs.Alias, "%q is a hard link: the same file has %d names", a, now.Links).
-			WithHint("replace it with a copy of itself, then try again")
-	case !now.unchangedSince(was):
-		return changed(a)
-	}
-	return nil
+	return errs.New(errs.Alias, "%q is a hard link: the same file has %d names", a, st.Links).
+		WithHint("replace it with a copy of itself, then try again")
 }
 
 func changed(a Address) error {

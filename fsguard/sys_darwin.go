@@ -12,11 +12,13 @@ func renameExclusive(dir int, from, to string) error {
 	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
 }
 
-func openForChmod(dir *os.File, name, path string) (*os.File, error) {
-	return openAt(dir, name, path, unix.O_RDONLY, 0)
+func chmodAt(dir *os.File, name string, perm uint32) error {
+	return unix.Fchmodat(fd(dir), name, perm, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func chmodOpened(f *os.File, perm uint32) error { return f.Chmod(fileMode(perm)) }
+// hasWriters cannot tell: macOS keeps leases for entitled programs, and the
+// only other way is to list every open file of every process.
+func hasWriters(*os.File) bool { return false }
 
 func mounting(*os.File) string {
 	boot, _ := unix.Sysctl("kern.bootsessionuuid") // every supported macOS has it

@@ -1,11 +1,12 @@
 package fsguard
 
 import (
-	"errors"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sprawlctl/sprawl/internal/lease"
 )
 
 const ofdSetLock = unix.F_OFD_SETLK
@@ -14,21 +15,19 @@ func renameExclusive(dir int, from, to string) error {
 	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
 }
 
-// openForChmod also opens what its owner may not read, as a bare reference.
-func openForChmod(dir *os.File, name, path string) (*os.File, error) {
-	f, err := openAt(dir, name, path, unix.O_RDONLY, 0)
-	if errors.Is(err, unix.EACCES) {
-		return openFile(fd(dir), name, path, unix.O_PATH|unix.O_NOFOLLOW, 0)
+// chmodAt goes through a bare reference, since fchmodat would follow a link.
+func chmodAt(dir *os.File, name string, perm uint32) error {
+	f, err := openFile(fd(dir), name, name, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
 	}
-	return f, err
+	defer f.Close() //nolint:errcheck // a bare reference
+	return os.Chmod("/proc/self/fd/"+strconv.Itoa(fd(f)), fileMode(perm))
 }
 
-func chmodOpened(f *os.File, perm uint32) error {
-	err := f.Chmod(fileMode(perm))
-	if errors.Is(err, unix.EBADF) { // a bare reference has only this way in
-		return os.Chmod("/proc/self/fd/"+strconv.Itoa(fd(f)), fileMode(perm))
-	}
-	return err
+func hasWriters(f *os.File) bool {
+	some, _ := lease.Writers(fd(f))
+	return some
 }
 
 // mounting does with less where /proc or statx is out of reach.

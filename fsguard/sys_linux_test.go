@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -14,11 +15,17 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
+// needOrdinaryUser makes root, whom modes do not bind, act as nobody.
 func needOrdinaryUser(t *testing.T) {
 	t.Helper()
-	if needModes(t); os.Geteuid() == 0 {
-		t.Skip("modes do not bind root")
+	if os.Geteuid() == 0 {
+		t.Setenv("TMPDIR", "/tmp")
+		if syscall.Seteuid(65534) != nil {
+			t.Skip("root is the only user here")
+		}
+		t.Cleanup(func() { ok(t, syscall.Seteuid(0)) })
 	}
+	needModes(t)
 }
 
 func TestLstatAllocatesNothing(t *testing.T) {
@@ -92,11 +99,56 @@ func TestAReadOnlyFolderIsNamedAsTheCause(t *testing.T) {
 func TestAnOwnerCanReopenWhatItHasClosedToItself(t *testing.T) {
 	needOrdinaryUser(t)
 	root, b := workspace(t, tree{"d/f": "x"})
-	for _, a := range []fsguard.Address{"d/f", "d"} {
-		for _, perm := range []uint32{0, 0o750} {
+	for _, a := range []fsguard.Address{"d/f", "d", ""} {
+		for _, perm := range []uint32{0, 0o644, 0o200, 0o750} {
+			if perm == 0 {
+				ok(t, b.Mkdir("d/e", 0o755)) // for Commit to sync, behind the closed folder
+			}
 			ok(t, b.Chmod(a, perm, look(t, root, a)))
 			ok(t, b.Commit())
 			equal(t, look(t, root, a).Perm, perm)
 		}
+		_, err := b.RemoveFolder("d/e")
+		ok(t, err)
 	}
+}
+
+func TestInUseSeesWritersAndMappings(t *testing.T) {
+	root, _ := workspace(t, tree{"f": "text"})
+	h, err := root.Open("f")
+	ok(t, err)
+	equal(t, h.InUse(), false)
+	writer, err := os.OpenFile(filepath.Join(root.Path(), "f"), os.O_RDWR, 0)
+	ok(t, err)
+	equal(t, h.InUse(), true)
+	mapped, err := unix.Mmap(int(writer.Fd()), 0, 4, unix.PROT_WRITE, unix.MAP_SHARED)
+	ok(t, err)
+	ok(t, writer.Close())
+	var disk unix.Statfs_t
+	ok(t, unix.Statfs(root.Path(), &disk))
+	if disk.Type != unix.OVERLAYFS_SUPER_MAGIC { // which maps the file underneath
+		equal(t, h.InUse(), true)
+	}
+	ok(t, unix.Munmap(mapped))
+	equal(t, h.InUse(), false)
+	ok(t, h.Close())
+}
+
+func TestAWriterThatMeetsInUseHarmsNeither(t *testing.T) {
+	root, _ := workspace(t, tree{"f": ""})
+	h, err := root.Open("f")
+	ok(t, err)
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		for i := 0; i < 2000 && err == nil; i++ {
+			err = os.WriteFile(filepath.Join(root.Path(), "f"), nil, 0o644)
+		}
+		done <- err
+	}()
+	for len(done) == 0 {
+		h.InUse()
+	}
+	ok(t, <-done)
+	ok(t, h.Close())
 }

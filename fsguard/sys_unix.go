@@ -59,6 +59,12 @@ func openDirAt(dir *os.File, name, path string) (*os.File, error) {
 	return openFile(fd(dir), name, path, unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 }
 
+func openForChmod(dir *os.File, name, path string) (*os.File, error) {
+	return openAt(dir, name, path, unix.O_RDONLY, 0)
+}
+
+func chmodOpened(f *os.File, perm uint32) error { return f.Chmod(fileMode(perm)) }
+
 func statAt(dir *os.File, name string) (Stat, error) {
 	var st unix.Stat_t
 	err := uninterrupted(func() error { return lstatAt(fd(dir), name, &st) })
@@ -138,8 +144,7 @@ func unlink(dir int, name string, folder bool) error {
 	return uninterrupted(func() error { return unix.Unlinkat(dir, name, flag) })
 }
 
-// syncMetadata accepts that some filesystems cannot sync a folder at all, and
-// that none syncs a file opened only to change its mode.
+// syncMetadata accepts that some filesystems cannot sync a folder at all.
 func syncMetadata(f *os.File) error {
 	err := f.Sync()
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EBADF) || errors.Is(err, errors.ErrUnsupported) {

@@ -88,7 +88,7 @@ func (v *vandal) pick() string {
 	if v.IntN(8) == 0 {
 		return filepath.Join(v.outside, fmt.Sprint("out", v.IntN(3)))
 	}
-	names := []string{"a", "a", "b", "b", "c\xff\n", "ignored", ".a.part"}
+	names := []string{"a", "a", "b", "b", "c\xff\n", "ignored", ".a.sprawl.part"}
 	path := v.root
 	for range 1 + v.IntN(3) {
 		path = filepath.Join(path, names[v.IntN(len(names))])

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sprawlctl/sprawl/internal/lease"
 )
 
 // maxHeld bounds the files that every walk has to reread. With many more, it
@@ -78,13 +80,8 @@ func (t *tracker) probeBatch(files []*inode) error {
 	return nil
 }
 
-// unwritten reports whether the file is certainly not open for writing. Only
-// its owner can find out. A writer that comes in the instant between the two
-// calls waits for the second, and we get a SIGIO, which Go ignores.
+// unwritten reports whether the file is certainly not open for writing.
 func unwritten(fd int) bool {
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
-		return false
-	}
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing would do it too
-	return true
+	some, known := lease.Writers(fd)
+	return known && !some
 }

@@ -32,7 +32,7 @@ func TestOnlyWhatChangedIsListed(t *testing.T) {
 	f.write("d/b", "new")
 	f.write("ignored/x", "new")
 	f.write(".git/index", "new")
-	f.write("d/.c.part", "new")
+	f.write("d/.c.sprawl.part", "new")
 	f.expect("d/b")
 	f.expect()
 	check(os.Chmod(f.path("a"), 0o700))

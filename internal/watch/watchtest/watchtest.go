@@ -103,7 +103,7 @@ func (f *Faults) Overflow(t testing.TB, source watch.Source, root string, lost f
 	check(err)
 	f.Stall(t, source, func() {
 		// Two names, because the kernel merges an event with its like.
-		names := [2]string{filepath.Join(root, ".flood0.part"), filepath.Join(root, ".flood1.part")}
+		names := [2]string{filepath.Join(root, ".flood0.sprawl.part"), filepath.Join(root, ".flood1.sprawl.part")}
 		check(errors.Join(os.Mkdir(names[0], 0o700), os.Mkdir(names[1], 0o700)))
 		for i := range capacity {
 			check(os.Chmod(names[i%2], 0o700))

@@ -1,0 +1,32 @@
+// Package lease asks Linux whether a file is open for writing.
+package lease
+
+import "golang.org/x/sys/unix"
+
+// Writers reports whether the file, which fd has open only to read, is open or
+// mapped for writing, and whether the system could tell. It tells only the
+// file's owner and root.
+//
+// The kernel refuses a read lease on such a file. A writer that comes in the
+// instant for which we hold one waits, or with O_NONBLOCK is told to try again,
+// and we get a SIGIO, which a Go program ignores.
+func Writers(fd int) (some, known bool) {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing would do it too
+		return false, true
+	}
+	refused := err == unix.EAGAIN && !remote(fd) //nolint:errorlint // a bare errno
+	return refused, refused
+}
+
+// remote names the filesystems that also refuse a lease whenever their server
+// has not handed the file over.
+func remote(fd int) bool {
+	var st unix.Statfs_t
+	if unix.Fstatfs(fd, &st) != nil {
+		return true
+	}
+	kind := uint32(st.Type)
+	return kind == unix.NFS_SUPER_MAGIC || kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC
+}
