@@ -84,13 +84,13 @@ func (j *journey) planFiles(live, resume *stage.Snapshot) (*restore.Plan, error)
 
 // subject returns the step to undo, redo or revert.
 func (j *journey) subject(live *stage.Snapshot) (*stepData, error) {
-	if j.Kind == Revert {
+	if j.Target != "" && j.Kind != Redo || j.Kind == Revert {
 		d, err := j.findStep(j.Target)
 		if err == nil && d.Outcome == "" && d.Run != j.who.Run {
 			return nil, busyRun(d)
 		}
 		// The present stands in for its end, and that has the later work in it.
-		if err == nil && d.Outcome != "" && d.After == "" {
+		if err == nil && d.Outcome != "" && d.After == "" && j.Kind == Revert {
 			return nil, errs.New(errs.Precondition, "what step %s did was never captured, so it cannot be told from later work", d.ID).
 				WithHint("`sprawlctl rewind %s` returns to before it", repo.Short(d.Before))
 		}

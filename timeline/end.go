@@ -17,7 +17,7 @@ import (
 type EndOptions struct {
 	// Step, if set, is the step meant. The default is the run's open one.
 	Step string
-	// Outcome is completed by default.
+	// Outcome is by default completed, or failed if Exit is not 0.
 	Outcome Outcome
 	Exit    int
 	// Call, if set, ends that call alone; see [StepOptions].
@@ -35,6 +35,9 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 		return nil, errs.New(errs.Invalid, "%q is not an outcome", opts.Outcome).WithHint("use completed, failed, denied or interrupted")
 	}
 	key := t.operation(opts.Key, "end", opts)
+	if opts.Outcome == "" && opts.Exit != 0 {
+		opts.Outcome = Failed
+	}
 	var refusal error
 	result, err := update(ctx, t, func(o *op) (result *StepResult, err error) {
 		if first, err := o.answered(key); err != nil {

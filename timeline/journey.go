@@ -33,7 +33,16 @@ func (o *op) setOut(req Travel, id operation) (j *journey, err error) {
 	if j.cursor, err = o.tx.Cursor(o.who.Run); err != nil {
 		return nil, err
 	}
-	j.trip = &Trip{Kind: req.Kind, Run: o.who.Run, Cursor: j.cursor.ID}
+	if req.Kind == Undo && req.Target != "" {
+		next, _, err := o.subjects()
+		if err != nil {
+			return nil, err
+		}
+		if !strings.HasPrefix(next, req.Target) {
+			j.Kind = Revert
+		}
+	}
+	j.trip = &Trip{Kind: j.Kind, Run: o.who.Run, Cursor: j.cursor.ID}
 	if j.open, err = o.lookup(record.Open(o.who.Run)); err != nil {
 		return nil, err
 	}

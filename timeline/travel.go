@@ -30,7 +30,8 @@ type Travel struct {
 	// Kind is Undo, Redo, Revert, Rewind, PutBack or TakeBack.
 	Kind Kind
 	// Target is the step to revert, or the checkpoint to rewind to or take files
-	// from. For a rewind the default is the run's latest that was asked for.
+	// from. For a rewind the default is the run's latest that was asked for. An
+	// undo with a target is [Timeline.UndoStep].
 	Target string
 	// Paths are the files and folders to put back or take back.
 	Paths []Address
@@ -88,6 +89,16 @@ func (t *Timeline) authorize(ctx context.Context, a Action) error {
 // has changed since. What cannot come back is listed in the trip's Left.
 func (t *Timeline) Undo(ctx context.Context, opts TravelOptions) (*Trip, error) {
 	return t.Travel(ctx, Travel{Kind: Undo, TravelOptions: opts})
+}
+
+// UndoStep reverses that step and never another. If it changed nothing, or is
+// nil because it never began, nothing happens. If the run has gone on since, it
+// is reverted, which keeps the later work.
+func (t *Timeline) UndoStep(ctx context.Context, step *StepResult, opts TravelOptions) (*Trip, error) {
+	if step == nil || step.Outcome != "" && step.Changed == 0 {
+		return &Trip{Kind: Undo, Preview: restore.Preview{Changes: []restore.Change{}, Conflicts: []restore.Conflict{}, Left: []restore.Left{}}}, nil
+	}
+	return t.Travel(ctx, Travel{Kind: Undo, Target: step.ID, TravelOptions: opts})
 }
 
 // Redo takes back the latest undo, unless the run has changed something since.

@@ -81,6 +81,9 @@ func (w *Workspace) start(ctx context.Context, enter func(*Session) error) (_ *S
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if err := w.checkOpen(); err != nil {
+		return nil, err
+	}
 	s := &Session{Workspace: w}
 	defer func() {
 		if err != nil {

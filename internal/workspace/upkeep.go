@@ -57,6 +57,9 @@ func (s *Session) Sibling(ctx context.Context, state *fsguard.Store) (_ *Session
 // Inspect returns a session with only Git and the objects, for looking into a
 // repository on which no other will start. Its siblings read.
 func (w *Workspace) Inspect(ctx context.Context) (*Session, error) {
+	if err := w.checkOpen(); err != nil {
+		return nil, err
+	}
 	git, err := gitdir.Open(ctx, w.Path)
 	return &Session{Workspace: w, Git: git}, err
 }

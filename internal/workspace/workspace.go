@@ -6,9 +6,11 @@ package workspace
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"sync/atomic"
 	"time"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
@@ -37,6 +39,7 @@ type Workspace struct {
 	ledger *ledger.Ledger
 	opened fsguard.Stat // the root folder when it was opened
 	plain  bool         // there is no repository
+	closed atomic.Bool
 }
 
 // Open opens the workspace of a repository.
@@ -77,11 +80,19 @@ func (w *Workspace) Plain() bool { return w.plain }
 
 // Close stops the watcher and releases the object store.
 func (w *Workspace) Close() error {
+	w.closed.Store(true)
 	var err error
 	if watcher := w.Watcher.Swap(nil); watcher != nil {
 		err = watcher.Close()
 	}
 	return errors.Join(err, w.Objects.Close())
+}
+
+func (w *Workspace) checkOpen() error {
+	if w.closed.Load() {
+		return errs.New(errs.Invalid, "the workspace %s: %w", w.Path, fs.ErrClosed).WithHint("open it again")
+	}
+	return nil
 }
 
 // A Handle, embedded in a public type under an unexported alias, lets sibling
