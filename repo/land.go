@@ -57,7 +57,7 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 	if err != nil {
 		return nil, err
 	}
-	message := strings.TrimSpace(strings.ReplaceAll(tx.s.Scanner.Mask(req.Message), "\r\n", "\n"))
+	message := strings.TrimSpace(strings.ReplaceAll(tx.s.Scanner.MaskKnown(req.Message), "\r\n", "\n"))
 	if message == "" {
 		return nil, errs.New(errs.Invalid, "a commit needs a message").WithHint("give one with -m")
 	}

@@ -1,24 +1,34 @@
 package scan
 
 import (
-	"bytes"
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 )
 
 const masked = "[redacted]"
 
-// Mask returns a title, subject or shell command with each secret replaced by
-// "[redacted]". It is stricter than a scan of a file: PASSWORD=x, --password=x
-// and a URL's password go however weak they are, and no override applies.
+// Mask returns a title or shell command with each secret replaced by
+// "[redacted]". Beyond what [Scanner.MaskKnown] does, it masks any word that
+// looks generated and is not plainly an id or a path.
 func (s *Scanner) Mask(text string) string {
+	text = s.MaskKnown(text)
+	return redact(text, randomWords([]byte(text)))
+}
+
+// MaskKnown masks only what its shape or its context shows to be a secret, for
+// text that a wrong guess would spoil: a commit message, or a caller's id. It is
+// stricter than a scan of a file: PASSWORD=x, --password=x and a URL's password
+// go however weak they are, and no override applies.
+func (s *Scanner) MaskKnown(text string) string {
 	p := s.newPass("")
 	p.command, p.report.unbounded = true, true
 	content := []byte(text)
 	p.whole(content)
-	found := append(wholeKeys(content, p.report.finish()), optionPasswords(content)...)
+	return redact(text, append(wholeKeys(content, p.report.finish()), optionPasswords(content)...))
+}
+
+func redact(text string, found []Finding) string {
 	slices.SortFunc(found, func(a, b Finding) int { return cmp.Compare(a.Start, b.Start) })
 
 	var out strings.Builder
@@ -50,53 +60,6 @@ func (s *Scanner) MaskArgs(argv []string) []string {
 		}
 	}
 	return out
-}
-
-// A commandLine follows the words of a command for the short options that take
-// a password in a few well-known programs.
-type commandLine struct{ program, previous string }
-
-// password returns where a password starts in the next word, or len(word).
-func (c *commandLine) password(word string) int {
-	previous := c.previous
-	c.previous = word
-	switch {
-	case c.program == "curl" && listed(" -u --user -U --proxy-user ", previous) && strings.Contains(word, ":"):
-		return strings.IndexByte(word, ':') + 1
-	case strings.HasPrefix(c.program, "mysql") && strings.HasPrefix(word, "-p"):
-		return len("-p")
-	case (c.program == "sshpass" || c.program == "login") && previous == "-p":
-		c.program = ""
-		return 0
-	case listed(" | || && ; ", word):
-		c.program = ""
-	case listed(" curl mysql mysqldump mysqladmin sshpass login ", path.Base(word)):
-		c.program = path.Base(word)
-	}
-	return len(word)
-}
-
-// optionPasswords finds what [commandLine] does in the text of a shell command.
-func optionPasswords(text []byte) []Finding {
-	var found []Finding
-	var cmd commandLine
-	for i := 0; i < len(text); i++ {
-		end := skip(text, i, len(text), func(c byte) bool { return !isSpace(c) })
-		if end == i {
-			continue
-		}
-		if start := i + cmd.password(string(text[i:end])); start < end {
-			if quote := bytes.IndexAny(text[i:min(start+1, end)], `"'`); quote >= 0 {
-				start = max(start, i+quote+1)
-				end = skip(text, start, len(text), func(c byte) bool { return c != text[i+quote] })
-			}
-			if start < end && !reference(text[start:end]) {
-				found = append(found, Finding{Start: int64(start), Length: int64(end - start)})
-			}
-		}
-		i = end
-	}
-	return found
 }
 
 // secretArgument reports whether name, a flag or a setting, makes value secret.

@@ -144,14 +144,19 @@ func pronounceable(word []byte) bool {
 	if len(word) < 3 || !isLetter(word[0]) || !bytes.ContainsAny(word, "aeiouyAEIOUY") {
 		return false
 	}
+	if isUpper(word[0]) && isLower(word[1]) {
+		return oddPairs(word) <= (len(word)-1)/4
+	}
+	return oddPairs(word) <= (len(word)-1)/5
+}
+
+// oddPairs counts the neighbours in word that [followers] lacks.
+func oddPairs(word []byte) int {
 	odd := 0
 	for i := 1; i < len(word); i++ {
 		if followers[int(lower(word[i-1])-'a')*26+int(lower(word[i])-'a')] == '.' {
 			odd++
 		}
 	}
-	if isUpper(word[0]) && isLower(word[1]) {
-		return odd <= (len(word)-1)/4
-	}
-	return odd <= (len(word)-1)/5
+	return odd
 }

@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"encoding/base64"
+	"strings"
 )
 
 // reference reports whether v stands for a secret kept elsewhere, as ${TOKEN},
@@ -37,17 +38,21 @@ const harmlessPrefixes = "sha1- sha256- sha384- sha512- sha1: sha256: sha512: SH
 // harmlessParts belong to URLs, selectors and regular expressions.
 const harmlessParts = `:// (?: A-Z a-z] 0-9] ="`
 
-// wellKnownForm reports whether v is something that only looks random.
-func wellKnownForm(v []byte) bool {
-	for prefix := range bytes.SplitSeq([]byte(harmlessPrefixes), []byte{' '}) {
-		if bytes.HasPrefix(v, prefix) {
+func harmlessPrefix(v []byte) bool {
+	for prefix := range strings.SplitSeq(harmlessPrefixes, " ") {
+		if hasAt(v, 0, prefix) {
 			return true
 		}
 	}
+	return false
+}
+
+// wellKnownForm reports whether v is something that only looks random.
+func wellKnownForm(v []byte) bool {
 	if hasAt(v, 0, "0x") && (len(v) <= len("0x0123456789abcdefull") || len(v) == 42) {
 		return true // a number, or the address of a wallet
 	}
-	return isUUID(v) || !all(v, isToken) && containsAny(v, harmlessParts) || bytes.Contains(v, []byte("...")) ||
+	return harmlessPrefix(v) || isUUID(v) || !all(v, isToken) && containsAny(v, harmlessParts) || bytes.Contains(v, []byte("...")) ||
 		bytes.Count(v, []byte{'\\'}) > 1 || shortPieces(v)
 }
 
