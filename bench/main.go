@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
 )
 
 // A bench is one invocation. The first failure in a workload sticks in err and
@@ -92,25 +94,15 @@ func run() error {
 // isolate keeps the user's settings away from every contestant, and git away
 // from any repository that the work folder lies in.
 func (b *bench) isolate(peers string) error {
-	err := os.MkdirAll(b.work, 0o777)
-	for _, entry := range os.Environ() {
-		name, _, _ := strings.Cut(entry, "=")
-		if prefix, _, _ := strings.Cut(name, "_"); prefix == "GIT" || prefix == "JJ" || prefix == "SPRAWL" {
-			err = errors.Join(err, os.Unsetenv(name))
-		}
-	}
+	err := sandbox.Enter(filepath.Join(b.work, "home"))
 	jjConfig := filepath.Join(b.work, "jj.toml")
 	for name, value := range map[string]string{
-		"PATH":                    peers + string(os.PathListSeparator) + os.Getenv("PATH"),
-		"XDG_CONFIG_HOME":         filepath.Join(b.work, "config"),
-		"GIT_CEILING_DIRECTORIES": b.work,
-		"GIT_CONFIG_GLOBAL":       os.DevNull,
-		"GIT_CONFIG_NOSYSTEM":     "1",
-		"GIT_AUTHOR_NAME":         "bench",
-		"GIT_AUTHOR_EMAIL":        "bench@example.com",
-		"GIT_COMMITTER_NAME":      "bench",
-		"GIT_COMMITTER_EMAIL":     "bench@example.com",
-		"JJ_CONFIG":               jjConfig,
+		"PATH":                peers + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"GIT_AUTHOR_NAME":     "bench",
+		"GIT_AUTHOR_EMAIL":    "bench@example.com",
+		"GIT_COMMITTER_NAME":  "bench",
+		"GIT_COMMITTER_EMAIL": "bench@example.com",
+		"JJ_CONFIG":           jjConfig,
 	} {
 		err = errors.Join(err, os.Setenv(name, value))
 	}

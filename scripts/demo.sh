@@ -5,11 +5,11 @@ set -eu
 binary=${1:?usage: demo.sh PATH-TO-SPRAWLCTL}
 binary=$(cd "$(dirname "$binary")" && pwd)/$(basename "$binary")
 original=$(go env GOROOT)/src/net
-unset SPRAWL_RUN
 
-temp=$(mktemp -d)
+temp=$(cd "$(mktemp -d)" && pwd)
 trap 'cd / && rm -rf "$temp"' EXIT
 trap 'exit 130' INT TERM
+mkdir "$temp/home"
 
 say() { printf '\n# %s\n' "$*"; }
 
@@ -26,7 +26,12 @@ show() {
 	"$@"
 }
 
-sprawlctl() { "$binary" "$@"; }
+# sprawlctl sees none of your settings, your home or a repository above $temp.
+sprawlctl() {
+	env -i PATH="$PATH" TERM="${TERM-}" NO_COLOR="${NO_COLOR-}" USER=demo TMPDIR="$temp" \
+		HOME="$temp/home" USERPROFILE="$temp/home" AppData="$temp/home" LocalAppData="$temp/home" \
+		GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 GIT_CEILING_DIRECTORIES="$temp" "$binary" "$@"
+}
 
 differences() { diff -rq -x .git "$original" .; }
 

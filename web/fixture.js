@@ -13,20 +13,30 @@ import { chromium } from "playwright-core";
 const exe = process.platform === "win32" ? ".exe" : "";
 const sprawlctl = process.env.SPRAWLCTL ?? fileURLToPath(new URL(`../bin/sprawlctl${exe}`, import.meta.url));
 
+/** A new home folder, and an environment that leads to no other and to no repository above it. */
+function sandbox() {
+  const home = fs.mkdtempSync(path.resolve(os.tmpdir(), "sprawl-page-"));
+  const folders = ["HOME", "USERPROFILE", "AppData", "LocalAppData", "GIT_CEILING_DIRECTORIES"].map((name) => [name, home]);
+  return { ...Object.fromEntries(folders), PATH: process.env.PATH, USER: "dev", GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" };
+}
+
 export function launch() {
   const candidates = process.env.PATH.split(path.delimiter).map((dir) => path.join(dir, `chromium${exe}`));
   const executablePath = process.env.CHROMIUM ?? candidates.find((file) => fs.existsSync(file));
   assert.ok(executablePath, "chromium is not on the PATH; install it, or set CHROMIUM");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const env = sandbox();
+  process.once("exit", () => fs.rmSync(env.HOME, { recursive: true, force: true }));
+  return chromium.launch({ executablePath, env, args: ["--disable-gpu", "--disable-quic"] });
 }
 
 export class Workspace {
   /** Commits files and starts serving them. */
   static async serve(files) {
     const w = new Workspace();
-    w.home = fs.mkdtempSync(path.join(os.tmpdir(), "sprawl-page-"));
+    const env = sandbox();
+    w.home = env.HOME;
     w.dir = path.join(w.home, "shop");
-    w.options = { cwd: w.dir, env: { PATH: process.env.PATH, HOME: w.home, USER: "dev", GIT_CONFIG_NOSYSTEM: "1" } };
+    w.options = { cwd: w.dir, env };
     w.write(files);
     w.git("init", "-q", "-b", "main");
     w.git("add", "-A");

@@ -10,9 +10,18 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"sprawlctl": main}) }
+func TestMain(m *testing.M) { testscript.Main(sandboxed{m}, map[string]func(){"sprawlctl": main}) }
+
+// sandboxed applies to the tests alone: as sprawlctl, this program keeps the
+// variables that a script gives it.
+type sandboxed struct{ m *testing.M }
+
+func (s sandboxed) Run() int { return gittest.Main(s.m) }
 
 // TestScripts runs the scenarios in testdata. Beside testscript's own commands:
 //
@@ -30,8 +39,9 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, sandbox.Variables(filepath.Join(env.WorkDir, ".home"))...)
 			env.Vars = append(env.Vars,
-				"HOME="+filepath.Join(env.WorkDir, ".home"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES="+filepath.Dir(env.WorkDir),
+				"GIT_CEILING_DIRECTORIES="+filepath.Dir(env.WorkDir), // a script's repository may be $WORK itself
 				"GIT_AUTHOR_NAME=Owner", "GIT_AUTHOR_EMAIL=owner@example.com", "GIT_COMMITTER_NAME=Owner", "GIT_COMMITTER_EMAIL=owner@example.com",
 				"TOKEN=ghp"+"_"+"u8Jq2Zk4Vb7Xn1Ls9Rt"+"3Wc6Yd0Hf5Mg2Pa7E")
 			return nil

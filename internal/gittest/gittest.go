@@ -3,6 +3,7 @@ package gittest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,25 +14,33 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
 )
 
-// Main runs a package's tests with the machine's git settings out of reach of
-// both git and the code under test. Call it from TestMain.
-func Main(m *testing.M) {
-	home, err := os.MkdirTemp("", "home")
+// homeVariable repeats HOME once [Main] has set it.
+const homeVariable = "GITTEST_HOME"
+
+// Main runs a package's tests in a [sandbox] and returns their exit status.
+// Every package's TestMain calls it.
+func Main(m *testing.M) int {
+	home := os.Getenv(homeVariable)
+	if home != "" && home == os.Getenv("HOME") {
+		return m.Run() // a test has started this process, and chosen its variables
+	}
+	temp, err := filepath.Abs(os.TempDir())
+	if err == nil {
+		home, err = os.MkdirTemp(temp, "home")
+	}
 	if err != nil {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(home) }()
-	for key, value := range map[string]string{
-		"HOME": home, "USERPROFILE": home, "XDG_CONFIG_HOME": filepath.Join(home, ".config"),
-		"GIT_CONFIG_NOSYSTEM": "1", "SPRAWL_RUN": "",
-	} {
-		if err := os.Setenv(key, value); err != nil {
-			panic(err)
-		}
+	err = errors.Join(sandbox.Enter(home), os.Setenv(homeVariable, home))
+	if err != nil {
+		panic(err)
 	}
-	m.Run()
+	return m.Run()
 }
 
 // Try runs git in dir and returns its output without the final newline. The

@@ -3,7 +3,6 @@ package hook
 import (
 	"encoding/json"
 	"maps"
-	"os"
 	"strings"
 	"testing"
 
@@ -11,10 +10,7 @@ import (
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
-func TestMain(m *testing.M) {
-	_ = os.Unsetenv(claude().projectVar)
-	gittest.Main(m)
-}
+func TestMain(m *testing.M) { gittest.Main(m) }
 
 type fields = map[string]any
 

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,10 +17,6 @@ import (
 )
 
 const moduleRoot = "../../.."
-
-// toolEnv is the environment before gittest hides the home folder, in which Go
-// and Wine keep their caches.
-var toolEnv = os.Environ()
 
 func TestMain(m *testing.M) { gittest.Main(m) }
 
@@ -45,7 +40,7 @@ func must(t testing.TB, err error) {
 func tool(t testing.TB, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = moduleRoot, toolEnv
+	cmd.Dir = moduleRoot
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", strings.Join(args, " "), err, out)

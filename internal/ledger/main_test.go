@@ -1,0 +1,9 @@
+package ledger
+
+import (
+	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
+)
+
+func TestMain(m *testing.M) { gittest.Main(m) }
