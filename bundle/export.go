@@ -81,7 +81,7 @@ func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
 	if err := workspace.CheckRoot(e.s.Git); err != nil {
 		return nil, err
 	}
-	top, err := e.s.Root.Stat()
+	top, err := e.s.Root.Lstat("")
 	if err != nil {
 		return nil, err
 	}

@@ -141,7 +141,8 @@ func (r *restorer) writeLinks(ctx context.Context) error {
 		return err
 	}
 	defer root.Close()
-	batch := root.AllowNestedState().NewBatch()
+	batch := root.NewBatch()
+	batch.AllowNestedState()
 	defer batch.Abort()
 	for _, l := range r.m.Links {
 		if err := batch.Symlink(l.Path, string(l.Target), fsguard.Stat{}); err != nil {

@@ -27,19 +27,17 @@ import (
 type Batch struct {
 	root *Root
 
-	turn sync.RWMutex // shared by changes; Commit and Abort have it alone
+	turn   sync.RWMutex // shared by changes; Commit and Abort have it alone
+	window window
 
 	mu       sync.Mutex
 	parts    map[Address]*part // by the address of the part itself
 	folded   map[string]int    // how many parts have each lower-cased address
 	inodes   map[identity]bool // of the parts
 	touched  map[Address]bool  // folders to sync
-	unsynced []unsynced
-	whole    bool  // the filesystem is synced, in place of each file and folder
-	failed   error // a sync failed, so no part can be trusted
+	unlinked map[identity]bool // files that lost one of several names to this batch
 
-	breaksLinks bool
-	unlinked    map[identity]bool // files that lost one of several names to this batch
+	breaksLinks, nestedState bool
 }
 
 // A part is a file or link that waits beside its target.
@@ -50,30 +48,39 @@ type part struct {
 	made   Stat // the part
 }
 
+var errNoRoot = errs.New(errs.Invalid, "the batch has no workspace").WithHint("start one with Root.NewBatch")
+
 // NewBatch starts a batch.
 func (r *Root) NewBatch() *Batch {
-	b := &Batch{root: r, touched: map[Address]bool{}, unlinked: map[identity]bool{}}
-	b.forgetParts()
-	return b
+	return &Batch{
+		root: r, window: window{top: &r.top.self},
+		parts: map[Address]*part{}, folded: map[string]int{}, inodes: map[identity]bool{},
+		touched: map[Address]bool{}, unlinked: map[identity]bool{},
+	}
 }
+
+// AllowNestedState lets the batch write a .sprawling in any folder but the
+// root, as unpacking a bundle must. Call it before the first change.
+func (b *Batch) AllowNestedState() { b.nestedState = true }
 
 // BreakHardLinks lets Write, Symlink and Remove take a hard-linked file. They
 // replace or remove just that name, and its other names keep the old content.
-func (b *Batch) BreakHardLinks() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.breaksLinks = true
-}
+// Call it before the first change.
+func (b *Batch) BreakHardLinks() { b.breaksLinks = true }
 
 // Write copies content to a sibling of a, which lands on a at Commit.
 func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error {
+	if content == nil {
+		return errs.New(errs.Invalid, "no content was given for %q", a).WithHint("pass a reader, even for an empty file")
+	}
 	return b.prepare(a, false, was, func(d *Dir, name string) (Stat, error) {
 		h, err := d.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return Stat{}, err
 		}
 		var st Stat
-		if _, err = io.Copy(h, content); err == nil {
+		_, err = io.Copy(h, content)
+		if err == nil {
 			err = h.chmod(perm, true)
 		}
 		if err == nil {
@@ -82,7 +89,7 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 		if err != nil {
 			h.release()
 		} else {
-			err = b.syncLater(unsynced{h, h.Sync})
+			err = b.window.add(unsynced{h, h.Sync})
 		}
 		if err != nil {
 			_ = d.remove(name, false) // one that stays is stale, and is replaced next time
@@ -116,7 +123,8 @@ func (b *Batch) prepare(a Address, link bool, was Stat, create func(*Dir, string
 		}
 		made, err := create(d, p.name)
 		if errors.Is(err, fs.ErrExist) {
-			if err = b.removeStale(d, p); err == nil {
+			err = b.removeStale(d, p)
+			if err == nil {
 				made, err = create(d, p.name)
 			}
 		}
@@ -190,6 +198,9 @@ func (b *Batch) Remove(a Address, was Stat) error {
 // RemovePart deletes at once the part that a dead writer left beside a, if any.
 // Commit then also syncs the folders on the way to a, as that writer would have.
 func (b *Batch) RemovePart(a Address) error {
+	if b.root == nil {
+		return errNoRoot
+	}
 	for folder := a; folder != ""; {
 		folder = folder.Dir()
 		b.touch(folder)
@@ -272,7 +283,7 @@ func (b *Batch) Mkdir(a Address, perm uint32) error {
 // Chmod sets the permission bits of a file or folder at once; "" is the root.
 // Commit what was written in a folder before closing it to its owner.
 func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
-	if a == "" {
+	if a == "" && b.root != nil {
 		b.turn.RLock()
 		defer b.turn.RUnlock()
 		b.touch(a)
@@ -292,12 +303,12 @@ func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
 		} else if err != nil {
 			return op.failed(err)
 		}
-		h := &Handle{file, string(a), d.self.faults}
+		h := &Handle{file: file, name: string(a), faults: d.self.faults}
 		if err := b.chmodOpen(h, perm, was); err != nil {
 			h.release()
 			return err
 		}
-		return b.syncLater(unsynced{h, h.syncEntry})
+		return b.window.add(unsynced{h, h.syncEntry})
 	})
 }
 
@@ -330,6 +341,6 @@ func (b *Batch) chmodUnreadable(d *Dir, a Address, perm uint32) error {
 	} else if err != nil {
 		return op.failed(err)
 	}
-	h := &Handle{file, string(a), d.self.faults}
-	return b.syncLater(unsynced{h, h.syncEntry})
+	h := &Handle{file: file, name: string(a), faults: d.self.faults}
+	return b.window.add(unsynced{h, h.syncEntry})
 }

@@ -251,7 +251,8 @@ func TestAFolderSwappedForALinkAtAnyOperationLetsNothingOut(t *testing.T) {
 		root := open(fsguard.WithFaults(t.Context(), func(fsguard.Op) error {
 			mu.Lock()
 			defer mu.Unlock()
-			if count++; count != n {
+			count++
+			if count != n {
 				return nil
 			}
 			d := filepath.Join(dir, "d")

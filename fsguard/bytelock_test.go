@@ -7,7 +7,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-func TestByteLockExcludesOtherHandlesUntilUnlocked(t *testing.T) {
+func TestByteLockExcludesOtherHandlesUntilClosed(t *testing.T) {
 	store := fsguard.OpenStore(t.Context(), t.TempDir())
 	open := func() *fsguard.Handle {
 		h, err := store.OpenHandle("db", os.O_RDWR|os.O_CREATE, 0o600)
@@ -27,7 +27,7 @@ func TestByteLockExcludesOtherHandlesUntilUnlocked(t *testing.T) {
 	try(first, true)
 	_ = open().Close() // this would drop a POSIX lock
 	try(second, false)
-	if err := first.UnlockBytes(); err != nil {
+	if err := first.Close(); err != nil {
 		t.Fatal(err)
 	}
 	try(second, true)

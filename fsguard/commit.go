@@ -7,77 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sprawlctl/sprawl/errs"
 )
-
-// syncWindow is how many syncs overlap, so that a journal commits them
-// together. It also bounds the files that a batch keeps open.
-const syncWindow = 64
-
-// unsynced is an open file and the sync that it still needs.
-type unsynced struct {
-	handle *Handle
-	sync   func() error
-}
-
-// syncLater takes over u's file, and syncs the window if that fills it.
-func (b *Batch) syncLater(u unsynced) error {
-	// Holding the lock makes other writers wait instead of opening more files.
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.unsynced = append(b.unsynced, u); len(b.unsynced) == syncWindow {
-		b.syncFiles()
-	}
-	return b.failed
-}
-
-// syncFiles syncs and closes the waiting files. From the first full window on,
-// where that is as sure, it leaves them to one sync of their filesystem.
-func (b *Batch) syncFiles() {
-	if len(b.unsynced) == syncWindow && syncsWhole(b.root.top.self.file) {
-		b.whole = true
-	}
-	b.failed = cmp.Or(b.failed, overlap(b.unsynced, func(u unsynced) error {
-		if b.coveredByWhole(u.handle) {
-			return u.handle.Close()
-		}
-		return cmp.Or(u.sync(), u.handle.Close())
-	}))
-	b.unsynced = nil
-}
-
-// coveredByWhole is false for a file on another filesystem mounted inside.
-func (b *Batch) coveredByWhole(h *Handle) bool {
-	if !b.whole {
-		return false
-	}
-	st, err := h.Stat()
-	top, topErr := b.root.Stat()
-	return err == nil && topErr == nil && st.Device == top.Device
-}
-
-func (b *Batch) syncWhole() error {
-	if !b.whole {
-		return nil
-	}
-	top := &b.root.top.self
-	return top.faults.do(top.op("syncfs"), func() error { return syncFilesystem(top.file) })
-}
-
-// overlap calls sync for every item, whatever fails, and returns the first error.
-func overlap[T any](items []T, sync func(T) error) error {
-	if len(items) == 1 {
-		return sync(items[0])
-	}
-	var group errgroup.Group
-	group.SetLimit(syncWindow)
-	for _, item := range items {
-		group.Go(func() error { return sync(item) })
-	}
-	return group.Wait()
-}
 
 // Commit lands what was written and makes all changes durable. Every target is
 // checked before the first lands, and again before its own rename. After a
@@ -87,17 +18,14 @@ func (b *Batch) Commit() error {
 	b.turn.Lock()
 	defer b.turn.Unlock()
 	defer b.discard()
-	if b.syncFiles(); b.failed != nil {
-		return b.failed
-	}
-	if err := b.syncWhole(); err != nil {
+	if err := b.window.flush(); err != nil {
 		return err
 	}
 	groups := b.byFolder()
 	if err := b.each(groups, b.verify); err != nil {
 		return err
 	}
-	return cmp.Or(b.each(groups, b.land), b.syncFolders(), b.syncWhole())
+	return cmp.Or(b.each(groups, b.land), b.syncFolders(), b.window.flush())
 }
 
 // Abort removes the parts that have not landed. After Commit it does nothing.
@@ -139,7 +67,7 @@ func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
 	// Replacing a file waits on the disk, so a large batch does several at a
 	// time. Its links still come after its files.
 	together := 0
-	for b.whole && together < len(groups) && !endsInLink(groups[together]) {
+	for b.window.whole && together < len(groups) && !endsInLink(groups[together]) {
 		together++
 	}
 	if err := overlap(groups[:together], inGroup); err != nil {
@@ -191,7 +119,7 @@ func (b *Batch) syncFolders() error {
 		d, err := b.root.reach(folder)
 		if err == nil {
 			defer b.root.leave(d)
-			if b.coveredByWhole(&d.self) {
+			if b.window.covers(&d.self) {
 				return nil
 			}
 			return d.self.syncEntry()
@@ -212,19 +140,14 @@ func (b *Batch) syncFolders() error {
 // discard removes what parts it can. One that stays is stale: never captured,
 // and replaced by the next write.
 func (b *Batch) discard() {
-	for _, u := range b.unsynced {
-		u.handle.release()
-	}
+	b.window.reset()
 	for _, group := range b.byFolder() {
 		_ = b.each([][]*part{group}, func(d *Dir, p *part) error {
 			_ = d.remove(p.name, false)
 			return nil
 		})
 	}
-	b.forgetParts()
-}
-
-func (b *Batch) forgetParts() {
-	b.parts, b.folded, b.inodes = map[Address]*part{}, map[string]int{}, map[identity]bool{}
-	b.unsynced, b.failed, b.whole = nil, nil, false
+	clear(b.parts)
+	clear(b.folded)
+	clear(b.inodes)
 }

@@ -19,14 +19,14 @@ type Dir struct {
 	listing sync.Mutex // guards listed and the file's offset
 	listed  bool
 
-	glance *glance // set if the folder may not be open yet
+	lazy *lazyDir // set if the folder may not be open yet
 }
 
 func (d *Dir) address(name string) Address { return Address(d.self.name).Join(name) }
 
 func (d *Dir) path(name string) string {
 	const separator = string(os.PathSeparator)
-	return strings.TrimSuffix(d.self.file.Name(), separator) + separator + name
+	return strings.TrimSuffix(d.self.path(), separator) + separator + name
 }
 
 func (d *Dir) op(op, name string) Op { return Op{Name: op, Path: d.path(name)} }
@@ -43,8 +43,8 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 	if err := d.checkEntry(name); err != nil {
 		return Stat{}, err
 	}
-	if g := d.glance; g != nil {
-		d, name = g.from, g.prefix+name
+	if l := d.lazy; l != nil {
+		d, name = l.from, l.prefix+name
 	}
 	st, err := statAt(d.self.file, name)
 	if err != nil && !absent(err) {
@@ -78,7 +78,7 @@ func (d *Dir) OpenDir(name string) (*Dir, error) {
 	path := d.path(name)
 	file, err := openDirAt(d.self.file, name, path)
 	if err == nil {
-		return &Dir{self: Handle{file, string(d.address(name)), d.self.faults}}, nil
+		return &Dir{self: Handle{file: file, name: string(d.address(name)), faults: d.self.faults}}, nil
 	}
 	// Systems disagree on the error for a link, so ask what is there.
 	switch st, _ := statAt(d.self.file, name); {
@@ -107,11 +107,13 @@ func (d *Dir) openRegular(name string, flag int) (*Handle, Stat, error) {
 	h, err := d.open(name, flag, 0)
 	var st Stat
 	if err != nil {
-		if st, _ = statAt(d.self.file, name); st.Kind == Missing || st.Kind == File {
+		st, _ = statAt(d.self.file, name)
+		if st.Kind == Missing || st.Kind == File {
 			return nil, Stat{}, err
 		}
 	} else {
-		if st, err = h.Stat(); err == nil && st.Kind == File {
+		st, err = h.Stat()
+		if err == nil && st.Kind == File {
 			return h, st, nil
 		}
 		h.release()

@@ -12,41 +12,39 @@ import (
 
 // WriteFile replaces name atomically and durably, creating its parents.
 func (s *Store) WriteFile(name string, data []byte, perm uint32) error {
-	return s.put(name, data, perm, true, true)
-}
-
-// CreateFile is WriteFile for a name that must be new, or [fs.ErrExist].
-func (s *Store) CreateFile(name string, data []byte, perm uint32) error {
-	return s.put(name, data, perm, false, true)
+	return s.put(name, data, perm, true)
 }
 
 // WriteCache replaces name atomically, creating its parents, and syncs nothing:
 // after a power cut the file may be empty.
 func (s *Store) WriteCache(name string, data []byte) error {
-	return s.put(name, data, 0o666, true, false)
+	return s.put(name, data, 0o666, false)
 }
 
-func (s *Store) put(name string, data []byte, perm uint32, replace, durable bool) error {
+func (s *Store) put(name string, data []byte, perm uint32, durable bool) error {
 	s, name = s.At(filepath.Dir(s.Path(name))), filepath.Base(s.Path(name))
 	h, err := s.createPart(name, perm)
 	if absent(err) {
-		if err = s.makeDirs(s.path, 0o777, durable); err == nil {
+		err = s.makeDirs(s.path, 0o777, durable)
+		if err == nil {
 			h, err = s.createPart(name, perm)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if _, err = h.Write(data); err == nil && durable {
+	_, err = h.Write(data)
+	if err == nil && durable {
 		err = h.Sync()
 	}
 	if err == nil {
-		err = s.rename(h.name, name, replace)
+		err = s.rename(h.name, name, true)
 	}
 	if err != nil {
 		_ = s.Remove(h.name) // one that stays is swept by the next writer
 	}
-	if err = cmp.Or(err, h.Close()); err != nil || !durable {
+	err = cmp.Or(err, h.Close())
+	if err != nil || !durable {
 		return err
 	}
 	return s.SyncDir("")
@@ -60,7 +58,8 @@ func (s *Store) createPart(name string, perm uint32) (*Handle, error) {
 	usual := partName(name)
 	h, err := s.OpenHandle(usual, flag, perm)
 	if errors.Is(err, fs.ErrExist) {
-		if err = s.sweepPart(usual); err == nil {
+		err = s.sweepPart(usual)
+		if err == nil {
 			h, err = s.OpenHandle(usual, flag, perm)
 		}
 	}

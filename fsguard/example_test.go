@@ -2,7 +2,6 @@ package fsguard_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -11,27 +10,43 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
+// A batch replaces a file only if nobody has changed it since the caller looked,
+// and never writes outside the folder or into git's.
 func Example() {
 	dir, err := os.MkdirTemp("", "workspace")
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer os.RemoveAll(dir) //nolint:errcheck
 	root, err := fsguard.OpenRoot(context.Background(), dir)
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer root.Close()
 
-	batch := root.NewBatch()
-	var absent fsguard.Stat // so nothing can be overwritten
-	fmt.Println(batch.Write("docs/notes.txt", strings.NewReader("hello"), 0o644, absent))
-	fmt.Println(batch.Write(".GIT/hooks/pre-commit", strings.NewReader("no"), 0o755, absent))
-	fmt.Println(batch.Commit())
+	write := func(path fsguard.Address, text string, was fsguard.Stat) error {
+		batch := root.NewBatch()
+		defer batch.Abort()
+		if err := batch.Write(path, strings.NewReader(text), 0o644, was); err != nil {
+			return err
+		}
+		return batch.Commit()
+	}
 
-	if err := errors.Join(root.Close(), os.RemoveAll(dir)); err != nil {
+	var missing fsguard.Stat
+	fmt.Println(write("docs/notes.txt", "hello", missing))
+	seen, err := root.Lstat("docs/notes.txt")
+	if err != nil {
 		log.Fatal(err)
 	}
+	fmt.Println(write("docs/notes.txt", "hello again", seen))
+	fmt.Println(write("docs/notes.txt", "based on the old text", seen))
+	fmt.Println(write("../outside.txt", "no", missing))
+	fmt.Println(write(".GIT/hooks/pre-commit", "no", missing))
 	// Output:
 	// <nil>
-	// path ".GIT/hooks/pre-commit" is reserved for git
 	// <nil>
+	// "docs/notes.txt" changed while sprawl was working
+	// path "../outside.txt" has a "." or ".." component
+	// path ".GIT/hooks/pre-commit" is reserved for git
 }

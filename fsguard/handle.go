@@ -11,9 +11,18 @@ type Handle struct {
 	file   *os.File // named by its absolute path
 	name   string
 	faults faults
+
+	bytesLocked bool
 }
 
-func (h *Handle) op(name string) Op { return Op{Name: name, Path: h.file.Name()} }
+func (h *Handle) path() string {
+	if h.file == nil {
+		return ""
+	}
+	return h.file.Name()
+}
+
+func (h *Handle) op(name string) Op { return Op{Name: name, Path: h.path()} }
 
 // Name returns the name or address under which the file was opened.
 func (h *Handle) Name() string { return h.name }
@@ -110,7 +119,12 @@ func (h *Handle) Lock() error {
 func (h *Handle) Unlock() error { return h.op("unlock").failed(unlockFile(h.file)) }
 
 // Close closes the file. A second call returns [fs.ErrClosed].
-func (h *Handle) Close() error { return h.file.Close() }
+func (h *Handle) Close() error {
+	if h.bytesLocked {
+		_ = unlockBytes(h.file) // closing does it too, but perhaps not at once
+	}
+	return h.file.Close()
+}
 
 // release closes a file from which no news can come: it was only read, or is
 // synced already, or is being thrown away.
@@ -122,7 +136,7 @@ func (h *Handle) stillNamed() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	named, err := statPath(h.file.Name(), true)
+	named, err := statPath(h.path(), true)
 	if err != nil && !absent(err) {
 		return false, h.op("stat").failed(err)
 	}

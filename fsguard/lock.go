@@ -18,7 +18,7 @@ const (
 )
 
 // A Lock is a held lock. The system drops it when the process ends.
-type Lock struct{ handle *Handle }
+type Lock struct{ handle Handle }
 
 // Lock takes an exclusive lock on name, creating the file and its parents. It
 // excludes other processes and other goroutines alike, and child processes do
@@ -36,14 +36,16 @@ func (s *Store) Lock(ctx context.Context, name string, wait time.Duration) (*Loc
 			return nil, err
 		}
 		named := false
-		if err = h.lockBy(ctx, deadline); err == nil {
+		err = h.lockBy(ctx, deadline)
+		if err == nil {
 			// A lock on a file that was removed meanwhile excludes nobody.
 			named, err = h.stillNamed()
 		}
 		if named {
-			return &Lock{h}, nil
+			return &Lock{*h}, nil
 		}
-		if h.release(); err != nil {
+		h.release()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +65,7 @@ func (h *Handle) lockBy(ctx context.Context, deadline time.Time) error {
 				return err
 			}
 			if held || late > probeGrace {
-				return errs.New(errs.Busy, "%s is locked by another operation", h.file.Name()).
+				return errs.New(errs.Busy, "%s is locked by another operation", h.path()).
 					WithHint("try again when it has finished")
 			}
 		}

@@ -87,7 +87,8 @@ func nameFault(name string, link bool) (code errs.Code, why string) {
 			}
 		}
 	}
-	if why = malformed(name); why == "" && runtime.GOOS == "windows" {
+	why = malformed(name)
+	if why == "" && runtime.GOOS == "windows" {
 		why = unfitForWindows(name)
 	}
 	if why != "" {

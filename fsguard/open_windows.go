@@ -139,7 +139,8 @@ func accessOf(flag int) (access uint32) {
 func openPath(path string, flag int, perm uint32) (*os.File, error) {
 	disposition, attributes := uint32(windows.OPEN_EXISTING), uint32(windows.FILE_ATTRIBUTE_NORMAL)
 	if flag&os.O_CREATE != 0 {
-		if disposition = windows.OPEN_ALWAYS; flag&os.O_EXCL != 0 {
+		disposition = windows.OPEN_ALWAYS
+		if flag&os.O_EXCL != 0 {
 			disposition = windows.CREATE_NEW
 		}
 		if perm&0o200 == 0 {
@@ -148,7 +149,8 @@ func openPath(path string, flag int, perm uint32) (*os.File, error) {
 	}
 	h, err := createFile(path, accessOf(flag), disposition, attributes)
 	if err == nil && flag&os.O_TRUNC != 0 {
-		if err = windows.SetEndOfFile(h); err != nil {
+		err = windows.SetEndOfFile(h)
+		if err != nil {
 			closeHandle(h)
 		}
 	}

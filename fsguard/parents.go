@@ -10,7 +10,10 @@ import (
 // change checks a and calls act with the folder that holds it, which is
 // created first if create is set. Every change of a batch starts here.
 func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error {
-	if err := a.check(link, b.root.nestedState); err != nil {
+	if b.root == nil {
+		return errNoRoot
+	}
+	if err := a.check(link, b.nestedState); err != nil {
 		return err
 	}
 	b.turn.RLock()
@@ -48,21 +51,24 @@ func explain(d *Dir, err error) error {
 	if st, _ := d.Stat(); st.Kind != Folder || st.Perm&0o200 != 0 {
 		return err
 	}
-	return errs.New(errs.IO, "the folder %q is read-only: %w", d.self.file.Name(), fs.ErrPermission).
+	return errs.New(errs.IO, "the folder %q is read-only: %w", d.self.path(), fs.ErrPermission).
 		WithHint("make it writable with chmod u+w, then try again")
 }
 
 // ensure enters a subfolder, and reports whether it had to create it.
 func (b *Batch) ensure(parent *Dir, name string, perm uint32) (d *Dir, fresh bool, err error) {
-	if d, err = b.root.enter(parent, name); !absent(err) {
+	d, err = b.root.enter(parent, name)
+	if !absent(err) {
 		return d, false, err
 	}
 	b.touch(Address(parent.self.name))
 	err = parent.mkdir(name, perm)
-	if fresh = err == nil; !fresh && !errors.Is(err, fs.ErrExist) {
+	fresh = err == nil
+	if !fresh && !errors.Is(err, fs.ErrExist) {
 		return nil, false, explain(parent, err)
 	}
-	if d, err = b.root.enter(parent, name); errors.Is(err, errParentIsFile{}) {
+	d, err = b.root.enter(parent, name)
+	if errors.Is(err, errParentIsFile{}) {
 		err = errs.New(errs.Conflict, "%q is a file where a folder is needed", parent.address(name)).
 			WithHint("move the file away, then try again")
 	}

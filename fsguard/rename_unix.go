@@ -65,7 +65,8 @@ func renameOverPlaceholder(dir int, from, to string) error {
 	if err != nil {
 		return err
 	}
-	if err = rename(dir, from, to, true); err != nil {
+	err = rename(dir, from, to, true)
+	if err != nil {
 		_ = unlink(dir, to, folder) // the rename's error is the one to report
 	}
 	return err

@@ -123,7 +123,8 @@ func despiteReadOnly(dir *os.File, name string, act func() error) error {
 	if st, _ := statAt(dir, name); st.Perm != 0o444 || setReadOnly(dir, name, false) != nil {
 		return err
 	}
-	if err = act(); err != nil {
+	err = act()
+	if err != nil {
 		return errors.Join(err, setReadOnly(dir, name, true))
 	}
 	return nil

@@ -15,10 +15,11 @@ import (
 
 // A Root is an open workspace. It is safe for concurrent use.
 type Root struct {
-	top         *Dir
-	reserved    []identity
-	nestedState bool
-	foldsCase   func() bool
+	top      Dir
+	reserved []identity
+
+	caseProbe sync.Once
+	foldsCase bool
 }
 
 // OpenRoot opens the folder at path. The reserved folders, and the root's own
@@ -40,8 +41,7 @@ func OpenRoot(ctx context.Context, path string, reserved ...string) (*Root, erro
 	if err != nil {
 		return nil, Op{Name: "open", Path: path}.failed(err)
 	}
-	r.top = &Dir{self: Handle{file: file, faults: faultsOf(ctx)}}
-	r.foldsCase = sync.OnceValue(r.probeCase)
+	r.top.self = Handle{file: file, faults: faultsOf(ctx)}
 	return r, nil
 }
 
@@ -63,13 +63,10 @@ func RealPath(path string) (string, error) {
 }
 
 // Path returns the absolute path at which the root was opened.
-func (r *Root) Path() string { return r.top.self.file.Name() }
+func (r *Root) Path() string { return r.top.self.path() }
 
-// Close closes the root and its views.
+// Close closes the root.
 func (r *Root) Close() error { return r.top.Close() }
-
-// Stat describes the root folder.
-func (r *Root) Stat() (Stat, error) { return r.top.Stat() }
 
 // Moved reports whether Path no longer names this folder.
 func (r *Root) Moved() (bool, error) {
@@ -77,19 +74,11 @@ func (r *Root) Moved() (bool, error) {
 	return !there, err
 }
 
-// AllowNestedState returns a view that may write a .sprawling in any folder
-// but the root, as unpacking a bundle must. It shares r's open folder.
-func (r *Root) AllowNestedState() *Root {
-	view := *r
-	view.nestedState = true
-	return &view
-}
-
-// Lstat describes what is at a, which is [Missing] if nothing is or a parent
-// is a file. A parent that is a link is [errs.Alias].
+// Lstat describes what is at a, or with "" the root. It is [Missing] if nothing
+// is there or a parent is a file. A parent that is a link is [errs.Alias].
 func (r *Root) Lstat(a Address) (Stat, error) {
 	if a == "" {
-		return r.Stat()
+		return r.top.Stat()
 	}
 	st, err := inParent(r, a, (*Dir).Lstat)
 	if absent(err) {
@@ -120,7 +109,7 @@ func (r *Root) OpenDir(a Address) (*Dir, error) {
 // refuses. Writes to it are not atomic; it exists to roll a file back while
 // keeping its identity.
 func (r *Root) OpenInPlace(a Address) (*Handle, error) {
-	if err := a.check(false, r.nestedState); err != nil {
+	if err := a.check(false, false); err != nil {
 		return nil, err
 	}
 	d, err := r.descend(a.Dir(), r.enter)
@@ -157,7 +146,7 @@ func inParent[T any](r *Root, a Address, read func(*Dir, string) (T, error)) (no
 func (r *Root) reach(folder Address) (*Dir, error) {
 	if folder != "" {
 		if file := openBeneath(r.top.self.file, string(folder), r.top.path(string(folder))); file != nil {
-			return &Dir{self: Handle{file, string(folder), r.top.self.faults}}, nil
+			return &Dir{self: Handle{file: file, name: string(folder), faults: r.top.self.faults}}, nil
 		}
 	}
 	return r.descend(folder, (*Dir).OpenDir)
@@ -166,7 +155,7 @@ func (r *Root) reach(folder Address) (*Dir, error) {
 // descend opens folder by one step for each component. The caller must leave
 // the result, not close it, since it may be the root's own.
 func (r *Root) descend(folder Address, step func(*Dir, string) (*Dir, error)) (*Dir, error) {
-	d := r.top
+	d := &r.top
 	if folder == "" {
 		return d, nil
 	}
@@ -182,7 +171,7 @@ func (r *Root) descend(folder Address, step func(*Dir, string) (*Dir, error)) (*
 }
 
 func (r *Root) leave(d *Dir) {
-	if d != r.top {
+	if d != &r.top {
 		d.self.release()
 	}
 }
@@ -226,7 +215,10 @@ func changed(a Address) error {
 }
 
 // FoldsCase reports whether names that differ only in case are one file here.
-func (r *Root) FoldsCase() bool { return r.foldsCase() }
+func (r *Root) FoldsCase() bool {
+	r.caseProbe.Do(func() { r.foldsCase = r.probeCase() })
+	return r.foldsCase
+}
 
 // probeCase looks for an entry under a spelling that the listing lacks. If no
 // entry has a letter it asks the folders above, then goes by the platform.
@@ -238,7 +230,7 @@ func (r *Root) probeCase() bool {
 			return st.Kind != Missing && !slices.Contains(names, other)
 		}
 	}
-	root, _ := r.Stat()
+	root, _ := r.top.Stat()
 	for path := r.Path(); path != filepath.Dir(path); path = filepath.Dir(path) {
 		parent, name := filepath.Split(path)
 		if st, _ := statPath(parent, true); st.Device != root.Device {

@@ -124,9 +124,10 @@ func TestReservedFoldersAreKnownByIdentity(t *testing.T) {
 	tree{"meta/repo/HEAD": "ref", "moved/HEAD": "ref"}.Check(t, dir)
 }
 
-func TestOnlyTheBundleViewWritesNestedState(t *testing.T) {
+func TestNestedStateIsWrittenOnlyOnRequest(t *testing.T) {
 	root, plain := workspace(t, nil)
-	b := root.AllowNestedState().NewBatch()
+	b := root.NewBatch()
+	b.AllowNestedState()
 	ok(t, write(b, "d/.sprawling/f", "x", stat{}))
 	ok(t, b.Commit())
 	for _, a := range []fsguard.Address{".sprawling/f", "d/.git/f", "d/.SPRAWLING/g", "d/.sprawling/.git"} {

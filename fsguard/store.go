@@ -57,7 +57,8 @@ func (s *Store) widen(perm uint32, kind Kind) uint32 {
 	if s.shared != 0o660 && s.shared != 0o664 {
 		perm &^= 0o777
 	}
-	if perm |= grant; kind == Folder && perm&0o060 != 0 {
+	perm |= grant
+	if kind == Folder && perm&0o060 != 0 {
 		perm |= 0o2000 // so that new entries join the folder's group
 	}
 	return perm
@@ -193,7 +194,8 @@ func (m *Mapping) Bytes() []byte { return m.data }
 // Close unmaps the file. A second call does nothing.
 func (m *Mapping) Close() error {
 	data := m.data
-	if m.data = nil; data == nil {
+	m.data = nil
+	if data == nil {
 		return nil
 	}
 	return unmapFile(data)

@@ -86,15 +86,21 @@ func TestAFaultInAStoreWriteKeepsAWholeFileAndThePartIsSwept(t *testing.T) {
 }
 
 func TestRacingWritersNeverMixAndOneCreatorWins(t *testing.T) {
-	s := store(t, nil)
+	s := store(t, tree{"d/": ""})
 	var writers errgroup.Group
 	var winners atomic.Int32
 	for i := range 8 {
 		content := []byte(strings.Repeat(fmt.Sprint(i), 5000))
 		writers.Go(func() error {
-			if err := s.CreateFile("d/once", content, 0o644); err == nil {
+			mine := fmt.Sprint("draft", i)
+			if err := s.WriteFile(mine, content, 0o644); err != nil {
+				return err
+			}
+			if err := s.RenameNoReplace(mine, "d/once"); err == nil {
 				winners.Add(1)
 			} else if !errors.Is(err, fs.ErrExist) {
+				return err
+			} else if err := s.Remove(mine); err != nil {
 				return err
 			}
 			for range 10 {

@@ -13,7 +13,7 @@ func TestSyncerCoversEveryFileAndReportsFailure(t *testing.T) {
 		for _, failure := range []error{nil, errors.New("disk gone")} {
 			var synced sync.Map
 			store := OpenStore(WithFaults(t.Context(), func(op Op) error {
-				if op.Name != "sync" {
+				if op.Name != "sync" && op.Name != "syncfs" {
 					return nil
 				}
 				synced.Store(op.Path, true)
@@ -31,6 +31,7 @@ func TestSyncerCoversEveryFileAndReportsFailure(t *testing.T) {
 				_ = y.Add(h) // Sync reports it again
 			}
 			err = y.Sync([]string{""})
+			whole := y.window.whole
 			y.Close()
 			if !errors.Is(err, failure) {
 				t.Fatalf("%d files: got %v, want %v", files, err, failure)
@@ -42,7 +43,7 @@ func TestSyncerCoversEveryFileAndReportsFailure(t *testing.T) {
 				t.Errorf("%d files: the folder was not synced", files)
 			}
 			for i := range files {
-				if _, ok := synced.Load(store.Path(fmt.Sprint(i))); !ok && !y.whole {
+				if _, ok := synced.Load(store.Path(fmt.Sprint(i))); !ok && !whole {
 					t.Errorf("file %d of %d was not synced", i, files)
 				}
 			}

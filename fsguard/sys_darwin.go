@@ -20,7 +20,7 @@ func chmodAt(dir *os.File, name string, perm uint32) error {
 // only other way is to list every open file of every process.
 func hasWriters(*os.File) bool { return false }
 
-func mounting(*os.File) string {
+func mountID(*os.File) string {
 	boot, _ := unix.Sysctl("kern.bootsessionuuid") // every supported macOS has it
 	return boot
 }

@@ -30,8 +30,8 @@ func hasWriters(f *os.File) bool {
 	return some
 }
 
-// mounting does with less where /proc or statx is out of reach.
-func mounting(f *os.File) string {
+// mountID does with less where /proc or statx is out of reach.
+func mountID(f *os.File) string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	var st unix.Statx_t
 	_ = unix.Statx(fd(f), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID_UNIQUE, &st)

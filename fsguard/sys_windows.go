@@ -74,7 +74,8 @@ func statHandle(h windows.Handle) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
-	switch st.Kind = kindOf(info.FileAttributes, tag); {
+	st.Kind = kindOf(info.FileAttributes, tag)
+	switch {
 	case st.Kind.redirects():
 		st.Perm = 0o777
 	case st.Kind == Folder:
@@ -214,7 +215,7 @@ func diskFull(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
 }
 
-// mounting is the minute in which the machine started.
-func mounting(*os.File) string {
+// mountID is the minute in which the machine started.
+func mountID(*os.File) string {
 	return time.Now().Add(-windows.DurationSinceBoot()).UTC().Format("2006-01-02T15:04")
 }

@@ -41,7 +41,7 @@ func (l *landing) addAll(ctx context.Context, items []stage.Item) ([]gitdir.Inde
 		return nil, err
 	}
 	a.attrs = map[fsguard.Address]*gitdir.Attributes{"": a.push(base, "")}
-	if a.owner, err = s.Root.Stat(); err != nil {
+	if a.owner, err = s.Root.Lstat(""); err != nil {
 		return nil, err
 	}
 	if a.symlinks, err = s.Git.Config.Bool("core.symlinks", true); err != nil {

@@ -211,7 +211,7 @@ func (p *Plan) checkLinks() error {
 	if i < 0 {
 		return nil
 	}
-	if supported, err := p.s.Git.State.MakesLinks(); supported || err != nil {
+	if supported, err := p.s.Git.State.SupportsLinks(); supported || err != nil {
 		return err
 	}
 	return errs.New(errs.Unsupported, "%q is a symbolic link, and none can be made here", writes[i].Path).

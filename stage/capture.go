@@ -111,7 +111,7 @@ func withWalker(s *workspace.Session, req Request, work func(*walker) error) (er
 				return err
 			}
 		}
-		c.beginWalk(s.Root.Mounting(), now)
+		c.beginWalk(s.Root.MountID(), now)
 		held := &holdings{objects: s.Objects, previous: req.Previous.Tree, bases: append([]pack.ID{head}, req.Held...)}
 		err := work(&walker{Request: req, s: s, cache: c, umask: umask, now: now, held: held})
 		if err != nil {

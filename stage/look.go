@@ -147,7 +147,7 @@ func (w *walker) descend(parent *place, e *entry, st fsguard.Stat) error {
 	}
 	open := parent.dir.OpenDir
 	if e.slight(st) {
-		open = parent.dir.Glance
+		open = parent.dir.OpenDirLazily
 	}
 	dir, err := open(e.name)
 	if err != nil {

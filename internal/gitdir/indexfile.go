@@ -45,7 +45,8 @@ func (d *Dir) ReadIndex() (RawIndex, error) {
 			return raw, nil
 		}
 		// Git may have split the index anew and expired this shared one.
-		if raw.Shared, err = d.Git.ReadFile(raw.SharedName); !absent(err) {
+		raw.Shared, err = d.Git.ReadFile(raw.SharedName)
+		if !absent(err) {
 			return raw, err
 		}
 		if attempt == raceRetries {

@@ -74,7 +74,7 @@ func populate(tree *fsguard.Store, draft string) error {
 			return err
 		}
 	}
-	if err := git.CreateFile("HEAD", []byte(symbolicPrefix+" "+branchPrefix+branch+"\n"), 0o666); err != nil {
+	if err := git.WriteFile("HEAD", []byte(symbolicPrefix+" "+branchPrefix+branch+"\n"), 0o666); err != nil {
 		return err
 	}
 	abilities, err := probe(git)
@@ -82,7 +82,7 @@ func populate(tree *fsguard.Store, draft string) error {
 		return err
 	}
 	const config = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n\tautocrlf = false\n"
-	return git.CreateFile("config", []byte(config+abilities), 0o666)
+	return git.WriteFile("config", []byte(config+abilities), 0o666)
 }
 
 // probe returns the core settings that describe the filesystem under git,
@@ -105,7 +105,7 @@ func probe(git *fsguard.Store) (string, error) {
 	}
 	settings := fmt.Sprintf("\tfilemode = %t\n", modes)
 
-	if links, err := git.MakesLinks(); err != nil {
+	if links, err := git.SupportsLinks(); err != nil {
 		return "", err
 	} else if !links {
 		settings += "\tsymlinks = false\n"

@@ -38,7 +38,8 @@ func (d *Dir) newDraft(content []byte) (*draft, error) {
 	f := &draft{d.Common, draftName(), content}
 	err := f.writeAs(f.name)
 	if absent(err) {
-		if err = d.Common.MakeDirs(draftFolder); err == nil {
+		err = d.Common.MakeDirs(draftFolder)
+		if err == nil {
 			err = f.writeAs(f.name)
 		}
 	}
@@ -66,11 +67,13 @@ func (f *draft) writeAs(name string) error {
 		return err
 	}
 	if len(f.content) > 0 {
-		if _, err = file.Write(f.content); err == nil {
+		_, err = file.Write(f.content)
+		if err == nil {
 			err = file.Sync()
 		}
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		_ = f.common.Remove(name)
 	}
 	return err
@@ -83,7 +86,8 @@ func (f *draft) discard() { _ = f.common.Remove(f.name) }
 // that folder as needed: `git pack-refs` removes empty ones at any time.
 func inFolder(s *fsguard.Store, name string, place func() error) (err error) {
 	for range raceRetries {
-		if err = s.MakeDirs(path.Dir(name)); err == nil {
+		err = s.MakeDirs(path.Dir(name))
+		if err == nil {
 			err = place()
 		}
 		if !errors.Is(err, fs.ErrNotExist) {

@@ -90,7 +90,8 @@ func (t *tracker) coverFolder(a fsguard.Address, fresh set[*entry]) (*entry, err
 	e := &entry{name: strings.Clone(a.Base()), children: map[string]*entry{}}
 	if a != "" {
 		var err error
-		if e.parent, err = t.coverFolder(a.Dir(), fresh); e.parent == nil {
+		e.parent, err = t.coverFolder(a.Dir(), fresh)
+		if e.parent == nil {
 			return nil, err
 		}
 	}
@@ -158,7 +159,8 @@ func (t *tracker) watchFiles(files []*entry, changed bool) error {
 			case vanished(err):
 				t.discard(e)
 			case errors.Is(err, fs.ErrPermission):
-				if unreadable++; unreadable > maxHeld {
+				unreadable++
+				if unreadable > maxHeld {
 					return fmt.Errorf("over %d files cannot be read", maxHeld)
 				}
 				t.unwatched.add(e)

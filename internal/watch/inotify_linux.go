@@ -74,7 +74,8 @@ func (q *queue) read(handle func(event)) error {
 	queued, err := unix.IoctlGetUint32(q.fd, unix.TIOCINQ)
 	for left := int(queued); left > 0 && err == nil; {
 		var n int
-		if n, err = unix.Read(q.fd, q.buffer); err == nil {
+		n, err = unix.Read(q.fd, q.buffer)
+		if err == nil {
 			for e := range events(q.buffer[:n]) {
 				handle(e)
 			}

@@ -34,7 +34,8 @@ func (j *journal) add(a fsguard.Address) {
 	if _, ok := j.fresh[a]; ok {
 		return
 	}
-	if j.bytes += len(a) + pathOverhead; j.bytes > journalBytes {
+	j.bytes += len(a) + pathOverhead
+	if j.bytes > journalBytes {
 		half := len(j.paths) / 2
 		for _, old := range j.paths[:half] {
 			j.bytes -= len(old) + pathOverhead

@@ -147,7 +147,8 @@ func (v *vandal) burst() {
 func (w *follower) compare(f *fixture) {
 	f.Helper()
 	cold := picture{}
-	if cold.walk(f.root, ""); !maps.Equal(cold, w.picture) {
+	cold.walk(f.root, "")
+	if !maps.Equal(cold, w.picture) {
 		f.Fatalf("-cold +watched:\n%s", cmp.Diff(cold, w.picture))
 	}
 }

@@ -32,7 +32,8 @@ type view struct {
 
 func viewOf(root string) (v view, err error) {
 	v.Protocol = protocol
-	if v.Root, err = identify(root); err == nil {
+	v.Root, err = identify(root)
+	if err == nil {
 		v.Mounts, err = identify("/proc/self/ns/mnt")
 	}
 	return v, err

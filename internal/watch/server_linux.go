@@ -31,12 +31,14 @@ func listen(state *fsguard.Store) (*listener, error) {
 		return nil, err
 	}
 	l := &listener{state: fd}
-	if l.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socketPath(fd)}); err != nil {
+	l.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socketPath(fd)})
+	if err != nil {
 		release(fd)
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false)
-	if l.id, err = identify(socketPath(fd)); err == nil {
+	l.id, err = identify(socketPath(fd))
+	if err == nil {
 		// Private even in a shared repository. Peers are checked in any case.
 		err = state.Shared(0).SetPerm(socketName, 0o600)
 	}

@@ -56,7 +56,8 @@ type anchor struct {
 
 func (t *tracker) anchor(path, folder string, mask uint32) (a anchor, err error) {
 	a.path = path
-	if a.watch, err = t.queue.add(folder, mask); err == nil {
+	a.watch, err = t.queue.add(folder, mask)
+	if err == nil {
 		a.id, err = identify(path)
 	}
 	return a, err
@@ -65,7 +66,8 @@ func (t *tracker) anchor(path, folder string, mask uint32) (a anchor, err error)
 // turn catches up with the events, then does work. If that fails the tracker
 // gives up its watches; an error from turn itself means that it has ended.
 func (t *tracker) turn(work func() error) (err error) {
-	if t.rootFD, err = pinFolder(t.root.path); vanished(err) {
+	t.rootFD, err = pinFolder(t.root.path)
+	if vanished(err) {
 		return t.gone()
 	} else if err != nil {
 		return err

@@ -139,7 +139,8 @@ func (t *tree) discard(e *entry) {
 	if t.held.has(n) {
 		t.journal.add(e.address())
 	}
-	switch n.names = slices.DeleteFunc(n.names, func(name *entry) bool { return name == e }); {
+	n.names = slices.DeleteFunc(n.names, func(name *entry) bool { return name == e })
+	switch {
 	case len(n.names) == 0:
 		delete(t.inodes, n.watch)
 		delete(t.opened, n)

@@ -47,7 +47,8 @@ func Start(ctx context.Context, root string, state *fsguard.Store) (_ *Watcher, 
 		}
 	}()
 
-	if root, err = fsguard.RealPath(root); err != nil {
+	root, err = fsguard.RealPath(root)
+	if err != nil {
 		return nil, err
 	}
 	here, err := viewOf(root)
@@ -72,18 +73,22 @@ func Start(ctx context.Context, root string, state *fsguard.Store) (_ *Watcher, 
 	t := &w.tracker
 	t.proc, t.reliable, t.round = fsguard.OpenStore(ctx, "/proc"), set[uint64]{}, 1
 	t.reset("the watcher started after the last walk")
-	if t.mounts, err = openMounts(t.proc, root); err != nil {
+	t.mounts, err = openMounts(t.proc, root)
+	if err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() { release(t.mounts.fd) })
-	if t.queue, err = openQueue(); err != nil {
+	t.queue, err = openQueue()
+	if err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() { _ = t.queue.file.Close() })
-	if t.root, err = t.anchor(root, root, folderEvents); err != nil {
+	t.root, err = t.anchor(root, root, folderEvents)
+	if err != nil {
 		return nil, err
 	}
-	if t.socket, err = t.anchor(state.Path(socketName), state.Path(""), unix.IN_DELETE|unix.IN_MOVE_SELF); err != nil {
+	t.socket, err = t.anchor(state.Path(socketName), state.Path(""), unix.IN_DELETE|unix.IN_MOVE_SELF)
+	if err != nil {
 		return nil, err
 	}
 
@@ -121,7 +126,8 @@ func (w *Watcher) do(use func(*tracker) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.life.Err() == nil {
-		if w.failure = use(&w.tracker); w.failure == nil {
+		w.failure = use(&w.tracker)
+		if w.failure == nil {
 			return nil
 		}
 		w.end(w.failure)

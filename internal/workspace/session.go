@@ -220,7 +220,7 @@ func (s *Session) Lookup(key string, into any) (found bool, err error) {
 // Swapped reports whether the workspace's path names another folder than it
 // did when the workspace was opened.
 func (s *Session) Swapped() (bool, error) {
-	now, err := s.Root.Stat()
+	now, err := s.Root.Lstat("")
 	if err != nil {
 		return false, err
 	}

@@ -59,7 +59,7 @@ func (p place) publish(name string, document any) error {
 	if err := drafts.RemoveAll(draft); err != nil {
 		return err
 	}
-	if err := drafts.CreateFile(draft, data, sealedFile); err != nil {
+	if err := drafts.WriteFile(draft, data, sealedFile); err != nil {
 		return err
 	}
 	state := p.side.At("..")

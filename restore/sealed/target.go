@@ -47,7 +47,7 @@ func hold(root *fsguard.Root, a fsguard.Address) (*held, error) {
 }
 
 // release cannot lose anything: what was written has been synced.
-func (f *held) release() { _, _ = f.UnlockBytes(), f.Close() }
+func (f *held) release() { _ = f.Close() }
 
 // checkStill refuses a file that was written or replaced since it was locked,
 // as a program that takes no locks may do.

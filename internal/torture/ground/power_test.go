@@ -154,7 +154,7 @@ func TestPowerCutsRevealAMissingSync(t *testing.T) {
 	}{
 		{"pack", "pack/draft.go", "cmp.Or(d.file.Sync(), ", "cmp.Or(", ops[0]},
 		{"ledger", "internal/ledger/writer.go", "err = f.Sync()", "err = nil", ops[0]},
-		{"restored file", "fsguard/commit.go", "cmp.Or(u.sync(), ", "cmp.Or(", ops[3]},
+		{"restored file", "fsguard/syncer.go", "cmp.Or(u.sync(), ", "cmp.Or(", ops[3]},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			sprawl := build(t, "-overlay", overlay(t, m.file, m.with, m.without))

@@ -12,23 +12,23 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-func TestAGlanceReadsNothingThroughALink(t *testing.T) {
+func TestALazyFolderReadsNothingThroughALink(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("a glance is an open folder there")
+		t.Skip("no folder is opened lazily there")
 	}
 	root, _ := workspace(t, tree{"a/b/f": "ours", "other/b/f": "theirs"})
 	top, err := root.OpenDir("")
 	ok(t, err)
 	defer top.Close()
-	glance := func() *fsguard.Dir {
-		a, err := top.Glance("a")
+	openLazily := func() *fsguard.Dir {
+		a, err := top.OpenDirLazily("a")
 		ok(t, err)
-		b, err := a.Glance("b")
+		b, err := a.OpenDirLazily("b")
 		ok(t, err)
 		t.Cleanup(func() { ok(t, errors.Join(b.Close(), a.Close())) })
 		return b
 	}
-	before, swapped := glance(), glance()
+	before, swapped := openLazily(), openLazily()
 	st, err := before.Lstat("f")
 	ok(t, err)
 	equal(t, st.Size, 4)
