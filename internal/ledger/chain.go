@@ -27,20 +27,20 @@ type hash [32]byte
 
 func (h hash) String() string { return hex.EncodeToString(h[:]) }
 
-// A place locates checksummed bytes: the line of record seq in its segment, or
-// a block in a table. The zero place is nowhere.
-type place struct {
+// An extent locates checksummed bytes: the line of record seq in its segment, or
+// a block in a table. The zero extent is nowhere.
+type extent struct {
 	seq            uint64
 	offset, length int64
 	crc            uint32
 }
 
-func placeOf(seq uint64, offset int64, b []byte) place {
-	return place{seq, offset, int64(len(b)), crc32.ChecksumIEEE(b)}
+func extentOf(seq uint64, offset int64, b []byte) extent {
+	return extent{seq, offset, int64(len(b)), crc32.ChecksumIEEE(b)}
 }
 
 // read returns the bytes at p in a file of the given size.
-func (p place) read(f io.ReaderAt, size int64) ([]byte, error) {
+func (p extent) read(f io.ReaderAt, size int64) ([]byte, error) {
 	if p.offset < 0 || p.length < 0 || p.length > size-p.offset {
 		return nil, io.ErrUnexpectedEOF
 	}
@@ -59,12 +59,12 @@ func (p place) read(f io.ReaderAt, size int64) ([]byte, error) {
 type tip struct {
 	count uint64
 	head  hash
-	last  place
+	last  extent
 }
 
 // then returns the tip after one more line, which lies at offset.
 func (t tip) then(text []byte, offset int64) tip {
-	return tip{t.count + 1, blake3.Sum256(text), placeOf(t.count, offset, text)}
+	return tip{t.count + 1, blake3.Sum256(text), extentOf(t.count, offset, text)}
 }
 
 // end is where the line after t starts, unless it opens a segment.
@@ -144,7 +144,7 @@ func (c *chain) holding(seq uint64) int {
 }
 
 // read returns the line at p.
-func (c *chain) read(p place) ([]byte, error) {
+func (c *chain) read(p extent) ([]byte, error) {
 	i := c.holding(p.seq)
 	if i < 0 {
 		return nil, io.ErrUnexpectedEOF

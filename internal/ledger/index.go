@@ -53,7 +53,8 @@ func listTables(folder *fsguard.Store) (ts tables, vanished bool) {
 				vanished = vanished || errors.Is(err, fs.ErrNotExist)
 				continue
 			}
-			if more = t.from == end.count && t.before == end.head; more {
+			more = t.from == end.count && t.before == end.head
+			if more {
 				ts = append(ts, t)
 				break
 			}
@@ -78,20 +79,20 @@ func (ts tables) end() tip {
 }
 
 // find returns where key leads.
-func (ts tables) find(key string) (place, error) {
+func (ts tables) find(key string) (extent, error) {
 	for _, t := range slices.Backward(ts) {
 		r, ok, err := t.below(key + "\x00")()
 		if err != nil || ok && string(r.key) == key {
 			return r.at, err
 		}
 	}
-	return place{}, nil
+	return extent{}, nil
 }
 
 // below merges the rows of ts and of the newer keys, which are also given
 // oldest first. Of rows with one key the newest wins. Keys that are less than
 // prefix may be left out.
-func (ts tables) below(prefix, bound string, newer ...map[string]place) cursor {
+func (ts tables) below(prefix, bound string, newer ...map[string]extent) cursor {
 	var cursors []cursor
 	for _, t := range ts {
 		cursors = append(cursors, t.below(bound))
@@ -102,7 +103,7 @@ func (ts tables) below(prefix, bound string, newer ...map[string]place) cursor {
 	return merge(cursors)
 }
 
-func sorted(keys map[string]place, prefix, bound string) cursor {
+func sorted(keys map[string]extent, prefix, bound string) cursor {
 	var rows []row
 	for key, at := range keys {
 		if key >= prefix && (bound == "" || key < bound) {
@@ -111,7 +112,8 @@ func sorted(keys map[string]place, prefix, bound string) cursor {
 	}
 	slices.SortFunc(rows, func(a, b row) int { return bytes.Compare(b.key, a.key) })
 	return func() (r row, ok bool, _ error) {
-		if ok = len(rows) > 0; ok {
+		ok = len(rows) > 0
+		if ok {
 			r, rows = rows[0], rows[1:]
 		}
 		return r, ok, nil
@@ -149,7 +151,7 @@ func merge(cursors []cursor) cursor {
 // save indexes the records up to end, whose keys since ts are in tail. It
 // writes one table in place of the newest few, then clears the folder of all
 // that is not in use. The caller holds the ledger's lock.
-func (ts tables) save(folder *fsguard.Store, tail map[string]place, end tip) error {
+func (ts tables) save(folder *fsguard.Store, tail map[string]extent, end tip) error {
 	keep := len(ts)
 	for ; keep > 0; keep-- {
 		t := ts[keep-1]
@@ -184,12 +186,12 @@ func (w *tableWriter) addAll(next cursor, older tables) error {
 		if !ok {
 			return err
 		}
-		if r.at == (place{}) {
+		if r.at == (extent{}) {
 			hidden, err := older.find(string(r.key))
 			if err != nil {
 				return err
 			}
-			if hidden == (place{}) {
+			if hidden == (extent{}) {
 				continue
 			}
 		}

@@ -223,7 +223,7 @@ func TestWorkDoesNotGrowWithHistory(t *testing.T) {
 
 func FuzzCutRow(f *testing.F) {
 	var w tableWriter
-	w.add(row{[]byte("k"), place{1, 2, 3, 4}})
+	w.add(row{[]byte("k"), extent{1, 2, 3, 4}})
 	f.Add(w.finish(0, hash{}, tip{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, rest, err := cutRow(data); err == nil {

@@ -49,7 +49,8 @@ func elements(b []byte, opening, closing byte, cut func([]byte) ([]byte, bool)) 
 	if len(b) < 2 || b[0] != opening || b[len(b)-1] != closing {
 		return false
 	}
-	if b = skipSpace(b[1 : len(b)-1]); len(b) == 0 {
+	b = skipSpace(b[1 : len(b)-1])
+	if len(b) == 0 {
 		return true
 	}
 	for {
@@ -71,7 +72,8 @@ func cutValue(b []byte) (value, rest []byte) {
 	for i := 0; i < len(b); i++ {
 		switch b[i] {
 		case '"':
-			if i = closingQuote(b, i); i < 0 {
+			i = closingQuote(b, i)
+			if i < 0 {
 				return nil, nil
 			}
 		case '{', '[':

@@ -15,7 +15,7 @@ import (
 // version is the format written. Every earlier one is read.
 const version = 2
 
-// An Entry is a record before the ledger has given it a place.
+// An Entry is a record before the ledger has taken it.
 type Entry struct {
 	Run, Who string
 	Addr     fsguard.Address
@@ -65,9 +65,9 @@ func SeriesKey(series string, seq uint64) string {
 }
 
 // indexIn notes the effect of r, which lies at p, on the keys.
-func (r Record) indexIn(keys map[string]place, p place) {
+func (r Record) indexIn(keys map[string]extent, p extent) {
 	for _, key := range r.Drops {
-		keys[key] = place{}
+		keys[key] = extent{}
 	}
 	for _, key := range r.Keys {
 		if strings.HasSuffix(key, "/") {
@@ -98,7 +98,8 @@ func (e Entry) encodeData() ([]byte, error) {
 	data := []byte("{}")
 	if e.Data != nil {
 		var err error
-		if data, err = json.Marshal(e.Data); err != nil {
+		data, err = json.Marshal(e.Data)
+		if err != nil {
 			return nil, err
 		}
 	}

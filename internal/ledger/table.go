@@ -12,9 +12,9 @@ import (
 
 // A table indexes a run of consecutive records. Its file is a B-tree that is
 // written once: blocks of rows in descending order of key, then a footer. A
-// row of a leaf gives the place of a record, or nowhere for a dropped key. A
-// row of any other block gives the least key and the place of a block below.
-// Since a place includes a checksum, a lookup reads and checks only the few
+// row of a leaf gives the extent of a record, or nowhere for a dropped key. A
+// row of any other block gives the least key and the extent of a block below.
+// Since an extent includes a checksum, a lookup reads and checks only the few
 // blocks on its path, and cannot be misled by a file that was never synced.
 type table struct {
 	name string
@@ -24,7 +24,7 @@ type table struct {
 	from   uint64 // the first record covered
 	before hash   // the head before that record
 	end    tip
-	root   place
+	root   extent
 	depth  int // of the leaves below the root
 }
 
@@ -38,7 +38,7 @@ var errBadTable = errors.New("damaged index table")
 
 type row struct {
 	key []byte
-	at  place
+	at  extent
 }
 
 func appendRow(b []byte, r row) []byte {
@@ -57,7 +57,8 @@ func cutRow(b []byte) (r row, rest []byte, err error) {
 	r.key, b = b[n:n+int(size)], b[n+int(size):]
 	var numbers [3]uint64
 	for i := range numbers {
-		if numbers[i], n = binary.Uvarint(b); n <= 0 {
+		numbers[i], n = binary.Uvarint(b)
+		if n <= 0 {
 			return row{}, nil, errBadTable
 		}
 		b = b[n:]
@@ -65,7 +66,7 @@ func cutRow(b []byte) (r row, rest []byte, err error) {
 	if len(b) < 4 {
 		return row{}, nil, errBadTable
 	}
-	r.at = place{numbers[0], int64(numbers[1]), int64(numbers[2]), binary.LittleEndian.Uint32(b)}
+	r.at = extent{numbers[0], int64(numbers[1]), int64(numbers[2]), binary.LittleEndian.Uint32(b)}
 	return r, b[4:], nil
 }
 
@@ -89,7 +90,7 @@ func (w *tableWriter) add(r row) {
 }
 
 func (w *tableWriter) endBlock() {
-	w.blocks = append(w.blocks, row{bytes.Clone(w.least), placeOf(0, int64(w.start), w.data[w.start:])})
+	w.blocks = append(w.blocks, row{bytes.Clone(w.least), extentOf(0, int64(w.start), w.data[w.start:])})
 	w.start, w.rows = len(w.data), 0
 }
 
@@ -107,7 +108,7 @@ func (w *tableWriter) finish(from uint64, before hash, end tip) []byte {
 	root := w.blocks[0].at
 	root.seq = depth
 	footer := appendRow(nil, row{[]byte(tableMagic), root})
-	footer = appendRow(footer, row{before[:], place{seq: from}})
+	footer = appendRow(footer, row{before[:], extent{seq: from}})
 	footer = appendRow(footer, row{end.head[:], end.last})
 	footer = append(footer, make([]byte, footerSize-4-len(footer))...)
 	return append(w.data, binary.LittleEndian.AppendUint32(footer, crc32.ChecksumIEEE(footer))...)
@@ -133,7 +134,8 @@ func (t *table) readFooter() error {
 	if err != nil {
 		return err
 	}
-	if t.size = st.Size - footerSize; t.size < 0 {
+	t.size = st.Size - footerSize
+	if t.size < 0 {
 		return errBadTable
 	}
 	b := make([]byte, footerSize)
@@ -145,7 +147,8 @@ func (t *table) readFooter() error {
 	}
 	var rows [3]row
 	for i := range rows {
-		if rows[i], b, err = cutRow(b); err != nil {
+		rows[i], b, err = cutRow(b)
+		if err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 type View struct {
 	chain  *chain
 	tables tables
-	tail   map[string]place // the keys set or dropped since the tables
+	tail   map[string]extent // the keys set or dropped since the tables
 	stored tip
 
 	torn     int64 // bytes after the last whole line
@@ -18,7 +18,7 @@ type View struct {
 
 	// What a Writer has added and not yet synced.
 	added     []line
-	addedKeys map[string]place
+	addedKeys map[string]extent
 }
 
 // View returns a snapshot. It takes no lock, writes nothing, and ignores a
@@ -44,7 +44,7 @@ func (l *Ledger) view() (*View, error) {
 		ts[len(ts)-1].close()
 		ts = ts[:len(ts)-1]
 	}
-	v := &View{chain: c, tables: ts, tail: map[string]place{}, stored: ts.end()}
+	v := &View{chain: c, tables: ts, tail: map[string]extent{}, stored: ts.end()}
 	for l, err := range c.lines(v.stored, false) {
 		if err != nil {
 			_ = v.Close()
@@ -72,7 +72,7 @@ func (v *View) extend(l line) {
 // abandonTables indexes every stored record afresh, in memory. It follows any
 // failed lookup: if the fault lies in the ledger instead, this finds it.
 func (v *View) abandonTables() error {
-	keys := map[string]place{}
+	keys := map[string]extent{}
 	for l, err := range v.chain.lines(tip{}, false) {
 		if err != nil {
 			return err
@@ -120,7 +120,8 @@ func (v *View) Segments() []Segment {
 func (v *View) Get(key string) (Record, bool, error) {
 	r, ok, err := v.get(key)
 	if err != nil && len(v.tables) > 0 {
-		if err = v.abandonTables(); err == nil {
+		err = v.abandonTables()
+		if err == nil {
 			return v.get(key)
 		}
 	}
@@ -135,7 +136,7 @@ func (v *View) get(key string) (_ Record, _ bool, err error) {
 	if !ok {
 		at, err = v.tables.find(key)
 	}
-	if err != nil || at == (place{}) {
+	if err != nil || at == (extent{}) {
 		return Record{}, false, err
 	}
 	r, err := v.record(at)
@@ -164,7 +165,8 @@ func (v *View) Range(prefix, below string) iter.Seq2[Item, error] {
 		indexed := len(v.tables) > 0
 		err := v.scan(prefix, bound, resumable)
 		if err != nil && indexed {
-			if err = v.abandonTables(); err == nil {
+			err = v.abandonTables()
+			if err == nil {
 				err = v.scan(prefix, bound, resumable)
 			}
 		}
@@ -182,7 +184,7 @@ func (v *View) scan(prefix, bound string, yield func(Item) bool) error {
 		if !ok || !strings.HasPrefix(key, prefix) {
 			return err
 		}
-		if r.at == (place{}) {
+		if r.at == (extent{}) {
 			continue
 		}
 		record, err := v.record(r.at)
@@ -192,7 +194,7 @@ func (v *View) scan(prefix, bound string, yield func(Item) bool) error {
 	}
 }
 
-func (v *View) record(p place) (Record, error) {
+func (v *View) record(p extent) (Record, error) {
 	if p.seq >= v.stored.count && p.seq < v.Len() {
 		return v.added[p.seq-v.stored.count].record, nil
 	}
@@ -208,7 +210,8 @@ func (v *View) record(p place) (Record, error) {
 func successor(prefix string) string {
 	b := []byte(prefix)
 	for ; len(b) > 0; b = b[:len(b)-1] {
-		if b[len(b)-1]++; b[len(b)-1] != 0 {
+		b[len(b)-1]++
+		if b[len(b)-1] != 0 {
 			break
 		}
 	}

@@ -38,7 +38,7 @@ func (l *Ledger) Begin(ctx context.Context) (*Writer, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
-	v.addedKeys = map[string]place{}
+	v.addedKeys = map[string]extent{}
 	w := &Writer{View: v, ledger: l, lock: lock}
 	if w.torn > 0 {
 		if err := w.recordCut(); err != nil {
@@ -150,7 +150,8 @@ func (w *Writer) write() error {
 		}
 		w.torn = 0
 	}
-	if _, err = f.WriteAt(w.buffer, s.Size); err == nil {
+	_, err = f.WriteAt(w.buffer, s.Size)
+	if err == nil {
 		err = f.Sync()
 	}
 	if err != nil {

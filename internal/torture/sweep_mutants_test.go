@@ -38,7 +38,7 @@ func mutants() []mutant {
 		},
 		{
 			"the ledger is not synced", "internal/ledger/writer.go",
-			"s.Size); err == nil {", "s.Size); err == nil && !MUTANT {",
+			"err = f.Sync()", "if !MUTANT { err = f.Sync() }",
 			sweep + "^capture$/crash/^0$", "the call succeeds before /work/.git/sprawling/ledger/",
 		},
 		{
