@@ -16,16 +16,22 @@ import (
 // A Batch gathers new objects for one pack. It holds them encoded in memory,
 // and past a few megabytes in a temporary file that git does not see. It is
 // safe for concurrent use.
+//
+// It is a go-git storer.EncodedObjectStorer of the objects added, and of no
+// others. They can be read back at any time, but a reader that is open during
+// Flush fails from then on.
 type Batch struct {
+	readOnly
 	store *Store
 	taken atomic.Int64 // bytes of content
 	solo  sync.Mutex
 
-	mu     sync.Mutex
-	draft  *draft
-	added  map[ID]struct{}
-	size   int64
-	failed error // why nothing more can be added
+	mu      sync.Mutex
+	draft   *draft
+	added   map[ID]int64 // where each starts
+	flushed bool
+	size    int64
+	failed  error // why nothing more can be added
 }
 
 // soloBytes is how much one encoder deflates before a second is worth setting up.
@@ -33,7 +39,11 @@ const soloBytes = 128 << 10
 
 // NewBatch returns an empty batch, which the caller must close.
 func (s *Store) NewBatch() *Batch {
-	b := &Batch{store: s, draft: s.newDraft(), added: map[ID]struct{}{}}
+	if s.checkOpen() != nil {
+		return new(Batch)
+	}
+	b := &Batch{store: s, draft: s.newDraft(), added: map[ID]int64{}}
+	b.readOnly = readOnly{find: b.object, list: b.ids}
 	if s.encoders.first.Load() == nil {
 		// While the caller looks for something to add, an idle core can set one up.
 		b.solo.Lock()
@@ -63,10 +73,16 @@ func (b *Batch) AddStream(id ID, size int64, r io.Reader) error {
 // AddStreamUpTo is AddStream that gives up with [errs.Exhausted], and adds
 // nothing, as soon as the batch's Size would pass limit.
 func (b *Batch) AddStreamUpTo(limit int64, id ID, size int64, r io.Reader) error {
+	if r == nil {
+		return errNil("reader")
+	}
 	return b.add(limit, plumbing.BlobObject, id, size, newCheckedReader(r, plumbing.BlobObject, id, size, errChanged))
 }
 
 func (b *Batch) add(limit int64, t plumbing.ObjectType, id ID, size int64, content io.Reader) error {
+	if b.store == nil {
+		return errNotOpen()
+	}
 	b.mu.Lock()
 	_, duplicate := b.added[id]
 	err := b.failed
@@ -106,7 +122,7 @@ func (b *Batch) add(limit int64, t plumbing.ObjectType, id ID, size int64, conte
 	case err != nil:
 		b.failed = b.draft.truncate(r.offset)
 	default:
-		b.added[id] = struct{}{}
+		b.added[id] = r.offset
 		b.draft.records = append(b.draft.records, r)
 		b.size += b.draft.size() - r.offset
 	}
@@ -130,6 +146,9 @@ func (b *Batch) Count() int {
 // Flush installs the objects as one durable pack, which git gc leaves alone
 // until Close. An empty batch writes nothing. A batch is flushed only once.
 func (b *Batch) Flush() error {
+	if b.store == nil {
+		return errNotOpen()
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.failed != nil {
@@ -139,12 +158,17 @@ func (b *Batch) Flush() error {
 	if len(b.added) == 0 {
 		return nil
 	}
-	return b.draft.flush()
+	err := b.draft.flush()
+	b.flushed = err == nil
+	return err
 }
 
 // Close hands a flushed pack over to git gc, so a ref must reach its objects
 // by now. Before Flush it discards them. It is harmless to call it again.
 func (b *Batch) Close() error {
+	if b.store == nil {
+		return nil
+	}
 	b.solo.Lock() // the encoder's setting up must not outlive the batch
 	defer b.solo.Unlock()
 	b.mu.Lock()

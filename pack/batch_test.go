@@ -147,7 +147,8 @@ func eachFault(t *testing.T, prepare func(*fixture), work func(*fixture, *Store)
 				return nil
 			}))
 			err := work(f, s)
-			if reached = count.Load() >= n; !reached && (err != nil || n < 5) || err != nil && !errors.Is(err, broken) {
+			reached = count.Load() >= n
+			if !reached && (err != nil || n < 5) || err != nil && !errors.Is(err, broken) {
 				t.Fatalf("operation %d: %v", n, err)
 			}
 			check(t, s.Close())

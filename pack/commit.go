@@ -70,12 +70,14 @@ func decodeCommit(id ID, content []byte) (Commit, error) {
 	headers, message, _ := strings.Cut(string(content), "\n\n")
 	c := Commit{Message: message}
 	var ok bool
-	if c.Tree, headers, ok = cutID(headers, "tree "); !ok {
+	c.Tree, headers, ok = cutID(headers, "tree ")
+	if !ok {
 		return Commit{}, corrupt("commit %s names no tree", id)
 	}
 	for strings.HasPrefix(headers, "parent ") {
 		var parent ID
-		if parent, headers, ok = cutID(headers, "parent "); !ok {
+		parent, headers, ok = cutID(headers, "parent ")
+		if !ok {
 			return Commit{}, corrupt("commit %s has a malformed parent", id)
 		}
 		c.Parents = append(c.Parents, parent)

@@ -61,7 +61,8 @@ func (s *Store) findDeltas(ctx context.Context, pl *plan, thorough bool) (int, e
 				head = last
 				continue
 			}
-			if it.body, err = s.deflate(delta); err != nil {
+			it.body, err = s.deflate(delta)
+			if err != nil {
 				return err
 			}
 			it.base, it.size, last.depth = base.index, int64(len(delta)), base.depth+1
@@ -121,8 +122,8 @@ func (s *Store) readItem(it *item) (object, error) {
 	return o, nil
 }
 
-// A place is where a tree in the plan names an item.
-type place struct {
+// A mention is where a tree in the plan names an item.
+type mention struct {
 	parent int
 	name   uint64 // a hash; 0 if no tree names the item
 }
@@ -130,11 +131,12 @@ type place struct {
 // seriesByPath groups the items that are no delta by their path, in the order
 // of the plan. Trees that nothing names are versions of the root.
 func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]int, error) {
-	places := make([]place, len(pl.items))
+	mentions := make([]mention, len(pl.items))
 	kinds := make([]plumbing.ObjectType, len(pl.items))
 	for i := range pl.items {
 		it := &pl.items[i]
-		if kinds[i] = it.kind; it.base != noBase {
+		kinds[i] = it.kind
+		if it.base != noBase {
 			kinds[i] = kinds[it.base]
 		}
 		// A delta that has lost its base must be read to learn its type.
@@ -142,8 +144,9 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 			continue
 		}
 		o, err := s.readItem(it)
-		if err = cmp.Or(err, ctx.Err()); err == nil && o.kind == plumbing.TreeObject {
-			err = pl.placeEntries(places, i, o.content)
+		err = cmp.Or(err, ctx.Err())
+		if err == nil && o.kind == plumbing.TreeObject {
+			err = pl.noteMentions(mentions, i, o.content)
 		}
 		if err != nil {
 			return nil, err
@@ -154,15 +157,16 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 	byPath := map[uint64]int{}
 	for i, it := range pl.items {
 		tree := kinds[i] == plumbing.TreeObject
-		file := kinds[i] == plumbing.BlobObject && places[i].name != 0 && it.size <= maxDeltaSize
+		file := kinds[i] == plumbing.BlobObject && mentions[i].name != 0 && it.size <= maxDeltaSize
 		if it.base != noBase || !tree && !file {
 			continue
 		}
 		path := uint64(0)
-		for p := places[i]; p.name != 0; p = places[p.parent] {
-			path = path*31 + p.name
+		for m := mentions[i]; m.name != 0; m = mentions[m.parent] {
+			path = path*31 + m.name
 		}
-		if path <<= 1; file {
+		path <<= 1
+		if file {
 			path++ // a delta takes its type from its base, so types never mix
 		}
 		n, ok := byPath[path]
@@ -174,12 +178,12 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 	return slices.DeleteFunc(series, func(versions []int) bool { return len(versions) < 2 }), nil
 }
 
-func (pl *plan) placeEntries(places []place, tree int, content []byte) error {
+func (pl *plan) noteMentions(mentions []mention, tree int, content []byte) error {
 	return scanTree(pl.items[tree].id, content, func(_ filemode.FileMode, name, end int) {
-		if i, ok := pl.indexOf[ID(content[end+1:])]; ok && places[i].name == 0 {
+		if i, ok := pl.indexOf[ID(content[end+1:])]; ok && mentions[i].name == 0 {
 			h := fnv.New64a()
 			h.Write(content[name:end])
-			places[i] = place{parent: tree, name: h.Sum64() | 1}
+			mentions[i] = mention{parent: tree, name: h.Sum64() | 1}
 		}
 	})
 }

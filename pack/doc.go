@@ -13,7 +13,10 @@
 //	batch.Flush()  // durable, and hidden from git gc by a .keep
 //	               // write the ref that reaches the objects, then Close
 //
-// Such a pack is ours: a note in the state folder says so. [Store.Tidy] and
+// Both work with go-git: a Batch is its object storage, and [Store.Storer] is a
+// read-only one. [OpenGitDir] opens a store from a path.
+//
+// A batch's pack is ours: a note says so. [Store.Tidy] and
 // [Store.Compact] merge our packs and store older versions as deltas. They
 // touch no other pack and no loose object, and leave alone a pack of ours that
 // git has come to depend on by name.
@@ -21,7 +24,7 @@
 // [Store.Reachable], [Store.WritePack], [Store.Import] and [Check] move a
 // history between repositories.
 //
-// Reads need no lock. Callers must let only one process at a time write to a
-// repository through this package, because Tidy takes any unfinished file of
-// another process for the remains of a crash.
+// Reads need no lock. Of the stores that were opened in the same way on one
+// repository, only one may write at a time, because Tidy takes the unfinished
+// files of another for the remains of a crash.
 package pack

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha1"
@@ -68,14 +69,27 @@ func (d *draft) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// ReadAt reads what has been written.
+func (d *draft) ReadAt(p []byte, offset int64) (n int, err error) {
+	if offset < d.spilled {
+		n, err = d.file.ReadAt(p[:min(int64(len(p)), d.spilled-offset)], offset)
+		if err != nil || n == len(p) {
+			return n, err
+		}
+	}
+	m, err := bytes.NewReader(d.buf).ReadAt(p[n:], offset+int64(n)-d.spilled)
+	return n + m, err
+}
+
 func (d *draft) spill(p []byte) (err error) {
 	if d.file == nil {
 		if err := d.store.objects.MakeDirs(packDir); err != nil {
 			return err
 		}
-		d.temp = tempPrefix + rand.Text()
+		d.temp = d.store.tempPrefix + rand.Text()
 		d.store.inUse.Store(d.temp, nil)
-		if d.file, err = d.create("-pack"); err != nil {
+		d.file, err = d.create("-pack")
+		if err != nil {
 			return err
 		}
 	}

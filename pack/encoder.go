@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
 // pieceSize is how much of an entry an encoder holds before passing it on.
@@ -19,11 +18,8 @@ const pieceSize = 4 << 20
 // writes only whole packs, serially, so each core has it write packs of one
 // object and cuts off their header and trailer.
 type encoder struct {
-	// go-git calls only the methods defined below when it seeks no deltas.
-	storer.EncodedObjectStorer
-
 	pack   *packfile.Encoder
-	object pendingObject
+	object lazyObject
 	buf    []byte
 	start  int // of the entry in buf
 	emit   func([]byte) error
@@ -43,7 +39,8 @@ func (p *encoders) get() *encoder {
 	}
 	if e == nil {
 		e = new(encoder)
-		e.pack = packfile.NewEncoder(e, e, false)
+		only := func(ID) (*lazyObject, error) { return &e.object, nil }
+		e.pack = packfile.NewEncoder(e, readOnly{find: only}, false)
 	}
 	return e
 }
@@ -52,21 +49,6 @@ func (p *encoders) put(e *encoder) {
 	if !p.first.CompareAndSwap(nil, e) {
 		p.more.Put(e)
 	}
-}
-
-type pendingObject struct {
-	plumbing.EncodedObject
-	kind    plumbing.ObjectType
-	size    int64
-	content io.Reader
-}
-
-func (o *pendingObject) Type() plumbing.ObjectType      { return o.kind }
-func (o *pendingObject) Size() int64                    { return o.size }
-func (o *pendingObject) Reader() (io.ReadCloser, error) { return io.NopCloser(o.content), nil }
-
-func (e *encoder) EncodedObject(plumbing.ObjectType, ID) (plumbing.EncodedObject, error) {
-	return &e.object, nil
 }
 
 func (e *encoder) Write(p []byte) (int, error) {
@@ -89,13 +71,13 @@ func (e *encoder) drain() error {
 // emit must not keep the piece.
 func (s *Store) encode(kind plumbing.ObjectType, size int64, content io.Reader, emit func([]byte) error) error {
 	e := s.encoders.get()
-	e.object = pendingObject{kind: kind, size: size, content: content}
+	e.object = lazyObject{kind: kind, size: size, open: func() (io.ReadCloser, error) { return io.NopCloser(content), nil }}
 	e.buf, e.start, e.emit = e.buf[:0], packHeaderSize, emit
 	if _, err := e.pack.Encode([]ID{{}}, 0); err != nil {
 		return err
 	}
 	err := e.drain()
-	e.object.content, e.emit = nil, nil
+	e.object.open, e.emit = nil, nil
 	s.encoders.put(e)
 	return err
 }

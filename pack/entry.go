@@ -9,7 +9,11 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
-const packHeaderSize = 12
+const (
+	packHeaderSize = 12
+	// maxWholeHeader bounds the header of an entry that is no delta.
+	maxWholeHeader = 1 + binary.MaxVarintLen64
+)
 
 func packHeader(count int) []byte {
 	return binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(count))
@@ -87,7 +91,8 @@ func parseEntry(data []byte, offset int64) (entryHeader, error) {
 			}
 			distance, more = (distance+1)<<7|int64(rest[0]&0x7f), rest[0]&0x80 != 0
 		}
-		if h.base = offset - distance; distance == 0 || h.base < packHeaderSize {
+		h.base = offset - distance
+		if distance == 0 || h.base < packHeaderSize {
 			return malformed()
 		}
 	default:

@@ -22,6 +22,9 @@ func (p Progress) report(done, total int) {
 // objects and their deltas are checked against their CRC and copied; only the
 // rest are encoded. The same files in the repository give the same bytes.
 func (s *Store) WritePack(ctx context.Context, w io.Writer, objects Set, progress Progress) error {
+	if ctx == nil || w == nil {
+		return errNil("context or writer")
+	}
 	v, err := s.acquire(relisted)
 	if err != nil {
 		return err

@@ -9,15 +9,15 @@ import (
 // git gc has taken over of them. An object in several places counts once, and
 // not at all if one of those is ours or an alternate.
 func (s *Store) Footprint(objects Set) (bytes int64, err error) {
-	notes, err := s.notes.Names("")
-	if err != nil {
-		return 0, err
-	}
 	v, err := s.acquire(relisted)
 	if err != nil {
 		return 0, err
 	}
 	defer v.release()
+	notes, err := s.notes.Names("")
+	if err != nil {
+		return 0, err
+	}
 	left := maps.Clone(objects)
 	var theirs []*packFile
 	for _, p := range v.packs {

@@ -18,7 +18,8 @@ func FuzzTree(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if content, err = EncodeTree(entries); err != nil {
+		content, err = EncodeTree(entries)
+		if err != nil {
 			return
 		}
 		if again, err := decodeTree(ID{}, content); err != nil || !slices.Equal(again, entries) {

@@ -31,6 +31,9 @@ func Hash(t plumbing.ObjectType, content []byte) ID {
 // HashBlob returns the id of the blob that r holds. It fails with
 // [errs.Conflict] unless r ends after exactly size bytes.
 func HashBlob(size int64, r io.Reader) (ID, error) {
+	if r == nil {
+		return ID{}, errNil("reader")
+	}
 	h := newHash(plumbing.BlobObject, size)
 	n, err := io.Copy(h, io.LimitReader(r, size+1))
 	if err != nil {

@@ -16,6 +16,12 @@ import (
 // The pack becomes the owner's, not ours, and nothing shields it from git gc
 // until a ref reaches it. Whether a history is whole is for [Store.Reachable].
 func (s *Store) Import(ctx context.Context, r io.Reader, progress Progress) (err error) {
+	if err := s.checkOpen(); err != nil {
+		return err
+	}
+	if ctx == nil || r == nil {
+		return errNil("context or reader")
+	}
 	d := s.newDraft()
 	defer func() { err = cmp.Or(err, d.close()) }()
 	d.buf = nil // the pack brings its own header
@@ -50,6 +56,9 @@ func (s *Store) Import(ctx context.Context, r io.Reader, progress Progress) (err
 // Check makes the checks of [Store.Import] on the pack file name in dir, and
 // then those of [Store.Reachable] with that pack alone. It writes nothing.
 func Check(ctx context.Context, dir *fsguard.Store, name string, walk Walk) error {
+	if ctx == nil || dir == nil {
+		return errNil("context or folder")
+	}
 	m, err := dir.Map(name)
 	if err != nil {
 		return err
@@ -65,11 +74,12 @@ func Check(ctx context.Context, dir *fsguard.Store, name string, walk Walk) erro
 		return err
 	}
 	p := &packFile{dir: dir, name: name, data: data[:len(data)-idSize]}
-	if p.index, err = parseIndex(content); err != nil {
+	p.index, err = parseIndex(content)
+	if err != nil {
 		return err
 	}
 	p.locate = p.index.locate
-	alone := &Store{view: (&view{packs: []*packFile{p}}).retain()}
+	alone := &Store{objects: dir, fixed: true, view: (&view{packs: []*packFile{p}}).retain()}
 	walk.Progress = nil
 	_, err = alone.Reachable(ctx, walk)
 	return err

@@ -18,7 +18,7 @@ const maxInMemory = 1 << 30
 
 // An inflater is a reusable zlib reader. It consumes no byte past the stream.
 type inflater struct {
-	io.ReadCloser
+	zlib   io.ReadCloser // nil until the first start
 	mapped bytes.Reader
 	file   *bufio.Reader
 }
@@ -48,12 +48,14 @@ func (z *inflater) startFile(r io.Reader) error {
 }
 
 func (z *inflater) start(r io.Reader) (err error) {
-	if used, ok := z.ReadCloser.(zlib.Resetter); ok {
+	if used, ok := z.zlib.(zlib.Resetter); ok {
 		return used.Reset(r, nil)
 	}
-	z.ReadCloser, err = zlib.NewReader(r)
+	z.zlib, err = zlib.NewReader(r)
 	return err
 }
+
+func (z *inflater) Read(p []byte) (int, error) { return z.zlib.Read(p) }
 
 // readAll returns the rest of the stream, which must be size bytes long.
 func (z *inflater) readAll(size int64) ([]byte, error) {

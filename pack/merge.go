@@ -71,11 +71,13 @@ func (s *Store) rewrite(ctx context.Context, packs []ownPack, opt mergeOptions) 
 		return true, dropped, nil
 	}
 	d := s.newDraft()
-	if d.records, err = s.writeEntries(ctx, d, pl.items, nil); err == nil {
+	d.records, err = s.writeEntries(ctx, d, pl.items, nil)
+	if err == nil {
 		err = d.flush()
 	}
 	name := d.kept
-	if err = cmp.Or(err, d.close()); err == nil {
+	err = cmp.Or(err, d.close())
+	if err == nil {
 		err = s.inherit(name, packs)
 	}
 	return true, dropped, err
@@ -138,7 +140,8 @@ func (s *Store) retire(packs []ownPack, dropped bool) error {
 			return errGitAtWork()
 		}
 	}
-	if names, err = s.mergeable(names, files); err != nil {
+	names, err = s.mergeable(names, files)
+	if err != nil {
 		return err
 	}
 	// Windows removes no file that is mapped. One that another process has

@@ -24,7 +24,8 @@ func (s *Store) claim(name string) error {
 	s.inUse.Store(name, nil)
 	err := touch(s.notes, name+keeping)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = s.notes.MakeDirs(""); err == nil {
+		err = s.notes.MakeDirs("")
+		if err == nil {
 			err = touch(s.notes, name+keeping)
 		}
 	}
@@ -75,6 +76,9 @@ func noted(note string) (name string, kept, ok bool) {
 // Usage returns the bytes that our packs and their indexes take, and how many
 // packs there are. Objects that git gc has moved to its own pack do not count.
 func (s *Store) Usage() (bytes int64, packs int, err error) {
+	if err := s.checkOpen(); err != nil {
+		return 0, 0, err
+	}
 	notes, err := s.notes.Names("")
 	if err != nil {
 		return 0, 0, err
@@ -97,7 +101,8 @@ func (s *Store) Usage() (bytes int64, packs int, err error) {
 }
 
 func (s *Store) stat(name string) (data, index fsguard.Stat, err error) {
-	if data, err = s.packs.Info(name + ".pack"); err == nil {
+	data, err = s.packs.Info(name + ".pack")
+	if err == nil {
 		index, err = s.packs.Info(name + ".idx")
 	}
 	return data, index, err
@@ -106,15 +111,19 @@ func (s *Store) stat(name string) (data, index fsguard.Stat, err error) {
 // sweep removes what a crash or git gc left of ours. It returns our packs,
 // and the files that were in the pack folder.
 func (s *Store) sweep() (ours, files []string, err error) {
+	if err := s.checkOpen(); err != nil {
+		return nil, nil, err
+	}
 	notes, err := s.notes.Names("")
 	if err != nil {
 		return nil, nil, err
 	}
-	if files, err = s.packs.Names(""); err != nil {
+	files, err = s.packs.Names("")
+	if err != nil {
 		return nil, nil, err
 	}
 	for _, file := range files {
-		if !strings.HasPrefix(file, tempPrefix) || s.using(file[:strings.LastIndexByte(file, '-')]) {
+		if !strings.HasPrefix(file, s.tempPrefix) || s.using(file[:strings.LastIndexByte(file, '-')]) {
 			continue
 		}
 		if err := remove(s.packs, file); err != nil {

@@ -39,7 +39,8 @@ func openPack(dir *fsguard.Store, name string) (*packFile, error) {
 		return nil, err
 	}
 	p := &packFile{dir: dir, name: name, mappings: []*fsguard.Mapping{m}}
-	if p.index, err = parseIndex(m.Bytes()); err != nil {
+	p.index, err = parseIndex(m.Bytes())
+	if err != nil {
 		p.unmap()
 		return nil, corrupt("%s: %w", dir.Path(name+".idx"), err)
 	}
@@ -90,7 +91,8 @@ func (p *packFile) unpack(z *inflater, cache *baseCache, offset int64) (object, 
 		}
 		if !h.kind.IsDelta() {
 			o = object{kind: h.kind, shared: len(chain) > 0}
-			if o.content, err = p.inflate(z, h); err != nil {
+			o.content, err = p.inflate(z, h)
+			if err != nil {
 				return object{}, err
 			}
 			if o.shared {
@@ -99,11 +101,9 @@ func (p *packFile) unpack(z *inflater, cache *baseCache, offset int64) (object, 
 			break
 		}
 		chain = append(chain, link{h, offset})
-		if offset = h.base; h.kind == plumbing.REFDeltaObject {
-			offset, _ = p.locate(h.baseID)
-		}
-		if offset == 0 || len(chain) > maxChain {
-			return object{}, errors.New("a delta has no base")
+		offset, err = p.baseOf(h, len(chain))
+		if err != nil {
+			return object{}, err
 		}
 		o, found = cache.get(cacheKey{p, offset})
 	}
@@ -115,12 +115,40 @@ func (p *packFile) unpack(z *inflater, cache *baseCache, offset int64) (object, 
 		if err := checkInMemory(deltaResultSize(delta)); err != nil {
 			return object{}, err
 		}
-		if o.content, err = packfile.PatchDelta(o.content, delta); err != nil {
+		o.content, err = packfile.PatchDelta(o.content, delta)
+		if err != nil {
 			return object{}, err
 		}
 		cache.put(cacheKey{p, l.offset}, o)
 	}
 	return o, nil
+}
+
+// baseOf returns where the base of a delta lies, which is depth links down a chain.
+func (p *packFile) baseOf(h entryHeader, depth int) (int64, error) {
+	offset := h.base
+	if h.kind == plumbing.REFDeltaObject {
+		offset, _ = p.locate(h.baseID)
+	}
+	if offset == 0 || depth > maxChain {
+		return 0, errors.New("a delta has no base")
+	}
+	return offset, nil
+}
+
+// kind returns the type of the object that h begins, without building it.
+func (p *packFile) kind(h entryHeader) (plumbing.ObjectType, error) {
+	for depth := 1; h.kind.IsDelta(); depth++ {
+		offset, err := p.baseOf(h, depth)
+		if err != nil {
+			return 0, err
+		}
+		h, err = parseEntry(p.data, offset)
+		if err != nil {
+			return 0, err
+		}
+	}
+	return h.kind, nil
 }
 
 func (p *packFile) inflate(z *inflater, h entryHeader) ([]byte, error) {
@@ -130,11 +158,8 @@ func (p *packFile) inflate(z *inflater, h entryHeader) ([]byte, error) {
 	return z.readAll(h.size)
 }
 
-// size returns the size of the object that h begins, without building it.
-func (p *packFile) size(z *inflater, h entryHeader) (int64, error) {
-	if !h.kind.IsDelta() {
-		return h.size, nil
-	}
+// deltaSize returns the size of the object that the delta at h builds.
+func (p *packFile) deltaSize(z *inflater, h entryHeader) (int64, error) {
 	if err := z.startBytes(p.data[h.body:]); err != nil {
 		return 0, err
 	}

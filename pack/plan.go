@@ -116,7 +116,8 @@ func (s *Store) writeEntries(ctx context.Context, w io.Writer, items []item, pro
 				distance = out.offset - records[it.base].offset
 			}
 			header = appendDeltaHeader(header[:0], it.size, distance, items[it.base].id)
-			if err = out.write(header); err == nil {
+			err = out.write(header)
+			if err == nil {
 				err = out.write(it.body)
 			}
 		}

@@ -39,6 +39,9 @@ type Walk struct {
 // all but the blobs, of which it checks only that they are there. A missing
 // object is [errs.Corrupt]. It holds ids in memory, not content.
 func (s *Store) Reachable(ctx context.Context, walk Walk) (Set, error) {
+	if ctx == nil {
+		return nil, errNil("context")
+	}
 	v, err := s.acquire(relisted)
 	if err != nil {
 		return nil, err

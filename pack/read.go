@@ -22,12 +22,26 @@ const streamAbove = 1 << 20
 // Size returns the size of an object's content.
 func (s *Store) Size(id ID) (size int64, err error) {
 	err = s.withCopy(id, func(c *source) (err error) {
-		if size = c.size; c.pack != nil {
-			size, err = c.pack.size(c.z, c.entryHeader)
-		}
+		size, err = c.contentSize()
 		return err
 	})
 	return size, err
+}
+
+// find reads only as far as an object's type and size.
+func (s *Store) find(id ID) (*lazyObject, error) {
+	o := &lazyObject{id: id, kind: plumbing.TreeObject, open: func() (io.ReadCloser, error) { return s.openContent(id) }}
+	if string(id[:]) == emptyTree {
+		return o, nil
+	}
+	return o, s.withCopy(id, func(c *source) (err error) {
+		o.kind = c.kind
+		o.size, err = c.contentSize()
+		if err == nil && c.kind.IsDelta() {
+			o.kind, err = c.pack.kind(c.entryHeader)
+		}
+		return err
+	})
 }
 
 // Read returns an object, checked against its id. It fails with
@@ -76,6 +90,15 @@ func (s *Store) OpenBlob(id ID) (io.ReadCloser, int64, error) {
 		return nil, 0, errWrongType(id, o.kind, plumbing.BlobObject)
 	}
 	return io.NopCloser(bytes.NewReader(o.content)), int64(len(o.content)), nil
+}
+
+// openContent is OpenBlob for an object of any type.
+func (s *Store) openContent(id ID) (io.ReadCloser, error) {
+	o, large, err := s.open(id)
+	if large != nil {
+		return large, nil
+	}
+	return io.NopCloser(bytes.NewReader(o.content)), err
 }
 
 // open returns a stream for a large blob that is stored whole, and any other
@@ -165,7 +188,8 @@ func (c *source) startPacked() (err error) {
 }
 
 func (c *source) startLoose() (err error) {
-	if c.file, err = c.dir.OpenHandle(looseName(c.id), os.O_RDONLY, 0); err != nil {
+	c.file, err = c.dir.OpenHandle(looseName(c.id), os.O_RDONLY, 0)
+	if err != nil {
 		return err
 	}
 	if err := c.z.startFile(c.file); err != nil {
@@ -195,6 +219,13 @@ func parseLooseHeader(r io.Reader) (plumbing.ObjectType, int64, error) {
 		break
 	}
 	return 0, 0, errors.New("malformed header")
+}
+
+func (c *source) contentSize() (int64, error) {
+	if c.kind.IsDelta() {
+		return c.pack.deltaSize(c.z, c.entryHeader)
+	}
+	return c.size, nil
 }
 
 func (c *source) readAll() (o object, err error) {
@@ -246,7 +277,8 @@ func (c *source) stream() (*stream, error) {
 		// Read through the mapping, all of it would become resident. That is the
 		// only way left, though, if git gc has just removed the pack.
 		var err error
-		if c.file, _ = c.pack.dir.OpenHandle(c.pack.name+".pack", os.O_RDONLY, 0); c.file != nil {
+		c.file, _ = c.pack.dir.OpenHandle(c.pack.name+".pack", os.O_RDONLY, 0)
+		if c.file != nil {
 			err = c.z.startFile(io.NewSectionReader(c.file, c.body, int64(len(c.pack.data))-c.body))
 		} else {
 			err = c.z.startBytes(c.pack.data[c.body:])

@@ -16,9 +16,12 @@ const maxRelists = 16
 // A Store is the object database of one repository. It is safe for concurrent
 // use, and stays right while other processes add, repack and prune objects.
 type Store struct {
-	objects *fsguard.Store // nil if the view is fixed
+	objects *fsguard.Store
 	packs   *fsguard.Store
 	notes   *fsguard.Store
+
+	tempPrefix string // of the temporaries that this store makes and sweeps
+	fixed      bool   // the view is never listed again
 
 	inflaters inflaters
 	encoders  encoders
@@ -30,14 +33,11 @@ type Store struct {
 	stamps []stamp
 }
 
-// Open returns the store in a repository's objects folder. It notes in state
-// which packs are ours. Nothing is read until it is needed.
-func Open(objects, state *fsguard.Store) *Store {
-	return &Store{objects: objects, packs: objects.Sub(packDir), notes: state.Sub("packs")}
-}
-
 // Close unmaps the store's files, as soon as no reader is using them.
 func (s *Store) Close() error {
+	if s == nil {
+		return nil
+	}
 	s.encoders.first.Store(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,10 +60,13 @@ const (
 // acquire returns a view, which the caller releases. It is the same view for
 // as long as the same packs are there.
 func (s *Store) acquire(f freshness) (*view, error) {
+	if err := s.checkOpen(); err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due := s.view == nil || f == relisted || f == ifChanged && slices.ContainsFunc(s.stamps, stamp.stale)
-	if !due || s.objects == nil {
+	if !due || s.fixed {
 		return s.view.retain(), nil
 	}
 	next, stamps, err := newView(s.objects, s.view)
@@ -96,7 +99,8 @@ func (s *Store) retry(f freshness, try func(*view) (done bool)) error {
 		}
 		same := next == v
 		v.release()
-		if v = next; same {
+		v = next
+		if same {
 			break
 		}
 		if tries == maxRelists {

@@ -37,6 +37,9 @@ type ownPack struct {
 //
 // A damaged pack is reported once, as [errs.Corrupt], and then left alone.
 func (s *Store) Tidy(ctx context.Context) error {
+	if ctx == nil {
+		return errNil("context")
+	}
 	ours, files, err := s.sweep()
 	if err != nil || len(ours) <= min(maxSmall, maxLarge) {
 		return err
@@ -62,6 +65,9 @@ func (s *Store) Tidy(ctx context.Context) error {
 // and the error is [errs.Busy]. If it happened shortly before, that pack is left
 // as it is, and keep should accept what [Store.Reused] reaches.
 func (s *Store) Compact(ctx context.Context, keep func(ID) bool) error {
+	if ctx == nil {
+		return errNil("context")
+	}
 	packs, err := s.own()
 	if err != nil {
 		return err

@@ -91,7 +91,8 @@ func TestMergingIsBoundedAndAmortised(t *testing.T) {
 				merged.weight += p.weight
 			}
 			packs = append(slices.DeleteFunc(packs, func(p ownPack) bool { return slices.Contains(chosen, p) }), merged)
-			if copied += merged.weight; merged.weight > 2*largeWeight {
+			copied += merged.weight
+			if merged.weight > 2*largeWeight {
 				large++
 			}
 		}

@@ -155,7 +155,8 @@ func withAlternates(dirs []*fsguard.Store, dir *fsguard.Store, depth int) ([]*fs
 			continue // git too carries on without an alternate that has gone
 		}
 		alternate := dir.At(path)
-		if dirs, err = withAlternates(append(dirs, alternate), alternate, depth-1); err != nil {
+		dirs, err = withAlternates(append(dirs, alternate), alternate, depth-1)
+		if err != nil {
 			return nil, err
 		}
 	}
