@@ -29,17 +29,29 @@ func (r *Repo) ScanStaged(ctx context.Context, scope stage.Scope) (refusals Refu
 }
 
 // Scan returns every secret in the files that a capture of the scope would
-// read, committed or not. A file that cannot be read is an error, since it
-// cannot be called clean.
+// read, committed or not, and then those that only the staged version of a file
+// holds. Like git, it heeds GIT_INDEX_FILE. A file that cannot be read is an
+// error, since it cannot be called clean.
 func (r *Repo) Scan(ctx context.Context, scope stage.Scope) (findings []scan.Finding, err error) {
 	err = r.View(ctx, func(tx *Tx) error {
+		index, err := tx.indexToCommit()
+		if err != nil {
+			return err
+		}
 		for _, path := range scope {
+			if _, staged := index.Find(string(path)); staged || len(index.Under(string(path))) > 0 {
+				continue
+			}
 			if st, err := tx.s.Root.Lstat(path); path != "" && err == nil && st.Kind == fsguard.Missing {
 				return errs.New(errs.NotFound, "there is no %q to scan", path).WithHint("paths are literal, and never patterns")
 			}
 		}
 		items, found, err := tx.Survey(ctx, scope, stage.SurveyOptions{Audit: true})
-		if findings = append([]scan.Finding{}, found...); err != nil || len(found) > 0 {
+		if err != nil {
+			return err
+		}
+		findings, err = tx.scanIndex(ctx, index, scope, items, append([]scan.Finding{}, found...))
+		if err != nil || len(findings) > 0 {
 			return err
 		}
 		for _, item := range items {

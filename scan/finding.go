@@ -32,6 +32,8 @@ type Finding struct {
 	Length int64           `json:"length"`
 	Line   int             `json:"line"`
 	Rule   string          `json:"rule"`
+	// Staged is set if the secret is in the index's version of the file only.
+	Staged bool `json:"staged,omitempty"`
 
 	digest digest
 }
@@ -46,7 +48,11 @@ func (f Finding) String() string {
 	if quoted := strconv.Quote(path); quoted[1:len(quoted)-1] != path {
 		path = quoted
 	}
-	return fmt.Sprintf("%s:%d+%d line %d %s", path, f.Start, f.Length, f.Line, f.Rule)
+	text := fmt.Sprintf("%s:%d+%d line %d %s", path, f.Start, f.Length, f.Line, f.Rule)
+	if f.Staged {
+		return text + " (staged)"
+	}
+	return text
 }
 
 func (f Finding) end() int64 { return f.Start + f.Length }
@@ -98,6 +104,8 @@ func Refusal(findings []Finding) error {
 	const byPath = "run `git config --add sprawl.allowSecret PATTERN` with the file's path"
 	hint := "remove the secret or ignore the file; if it is harmless, put sprawl:allow in a comment on its line, or " + byPath
 	switch {
+	case !slices.ContainsFunc(findings, func(f Finding) bool { return !f.Staged }):
+		hint = "`git add` the mended file, or unstage it with `git rm --cached`; if it is harmless, " + byPath
 	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule == ruleTokenInPath }):
 		hint = "rename or ignore the file; if it is harmless, " + byPath
 	case !slices.ContainsFunc(findings, Finding.fitsMarker):

@@ -12,8 +12,8 @@ func (a *app) scanCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "scan [PATH...]",
 		Short: "Look for secrets, and print only their positions",
-		Long: `Scans the files that a capture would read, committed or not. It needs no repository
-and writes nothing. The exit status is 5 if it finds a secret.`,
+		Long: `Scans the files that a capture would read, committed or not, and what git has staged.
+It needs no repository and writes nothing. The exit status is 5 if it finds a secret.`,
 		Example: "  sprawlctl scan\n  sprawlctl scan config src/settings.py",
 		RunE: func(_ *cobra.Command, args []string) error {
 			r, err := repo.OpenFolder(a.ctx, ".", repo.Options{})
