@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,8 +23,11 @@ type Patch struct {
 	Added   int `json:"added"` // lines
 	Removed int `json:"removed"`
 	// Binary is set if either side is not text, is too large to show, or was
-	// not stored. Text then has only a header.
+	// not stored. From [Repo.Diff], Text then has only a header.
 	Binary bool `json:"binary"`
+	// Withheld is set if that is so from [Repo.DiffBinary] too, because the new
+	// content holds a secret or a side was not stored.
+	Withheld bool `json:"-"`
 	// Text is in git's format, and empty for a change of permissions that git
 	// does not keep. A line that holds a secret is masked.
 	Text string `json:"patch"`
@@ -36,13 +40,30 @@ const (
 
 // Diff calls each with the patch of every file that [Repo.Changes] would list.
 func (r *Repo) Diff(ctx context.Context, c Comparison, each func(Patch) error) error {
+	return r.diff(ctx, c, false, each)
+}
+
+// DiffBinary is [Repo.Diff] with the content of binary and very large files in
+// git's binary format, for `git apply`.
+func (r *Repo) DiffBinary(ctx context.Context, c Comparison, each func(Patch) error) error {
+	return r.diff(ctx, c, true, each)
+}
+
+// A patcher makes the patches of one comparison.
+type patcher struct {
+	*Tx
+	live   bool // the later side is on disk
+	binary bool
+}
+
+func (r *Repo) diff(ctx context.Context, c Comparison, binary bool, each func(Patch) error) error {
 	return r.View(ctx, func(tx *Tx) error {
 		changes, err := tx.compare(ctx, c)
 		if err != nil {
 			return err
 		}
 		for _, change := range changes {
-			patch, err := tx.patch(change, c.To == "")
+			patch, err := patcher{tx, c.To == "", binary}.patch(change)
 			if err = errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}
@@ -54,16 +75,17 @@ func (r *Repo) Diff(ctx context.Context, c Comparison, each func(Patch) error) e
 	})
 }
 
-func (tx *Tx) patch(c stage.Change, live bool) (Patch, error) {
+func (tx patcher) patch(c stage.Change) (Patch, error) {
 	if c.From.Stored() && c.To.Stored() && c.From.Kind != c.To.Kind {
-		return tx.replacement(c, live)
+		return tx.replacement(c)
 	}
 	p := Patch{Change: changeOf(c)}
+	p.Path, p.From = tx.s.Scanner.MaskPath(p.Path), tx.s.Scanner.MaskPath(p.From)
 	if c.Op == stage.Chmod && gitMode(c.From) == gitMode(c.To) {
 		return p, nil
 	}
 	oldPath := cmp.Or(c.Origin, c.Path)
-	a, b := quotePath("a/", oldPath), quotePath("b/", c.Path)
+	a, b := quotePath("a/", cmp.Or(p.From, p.Path)), quotePath("b/", p.Path)
 	var out strings.Builder
 	fmt.Fprintf(&out, "diff --git %s %s\n", a, b)
 	switch {
@@ -77,20 +99,24 @@ func (tx *Tx) patch(c stage.Change, live bool) (Patch, error) {
 		fmt.Fprintf(&out, "old mode %06o\nnew mode %06o\n", gitMode(c.From), gitMode(c.To))
 	}
 	if c.Op == stage.Rename {
-		fmt.Fprintf(&out, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath("", oldPath), quotePath("", c.Path))
+		fmt.Fprintf(&out, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath("", p.From), quotePath("", p.Path))
 	}
 	if c.From.ID != c.To.ID {
 		old, oldIsText, err := tx.text(oldPath, c.From, false)
 		if err != nil {
 			return p, err
 		}
-		now, nowIsText, err := tx.text(c.Path, c.To, live)
+		now, nowIsText, err := tx.text(c.Path, c.To, tx.live)
 		if err != nil {
 			return p, err
 		}
-		if p.Binary = !oldIsText || !nowIsText; p.Binary {
+		p.Binary = !oldIsText || !nowIsText
+		switch {
+		case p.Binary && tx.binary && tx.writeBinary(&out, c, old, now):
+		case p.Binary:
+			p.Withheld = tx.binary
 			fmt.Fprintf(&out, "Binary files %s and %s differ\n", a, b)
-		} else if !bytes.Equal(old, now) {
+		case !bytes.Equal(old, now):
 			fmt.Fprintf(&out, "--- %s\n+++ %s\n", label(a), label(b))
 			p.writeHunks(&out, diff.Diff("", old, "", now), tx.s.Scanner.Lines(oldPath, old), tx.s.Scanner.Lines(c.Path, now))
 		}
@@ -101,14 +127,16 @@ func (tx *Tx) patch(c stage.Change, live bool) (Patch, error) {
 
 // replacement is the patch of a file that became a link, or the reverse, which
 // git's format can only tell as a deletion and an addition.
-func (tx *Tx) replacement(c stage.Change, live bool) (Patch, error) {
-	gone, goneErr := tx.patch(stage.Change{Delta: stage.Delta{Path: c.Path, From: c.From}, Op: stage.Delete}, live)
-	come, err := tx.patch(stage.Change{Delta: stage.Delta{Path: c.Path, To: c.To}, Op: stage.Add}, live)
-	return Patch{changeOf(c), come.Added, gone.Removed, gone.Binary || come.Binary, gone.Text + come.Text}, errors.Join(goneErr, err)
+func (tx patcher) replacement(c stage.Change) (Patch, error) {
+	gone, goneErr := tx.patch(stage.Change{Delta: stage.Delta{Path: c.Path, From: c.From}, Op: stage.Delete})
+	p, err := tx.patch(stage.Change{Delta: stage.Delta{Path: c.Path, To: c.To}, Op: stage.Add})
+	p.Kind, p.Removed, p.Binary, p.Text = changeOf(c).Kind, gone.Removed, gone.Binary || p.Binary, gone.Text+p.Text
+	return p, errors.Join(goneErr, err)
 }
 
-// text returns one side's content, if it can be shown.
-func (tx *Tx) text(path fsguard.Address, n stage.Node, live bool) (content []byte, isText bool, err error) {
+// text returns one side's content, and whether it can be shown. Content that
+// cannot is whole only for a binary patch.
+func (tx patcher) text(path fsguard.Address, n stage.Node, live bool) (content []byte, isText bool, err error) {
 	var r io.ReadCloser
 	switch {
 	case !n.Stored():
@@ -122,7 +150,11 @@ func (tx *Tx) text(path fsguard.Address, n stage.Node, live bool) (content []byt
 		return nil, false, err
 	}
 	defer r.Close()
-	content, err = io.ReadAll(io.LimitReader(r, largestText+1))
+	limit := int64(largestText + 1)
+	if tx.binary {
+		limit = math.MaxInt64
+	}
+	content, err = io.ReadAll(io.LimitReader(r, limit))
 	return content, len(content) <= largestText && bytes.IndexByte(content, 0) < 0, err
 }
 

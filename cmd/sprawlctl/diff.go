@@ -18,7 +18,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Use:   "diff [ID [ID]] [-- PATH...]",
 		Short: "Show what changed between checkpoints, or since one",
 		Long: `With no id, compares the last checkpoint with the files as they are now; with one,
-that checkpoint; with two, the first with the second. Lines with secrets are masked.`,
+that checkpoint; with two, the first with the second. Lines with secrets are masked.
+A pipe also gets the content of binary files, for git apply.`,
 		Example: "  sprawlctl diff\n  sprawlctl diff 9f2c41 a07be3 -- src",
 	}
 	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {
@@ -45,7 +46,14 @@ that checkpoint; with two, the first with the second. Lines with secrets are mas
 			})
 		}
 		patches := []repo.Patch{}
-		err = tl.Repo().Diff(a.ctx, c, func(patch repo.Patch) error {
+		diff := tl.Repo().DiffBinary
+		if a.json || a.out.terminal {
+			diff = tl.Repo().Diff
+		}
+		err = diff(a.ctx, c, func(patch repo.Patch) error {
+			if patch.Withheld {
+				a.say("git cannot apply the patch of %s: it holds a secret, or was not saved", patch.Path)
+			}
 			if a.json {
 				patches = append(patches, patch)
 				return nil
