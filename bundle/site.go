@@ -54,7 +54,8 @@ func openSite(ctx context.Context, dest, source string, perm stage.Perm) (_ *sit
 	}
 	// Whatever is here was left by a crash, or its owner would hold the lock.
 	if err = s.clear(); err == nil {
-		err = s.tree.MkdirAll("", fs.FileMode(perm&0o777|0o700))
+		// What is built for an empty folder gets the owner that it would get there.
+		err = s.tree.Replacing(dest).MkdirAll("", fs.FileMode(perm&0o777|0o700))
 	}
 	if err == nil {
 		s.syncer, err = s.tree.NewSyncer()

@@ -23,6 +23,11 @@ import (
 // it is [errs.Alias], as is a hard-linked file without [Batch.BreakHardLinks].
 // Permission bits are set exactly; missing parents are created under the umask.
 //
+// A replaced file or link keeps its owner, group, extended attributes and, on
+// Linux, ACL, as far as this user may set them. Attributes that vouch for the
+// old content, such as capabilities, are dropped. What root creates takes its
+// folder's owner and group, except in a sticky folder that all may write.
+//
 // A Batch is safe for concurrent use.
 type Batch struct {
 	root *Root
@@ -73,59 +78,77 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 	if content == nil {
 		return errs.New(errs.Invalid, "no content was given for %q", a).WithHint("pass a reader, even for an empty file")
 	}
-	return b.prepare(a, false, was, func(d *Dir, name string) (Stat, error) {
+	return b.prepare(a, false, was, func(d *Dir, name string, old Stat) (Stat, error) {
 		h, err := d.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return Stat{}, err
 		}
-		var st Stat
-		_, err = io.Copy(h, content)
-		if err == nil {
-			err = h.chmod(perm, true)
+		st, err := fill(h, content)
+		if err == nil && old.Kind != Missing {
+			err = h.op("inherit").failed(inherit(h.file, st, d.self.file, a.Base(), old))
 		}
 		if err == nil {
-			st, err = h.Stat()
+			err = h.chmod(perm, true)
 		}
 		if err != nil {
 			h.release()
 		} else {
 			err = b.window.add(unsynced{h, h.Sync})
 		}
-		if err != nil {
-			_ = d.remove(name, false) // one that stays is stale, and is replaced next time
-		}
-		return st, err
+		return st, d.removeIfFailed(name, err)
 	})
+}
+
+func fill(h *Handle, content io.Reader) (Stat, error) {
+	if _, err := io.Copy(h, content); err != nil {
+		return Stat{}, err
+	}
+	return h.Stat()
 }
 
 // Symlink makes a link beside a, which lands on a at Commit, after the files.
 func (b *Batch) Symlink(a Address, target string, was Stat) error {
-	return b.prepare(a, true, was, func(d *Dir, name string) (Stat, error) {
+	return b.prepare(a, true, was, func(d *Dir, name string, old Stat) (Stat, error) {
 		if err := d.symlink(name, target); err != nil {
 			return Stat{}, err
 		}
-		return d.Lstat(name)
+		st, err := d.Lstat(name)
+		if err == nil && old.Kind != Missing {
+			err = d.op("inherit", name).failed(withEntry(d.self.file, name, Link, func(link *os.File) error {
+				return inherit(link, st, d.self.file, a.Base(), old)
+			}))
+		}
+		return st, d.removeIfFailed(name, err)
 	})
 }
 
+// removeIfFailed returns err. A part that stays is stale, and is replaced next time.
+func (d *Dir) removeIfFailed(part string, err error) error {
+	if err != nil {
+		_ = d.remove(part, false)
+	}
+	return err
+}
+
 // prepare has create make the part for a, and notes it for Commit.
-func (b *Batch) prepare(a Address, link bool, was Stat, create func(*Dir, string) (Stat, error)) error {
+func (b *Batch) prepare(a Address, link bool, was Stat, create func(d *Dir, name string, old Stat) (Stat, error)) error {
 	if was.Kind == Folder {
 		return notFile(a, Folder)
 	}
 	return b.change(a, link, was.Kind == Missing, func(d *Dir) error {
-		if err := b.recheck(d, a, was); err != nil {
+		old, err := b.recheck(d, a, was)
+		if err != nil {
 			return err
 		}
 		p := &part{target: a, name: siblingName(a.Base(), ownPart), was: was}
 		if err := b.claim(p); err != nil {
 			return err
 		}
-		made, err := create(d, p.name)
+		made, err := create(d, p.name, old)
 		if errors.Is(err, fs.ErrExist) {
 			err = b.removeStale(d, p)
 			if err == nil {
-				made, err = create(d, p.name)
+				made, err = create(d, p.name, old)
 			}
 		}
 		b.settle(p, made, err == nil)
@@ -182,7 +205,7 @@ func (b *Batch) Remove(a Address, was Stat) error {
 		return notFile(a, Folder)
 	}
 	err := b.change(a, false, false, func(d *Dir) error {
-		if err := b.recheck(d, a, was); err != nil || was.Kind == Missing {
+		if _, err := b.recheck(d, a, was); err != nil || was.Kind == Missing {
 			return err
 		}
 		b.touch(a.Dir())
@@ -290,11 +313,15 @@ func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
 		return b.chmodOpen(&b.root.top.self, perm, was)
 	}
 	return b.change(a, false, false, func(d *Dir) error {
-		if err := b.recheck(d, a, was); err != nil {
+		now, err := b.recheck(d, a, was)
+		if err != nil {
 			return err
 		}
 		if was.Kind != File && was.Kind != Folder {
 			return notFile(a, was.Kind)
+		}
+		if err := soleName(a, now); err != nil {
+			return err
 		}
 		op := d.op("chmod", a.Base())
 		file, err := openForChmod(d.self.file, a.Base(), op.Path)
@@ -327,10 +354,6 @@ func (b *Batch) chmodOpen(h *Handle, perm uint32, was Stat) error {
 
 // chmodUnreadable goes by name, and syncs the result if that can be opened.
 func (b *Batch) chmodUnreadable(d *Dir, a Address, perm uint32) error {
-	now, err := d.Lstat(a.Base())
-	if err := cmp.Or(err, soleName(a, now)); err != nil {
-		return err
-	}
 	op := d.op("chmod", a.Base())
 	if err := d.self.faults.do(op, func() error { return chmodAt(d.self.file, a.Base(), perm) }); err != nil {
 		return err

@@ -107,6 +107,6 @@ func (s *Store) Remove(name string) error {
 func (s *Store) Symlink(target, name string) error {
 	op := s.op("link", name)
 	return s.withParents(name, false, func() error {
-		return s.faults.do(op, func() error { return os.Symlink(target, op.Path) })
+		return s.faults.do(op, func() error { return s.createLink(op.Path, target) })
 	})
 }

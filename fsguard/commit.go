@@ -93,7 +93,8 @@ func (b *Batch) verify(d *Dir, p *part) error {
 	if now.Kind != p.made.Kind || now.Inode != p.made.Inode || now.Size != p.made.Size {
 		return changed(p.address())
 	}
-	return b.recheck(d, p.target, p.was)
+	_, err = b.recheck(d, p.target, p.was)
+	return err
 }
 
 func (b *Batch) land(d *Dir, p *part) error {

@@ -126,9 +126,12 @@ func (d *Dir) openRegular(name string, flag int) (*Handle, Stat, error) {
 
 func (d *Dir) open(name string, flag int, perm uint32) (*Handle, error) {
 	h := &Handle{name: string(d.address(name)), faults: d.self.faults}
-	op := openOp(d.path(name), flag)
+	op, open := openOp(d.path(name), flag), openAt
+	if flag&os.O_CREATE != 0 {
+		open = createIn
+	}
 	err := h.faults.do(op, func() (err error) {
-		h.file, err = openAt(d.self.file, name, op.Path, flag, perm)
+		h.file, err = open(d.self.file, name, op.Path, flag, perm)
 		return err
 	})
 	if err != nil {
@@ -163,11 +166,11 @@ func (d *Dir) Close() error {
 }
 
 func (d *Dir) mkdir(name string, perm uint32) error {
-	return d.self.faults.do(d.op("mkdir", name), func() error { return mkdirAt(d.self.file, name, perm) })
+	return d.self.faults.do(d.op("mkdir", name), func() error { return mkdirIn(d.self.file, name, perm) })
 }
 
 func (d *Dir) symlink(name, target string) error {
-	return d.self.faults.do(d.op("link", name), func() error { return symlinkAt(d.self.file, name, target) })
+	return d.self.faults.do(d.op("link", name), func() error { return symlinkIn(d.self.file, name, target) })
 }
 
 func (d *Dir) remove(name string, folder bool) error {

@@ -22,7 +22,9 @@ func (s *Store) WriteCache(name string, data []byte) error {
 }
 
 func (s *Store) put(name string, data []byte, perm uint32, durable bool) error {
-	s, name = s.At(filepath.Dir(s.Path(name))), filepath.Base(s.Path(name))
+	folder := *s
+	folder.path = filepath.Dir(s.Path(name))
+	s, name = &folder, filepath.Base(s.Path(name))
 	h, err := s.createPart(name, perm)
 	if absent(err) {
 		err = s.makeDirs(s.path, 0o777, durable)
@@ -114,7 +116,7 @@ func (s *Store) makeDirs(dir string, perm uint32, durable bool) error {
 		}
 	}
 	err := s.faults.do(Op{Name: "mkdir", Path: dir}, func() error {
-		err := os.Mkdir(dir, fileMode(perm))
+		err := s.createFolder(dir, perm)
 		if errors.Is(err, fs.ErrExist) {
 			if st, _ := statPath(dir, true); st.Kind == File {
 				return errParentIsFile{}

@@ -76,12 +76,12 @@ func (b *Batch) ensure(parent *Dir, name string, perm uint32) (d *Dir, fresh boo
 }
 
 // recheck looks at a, in its folder d, one more time.
-func (b *Batch) recheck(d *Dir, a Address, was Stat) error {
-	now, err := d.Lstat(a.Base())
+func (b *Batch) recheck(d *Dir, a Address, was Stat) (now Stat, err error) {
+	now, err = d.Lstat(a.Base())
 	if err != nil {
-		return err
+		return now, err
 	}
-	return b.checkTarget(a, now, was)
+	return now, b.checkTarget(a, now, was)
 }
 
 // checkTarget decides whether a, which is now and was last seen as was, may

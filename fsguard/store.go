@@ -15,12 +15,14 @@ import (
 // "/"-separated; "" is the folder itself. It follows links, which are the
 // owner's layout, so a name must never come unchecked from outside. The mode
 // given for a new file is narrowed by the umask, then widened as
-// [Store.Shared] says. A Store holds nothing open and is safe for concurrent
-// use.
+// [Store.Shared] says. What root creates takes its folder's owner and group.
+// A Store holds nothing open and is safe for concurrent use.
 type Store struct {
 	path   string
 	faults faults
 	shared uint32
+
+	replaced string // see Replacing
 }
 
 // OpenStore returns the store at path, which need not exist.
@@ -33,14 +35,20 @@ func OpenStore(ctx context.Context, path string) *Store {
 }
 
 // Sub returns the store of a subfolder, which need not exist.
-func (s *Store) Sub(name string) *Store { return &Store{s.Path(name), s.faults, s.shared} }
+func (s *Store) Sub(name string) *Store {
+	return &Store{path: s.Path(name), faults: s.faults, shared: s.shared}
+}
 
 // At returns a store like s at another path, absolute or relative to s.
-func (s *Store) At(path string) *Store { return &Store{resolve(s.path, path), s.faults, s.shared} }
+func (s *Store) At(path string) *Store {
+	return &Store{path: resolve(s.path, path), faults: s.faults, shared: s.shared}
+}
 
 // Shared returns s under git's core.sharedRepository: 0660 (group) and 0664
 // (all) add to what the umask allows, another mode replaces it, and 0 is off.
-func (s *Store) Shared(perm uint32) *Store { return &Store{s.path, s.faults, perm} }
+func (s *Store) Shared(perm uint32) *Store {
+	return &Store{path: s.path, faults: s.faults, shared: perm}
+}
 
 // widen returns the mode that git gives a file or folder created with perm.
 func (s *Store) widen(perm uint32, kind Kind) uint32 {
@@ -120,8 +128,12 @@ func (s *Store) OpenHandle(name string, flag int, perm uint32) (*Handle, error) 
 	h := &Handle{name: name, faults: s.faults}
 	op := openOp(s.Path(name), flag)
 	err := s.faults.do(op, func() (err error) {
+		if flag&os.O_CREATE != 0 {
+			h.file, err = s.createFile(op.Path, flag, perm)
+			return err
+		}
 		h.file, err = openPath(op.Path, flag, perm)
-		if flag&os.O_CREATE == 0 && errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, fs.ErrNotExist) {
 			return errParentIsFile{}
 		}
 		return err

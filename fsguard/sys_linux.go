@@ -17,13 +17,16 @@ func renameExclusive(dir int, from, to string) error {
 
 // chmodAt goes through a bare reference, since fchmodat would follow a link.
 func chmodAt(dir *os.File, name string, perm uint32) error {
-	f, err := openFile(fd(dir), name, name, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	f, err := openFile(fd(dir), name, name, entryFlags, 0)
 	if err != nil {
 		return err
 	}
-	defer f.Close() //nolint:errcheck // a bare reference
-	return os.Chmod("/proc/self/fd/"+strconv.Itoa(fd(f)), fileMode(perm))
+	defer f.Close()
+	return os.Chmod(procPath(f), fileMode(perm))
 }
+
+// procPath leads to the open entry, for the calls that take no bare reference.
+func procPath(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(fd(f)) }
 
 func hasWriters(f *os.File) bool {
 	some, _ := lease.Writers(fd(f))

@@ -34,11 +34,11 @@ type draft struct {
 
 func draftName() string { return draftFolder + "/" + rand.Text() }
 
-func (d *Dir) newDraft(content []byte) (*draft, error) {
-	f := &draft{d.Common, draftName(), content}
+func newDraft(common *fsguard.Store, content []byte) (*draft, error) {
+	f := &draft{common, draftName(), content}
 	err := f.writeAs(f.name)
 	if absent(err) {
-		err = d.Common.MakeDirs(draftFolder)
+		err = common.MakeDirs(draftFolder)
 		if err == nil {
 			err = f.writeAs(f.name)
 		}
@@ -48,12 +48,12 @@ func (d *Dir) newDraft(content []byte) (*draft, error) {
 
 // newLockDraft also makes the draft's name durable, or a power cut could keep
 // a lock and lose the proof that it is ours.
-func (d *Dir) newLockDraft(content []byte) (*draft, error) {
-	f, err := d.newDraft(content)
+func newLockDraft(common *fsguard.Store, content []byte) (*draft, error) {
+	f, err := newDraft(common, content)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.Common.SyncDir(draftFolder); err != nil {
+	if err := common.SyncDir(draftFolder); err != nil {
 		f.discard()
 		return nil, err
 	}
@@ -113,8 +113,8 @@ type locker struct {
 	held map[string]bool
 }
 
-func (d *Dir) newLocker(content []byte) (*locker, error) {
-	f, err := d.newLockDraft(content)
+func newLocker(common *fsguard.Store, content []byte) (*locker, error) {
+	f, err := newLockDraft(common, content)
 	return &locker{f, map[string]bool{}}, err
 }
 

@@ -112,7 +112,7 @@ func (d *Dir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
 
 // lockPacked returns a locker that holds git's lock on packed-refs.
 func (d *Dir) lockPacked(ctx context.Context) (*locker, error) {
-	l, err := d.newLocker(nil)
+	l, err := newLocker(d.Common, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (d *Dir) editPacked(drop []string, add []Ref) error {
 	if err != nil || content == nil {
 		return err
 	}
-	f, err := d.newDraft(content)
+	f, err := newDraft(d.Common, content)
 	if err != nil {
 		return err
 	}
