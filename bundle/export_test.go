@@ -21,7 +21,7 @@ func TestExportListsWhatStaysBehind(t *testing.T) {
 	dir := gittest.Repo(t, tree{".gitignore": "*.log\n.env\n"})
 	oid := strings.Repeat("ab", 32)
 	tree{
-		"build.log": "log", ".env": secret(), "leak.txt": secret(), "node_modules/x": "x", ".a.part": "p", ".sprawling/x": "x",
+		"build.log": "log", ".env": secret(), "leak.txt": secret(), "node_modules/x": "x", ".a.sprawl.part": "p", ".htaccess.staging": "h", ".sprawling/x": "x",
 		"nested/file": "n", "odd/git~1/config": "c", ".git/hooks/pre-commit": "exit 1", ".git/lfs/objects/ab/ab/" + oid: "big",
 		"dangling": "unreachable\n",
 	}.Write(t, dir)
@@ -41,7 +41,7 @@ func TestExportListsWhatStaysBehind(t *testing.T) {
 	}, m.Excluded)
 	same(t, "LFS objects", []string{oid}, m.LFSObjects)
 	dest := restore(t, bundle)
-	want := tree{".gitignore": "*.log\n.env\n", "nested/file": "n", "odd/": ""}
+	want := tree{".gitignore": "*.log\n.env\n", ".htaccess.staging": "h", "nested/file": "n", "odd/": ""}
 	want.Check(t, dest)
 	for _, args := range [][]string{{"cat-file", "-e", unreachable}, {"config", "core.fsmonitor"}, {"hook", "run", "pre-commit"}} {
 		if _, err := gittest.Try(t, dest, args...); err == nil {

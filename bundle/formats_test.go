@@ -54,12 +54,15 @@ func TestFormat1(t *testing.T) {
 			// The checkpoint that forget rewrote, by the id it had before.
 			must(t, exec.Command("rm", filepath.Join(dir, "private.txt")).Run())
 			gittest.Git(t, dir, "reset", "-q")
+			// That version passed over such names, so its checkpoints do not show them absent.
+			want[".htaccess.staging"] = "mine\n"
+			tree{".htaccess.staging": "mine\n"}.Write(t, dir)
 			trip, err := tl.Rewind(ctx, "d172b4792fa7", timeline.TravelOptions{FromPresent: true})
 			must(t, err)
 			want.Check(t, dir)
 			same(t, "left out", timeline.Address("oops.txt"), trip.Left[len(trip.Left)-1].Path)
 			same(t, "mode", fs.FileMode(0o600), modes(t, dir)["/private.txt"].Perm())
-			same(t, "staged", "A  staged.txt", gittest.Git(t, dir, "status", "--porcelain"))
+			same(t, "staged", "A  staged.txt\n?? .htaccess.staging", gittest.Git(t, dir, "status", "--porcelain"))
 			gittest.Fsck(t, dir)
 		})
 	}

@@ -56,10 +56,14 @@ func (r *restorer) logStash() error {
 // writeSettings puts the manifest's settings in the config of the new
 // repository, which has one section.
 func (r *restorer) writeSettings() error {
-	settings := maps.Clone(r.m.Config)
+	settings := map[string]string{}
+	maps.Copy(settings, r.m.Config)
 	// Executable bits mean something only if they do at both ends.
 	if settings["core.filemode"] == "true" {
 		delete(settings, "core.filemode")
+	}
+	if r.sparse() {
+		settings["core.sparsecheckout"] = "true"
 	}
 	if len(settings) == 0 {
 		return nil
@@ -75,6 +79,19 @@ func (r *restorer) writeSettings() error {
 		lines = append(lines, lead+settings[key]+"\n")
 	}
 	return r.git.Git.WriteFile("config", []byte(strings.Join(lines, "")), 0o666)
+}
+
+// sparse reports whether a skip-worktree path is not among the files. Outside a
+// sparse checkout it would count as deleted.
+func (r *restorer) sparse() bool {
+	absent := map[fsguard.Address]bool{}
+	for _, path := range r.m.SkipWorktree {
+		absent[cityFolder.Join(string(path))] = true
+	}
+	for _, f := range r.files {
+		delete(absent, f.Path)
+	}
+	return len(absent) > 0
 }
 
 // writeIndex stages HEAD. An entry gets stat data only if its file holds that

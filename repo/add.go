@@ -102,7 +102,7 @@ func (a *adder) add(item stage.Item) error {
 		}
 		return a.addFile(item, old)
 	case a.first:
-	case item.Reason == stage.Ignored:
+	case item.Reason == stage.Ignored, item.Reason == stage.Temporary:
 		return nil // what the index has here is of another kind, and so is gone
 	case item.Reason == stage.Unreadable:
 		return errs.New(errs.IO, "cannot read %q, or git refuses its name", item.Path).WithHint("mend it, ignore it, or land other paths")

@@ -84,6 +84,7 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 		return nil, err
 	}
 	capture := stage.Request{Scope: req.Scope, Previous: d.previous.Snapshot, Only: purpose.Only, Into: d.batch, Progress: req.Progress}
+	capture.SkipTemporary = tx.strict || req.Strict
 	for _, s := range purpose.Restored {
 		capture.Held = append(capture.Held, s.Tree)
 	}

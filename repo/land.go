@@ -125,10 +125,10 @@ func (l *landing) checkNames() error {
 // prepare works out the new index and its tree, and writes only to the batch.
 func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
 	s := l.tx.s
-	if busy, err := s.Git.Busy(); err != nil {
+	if busy, err := s.Git.Operation(); err != nil {
 		return err
-	} else if busy != "" {
-		return errs.New(errs.Precondition, "a %s is in progress", busy).WithHint("finish or abort it with git; `sprawlctl checkpoint` works meanwhile")
+	} else if busy.Name != "" {
+		return errs.New(errs.Precondition, "a %s is in progress", busy.Name).WithHint("finish or abort it with git; `sprawlctl checkpoint` works meanwhile")
 	}
 	if l.oldRaw, err = s.Git.ReadIndex(); err != nil {
 		return err

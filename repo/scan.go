@@ -73,5 +73,5 @@ func (tx *Tx) Survey(ctx context.Context, scope stage.Scope, opts stage.SurveyOp
 	if err != nil {
 		return nil, nil, err
 	}
-	return stage.Survey(ctx, tx, stage.Request{Scope: scope, Previous: previous.Snapshot, Strict: true}, opts)
+	return stage.Survey(ctx, tx, stage.Request{Scope: scope, Previous: previous.Snapshot, Strict: true, SkipTemporary: tx.strict && !opts.Audit}, opts)
 }

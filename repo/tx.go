@@ -53,6 +53,9 @@ func (r *Repo) Update(ctx context.Context, f func(*Tx) error) error {
 	return nil
 }
 
+// Strict reports whether the strict policy applies.
+func (tx *Tx) Strict() bool { return tx.strict }
+
 // Look captures the scope as it is now without storing or refusing anything.
 // The content of a file that changed is only on disk.
 func (tx *Tx) Look(ctx context.Context, scope stage.Scope) (*stage.Snapshot, error) {
@@ -68,7 +71,7 @@ func (tx *Tx) look(ctx context.Context, req stage.Request) (*stage.Result, error
 	if err != nil {
 		return nil, err
 	}
-	req.Previous = previous.Snapshot
+	req.Previous, req.SkipTemporary = previous.Snapshot, tx.strict || req.Strict
 	result, err := stage.Capture(ctx, tx, req)
 	if err == nil {
 		result.Close()

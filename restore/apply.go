@@ -46,7 +46,13 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	}
 	batch := p.s.Root.NewBatch()
 	defer batch.Abort()
+	if !p.strict {
+		batch.BreakHardLinks()
+	}
 	perms, err := p.openFolders(batch, edits)
+	if err == nil {
+		err = p.openClosed(batch)
+	}
 	if err == nil {
 		err = p.write(ctx, batch, edits, perms)
 	}
@@ -67,10 +73,13 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 		if e.To.Kind != stage.Folder {
 			continue
 		}
+		perms[e.Path] = uint32(e.To.Perm)
+		if e.From.Kind == stage.Folder {
+			continue
+		}
 		if err := batch.Mkdir(e.Path, uint32(e.To.Perm)|ownerWrites); err != nil {
 			return err
 		}
-		perms[e.Path] = uint32(e.To.Perm)
 	}
 	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.fill(batch, &edits[i]) }); err != nil {
 		return err
@@ -156,7 +165,7 @@ func (p *Plan) fill(batch *fsguard.Batch, e *edit) (err error) {
 		return batch.Symlink(e.Path, string(target), e.was)
 	case e.To.Kind != stage.File:
 		return nil
-	case e.From.Kind == stage.File && e.From.ID == e.To.ID && e.From.LFS == e.To.LFS:
+	case p.modeOnly(e.Delta):
 		return batch.Chmod(e.Path, uint32(e.To.Perm), e.was)
 	case e.To.LFS:
 		content, _, err = p.s.OpenLFS(e.To.ID)
@@ -175,7 +184,7 @@ const ownerWrites = 0o700
 // openFolders makes read-only folders writable for the duration, and returns
 // the permissions to leave them with.
 func (p *Plan) openFolders(batch *fsguard.Batch, edits []edit) (map[fsguard.Address]uint32, error) {
-	perms, seen := map[fsguard.Address]uint32{}, map[fsguard.Address]bool{"": true}
+	perms, seen := map[fsguard.Address]uint32{}, map[fsguard.Address]bool{}
 	for _, e := range edits {
 		folder := e.Path.Dir()
 		if seen[folder] {

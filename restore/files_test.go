@@ -210,6 +210,10 @@ func TestNeitherWritesThroughOrOverALinkNorAtAReservedAddress(t *testing.T) {
 		f.refuses(errs.Invalid, try, "../out")
 		f.refuses(errs.Invalid, try)
 	}
+	var err error
+	ok(t, f.repo.Close())
+	f.repo, err = repo.Open(f.ctx, f.dir, repo.Options{})
+	ok(t, err)
 	f.refuses(errs.Alias, f.takeBack, "hard")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
@@ -27,12 +28,18 @@ func (p *Plan) checkRoot() error {
 	return err
 }
 
-// checkGit compares HEAD, the nested repositories and the index.
+// checkGit compares HEAD, any operation under way, the nested repositories and
+// the index.
 func (p *Plan) checkGit() error {
+	then, now := p.move.Target.Manifest, p.live.Manifest
+	// Going on without the index would leave the operation with files that are
+	// not its own.
+	if !p.move.FilesOnly || p.move.Index != nil && now.Operation != "" {
+		p.checkOperation("", then.Operation, now.Operation)
+	}
 	if p.move.FilesOnly {
 		return nil
 	}
-	then, now := p.move.Target.Manifest, p.live.Manifest
 	if then.Branch != now.Branch {
 		name := func(ref string) string { return cmp.Or(strings.TrimPrefix(ref, "refs/heads/"), "no branch") }
 		p.conflict("", BranchDrift, "the checkpoint was made on %s, and the workspace is on %s", name(then.Branch), name(now.Branch))
@@ -49,15 +56,33 @@ func (p *Plan) checkGit() error {
 	return p.checkNested()
 }
 
+// checkOperation refuses to cross the start, a stage or the end of a merge or
+// its like. Git would go on from files and an index that it did not leave.
+func (p *Plan) checkOperation(path fsguard.Address, then, now string) {
+	was, _, _ := strings.Cut(then, " ")
+	is, _, _ := strings.Cut(now, " ")
+	switch {
+	case then == now:
+	case now == "":
+		p.conflict(path, OperationDrift, "the checkpoint was made during a git %s, which has ended", was)
+	default:
+		p.conflict(path, OperationDrift, "a git %s is under way, and would be left half undone; `git %[1]s --abort` takes it back", is)
+	}
+}
+
 func (p *Plan) checkNested() error {
-	now, err := p.live.NestedHeads()
+	now, err := p.live.Nested()
 	if len(now) == 0 || err != nil {
 		return err
 	}
-	then, err := p.move.Target.NestedHeads()
+	then, err := p.move.Target.Nested()
 	for path := range p.writes {
 		for above := path.Dir(); above != ""; above = above.Dir() {
-			if head := now[above]; head != "" && head != then[above] {
+			state, nested := now[above]
+			if nested {
+				p.checkOperation(path, then[above].Operation, state.Operation)
+			}
+			if state.Head != "" && state.Head != then[above].Head {
 				p.conflict(path, CommitDrift, "the HEAD of the repository in %q has appeared or moved", above)
 			}
 		}
@@ -96,8 +121,13 @@ func savedIndex(s *workspace.Session, target *stage.Snapshot) (*gitdir.RawIndex,
 	if err != nil {
 		return nil, err
 	}
+	partial, err := s.Git.Partial()
+	if err != nil {
+		return nil, err
+	}
 	for _, e := range index.Entries {
-		if e.Mode == filemode.Submodule || e.SkipWorktree || e.IntentToAdd {
+		// SwapIndex provides the empty blob, and a partial clone fetches on demand.
+		if e.Mode == filemode.Submodule || e.IntentToAdd || e.SkipWorktree && partial {
 			continue
 		}
 		if has, err := s.Objects.Has(e.ID); err != nil {

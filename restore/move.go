@@ -28,6 +28,9 @@ type Move struct {
 	Index *stage.Index
 	// FilesOnly leaves the index alone and does not mind where HEAD is.
 	FilesOnly bool
+	// OpenClosed lets the plan give a file or folder that its own mode makes
+	// unreadable a mode that is not; see [Plan.Opened].
+	OpenClosed bool
 	// Discard names files that may be overwritten or removed though not saved.
 	Discard []fsguard.Address
 	// Resume, if set, is the state in which an interrupted Apply of this move
@@ -79,8 +82,8 @@ func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) 
 // lostHistories returns a deletion for each nested repository whose .git has
 // gone. No tree shows that, since a .git is skipped by name.
 func lostHistories(from, to *stage.Snapshot, scope stage.Scope) (gone []stage.Delta, err error) {
-	then, thenErr := from.NestedHeads()
-	now, nowErr := to.NestedHeads()
+	then, thenErr := from.Nested()
+	now, nowErr := to.Nested()
 	if err := errors.Join(thenErr, nowErr); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -20,7 +21,7 @@ func (p *Plan) clears(path fsguard.Address) bool {
 // checkFolders looks into each folder that is to go. One that keeps anything
 // stays, which is a conflict only if a file is wanted in its place.
 func (p *Plan) checkFolders() error {
-	nested, err := p.live.NestedHeads()
+	nested, err := p.live.Nested()
 	if err != nil {
 		return err
 	}
@@ -146,6 +147,9 @@ func (p *Plan) checkWays() error {
 		return w, nil
 	}
 	for _, write := range p.sorted() {
+		if write.Path == "" {
+			continue
+		}
 		w, err := wayTo(write.Path.Dir())
 		if err != nil {
 			return err
@@ -161,10 +165,51 @@ func (p *Plan) checkWays() error {
 			continue
 		}
 		if st, err := p.s.Root.Lstat(write.Path); err == nil && st.Kind == fsguard.File && st.Links > 1 {
+			p.linked[write.Path] = true
+		}
+		if p.strict && p.linked[write.Path] {
 			p.conflict(write.Path, RedirectedPath, "it is a hard link, shared with another name")
 		}
 	}
 	return nil
+}
+
+// modeOnly reports whether a write leaves the file itself in place.
+func (p *Plan) modeOnly(w stage.Delta) bool {
+	w.From.Perm = w.To.Perm
+	return w.From == w.To && !p.linked[w.Path]
+}
+
+// checkWriters refuses to replace or remove a file that is open for writing,
+// since all that its program wrote afterwards would be lost. It waits out one
+// that is open only for a moment, as in a child between fork and exec.
+func (p *Plan) checkWriters() error {
+	var open []fsguard.Address
+	for path, w := range p.writes {
+		if (w.From.Kind == stage.File || w.From.Kind == stage.LeftOut) && !p.modeOnly(w) {
+			open = append(open, path)
+		}
+	}
+	for pause := time.Millisecond; pause < 200*time.Millisecond; pause *= 2 {
+		open = slices.DeleteFunc(open, func(path fsguard.Address) bool { return !p.inUse(path) })
+		if len(open) == 0 {
+			return nil
+		}
+		time.Sleep(pause)
+	}
+	for _, path := range open {
+		p.conflicts[path] = Conflict{path, InUse, "a program has it open for writing"}
+	}
+	return nil
+}
+
+func (p *Plan) inUse(path fsguard.Address) bool {
+	f, err := p.s.Root.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return f.InUse()
 }
 
 // checkCase finds new names that this filesystem would take for another.

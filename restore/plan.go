@@ -34,6 +34,10 @@ type Plan struct {
 	doubts  []Conflict
 	general []Conflict
 	left    []Left
+	strict  bool
+	linked  map[fsguard.Address]bool // the hard-linked files among the writes
+	// opens are the changes of mode that make closed paths readable.
+	opens []stage.Delta
 	// respelled are the paths that replace the same name in another case.
 	respelled []fsguard.Address
 }
@@ -43,20 +47,24 @@ type Plan struct {
 // preview, and are not an error.
 func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) (*Plan, error) {
 	p := &Plan{
-		s: workspace.SessionOf(tx), move: move, live: live,
+		s: workspace.SessionOf(tx), move: move, live: live, strict: tx.Strict(), linked: map[fsguard.Address]bool{},
 		writes: map[fsguard.Address]stage.Delta{}, conflicts: map[fsguard.Address]Conflict{},
 	}
-	for _, g := range move.Goals {
+	goals, err := p.planOpens()
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range goals {
 		if err := errors.Join(p.consider(g), ctx.Err()); err != nil {
 			return nil, err
 		}
 	}
-	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
+	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
 		if err := check(); err != nil {
 			return nil, err
 		}
 	}
-	writes := p.sorted()
+	writes := slices.SortedFunc(slices.Values(append(p.sorted(), p.opens...)), byPath)
 	digest := sha256.New()
 	for _, w := range writes {
 		fmt.Fprintln(digest, w)
@@ -66,7 +74,7 @@ func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) 
 	p.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
 	conflicts := slices.SortedFunc(maps.Values(p.conflicts), func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
 	slices.SortFunc(p.left, func(a, b Left) int { return cmp.Compare(a.Path, b.Path) })
-	p.Changes, p.ChangeCount = capped(describe(writes), p.s.Limits.PreviewChanges)
+	p.Changes, p.ChangeCount = capped(p.describe(writes), p.s.Limits.PreviewChanges)
 	p.Conflicts, p.ConflictCount = capped(append(p.general, conflicts...), p.s.Limits.PreviewConflicts)
 	p.Left, p.LeftCount = capped(p.left, p.s.Limits.PreviewChanges)
 	return p, nil
@@ -74,12 +82,14 @@ func NewPlan(ctx context.Context, tx *repo.Tx, live *stage.Snapshot, move Move) 
 
 // Paths returns the paths that the plan writes, in no order. It is never nil.
 func (p *Plan) Paths() []fsguard.Address {
-	return slices.AppendSeq([]fsguard.Address{}, maps.Keys(p.writes))
+	return slices.AppendSeq(p.Opened(), maps.Keys(p.writes))
 }
 
 func (p *Plan) sorted() []stage.Delta {
-	return slices.SortedFunc(maps.Values(p.writes), func(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.SortedFunc(maps.Values(p.writes), byPath)
 }
+
+func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
 
 // conflict records the first conflict found at a path.
 func (p *Plan) conflict(path fsguard.Address, kind ConflictKind, format string, args ...any) {
@@ -94,6 +104,9 @@ func (p *Plan) conflict(path fsguard.Address, kind ConflictKind, format string, 
 // consider is the three-way comparison of one path.
 func (p *Plan) consider(g Goal) error {
 	live, err := p.live.Node(g.Path)
+	if live.Kind == stage.Sparse && live == g.Expect && !(stage.Delta{From: g.Want, To: live}).SparseOnly() {
+		live, g.Expect = stage.Node{}, stage.Node{}
+	}
 	switch {
 	case err != nil, live == g.Want, live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
 		return err
@@ -149,7 +162,8 @@ func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
 	write := stage.Delta{Path: g.Path, From: live, To: g.Want}
 	switch {
 	case g.Want.Kind == stage.Absent && !discard:
-		if st.Kind != fsguard.Missing || err != nil {
+		// A name with a token in it is listed masked, and so is not found.
+		if st.Kind != fsguard.Missing || err != nil || live.Reason == stage.Sensitive && !live.Inside {
 			p.left = append(p.left, Left{Path: g.Path, Reason: live.Reason})
 		}
 		return nil

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -27,11 +28,14 @@ type Preview struct {
 
 // A Change is one thing that a restore does.
 type Change struct {
-	Path fsguard.Address `json:"path"`
+	Path fsguard.Address `json:"path"` // "." for the root
 	// Kind is create, modify, delete, rename or metadata.
 	Kind   string          `json:"kind"`
 	From   fsguard.Address `json:"from,omitempty"` // of a rename
 	Folder bool            `json:"folder,omitempty"`
+	// BreaksLink is set if the file is hard-linked. Its other names keep the
+	// present content.
+	BreaksLink bool `json:"breaks_link,omitempty"`
 }
 
 // Left is a path that a restore does not touch because one side of it was
@@ -51,10 +55,12 @@ const (
 	ExternalChange ConflictKind = "external_change" // someone else changed it
 	Unrecoverable  ConflictKind = "unrecoverable"   // what stands there cannot be saved
 	RedirectedPath ConflictKind = "redirected_path" // a link is in the way
+	InUse          ConflictKind = "in_use"          // a program has it open for writing
 	CaseCollision  ConflictKind = "case_collision"  // this filesystem takes two names for one
 	DirtyIndex     ConflictKind = "dirty_index"     // something else was staged
 	CommitDrift    ConflictKind = "commit_drift"    // HEAD is at another commit
 	BranchDrift    ConflictKind = "branch_drift"    // another branch is checked out
+	OperationDrift ConflictKind = "operation_drift" // a merge or its like has begun, gone on or ended
 	RootDrift      ConflictKind = "root_drift"      // this is another workspace
 )
 
@@ -78,6 +84,10 @@ func (c Conflict) hint() string {
 		return "move it away first, or give up a file's content with --discard PATH"
 	case RedirectedPath:
 		return "remove the link, or replace it with a copy, and try again"
+	case InUse:
+		return "stop the program that is writing it and try again, or have git ignore the file"
+	case OperationDrift:
+		return "abort or finish the operation with git, and try again; once it has ended, --files-only restores the files alone"
 	case CaseCollision:
 		return "restore on a case-sensitive filesystem, or take back one of the names"
 	case DirtyIndex, CommitDrift, BranchDrift:
@@ -117,7 +127,7 @@ func Refused(c Conflict) Preview {
 }
 
 // describe lists writes, apart from the folders that other lines imply.
-func describe(writes []stage.Delta) []Change {
+func (p *Plan) describe(writes []stage.Delta) []Change {
 	above := map[fsguard.Address]bool{}
 	for _, w := range writes {
 		above[w.Path.Dir()] = true
@@ -127,7 +137,7 @@ func describe(writes []stage.Delta) []Change {
 	for _, c := range stage.Classify(writes) {
 		folder := !c.From.Stored() && !c.To.Stored() && c.From.Kind != stage.LeftOut
 		if !folder || !above[c.Path] || c.Op == stage.Chmod {
-			changes = append(changes, Change{c.Path, kinds[c.Op], c.Origin, folder})
+			changes = append(changes, Change{cmp.Or(c.Path, "."), kinds[c.Op], c.Origin, folder, p.linked[c.Path] && c.To.Kind != stage.Absent})
 		}
 	}
 	return changes

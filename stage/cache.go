@@ -32,7 +32,11 @@ type cache struct {
 	spare   sync.Pool // of *record
 }
 
+// cacheVersion rises when records, or the rules by which they are made, change.
+const cacheVersion = 2
+
 type cacheHeader struct {
+	Version int
 	// Tree and Manifest name the checkpoint that the records describe. While it
 	// is pinned, every id in them is in the repository and has been scanned.
 	Tree, Manifest string
@@ -75,7 +79,7 @@ func openCache(state *fsguard.Store, previous *Snapshot) *cache {
 	var top record
 	if end := len(c.data) - 8; end < 0 ||
 		json.Unmarshal(c.frame(int64(binary.LittleEndian.Uint64(c.data[end:]))), &c.cacheHeader) != nil ||
-		c.Tree != previous.Tree.String() || c.Manifest != previous.Digest ||
+		c.Version != cacheVersion || c.Tree != previous.Tree.String() || c.Manifest != previous.Digest ||
 		!top.decode(c.Root) || len(top.entries) != 1 {
 		c.close()
 		return nil
@@ -145,6 +149,7 @@ func (c *cache) save(state *fsguard.Store) error {
 	if afresh {
 		c.Compact = len(out)
 	}
+	c.Version = cacheVersion
 	c.Root = (&record{entries: []entry{c.root}}).encode(nil)
 	header, err := json.Marshal(c.cacheHeader)
 	if err != nil {
@@ -184,7 +189,7 @@ func (c *cache) write(out []byte, base int64, e *entry, all bool) ([]byte, error
 }
 
 const (
-	headSize   = 4*8 + 2 + 20 + 2*4
+	headSize   = 4*8 + 2 + 20 + 2*4 + 1
 	entrySize  = 4*8 + 20 + 4 + 3*2 + 1
 	folderSize = 3 * 8
 )
@@ -205,11 +210,13 @@ func (r *record) encode(out []byte) []byte {
 	out = append(out, r.head[:]...)
 	out = le.AppendUint32(out, uint32(len(r.entries)))
 	out = le.AppendUint32(out, 0)
+	out = append(out, byte(len(r.operation)))
 	names := len(out)
+	out = append(out, r.operation...)
 	for i := range r.entries {
 		out = append(out, r.entries[i].name...)
 	}
-	le.PutUint32(out[names-4:], uint32(len(out)-names))
+	le.PutUint32(out[names-5:], uint32(len(out)-names))
 	for i := range r.entries {
 		e := &r.entries[i]
 		for _, v := range [...]uint64{uint64(e.stamp.size), uint64(e.stamp.mtime), uint64(e.stamp.ctime), e.stamp.inode} {
@@ -239,10 +246,12 @@ func (r *record) decode(b []byte) bool {
 		nested: b[32] != 0, sparse: b[33] != 0, head: [20]byte(b[34:]),
 	}
 	count, nameBytes := int64(le.Uint32(b[54:])), int64(le.Uint32(b[58:]))
-	if b = b[headSize:]; nameBytes+count*entrySize > int64(len(b)) {
+	operation, b := int64(b[62]), b[headSize:]
+	if nameBytes+count*entrySize > int64(len(b)) || operation > nameBytes {
 		return false
 	}
-	names, b := string(b[:nameBytes]), b[nameBytes:]
+	r.operation = string(b[:operation])
+	names, b := string(b[operation:nameBytes]), b[nameBytes:]
 	r.entries = append(r.entries[:0], make([]entry, count)...)
 	for i := range r.entries {
 		if len(b) < entrySize {

@@ -41,6 +41,9 @@ type Request struct {
 	// Strict reads files that were withheld before again, so that the result
 	// has all that [Result.Refusal] needs.
 	Strict bool
+	// SkipTemporary leaves out untracked files and folders with the names that
+	// programs give their unfinished writes; see [fsguard.Temporary].
+	SkipTemporary bool
 	// Into receives the new objects. With nil the capture only looks.
 	Into *pack.Batch
 	// Budget, if set, is the most that Into may grow to.
@@ -82,6 +85,9 @@ func Capture(ctx context.Context, tx Tx, req Request) (result *Result, err error
 // proves damaged. If work succeeds, closing the cache is up to it.
 func withWalker(s *workspace.Session, req Request, work func(*walker) error) (err error) {
 	if req.Scope, err = req.Scope.Spelled(s.Root); err != nil {
+		return err
+	}
+	if req.Scope, err = req.Scope.Masked(s.Scanner); err != nil {
 		return err
 	}
 	head, err := treeOf(s.Objects, s.Head.Commit)
@@ -148,6 +154,11 @@ func (w *walker) capture(ctx context.Context) (*Result, error) {
 	s := newSnapshot(w.s.Workspace, w.cache.root.id, w.trees)
 	result := &Result{Snapshot: s, cache: w.cache, state: w.s.Git.State}
 	s.Manifest = Manifest{Version: manifestVersion, Scope: w.Scope, Head: headText(w.s.Head), Branch: w.s.Head.Branch, Umask: w.umask}
+	operation, err := w.s.Git.Operation()
+	if err != nil {
+		return nil, err
+	}
+	s.Manifest.Root, s.Manifest.Operation = Perm(w.cache.root.perm), operation.String()
 	if s.Manifest.Workspace, err = w.s.ID(); err != nil {
 		return nil, err
 	}

@@ -53,8 +53,8 @@ func Classify(deltas []Delta) []Change {
 		if from := deleted[c.To.ID]; c.Op == Add && len(from) > 0 && changes[from[0]].From.Kind == c.To.Kind {
 			origin := &changes[from[0]]
 			c.Op, c.Origin, c.From = Rename, origin.Path, origin.From
-			origin.Path, deleted[c.To.ID] = "", from[1:]
+			*origin, deleted[c.To.ID] = Change{}, from[1:]
 		}
 	}
-	return slices.DeleteFunc(changes, func(c Change) bool { return c.Path == "" })
+	return slices.DeleteFunc(changes, func(c Change) bool { return c == Change{} })
 }

@@ -20,6 +20,13 @@ func (d Delta) FileChanged() bool {
 	return d.To.Stored() && d.From.Kind != Sparse || d.From.Stored() && (d.To.Kind == Absent || d.To.Kind == Folder)
 }
 
+// SparseOnly reports whether the delta is only a sparse checkout's doing. A file
+// with edits that went missing there was deleted: git would have kept it.
+func (d Delta) SparseOnly() bool {
+	deleted := d.From.Stored() && !d.To.ID.IsZero() && d.From.ID != d.To.ID
+	return d.From.Kind == Sparse || d.To.Kind == Sparse && !deleted
+}
+
 // Diff returns the addresses at which two snapshots differ, in byte order.
 // Its cost follows the difference.
 func Diff(from, to *Snapshot) ([]Delta, error) {
@@ -32,9 +39,12 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 			return nil, err
 		}
 	}
-	if from.Manifest.Notes != to.Manifest.Notes {
+	if was, now := from.Manifest.Root, to.Manifest.Root; was != now && was != 0 && now != 0 {
+		collect("")
+	}
+	if from.Manifest.Notes != to.Manifest.Notes || everything {
 		for _, pair := range [][2]*Snapshot{{from, to}, {to, from}} {
-			if err := noteDiff(pair[0], pair[1], collect); err != nil {
+			if err := noteDiff(pair[0], pair[1], everything, collect); err != nil {
 				return nil, err
 			}
 		}
@@ -80,8 +90,9 @@ func treeDiff(from, to *Snapshot, folder fsguard.Address, everything bool, found
 	})
 }
 
-// noteDiff names each path that a note of s, which other lacks, bears on.
-func noteDiff(s, other *Snapshot, found func(fsguard.Address)) error {
+// noteDiff names each path that a note of s bears on: any note, or one that other
+// lacks. The root's own permissions are in no note.
+func noteDiff(s, other *Snapshot, everything bool, found func(fsguard.Address)) error {
 	ours, err := s.notes()
 	if err != nil {
 		return err
@@ -91,10 +102,12 @@ func noteDiff(s, other *Snapshot, found func(fsguard.Address)) error {
 		return err
 	}
 	for _, n := range ours {
-		if o := theirs.at(n.Path); n == o || reflect.DeepEqual(n, o) {
+		if o := theirs.at(n.Path); !everything && (n == o || reflect.DeepEqual(n, o)) {
 			continue
 		}
-		found(n.Path)
+		if n.Path != "" {
+			found(n.Path)
+		}
 		if n.Files == nil && n.Programs == nil {
 			continue
 		}

@@ -27,9 +27,9 @@ func TestEveryPathIsStoredOrListedWithItsReason(t *testing.T) {
 		grade           repo.Grade
 	}{{
 		name:     "reserved names and temporaries",
-		disk:     tree{".sprawling/x": "1", "d/.sprawling/x": "1", "d/.f.part": "1", ".f.staging/x": "1", "d/f.part": "1"},
+		disk:     tree{".sprawling/x": "1", "d/.sprawling/x": "1", "d/.f.sprawl.part": "1", ".f.sprawl.staging/x": "1", "d/f.part": "1"},
 		stored:   "d/f.part",
-		unopened: []string{".sprawling/x", "d/.sprawling/x", "d/.f.part", ".f.staging/x"}, grade: repo.Complete,
+		unopened: []string{".sprawling/x", "d/.sprawling/x", "d/.f.sprawl.part", ".f.sprawl.staging/x"}, grade: repo.Complete,
 	}, {
 		name:      "ignored, unless tracked",
 		committed: tree{"out/kept": "1", "was/file": "1", "old.log": "1"},
@@ -215,7 +215,7 @@ func TestAScopeIsLiteralAndNothingOutsideItIsRead(t *testing.T) {
 	equal(t, s.Manifest.Scope, stage.Scope{"d/gone", "e", "never/was", "notes[1]"})
 	equal(t, f.git("diff", "--name-status", "HEAD", s.Tree.String()), "D\td/gone\nM\te/x\nA\te/y\nM\tnotes[1]")
 
-	for scope, code := range map[fsguard.Address]errs.Code{"../x": errs.Invalid, ".git/config": errs.Reserved, "d/.x.part": errs.Reserved} {
+	for scope, code := range map[fsguard.Address]errs.Code{"../x": errs.Invalid, ".git/config": errs.Reserved, "d/.x.sprawl.part": errs.Reserved} {
 		_, err := f.try(repo.Request{Scope: stage.Scope{scope}}, true)
 		equal(t, errs.CodeOf(err), code)
 	}

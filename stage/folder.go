@@ -30,6 +30,9 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 		*e = entry{name: e.name, mode: filemode.Dir, flags: e.flags & (matched | asked | tracked)}
 	}
 	sameNames := e.unchanged(st) && !w.survey.NestedState
+	if r.hasSecretName() {
+		sameNames, at.whole = false, at.whole || w.watched && at.dir != nil
+	}
 	if at.dir != nil {
 		e.perm = uint16(st.Perm)
 	}
@@ -65,6 +68,7 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 		return nil
 	}
 	r.entries = slices.DeleteFunc(r.entries, func(e entry) bool { return !e.exists() })
+	w.maskNames(at, r)
 	if err := w.buildTree(at, r, e); err != nil {
 		return err
 	}
@@ -98,7 +102,7 @@ func (w *walker) enter(at *place, r *record, e *entry, sameNames bool) (Reason, 
 		if (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.survey.Generated && !w.tracked(at.parent, e, true) {
 			return Generated, nil
 		}
-		r.nested, r.head = false, pack.ID{}
+		r.nested, r.head, r.operation = false, pack.ID{}, ""
 		if has(".git") {
 			if why := w.enterNested(at, r); why != "" {
 				return why, nil
@@ -146,7 +150,7 @@ func (w *walker) list(at *place, r *record) (hasGit bool, err error) {
 		for len(old) > 0 && old[0].name < name {
 			old = old[1:]
 		}
-		if len(old) > 0 && old[0].name == name {
+		if len(old) > 0 && old[0].name == name && !old[0].is(secretName) {
 			entries = append(entries, old[0])
 		} else {
 			entries = append(entries, entry{name: name})

@@ -54,6 +54,15 @@ func (h *holdings) hasTree(at *place, id pack.ID) (bool, error) {
 	return slices.Contains(ids, id), err
 }
 
+// hasName reports whether a base has anything by that name in the folder at.
+func (h *holdings) hasName(at *place, name string) (bool, error) {
+	folders, err := h.baseFolders(at)
+	return slices.ContainsFunc(folders, func(entries []pack.Entry) bool {
+		_, found := workspace.FindEntry(entries, name)
+		return found
+	}), err
+}
+
 // versions returns the blobs that the previous checkpoint and the bases have
 // at the path of old.
 func (h *holdings) versions(at *place, old *entry) ([]pack.ID, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -79,9 +80,11 @@ func (w *walker) openTop(previous Manifest) (state indexState, err error) {
 			w.cache.Index = stamp
 		}
 	}
-	w.top.sparse = w.cache.Sparse
-	w.top.key = fingerprint(w.top.rules, []byte(state.Entries), w.s.Head.Commit[:])
-	return state, nil
+	// With no sparse checkout, skip-worktree only hides an ordinary file from git.
+	sparse, err := w.s.Git.Config.Bool("core.sparseCheckout", false)
+	w.top.sparse = sparse && w.cache.Sparse
+	w.top.key = fingerprint(w.top.rules, []byte(state.Entries), w.s.Head.Commit[:], strconv.AppendBool(nil, sparse))
+	return state, err
 }
 
 func headText(head gitdir.Head) string {
@@ -140,13 +143,18 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 		entries = append(entries, gitdir.IndexEntry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
 	}
 	for _, e := range index.Entries {
-		if e.Stage != 0 {
+		if e.Stage != 0 || e.IntentToAdd {
 			entries = append(entries, e)
 		}
 	}
 	seen := map[pack.ID]bool{}
 	for _, e := range entries {
-		if !e.Mode.IsFile() {
+		found, err := w.scanStagedName(e, head)
+		if err != nil {
+			return nil, nil, err
+		}
+		findings = append(findings, found...)
+		if !e.Mode.IsFile() || e.IntentToAdd || len(found) > 0 {
 			continue
 		}
 		if has, err := w.s.Objects.Has(e.ID); err != nil {
@@ -158,13 +166,24 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 			staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: e.ID})
 		}
 		seen[e.ID] = true
-		found, err := w.scanStaged(e, head, captured)
-		if err != nil {
+		if found, err = w.scanStaged(e, head, captured); err != nil {
 			return nil, nil, err
 		}
 		findings = append(findings, found...)
 	}
 	return staged, findings, nil
+}
+
+// scanStagedName finds a token in a path that the index has and head does not.
+func (w *walker) scanStagedName(staged gitdir.IndexEntry, head *Snapshot) ([]scan.Finding, error) {
+	path := fsguard.Address(staged.Path)
+	if w.s.Scanner.MaskPath(path) == path {
+		return nil, nil
+	}
+	if e, err := head.entry(path); e.Name != "" || err != nil {
+		return nil, err
+	}
+	return w.s.Scanner.Bytes(path, nil), nil
 }
 
 func (w *walker) scanStaged(staged gitdir.IndexEntry, known ...*Snapshot) ([]scan.Finding, error) {

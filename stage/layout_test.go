@@ -135,9 +135,9 @@ func TestASubmodulesFilesAreStoredAndItsHeadNoted(t *testing.T) {
 	f.write(tree{"sub/inner": "edited"})
 	s := f.agreed()
 	equal(t, f.git("show", s.Tree.String()+":sub/inner"), "edited")
-	heads, err := s.NestedHeads()
+	heads, err := s.Nested()
 	ok(t, err)
-	equal(t, heads, map[fsguard.Address]string{"sub": f.git("-C", "sub", "rev-parse", "HEAD")})
+	equal(t, heads, map[fsguard.Address]stage.NestedState{"sub": {Head: f.git("-C", "sub", "rev-parse", "HEAD")}})
 
 	f.git("submodule", "-q", "deinit", "-f", "sub")
 	equal(t, f.node(f.agreed(), "sub").Kind, stage.Folder)

@@ -8,8 +8,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// look brings one entry up to date. This is the exclusion table: whatever is
-// not stored leaves here with its reason. Slow work joins wg.
+// look brings one entry up to date. Slow work joins wg.
 func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 	var st fsguard.Stat
 	var err error
@@ -22,7 +21,7 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 	f := at.focus.child(e.name)
 	reread := w.watched && f.isNamed() || w.cache.doubts(st)
 	// The common case by far: a file that is as it was.
-	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && (at.sameGit || at.repo.fileMode && !e.is(matched|underLFS)) && !reread && !w.surveying {
+	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && at.sameGit && !reread && !w.surveying {
 		return
 	}
 	before := *e
@@ -53,14 +52,13 @@ func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
 			*e = entry{name: e.name}
 		}
 	default:
+		if err := w.judgeName(at, e, st); err != nil {
+			w.fail(err)
+		}
 		why := w.exclusion(at, e, st)
 		switch {
 		case why != "":
-			e.mode = filemode.Regular
-			if st.Kind == fsguard.Folder || st.Kind == fsguard.Junction {
-				e.mode = filemode.Dir
-			}
-			e.leaveOut(why)
+			w.exclude(at, e, st, why)
 		case st.Kind == fsguard.Folder && e.slight(st):
 			if err := w.descend(at, e, st); err != nil {
 				w.fail(err)
@@ -82,31 +80,6 @@ func (at *place) noteChange(e *entry, before entry) {
 	if *e != before || e.fresh != nil {
 		at.changed.Store(true)
 	}
-}
-
-// exclusion returns the reason to leave a path out that its name and kind give.
-func (w *walker) exclusion(at *place, e *entry, st fsguard.Stat) Reason {
-	folder := st.Kind == fsguard.Folder
-	another := !e.exists() || e.is(sparse) || e.why() == Unreadable || e.why() == Forgotten || folder != (e.mode == filemode.Dir)
-	if !at.sameGit || another {
-		e.set(asked|tracked, false)
-	}
-	if !at.sameRules || another {
-		e.set(matched, at.ignored || w.matches(at, e.name, folder))
-	}
-	switch {
-	case e.is(matched) && !w.tracked(at, e, folder):
-		return Ignored
-	case st.Kind == fsguard.Junction:
-		return Junction
-	case st.Kind == fsguard.Special:
-		return Special
-	case folder && (e.name == "node_modules" || e.name == "__pycache__") && !w.survey.Generated && !w.tracked(at, e, true):
-		return Generated
-	case !fsguard.Skipped(e.name) && fsguard.CheckName(e.name, st.Kind == fsguard.Link) != nil:
-		return Unreadable
-	}
-	return ""
 }
 
 // stillTrue reports whether the verdict on a file's content stands unread.

@@ -10,8 +10,9 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 )
 
-// manifestVersion is the format of a manifest and its notes.
-const manifestVersion = 1
+// manifestVersion is the format of a manifest and its notes. Version 1 has no
+// Root or Operation, and is silent on every [fsguard.Temporary] name.
+const manifestVersion = 2
 
 // Self is the Head of a checkpoint that is itself the first commit.
 const Self = "self"
@@ -24,7 +25,11 @@ type Manifest struct {
 	Scope     Scope  `json:"scope,omitempty"`
 	Head      string `json:"head,omitempty"`   // HEAD's commit, [Self], or "" if unborn
 	Branch    string `json:"branch,omitempty"` // a full ref name; "" if detached
+	// Operation is the merge, rebase or the like under way: its name, a space and
+	// a digest of how far it has come.
+	Operation string `json:"operation,omitempty"`
 	Index     Index  `json:"index"`
+	Root      Perm   `json:"root,omitempty"` // the root folder's permissions; 0 if unknown
 	// Umask gives the permissions of every path that no note speaks of.
 	Umask Perm   `json:"umask"`
 	Notes string `json:"notes,omitempty"` // their digest
@@ -68,7 +73,7 @@ func (p Perm) usual(executable bool) Perm {
 // A Reason says why a path is not fully covered.
 type Reason string
 
-// The reasons. All but Ignored and Worktree lower a checkpoint's grade.
+// The reasons. All but Ignored, Temporary and Worktree lower a checkpoint's grade.
 const (
 	Ignored    Reason = "excluded_ignored"
 	Generated  Reason = "excluded_generated"
@@ -78,6 +83,8 @@ const (
 	Special    Reason = "excluded_special"
 	Unreadable Reason = "unreadable"
 	Worktree   Reason = "excluded_worktree"
+	// Temporary marks what the strict policy takes for an unfinished write.
+	Temporary Reason = "excluded_temporary"
 	// Forgotten marks what was purged from the checkpoint after it was made.
 	Forgotten Reason = "excluded_forgotten"
 	// Nested marks a repository whose files are stored and whose history is not.
@@ -85,7 +92,7 @@ const (
 )
 
 // LowersGrade reports whether the owner might have expected the path covered.
-func (r Reason) LowersGrade() bool { return r != Ignored && r != Worktree }
+func (r Reason) LowersGrade() bool { return r != Ignored && r != Temporary && r != Worktree }
 
 // An Exclusion is a path that a capture did not fully cover.
 type Exclusion struct {
@@ -104,9 +111,11 @@ type note struct {
 	Size   int64  `json:"size,omitempty"`
 	Mtime  int64  `json:"mtime,omitempty"`
 	Head   string `json:"head,omitempty"` // of a nested repository
-	Sparse bool   `json:"sparse,omitempty"`
-	LFS    bool   `json:"lfs,omitempty"`
-	Perm   *Perm  `json:"perm,omitempty"`
+	// Operation is under way there; see [Manifest].
+	Operation string `json:"operation,omitempty"`
+	Sparse    bool   `json:"sparse,omitempty"`
+	LFS       bool   `json:"lfs,omitempty"`
+	Perm      *Perm  `json:"perm,omitempty"`
 	// Files and Programs replace the umask's permissions for the plain and the
 	// executable files directly in this folder.
 	Files    *Perm `json:"files,omitempty"`

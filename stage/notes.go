@@ -29,7 +29,7 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 		self.Folder, self.Perm = e.id.IsZero(), unusual(Perm(e.perm), umask.usual(true))
 	}
 	if r.nested {
-		self.Reason = Nested
+		self.Reason, self.Operation = Nested, r.operation
 		if !r.head.IsZero() {
 			self.Head = r.head.String()
 		}
@@ -43,6 +43,9 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 		switch e := &r.entries[i]; {
 		case e.reason != 0:
 			n = note{Reason: e.why(), Folder: e.mode == filemode.Dir, Size: e.stamp.size, Mtime: e.stamp.mtime}
+			if e.is(closed) {
+				n.Perm = new(Perm(e.perm))
+			}
 		case e.is(sparse):
 			n.Sparse = true
 		case e.mode == filemode.Executable:

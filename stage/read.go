@@ -73,6 +73,9 @@ func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
 		return errUnread
 	}
 	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
+	// A write to a page that is mapped and already dirty moves no time. Whoever
+	// maps the file after this does move it.
+	e.set(trusted, e.is(trusted) && !f.InUse())
 	filter := w.filterOf(at, e.name)
 	if e.set(underLFS, filter == lfsFilter); e.is(underLFS) && !w.surveying {
 		if stored, err := w.storePointer(at, e, f, c.st); stored || err != nil {

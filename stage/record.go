@@ -28,6 +28,7 @@ type recordHead struct {
 	nested               bool    // a repository of its own
 	sparse               bool    // the index has skip-worktree entries below
 	head                 pack.ID // of the nested repository
+	operation            string  // under way there
 }
 
 // An entry is one name in a folder. The zero mode with no reason means that
@@ -68,6 +69,8 @@ const (
 	tracked
 	// volatile: it, or something below it, can change unseen by a watcher.
 	volatile
+	secretName // a token is in its name, which no commit or checkpoint has yet
+	closed     // unreadable for its own mode, which perm has
 )
 
 func (e *entry) is(f flags) bool { return e.flags&f != 0 }
@@ -92,10 +95,10 @@ func (e *entry) unchanged(st fsguard.Stat) bool {
 	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
 }
 
-const reasonCount = 10
+const reasonCount = 11
 
 func reasons() [reasonCount]Reason {
-	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten}
+	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary}
 }
 
 func (e *entry) why() Reason { return reasons()[e.reason] }
@@ -103,14 +106,14 @@ func (e *entry) why() Reason { return reasons()[e.reason] }
 // leaveOut keeps of e only what a note on it, or the next walk, needs.
 func (e *entry) leaveOut(why Reason) {
 	all := reasons()
-	out := entry{name: e.name, mode: e.mode, flags: e.flags & (matched | asked | tracked), reason: uint8(slices.Index(all[:], why))}
+	out := entry{name: e.name, mode: e.mode, flags: e.flags & (matched | asked | tracked | secretName), reason: uint8(slices.Index(all[:], why))}
 	if why == Large || why == Sensitive {
 		out.stamp, out.perm = e.stamp, e.perm
 		out.flags |= e.flags & (trusted | volatile)
 	}
 	// These verdicts can change, or a strict capture must repeat them, with no
 	// event on the path.
-	if why == Sensitive || why == Generated || why == Unreadable || why == Worktree {
+	if why == Sensitive || why == Generated || why == Unreadable || why == Worktree || e.is(secretName) {
 		out.flags |= volatile
 	}
 	*e = out

@@ -43,7 +43,7 @@ func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repositor
 
 // settings is a fingerprint of the choices that verdicts depend on.
 func (w *walker) settings() uint64 {
-	return fingerprint(0, fmt.Appendf(nil, "%d %q %v %v", w.s.Limits.FileSize, w.s.Allow, w.s.Rules, w.survey))
+	return fingerprint(0, fmt.Appendf(nil, "%d %q %v %v %v", w.s.Limits.FileSize, w.s.Allow, w.s.Rules, w.survey, w.SkipTemporary))
 }
 
 // path returns the path of a name in the folder at, as the repository has it.
@@ -69,7 +69,8 @@ func (w *walker) enterNested(at *place, r *record) Reason {
 		return Worktree
 	default:
 		head, _ := git.Head() // noted as having none
-		r.head = head.Commit
+		operation, _ := git.Operation()
+		r.head, r.operation = head.Commit, operation.String()
 	}
 	if err == nil {
 		at.repo, err = w.newRepository(git, at.addr)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/scan"
 )
 
 // A Scope is the files and folders that a capture covers, taken literally. An
@@ -66,6 +67,18 @@ func (s Scope) Spelled(root *fsguard.Root) (Scope, error) {
 		}
 	}
 	return clean.Clean()
+}
+
+// Masked widens each path with a token in it to the folder above that name, so
+// that the scope can be recorded.
+func (s Scope) Masked(scanner *scan.Scanner) (Scope, error) {
+	masked := slices.Clone(s)
+	for i := range masked {
+		for scanner.MaskPath(masked[i]) != masked[i] {
+			masked[i] = masked[i].Dir()
+		}
+	}
+	return masked.Clean()
 }
 
 // Direct returns errs.Alias if a link stands on the way to one of the paths. A

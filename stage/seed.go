@@ -31,7 +31,7 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 		}
 		self := notes.at(at)
 		r := &record{entries: make([]entry, len(tree))}
-		r.nested = self.Reason == Nested
+		r.nested, r.operation = self.Reason == Nested, self.Operation
 		r.head, _ = pack.ParseID(self.Head) // zero if there is none
 		for i, t := range tree {
 			r.entries[i] = entry{name: t.Name, mode: t.Mode, id: t.ID}
@@ -51,6 +51,10 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 			if own.leftOut() {
 				child.stamp = stamp{size: own.Size, mtime: own.Mtime}
 				child.leaveOut(own.Reason)
+				if own.Perm != nil {
+					child.perm = uint16(*own.Perm)
+					child.set(closed, true)
+				}
 			} else if child.entered() {
 				if err := seed(child, path); err != nil {
 					return err

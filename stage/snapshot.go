@@ -89,14 +89,15 @@ const (
 // A Node is one address in a snapshot. Equal nodes are the same state.
 type Node struct {
 	Kind Kind
-	ID   pack.ID // the blob of a File or Link
-	Perm Perm    // of a File or Folder
+	ID   pack.ID // the blob of a File or Link; what the index has for a Sparse one
+	Perm Perm    // of a File or Folder, or of what is Closed
 	LFS  bool    // the blob is a pointer to the file's content
 
 	// These describe what was left out.
 	Reason      Reason
 	IsFolder    bool
 	Inside      bool  // it is a folder above this address that was left out
+	Closed      bool  // only its own mode makes it unreadable
 	Size, Mtime int64 // of a large or sensitive file
 }
 
@@ -115,7 +116,7 @@ func (s *Snapshot) Node(a fsguard.Address) (Node, error) {
 
 func (s *Snapshot) nodeAt(a fsguard.Address, notes noteList) (Node, error) {
 	if a == "" {
-		return Node{Kind: Folder}, nil
+		return Node{Kind: Folder, Perm: s.Manifest.Root}, nil
 	}
 	for above := a.Dir(); above != "" && len(notes) > 0; above = above.Dir() {
 		if n := notes.at(above); n.Sparse {
@@ -125,6 +126,9 @@ func (s *Snapshot) nodeAt(a fsguard.Address, notes noteList) (Node, error) {
 		}
 	}
 	e, err := s.entry(a)
+	if s.Manifest.Version == 1 && e.Name == "" && slices.ContainsFunc(strings.Split(string(a), "/"), fsguard.Temporary) {
+		return Node{Kind: LeftOut, Reason: Temporary, Inside: true}, err
+	}
 	return s.node(e, notes.at(a), notes.at(a.Dir())), err
 }
 
@@ -137,10 +141,12 @@ func (s *Snapshot) node(e pack.Entry, own, folder note) Node {
 		return s.Manifest.Umask.usual(executable)
 	}
 	switch {
+	case own.leftOut() && own.Perm != nil:
+		return Node{Kind: LeftOut, Reason: own.Reason, IsFolder: own.Folder, Closed: true, Perm: *own.Perm}
 	case own.leftOut():
 		return Node{Kind: LeftOut, Reason: own.Reason, IsFolder: own.Folder, Size: own.Size, Mtime: own.Mtime}
 	case own.Sparse:
-		return Node{Kind: Sparse}
+		return Node{Kind: Sparse, ID: e.ID}
 	case own.Folder, e.Mode == filemode.Dir, e.Mode == filemode.Submodule:
 		return Node{Kind: Folder, Perm: perm(true, nil)}
 	case e.Mode == filemode.Empty:
@@ -233,16 +239,19 @@ func (s *Snapshot) Excluded() ([]Exclusion, error) {
 	return excluded, err
 }
 
-// NestedHeads returns the HEAD commit of each nested repository, by folder.
-func (s *Snapshot) NestedHeads() (map[fsguard.Address]string, error) {
+// A NestedState is where a nested repository stands.
+type NestedState struct{ Head, Operation string }
+
+// Nested returns the state of each nested repository, by folder.
+func (s *Snapshot) Nested() (map[fsguard.Address]NestedState, error) {
 	notes, err := s.notes()
-	heads := map[fsguard.Address]string{}
+	states := map[fsguard.Address]NestedState{}
 	for _, n := range notes {
 		if n.Reason == Nested {
-			heads[n.Path] = n.Head
+			states[n.Path] = NestedState{n.Head, n.Operation}
 		}
 	}
-	return heads, err
+	return states, err
 }
 
 // Files returns the files and links that are stored in scope, in byte order.

@@ -69,7 +69,7 @@ func (w *walker) skippedIn(folder fsguard.Address, trees workspace.Trees) ([]pac
 	}
 	var skipped []gitdir.IndexEntry
 	for _, e := range index.Under(string(folder)) {
-		if committed, secret := clean[fsguard.Address(e.Path)]; secret {
+		if committed, secret := clean[w.s.Scanner.MaskPath(fsguard.Address(e.Path))]; secret {
 			e.Mode, e.ID = committed.Mode, committed.ID
 		}
 		if e.SkipWorktree && !e.ID.IsZero() {

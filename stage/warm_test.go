@@ -56,6 +56,26 @@ func TestAVerdictFallsWithWhatItRestedOn(t *testing.T) {
 			f.capture("d/e/y")
 			f.move("away", "d")
 		}, ".gitignore d/e/y d/e/z d/x"},
+		"a file is committed between two spells of being ignored": {func(f *fixture) {
+			for _, change := range []func(){
+				func() { f.write(tree{".gitignore": "x\n"}) }, func() { f.write(tree{".gitignore": ""}) },
+				func() { f.git("add", "d/x") }, func() { f.write(tree{".gitignore": "x\n"}) },
+			} {
+				change()
+				settle()
+				f.capture()
+			}
+		}, ".gitignore d/e/y d/e/z d/x"},
+		"a file is untracked between two spells of being ignored": {func(f *fixture) {
+			for _, change := range []func(){
+				func() { f.git("add", "d/x") }, func() { f.write(tree{".gitignore": "x\n"}) }, func() { f.write(tree{".gitignore": ""}) },
+				func() { f.git("rm", "--cached", "d/x") }, func() { f.write(tree{".gitignore": "x\n"}) },
+			} {
+				change()
+				settle()
+				f.capture()
+			}
+		}, ".gitignore d/e/y d/e/z"},
 		"a secret is allowed": {func(f *fixture) {
 			f.write(tree{".env": "A=1"})
 			settle()

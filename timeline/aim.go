@@ -40,6 +40,7 @@ func (j *journey) plan(live *stage.Snapshot) (plan *restore.Plan, err error) {
 	if err == nil && plan == nil {
 		j.target = move.Target
 		move.FilesOnly, move.Discard, move.Resume = j.FilesOnly, j.Discard, resume
+		move.OpenClosed = true
 		plan, err = restore.NewPlan(j.ctx, j.tx, live, move)
 	}
 	if refused, ok := errors.AsType[*ConflictError](err); ok && errs.CodeOf(err) == errs.Conflict {
@@ -148,10 +149,31 @@ func (j *journey) aimAtStep(live *stage.Snapshot) (move restore.Move, err error)
 			move.Goals[i].Want, move.Goals[i].Expect = g.Expect, g.Want
 		}
 	}
+	if err := j.recloseOpened(&move); err != nil {
+		return move, err
+	}
 	if e.index {
 		move.Index = &expected.Manifest.Index
 	}
 	return move, j.contest(d, move.Goals, live)
+}
+
+// recloseOpened aims a redo by the undo itself, if that opened closed paths. The
+// step's own checkpoint could not see into them.
+func (j *journey) recloseOpened(move *restore.Move) error {
+	if j.Kind != Redo {
+		return nil
+	}
+	undo, err := j.lookup(record.Stacks(j.who.Run))
+	if err == nil {
+		undo, err = j.findStep(undo.Stacks.Redo)
+	}
+	if err != nil || len(undo.Widened) == 0 {
+		return err
+	}
+	e, err := j.effectOf(undo, nil)
+	move.Goals = restore.Reverse(e.deltas)
+	return err
 }
 
 // contest marks the paths that an overlapping step changed too. Checkpoints

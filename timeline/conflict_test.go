@@ -35,9 +35,9 @@ func TestAnyConflictMeansNothingIsWritten(t *testing.T) {
 		"large in folder": {replace("b", tree{"b/w": large}), conflicts{"b": restore.ExternalChange}},
 		"made a link":     {replace("b", tree{"b": "-> d/a"}), conflicts{"b": restore.RedirectedPath}},
 		"parent a link":   {replace("d", tree{"e/a": "new", "d": "-> e"}), conflicts{"d/a": restore.RedirectedPath}},
-		"hard linked":     {func(f *fixture) { ok(f, os.Link(f.path("b"), f.path("twin"))) }, conflicts{"b": restore.RedirectedPath}},
-		"committed":       {func(f *fixture) { f.git("commit -qam more") }, conflicts{"": restore.CommitDrift}},
-		"switched":        {func(f *fixture) { f.git("switch -qc other") }, conflicts{"": restore.BranchDrift}},
+
+		"committed": {func(f *fixture) { f.git("commit -qam more") }, conflicts{"": restore.CommitDrift}},
+		"switched":  {func(f *fixture) { f.git("switch -qc other") }, conflicts{"": restore.BranchDrift}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{"d/a": "old", "b": "old"})

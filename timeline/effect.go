@@ -14,6 +14,7 @@ type effect struct {
 	before, after *stage.Snapshot
 	deltas        []stage.Delta
 	index         bool // it changed what is staged
+	operation     bool // it began, advanced or ended one of git's
 }
 
 // effectOf compares a step's checkpoints. For one that has no checkpoint after
@@ -27,7 +28,7 @@ func (o *op) effectOf(d *stepData, now *stage.Snapshot) (e effect, err error) {
 		e.after = saved.Snapshot
 	}
 	var covered []stage.Scope
-	for _, id := range append([]string{d.Before}, d.Widened...) {
+	for i, id := range append([]string{d.Before}, d.Widened...) {
 		saved, err := o.tx.Load(id)
 		if err != nil {
 			return e, err
@@ -36,6 +37,12 @@ func (o *op) effectOf(d *stepData, now *stage.Snapshot) (e effect, err error) {
 		deltas, err := restore.Within(saved.Snapshot, e.after, scope)
 		if err != nil {
 			return e, err
+		}
+		if i > 0 && d.Request != "" {
+			if e.deltas, err = withOpened(e.deltas, deltas, saved.Snapshot); err != nil {
+				return e, err
+			}
+			continue
 		}
 		// The earliest checkpoint that covers a path has its true "before".
 		e.deltas = append(e.deltas, slices.DeleteFunc(deltas, func(d stage.Delta) bool {
@@ -49,14 +56,35 @@ func (o *op) effectOf(d *stepData, now *stage.Snapshot) (e effect, err error) {
 	// leaves belongs to that commit.
 	then, later := e.before.Manifest, e.after.Manifest
 	e.index = len(d.Scope) == 0 && then.Head == later.Head && then.Index.Entries != later.Index.Entries
+	e.operation = len(d.Scope) == 0 && then.Operation != later.Operation
 	return e, nil
+}
+
+// withOpened completes a travel's deltas with those from a checkpoint of the
+// closed paths that it opened. Each was as that has it, but for its mode.
+func withOpened(deltas, inside []stage.Delta, opened *stage.Snapshot) (all []stage.Delta, err error) {
+	scope := opened.Manifest.Scope
+	for _, d := range deltas {
+		_, named := slices.BinarySearch(scope, d.Path)
+		if named {
+			perm := d.From.Perm
+			if d.From, err = opened.Node(d.Path); err != nil {
+				return nil, err
+			}
+			d.From.Perm = perm
+		}
+		if named || !scope.Contains(d.Path) {
+			all = append(all, d)
+		}
+	}
+	return append(all, slices.DeleteFunc(inside, func(d stage.Delta) bool { return !scope.Contains(d.Path.Dir()) })...), nil
 }
 
 // counts reports whether a delta is a change worth undoing. All are, except the
 // mere arrival of something that is never saved, such as build output.
 func counts(d stage.Delta) bool {
 	switch {
-	case d.From.Kind == stage.Sparse, d.To.Kind == stage.Sparse:
+	case d.SparseOnly(), d.From.Reason == stage.Temporary && d.To.Kind == stage.Absent:
 		return false
 	case d.From.Kind == stage.Absent && d.To.Kind == stage.LeftOut:
 		return d.To.Reason == stage.Large || d.To.Reason == stage.Sensitive
@@ -70,7 +98,7 @@ func (e effect) changed() (n int) {
 			n++
 		}
 	}
-	if e.index {
+	if e.index || e.operation {
 		n++
 	}
 	return n

@@ -135,6 +135,7 @@ func TestForgetWithholdsASavedIndexThatHasAConflict(t *testing.T) {
 	_, _ = f.tryForget("key")
 	f.git("gc -q --prune=now")
 	f.forget("key")
+	_, _ = gittest.Try(t, f.dir, "merge", "side")
 	equal(t, f.preview(rewindTo(id, fromPresent)).Left[0].Path, ".git/index")
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -123,6 +124,41 @@ func (j *journey) resume() (*stepData, *restore.Plan, error) {
 	return j.resumed, plan, j.sweep(j.resumed)
 }
 
+// apply writes the plan, and then restores what lies in the closed paths that it
+// opened, a level at a time.
+func (j *journey) apply(d *stepData, plan *restore.Plan) error {
+	if err := plan.Apply(j.ctx); err != nil || len(plan.Opened()) == 0 {
+		return err
+	}
+	scope := plan.Opened()
+	saved, err := j.tx.Capture(j.ctx, j.request("", scope), repo.Purpose{Auto: true, Rescue: true})
+	if err != nil {
+		return err
+	}
+	d.Widened = append(d.Widened, saved.ID)
+	if err := errors.Join(j.op.open(d), j.s.Sync()); err != nil {
+		return err
+	}
+	opened, err := j.tx.Previous()
+	if err != nil {
+		return err
+	}
+	deltas, err := restore.Within(j.target, opened.Snapshot, scope)
+	if err != nil {
+		return err
+	}
+	deltas = slices.DeleteFunc(deltas, func(d stage.Delta) bool {
+		stillClosed := d.To.Closed && slices.Contains(scope, d.Path)
+		return stillClosed || !j.target.Manifest.Scope.Touches(d.Path)
+	})
+	move := restore.Move{Target: j.target, Goals: restore.Reverse(deltas), FilesOnly: true, OpenClosed: true}
+	if plan, err = restore.NewPlan(j.ctx, j.tx, opened.Snapshot, move); err != nil {
+		return err
+	}
+	j.trip.Left, j.trip.LeftCount = append(j.trip.Left, plan.Left...), j.trip.LeftCount+plan.LeftCount
+	return j.apply(d, plan)
+}
+
 // finish applies the plan and closes the step, however that went.
 func (j *journey) finish(d *stepData, plan *restore.Plan) error {
 	// The lease only tells readers that this is no crash; writers wait for us.
@@ -130,7 +166,7 @@ func (j *journey) finish(d *stepData, plan *restore.Plan) error {
 		return err
 	}
 	defer j.release(d.ID)
-	outcome, applyErr := Completed, plan.Apply(j.ctx)
+	outcome, applyErr := Completed, j.apply(d, plan)
 	if applyErr != nil {
 		if outcome = Failed; j.ctx.Err() != nil {
 			outcome = Interrupted

@@ -43,7 +43,7 @@ func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err erro
 			scope = append(scope, beyond[0])
 		}
 	}
-	scope, err = scope.Clean()
+	scope, err = scope.Masked(o.s.Scanner)
 	return scope, outside, err
 }
 

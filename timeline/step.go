@@ -107,7 +107,7 @@ type stepData struct {
 	// Calls are the hook calls that share the step and have not ended.
 	Calls []string `json:"calls,omitempty"`
 	// Widened are later checkpoints, each the "before" of what a call added to
-	// the scope.
+	// the scope, or of the closed paths that a travel opened.
 	Widened []string `json:"widened,omitempty"`
 	// Request is a travel's digest. Only the same request may resume it.
 	Request string `json:"request,omitempty"`

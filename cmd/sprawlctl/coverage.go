@@ -24,6 +24,7 @@ func inWords(why stage.Reason) string {
 		stage.Special:           "a socket, pipe or device",
 		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",
 		stage.Worktree:          "another worktree",
+		stage.Temporary:         "named like another program's unfinished write, which the strict policy skips",
 		stage.Forgotten:         "purged by `sprawlctl forget`",
 		stage.Nested:            "a nested repository: its files are saved, its history is not",
 		timeline.OutsideEffects: "effects outside the workspace are not covered",

@@ -169,6 +169,9 @@ func (p *printer) trip(t *timeline.Trip, most int) {
 			c.Path += "/"
 		}
 		p.change(c.Kind, c.From, c.Path)
+		if c.BreaksLink {
+			p.line("    %s", p.paint(dim, "its hard link is broken: the other names keep their content"))
+		}
 	}
 	p.more(t.ChangeCount, most)
 	if t.Index {

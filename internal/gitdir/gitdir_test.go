@@ -240,16 +240,16 @@ func TestSharedRepositoriesGetGitsPermissions(t *testing.T) {
 	}
 }
 
-func TestBusyNamesWhatGitIsInTheMiddleOf(t *testing.T) {
+func TestOperationNamesWhatGitIsInTheMiddleOf(t *testing.T) {
 	root := conflicting(t)
 	patch := git(t, root, "format-patch", "-1", "side", "-o", t.TempDir())
 	for _, command := range [][]string{
 		{"merge", "side"}, {"rebase", "side"}, {"rebase", "--apply", "side"},
 		{"cherry-pick", "side"}, {"revert", "side"}, {"am", patch},
 	} {
-		same(t, "at rest", must(opened(t, root).Busy()), "")
+		same(t, "at rest", must(opened(t, root).Operation()).Name, "")
 		_, _ = gittest.Try(t, root, command...)
-		same(t, "operation", must(opened(t, root).Busy()), command[0])
+		same(t, "operation", must(opened(t, root).Operation()).Name, command[0])
 		git(t, root, command[0], "--abort")
 	}
 }

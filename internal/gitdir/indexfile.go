@@ -68,7 +68,7 @@ func (d *Dir) LockIndex(ctx context.Context, wait time.Duration, next RawIndex) 
 	if err := d.provideShared(next); err != nil {
 		return nil, err
 	}
-	l, err := newLocker(d.Common.Replacing(d.Git.Path(indexName)), next.Data)
+	l, err := newLocker(d.Common.Replacing(d.Git.Path(indexName)), next.Data, next.safeTime())
 	if err != nil {
 		return nil, err
 	}

@@ -27,15 +27,16 @@ const (
 
 // A draft is a synced file in draftFolder.
 type draft struct {
-	common  *fsguard.Store
-	name    string
-	content []byte
+	common   *fsguard.Store
+	name     string
+	content  []byte
+	modified time.Time // zero is the present
 }
 
 func draftName() string { return draftFolder + "/" + rand.Text() }
 
-func newDraft(common *fsguard.Store, content []byte) (*draft, error) {
-	f := &draft{common, draftName(), content}
+func newDraft(common *fsguard.Store, content []byte, modified time.Time) (*draft, error) {
+	f := &draft{common, draftName(), content, modified}
 	err := f.writeAs(f.name)
 	if absent(err) {
 		err = common.MakeDirs(draftFolder)
@@ -46,20 +47,6 @@ func newDraft(common *fsguard.Store, content []byte) (*draft, error) {
 	return f, err
 }
 
-// newLockDraft also makes the draft's name durable, or a power cut could keep
-// a lock and lose the proof that it is ours.
-func newLockDraft(common *fsguard.Store, content []byte) (*draft, error) {
-	f, err := newDraft(common, content)
-	if err != nil {
-		return nil, err
-	}
-	if err := common.SyncDir(draftFolder); err != nil {
-		f.discard()
-		return nil, err
-	}
-	return f, nil
-}
-
 // writeAs creates name with f's content, or leaves nothing.
 func (f *draft) writeAs(name string) error {
 	file, err := f.common.OpenHandle(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -68,6 +55,9 @@ func (f *draft) writeAs(name string) error {
 	}
 	if len(f.content) > 0 {
 		_, err = file.Write(f.content)
+		if err == nil && !f.modified.IsZero() {
+			err = file.SetModified(f.modified)
+		}
 		if err == nil {
 			err = file.Sync()
 		}
@@ -113,9 +103,18 @@ type locker struct {
 	held map[string]bool
 }
 
-func newLocker(common *fsguard.Store, content []byte) (*locker, error) {
-	f, err := newLockDraft(common, content)
-	return &locker{f, map[string]bool{}}, err
+// newLocker also makes the draft's name durable, or a power cut could keep a
+// lock and lose the proof that it is ours.
+func newLocker(common *fsguard.Store, content []byte, modified time.Time) (*locker, error) {
+	f, err := newDraft(common, content, modified)
+	if err != nil {
+		return nil, err
+	}
+	if err := common.SyncDir(draftFolder); err != nil {
+		f.discard()
+		return nil, err
+	}
+	return &locker{f, map[string]bool{}}, nil
 }
 
 // lock takes git's lock on target, or fails with [errs.Busy] after wait.

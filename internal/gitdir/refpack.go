@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -112,7 +113,7 @@ func (d *Dir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
 
 // lockPacked returns a locker that holds git's lock on packed-refs.
 func (d *Dir) lockPacked(ctx context.Context) (*locker, error) {
-	l, err := newLocker(d.Common, nil)
+	l, err := newLocker(d.Common, nil, time.Time{})
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +149,7 @@ func (d *Dir) editPacked(drop []string, add []Ref) error {
 	if err != nil || content == nil {
 		return err
 	}
-	f, err := newDraft(d.Common, content)
+	f, err := newDraft(d.Common, content, time.Time{})
 	if err != nil {
 		return err
 	}

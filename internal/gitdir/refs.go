@@ -249,22 +249,6 @@ func walkFiles(s *fsguard.Store, dir string, visit func(name string, st fsguard.
 	return nil
 }
 
-// Busy names the operation that git is in the middle of: "merge", "rebase",
-// "cherry-pick", "revert", "am" or "".
-func (d *Dir) Busy() (string, error) {
-	for _, sign := range [...]struct{ file, operation string }{
-		{"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"}, {"rebase-merge", "rebase"},
-		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
-	} {
-		if st, err := d.Git.Info(sign.file); err != nil {
-			return "", err
-		} else if st.Kind != fsguard.Missing {
-			return sign.operation, nil
-		}
-	}
-	return "", nil
-}
-
 // Shallow returns the commits whose parents a shallow clone lacks.
 func (d *Dir) Shallow() ([]plumbing.Hash, error) {
 	data, err := d.Common.ReadFile("shallow")
@@ -280,4 +264,11 @@ func (d *Dir) Shallow() ([]plumbing.Hash, error) {
 		ids = append(ids, id)
 	}
 	return ids, nil
+}
+
+// Partial reports whether the repository is a partial clone, which lacks objects
+// by design.
+func (d *Dir) Partial() (bool, error) {
+	packs, err := d.Objects.Names("pack")
+	return slices.ContainsFunc(packs, func(name string) bool { return strings.HasSuffix(name, ".promisor") }), err
 }

@@ -48,7 +48,7 @@ func (d *Dir) UpdateRef(ctx context.Context, name string, old, next plumbing.Has
 			return err
 		}
 	}
-	l, err := newLocker(d.Common, []byte(next.String() + "\n"))
+	l, err := newLocker(d.Common, []byte(next.String()+"\n"), time.Time{})
 	if err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (d *Dir) PreparePin(name string, id plumbing.Hash) (*Pin, error) {
 	if err := checkWrite(name, id); err != nil {
 		return nil, err
 	}
-	f, err := newDraft(d.Common, []byte(id.String() + "\n"))
+	f, err := newDraft(d.Common, []byte(id.String()+"\n"), time.Time{})
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -94,8 +93,8 @@ func (v *verifier) blame(ctx context.Context, users map[pack.ID][]string, bad ma
 // excusePromised drops from bad what a partial clone lacks by design: objects of
 // the owner's history, which git fetches on demand.
 func (v *verifier) excusePromised(ctx context.Context, bases []pack.ID, bad map[pack.ID]string, shallow []pack.ID) error {
-	packs, err := v.Git.Objects.Names("pack")
-	if err != nil || !slices.ContainsFunc(packs, func(name string) bool { return strings.HasSuffix(name, ".promisor") }) {
+	partial, err := v.Git.Partial()
+	if err != nil || !partial {
 		return err
 	}
 	_, err = v.Objects.Reachable(ctx, pack.Walk{

@@ -15,7 +15,7 @@
  * @typedef {{path: string, kind: string, from?: string, added: number, removed: number, binary: boolean}} Change
  * @typedef {{changes: Change[], more: boolean}} Changes
  * @typedef {{path: string, kind: string, detail: string}} Conflict
- * @typedef {{changes: {path: string, kind: string, from?: string, folder?: boolean}[], change_count: number,
+ * @typedef {{changes: {path: string, kind: string, from?: string, folder?: boolean, breaks_link?: boolean}[], change_count: number,
  *   conflicts: Conflict[], conflict_count: number, left: {path: string, reason: string, lost: boolean}[],
  *   left_count: number, index: boolean, digest: string, cursor: string, target: string, subject?: Step, step?: string}} Trip
  * @typedef {{dir: string, run: string, left: Exclusion[]}} Fork

@@ -143,7 +143,7 @@ function ways(kind, trip, choices, changed) {
   return [
     (from_present || (kind === "rewind" && found("external_change").length > 0)) &&
       choice("from-present", say().fromPresent, from_present, () => (choices.from_present = !choices.from_present)),
-    (files_only || found("dirty_index", "commit_drift", "branch_drift").length > 0) &&
+    (files_only || found("dirty_index", "commit_drift", "branch_drift", "operation_drift").length > 0) &&
       choice("files-only", say().filesOnly, files_only, () => (choices.files_only = !choices.files_only)),
     ...[...unsavable].sort().map((path, i) => choice(`discard-${i}`, say().discard(visible(path)), discard.includes(path), () => {
       choices.discard = choices.discard.includes(path) ? choices.discard.filter((other) => other !== path) : [...choices.discard, path];
@@ -160,7 +160,7 @@ function effects(trip, choices) {
   return [
     trip.change_count > 0 && el("h3", "", blocked ? say().wouldChange : say().willChange(trip.change_count)),
     trip.change_count === 0 && !blocked && el("p", "", say().nothingToDo),
-    el("ul", "writes", ...trip.changes.map((change) => el("li", "", tag(word(say().verbs, change.kind), change.kind), pathOf(change))), rest(trip.change_count, trip.changes)),
+    el("ul", "writes", ...trip.changes.map((change) => el("li", "", tag(word(say().verbs, change.kind), change.kind), pathOf(change), change.breaks_link && el("span", "", say().breaksLink))), rest(trip.change_count, trip.changes)),
     trip.index && el("p", "", say().index),
     trip.left_count > 0 && el("div", "note partial", el("h3", "", say().left), el("ul", "", ...left, rest(trip.left_count, left))),
     gaps(caveats, []),

@@ -1,0 +1,103 @@
+//go:build unix
+
+package timeline_test
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// shell is a step that runs a script.
+func (f *fixture) shell(script string) *timeline.StepResult {
+	f.Helper()
+	return f.step(func() {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = f.dir
+		if out, err := cmd.CombinedOutput(); err != nil {
+			f.Fatalf("%v\n%s", err, out)
+		}
+	})
+}
+
+// modes returns the mode of all that can be seen, .git aside.
+func (f *fixture) modes() map[string]fs.FileMode {
+	modes := map[string]fs.FileMode{}
+	_ = filepath.WalkDir(f.dir, func(path string, d fs.DirEntry, _ error) error {
+		if d.Name() == ".git" {
+			return filepath.SkipDir
+		}
+		if info, err := d.Info(); err == nil {
+			modes[path[len(f.dir):]] = info.Mode()
+		}
+		return nil
+	})
+	return modes
+}
+
+func TestAllModesComeBack(t *testing.T) {
+	if gittest.RerunAsUser(t, "^TestAllModesComeBack$") {
+		return
+	}
+	for _, script := range []string{
+		"chmod -R 777 .",
+		"chmod 711 .",
+		"chmod 644 *",
+		"chmod 000 a d",
+		"find * -depth -exec chmod 000 {} +",
+		"echo edited >a; echo edited >d/e/c; rm d/b; echo new >d/new; chmod 200 a; chmod 000 d/e; chmod 644 d",
+		"mkdir -p n/m; echo new >n/m/f; chmod 000 n/m",
+	} {
+		t.Run(script, func(t *testing.T) {
+			f := start(t, tree{"a": "1", "d/b": "1", "d/e/c": "1", ".gitignore": "*.o\n"})
+			f.write(tree{"empty/": "", "d/empty/deeper/": ""})
+			f.edit(tree{"earlier": "stays"})
+			files, before := f.files(), f.modes()
+			f.shell(script)
+			after := f.modes()
+			for range 2 {
+				equal(t, f.undo().LeftCount, 0)
+				equal(t, f.modes(), before)
+				f.holds(files)
+				f.redo()
+				equal(t, f.modes(), after)
+			}
+		})
+	}
+}
+
+func TestWhatWasInAClosedFolderIsSavedBeforeItIsReplaced(t *testing.T) {
+	if gittest.RerunAsUser(t, "^TestWhatWasInAClosedFolder") {
+		return
+	}
+	f := start(t, tree{"d/a": "1"})
+	first := f.checkpoint()
+	f.write(tree{"d/a": "by hand", "d/b": "new"})
+	ok(t, os.Chmod(f.path("d"), 0o600))
+	f.rewind(first)
+	f.holds(tree{"d/a": "1"})
+	f.undo()
+	equal(t, f.modes()["/d"].Perm(), 0o600)
+	ok(t, os.Chmod(f.path("d"), 0o700))
+	f.holds(tree{"d/a": "by hand", "d/b": "new"})
+}
+
+func TestAHardLinkedFileIsReplacedUnderThatNameAlone(t *testing.T) {
+	f := start(t, tree{"a": "1", "b": "1"})
+	outside := filepath.Join(t.TempDir(), "outside")
+	ok(t, os.Link(f.path("a"), outside))
+	ok(t, os.Link(f.path("a"), f.path("twin")))
+	f.shell("echo 2 >>a; ln b new")
+	f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"a": restore.RedirectedPath, "twin": restore.RedirectedPath, "new": restore.RedirectedPath})
+	equal(t, f.undo().Changes, []restore.Change{
+		{Path: "a", Kind: "modify", BreaksLink: true}, {Path: "new", Kind: "delete"}, {Path: "twin", Kind: "modify", BreaksLink: true},
+	})
+	f.holds(tree{"a": "1", "b": "1", "twin": "1"})
+	tree{"outside": "12\n"}.Check(t, filepath.Dir(outside))
+}
