@@ -9,7 +9,8 @@
 // and renamed into place, so a crash leaves the old bytes or the new ones.
 //
 // A [Store] is a folder whose layout the owner chose, such as the git folder.
-// It follows links, and has durable writes, locks and go-git's filesystem.
+// It follows links, and has durable writes and locks. [Store.Filesystem] hands
+// it to go-git.
 //
 // [WithFaults] is the seam at which tests make any of this fail.
 //

@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// A Handle is an open file. It is a billy.File.
+// A Handle is an open file.
 type Handle struct {
 	file   *os.File // named by its absolute path
 	name   string
@@ -109,14 +109,7 @@ func (h *Handle) Stat() (Stat, error) {
 // over a network.
 func (h *Handle) InUse() bool { return hasWriters(h.file) }
 
-// Lock waits for an exclusive advisory lock on the file.
-func (h *Handle) Lock() error {
-	_, err := lockFile(h.file, lockWait)
-	return h.op("lock").failed(err)
-}
-
-// Unlock undoes Lock.
-func (h *Handle) Unlock() error { return h.op("unlock").failed(unlockFile(h.file)) }
+func (h *Handle) unlock() error { return h.op("unlock").failed(unlockFile(h.file)) }
 
 // Close closes the file. A second call returns [fs.ErrClosed].
 func (h *Handle) Close() error {

@@ -83,7 +83,7 @@ func (h *Handle) held() (bool, error) {
 	if err != nil || !free {
 		return err == nil, h.op("lock").failed(err)
 	}
-	return false, h.Unlock()
+	return false, h.unlock()
 }
 
 // Locked reports whether name is locked now. It creates nothing.
@@ -101,5 +101,5 @@ func (s *Store) Locked(name string) (bool, error) {
 // Unlock releases the lock. The file stays.
 func (l *Lock) Unlock() error {
 	// Closing alone would leave the lock with a child between fork and exec.
-	return cmp.Or(l.handle.Unlock(), l.handle.Close())
+	return cmp.Or(l.handle.unlock(), l.handle.Close())
 }

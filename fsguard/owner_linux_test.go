@@ -118,11 +118,11 @@ func TestRootGivesAwayOnlyWhatItCreatesInAUsersFolder(t *testing.T) {
 	give(t, store.Path("public"), 11, 12)
 	ok(t, store.SetPerm("public", 0o1777))
 	for _, name := range []string{"theirs/old", "theirs/link", "theirs/a/file", "public/a/file"} {
-		f, err := store.Create(name)
+		f, err := store.Filesystem().Create(name)
 		ok(t, err)
 		ok(t, f.Close())
 	}
-	ok(t, store.Symlink("../../roots", "theirs/b/link"))
+	ok(t, store.Filesystem().Symlink("../../roots", "theirs/b/link"))
 	ok(t, write(b, "public/b/file", "", stat{}))
 	ok(t, b.Commit())
 	for _, a := range []fsguard.Address{"theirs/a", "theirs/a/file", "theirs/b", "theirs/b/link"} {

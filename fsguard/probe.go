@@ -7,7 +7,7 @@ import "crypto/rand"
 func (s *Store) SupportsLinks() (bool, error) {
 	name := partName(rand.Text())
 	// Only the result counts: Wine reports success and makes no link.
-	_ = s.Symlink("nowhere", name)
+	_ = s.Filesystem().Symlink("nowhere", name)
 	made, _ := s.Info(name)
 	return made.Kind == Link, s.RemoveAll(name)
 }

@@ -105,6 +105,12 @@ func (s *Store) Info(name string) (Stat, error) {
 	return st, op.failed(err)
 }
 
+// Stat is [os.Stat].
+func (s *Store) Stat(name string) (fs.FileInfo, error) { return os.Stat(s.Path(name)) }
+
+// Readlink is [os.Readlink].
+func (s *Store) Readlink(name string) (string, error) { return os.Readlink(s.Path(name)) }
+
 // Names lists a folder in byte order. One that is absent has no names.
 func (s *Store) Names(dir string) ([]string, error) {
 	op := s.op("open", dir)
@@ -218,6 +224,32 @@ func (m *Mapping) Close() error {
 func (s *Store) Link(oldName, newName string) error {
 	op := Op{Name: "link", Path: s.Path(oldName), NewPath: s.Path(newName)}
 	return s.faults.do(op, func() error { return os.Link(op.Path, op.NewPath) })
+}
+
+// Root returns the store's absolute path.
+func (s *Store) Root() string { return s.path }
+
+// MkdirAll is [os.MkdirAll]. Unlike MakeDirs it syncs nothing.
+func (s *Store) MkdirAll(name string, perm fs.FileMode) error {
+	return s.makeDirs(s.Path(name), uint32(perm.Perm()), false)
+}
+
+// Rename renames oldName, replacing a file at newName and creating its parents.
+func (s *Store) Rename(oldName, newName string) error {
+	err := s.rename(oldName, newName, true)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if source, _ := s.Info(oldName); source.Kind == Missing {
+		return err
+	}
+	return s.withParents(newName, false, func() error { return s.rename(oldName, newName, true) })
+}
+
+// Remove removes a file, a link or an empty folder.
+func (s *Store) Remove(name string) error {
+	op := s.op("remove", name)
+	return s.faults.do(op, func() error { return removePath(op.Path) })
 }
 
 // RenameNoReplace renames a file or folder, or fails with [fs.ErrExist].

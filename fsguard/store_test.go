@@ -145,7 +145,7 @@ func TestTouchFreshensButDoesNotCreate(t *testing.T) {
 }
 
 func TestAStoreBehavesAsGoGitExpects(t *testing.T) {
-	s := store(t, nil)
+	s := store(t, nil).Filesystem()
 	f, err := s.TempFile("tmp", "pack_")
 	ok(t, err)
 	_, err = io.WriteString(f, "one")

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/go-git/go-billy/v5"
+
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
@@ -16,7 +18,7 @@ func TestZeroValuesAndEmptyRequestsNeverPanic(t *testing.T) {
 	for _, receiver := range []any{
 		new(fsguard.Root), new(fsguard.Batch), new(fsguard.Dir), new(fsguard.Handle), new(fsguard.Store),
 		new(fsguard.Syncer), new(fsguard.Lock), new(fsguard.Mapping), new(fsguard.Address),
-		new(fsguard.Root).NewBatch(), batch, fsguard.OpenStore(t.Context(), root.Path()).Sub("store"),
+		new(fsguard.Store).Filesystem(), new(fsguard.Root).NewBatch(), batch, fsguard.OpenStore(t.Context(), root.Path()).Sub("store"),
 	} {
 		for method, bound := range reflect.ValueOf(receiver).Methods() {
 			for _, text := range []string{"", "x"} {
@@ -56,6 +58,8 @@ func closeResult(result reflect.Value) {
 		return
 	}
 	switch open := result.Interface().(type) {
+	case billy.File:
+		_ = open.Close()
 	case *fsguard.Handle:
 		_ = open.Close()
 	case *fsguard.Lock:
