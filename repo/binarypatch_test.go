@@ -58,12 +58,9 @@ func TestGitAppliesABinaryDiffBothWays(t *testing.T) {
 	}
 	apply(forward, now)
 	apply(backward, old)
+	apply(backward, now, "--reverse")
+	apply(forward, old, "--reverse")
 	f.applies(forward, after)
-
-	// Git cannot reverse a change of type, even in a patch of its own.
-	_, patches := f.wholeDiff(repo.Comparison{From: after.ID, To: before.ID})
-	now["to-link"] = old["to-link"]
-	apply(strings.Replace(backward, patches["to-link"].Text, "", 1), now, "--reverse")
 }
 
 func TestABinaryDiffWithholdsEachSideThatHasASecret(t *testing.T) {
