@@ -1,6 +1,7 @@
 // Package errs is the one table of sprawl's failures. Every error that the
 // library returns matches one [Code] under [errors.Is], except that a failure
-// of the operating system may come back bare; [CodeOf] calls those [IO].
+// of the operating system, a context's error and the caller's own error may
+// come back bare. [CodeOf] names those too.
 //
 //	if errors.Is(err, errs.Busy) {
 //		// worth retrying
@@ -8,8 +9,12 @@
 package errs
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
 )
 
 // A Code is a kind of failure. Its text is the code in JSON output.
@@ -30,6 +35,8 @@ const (
 	Corrupt      Code = "E_CORRUPT"            // stored data is damaged
 	Busy         Code = "E_WORKTREE_BUSY"      // a lock is held; worth retrying
 	Exhausted    Code = "E_RESOURCE_EXHAUSTED" // a limit was reached
+	Interrupted  Code = "E_INTERRUPTED"        // the context was cancelled, or its time ran out
+	Other        Code = "E_OTHER"              // none of these, such as the error of a step's own function
 )
 
 func (c Code) Error() string { return string(c) }
@@ -53,6 +60,8 @@ func (c Code) Status() (exit, http int) {
 		return 7, 503
 	case Exhausted:
 		return 8, 429
+	case Interrupted:
+		return 130, 503
 	default:
 		return 1, 500
 	}
@@ -82,12 +91,26 @@ func (e *Error) Error() string { return e.cause.Error() }
 // Unwrap makes e match its code and whatever its message wrapped.
 func (e *Error) Unwrap() []error { return []error{e.Code, e.cause} }
 
-// CodeOf returns the outermost code in err's chain, or [IO] if there is none.
+// CodeOf returns the outermost code in err's chain. Where there is none, it is
+// [Interrupted] for a context's error, [IO] for one of the operating system, ""
+// for nil and [Other] for the rest.
 func CodeOf(err error) Code {
-	if code, ok := errors.AsType[Code](err); ok {
+	code, coded := errors.AsType[Code](err)
+	switch {
+	case coded || err == nil:
 		return code
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return Interrupted
+	case holds[syscall.Errno](err), holds[*fs.PathError](err), holds[*os.LinkError](err), holds[*os.SyscallError](err),
+		errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrExist):
+		return IO
 	}
-	return IO
+	return Other
+}
+
+func holds[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
 }
 
 // HintOf returns the outermost hint in err's chain, or "".

@@ -1,9 +1,15 @@
 package errs_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -21,8 +27,25 @@ func TestOutermostCodeAndHintWin(t *testing.T) {
 	if !errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.Busy) {
 		t.Errorf("%v matches the wrong targets", err)
 	}
-	if got := errs.CodeOf(fs.ErrPermission); got != errs.IO {
-		t.Errorf("bare error has code %s", got)
+}
+
+func TestOnlyTheSystemsFailuresAreIO(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	_, openErr := os.Stat(missing)
+	for want, failures := range map[errs.Code][]error{
+		errs.IO:          {openErr, os.Rename(missing, missing+"2"), syscall.ENOSPC, os.NewSyscallError("read", io.EOF), fs.ErrPermission},
+		errs.Interrupted: {context.Canceled, context.DeadlineExceeded, &fs.PathError{Op: "read", Err: context.Canceled}},
+		errs.Other:       {errors.New("the caller's own"), &exec.ExitError{}, io.ErrUnexpectedEOF},
+		errs.Busy:        {errs.New(errs.Busy, "no lock: %w", context.DeadlineExceeded), errors.Join(openErr, errs.Busy)},
+	} {
+		for _, err := range failures {
+			if got, wrapped := errs.CodeOf(err), errs.CodeOf(fmt.Errorf("while working: %w", err)); got != want || wrapped != want {
+				t.Errorf("%v is %s, and wrapped %s; want %s", err, got, wrapped, want)
+			}
+		}
+	}
+	if got := errs.CodeOf(nil); got != "" {
+		t.Errorf("nil is %s", got)
 	}
 }
 

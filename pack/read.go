@@ -248,7 +248,7 @@ func errWrongHash() error { return errors.New("content does not match its id") }
 
 // explain calls a failure damage, unless it is the system's or has a code.
 func (c *source) explain(err error) error {
-	if _, system := errors.AsType[*fs.PathError](err); system || errs.CodeOf(err) != errs.IO {
+	if errs.CodeOf(err) != errs.Other {
 		return err
 	}
 	if c.pack != nil {

@@ -78,7 +78,7 @@ func (a *app) main(args []string) int {
 	}
 	status, _ := errs.CodeOf(err).Status()
 	if errors.Is(err, context.Canceled) {
-		status, err = interrupted, errs.New(errs.IO, "interrupted").WithHint("%s", errs.HintOf(err))
+		status, err = interrupted, errs.New(errs.Interrupted, "interrupted").WithHint("%s", errs.HintOf(err))
 	}
 	a.fail(err)
 	return status

@@ -72,7 +72,7 @@ func receive(ctx context.Context, h *Host, in io.Reader) (*event, error) {
 func guarded(ctx context.Context, f func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = errs.New(errs.IO, "internal error: %v", p).WithHint("this is a bug in sprawl; please report it")
+			err = errs.New(errs.Other, "internal error: %v", p).WithHint("this is a bug in sprawl; please report it")
 		} else if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}

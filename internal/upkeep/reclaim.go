@@ -84,7 +84,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 		if _, digest, found := strings.Cut(c.Message, manifestTrailer); found {
 			digest, _, _ = strings.Cut(digest, "\n")
 			strays = append(strays, digest)
-		} else if err != nil && errs.CodeOf(err) == errs.IO {
+		} else if slices.Contains([]errs.Code{errs.IO, errs.Interrupted, errs.Other}, errs.CodeOf(err)) {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 			}
 		}
 		for _, digest := range strays {
-			if err := r.need(b, digest); err != nil && errs.CodeOf(err) == errs.IO {
+			if err := r.need(b, digest); slices.Contains([]errs.Code{errs.IO, errs.Interrupted, errs.Other}, errs.CodeOf(err)) {
 				return err
 			}
 		}
