@@ -67,6 +67,11 @@ func (s *Server) answer(route route, r *http.Request) (result any, err error) {
 		}
 		defer c.workspace.Close()
 	}
+	if c.who.Run != "" && !c.query.Has("workspace") {
+		if err := s.checkRunIsHome(c.ctx, c.who.Run); err != nil {
+			return nil, err
+		}
+	}
 	return route.handle(c)
 }
 

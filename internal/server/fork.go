@@ -39,6 +39,9 @@ func (c *call) fork() (any, error) {
 		return nil, errs.New(errs.Invalid, "%q cannot be the name of a fork", name).WithHint("use 1 to 64 of a-z 0-9 . _ -, such as second-try")
 	}
 	s := c.server
+	if err := s.checkRunIsFree(c.ctx, name); err != nil {
+		return nil, err
+	}
 	folder := nameOf(s.home) + "-" + name
 	opts.Dir, opts.Branch, opts.Run = s.beside(folder), cmp.Or(opts.Branch, name), name
 	fork, err := c.run().Fork(c.ctx, opts)
