@@ -90,13 +90,9 @@ func FuzzDeltaHeader(f *testing.F) {
 }
 
 func FuzzSmallFormats(f *testing.F) {
-	f.Add([]byte("blob 12\x00"))
 	f.Add([]byte("\ufeff../a\r\n# b\n\"c\\303\"\n"))
 	f.Add([]byte("PNAM\x00\x00\x00\x00\x00\x00\x00\x18\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x19x"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if kind, size, err := parseLooseHeader(bytes.NewReader(data)); err == nil && (size < 0 || !bytes.HasPrefix(data, kind.Bytes())) {
-			t.Fatalf("a %s of %d bytes", kind, size)
-		}
 		if paths := parseAlternates(string(data)); len(paths) > bytes.Count(data, []byte("\n"))+1 {
 			t.Fatal(paths)
 		}

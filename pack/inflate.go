@@ -39,12 +39,14 @@ func (z *inflater) startBytes(data []byte) error {
 	return z.start(&z.mapped)
 }
 
-func (z *inflater) startFile(r io.Reader) error {
+func (z *inflater) startFile(r io.Reader) error { return z.start(z.buffer(r)) }
+
+func (z *inflater) buffer(r io.Reader) *bufio.Reader {
 	if z.file == nil {
 		z.file = bufio.NewReaderSize(nil, 16<<10)
 	}
 	z.file.Reset(r)
-	return z.start(z.file)
+	return z.file
 }
 
 func (z *inflater) start(r io.Reader) (err error) {
@@ -57,15 +59,15 @@ func (z *inflater) start(r io.Reader) (err error) {
 
 func (z *inflater) Read(p []byte) (int, error) { return z.zlib.Read(p) }
 
-// readAll returns the rest of the stream, which must be size bytes long.
-func (z *inflater) readAll(size int64) ([]byte, error) {
+// readSized returns the rest of a stream, which must be size bytes long.
+func readSized(r io.Reader, size int64) ([]byte, error) {
 	if err := checkInMemory(uint64(size)); err != nil {
 		return nil, err
 	}
 	content := make([]byte, size+1) // the spare byte reaches the stream's checksum
 	n := 0
 	for n < len(content) {
-		m, err := z.Read(content[n:])
+		m, err := r.Read(content[n:])
 		n += m
 		if errors.Is(err, io.EOF) {
 			break

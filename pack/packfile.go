@@ -155,7 +155,7 @@ func (p *packFile) inflate(z *inflater, h entryHeader) ([]byte, error) {
 	if err := z.startBytes(p.data[h.body:]); err != nil {
 		return nil, err
 	}
-	return z.readAll(h.size)
+	return readSized(z, h.size)
 }
 
 // deltaSize returns the size of the object that the delta at h builds.

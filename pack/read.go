@@ -6,11 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
-	"strconv"
-	"strings"
 
+	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -175,8 +174,10 @@ type source struct {
 	pack   *packFile // if packed
 	offset int64
 
-	dir  *fsguard.Store // if loose
-	file *fsguard.Handle
+	dir   *fsguard.Store // if loose
+	loose *objfile.Reader
+
+	file billy.File // if loose or streamed
 }
 
 func (c *source) startPacked() (err error) {
@@ -188,37 +189,24 @@ func (c *source) startPacked() (err error) {
 }
 
 func (c *source) startLoose() (err error) {
-	c.file, err = c.dir.OpenHandle(looseName(c.id), os.O_RDONLY, 0)
+	c.file, err = c.dir.Filesystem().Open(looseName(c.id))
 	if err != nil {
 		return err
 	}
-	if err := c.z.startFile(c.file); err != nil {
+	// objfile would report a failure of the first read as damage.
+	buffered := c.z.buffer(c.file)
+	if _, err := buffered.Peek(1); err != nil {
 		return err
 	}
-	c.kind, c.size, err = parseLooseHeader(c.z)
-	return err
-}
-
-// parseLooseHeader stands in for go-git's objfile, which would hash the
-// content a second time, with a slower SHA-1.
-func parseLooseHeader(r io.Reader) (plumbing.ObjectType, int64, error) {
-	header := make([]byte, 32)
-	for n := range header {
-		if _, err := io.ReadFull(r, header[n:n+1]); err != nil {
-			return 0, 0, err
-		}
-		if header[n] != 0 {
-			continue
-		}
-		name, digits, _ := strings.Cut(string(header[:n]), " ")
-		kind, badKind := plumbing.ParseObjectType(name)
-		size, badSize := strconv.ParseUint(digits, 10, 63)
-		if badKind == nil && badSize == nil && !kind.IsDelta() {
-			return kind, int64(size), nil
-		}
-		break
+	c.loose, err = objfile.NewReader(buffered)
+	if err != nil {
+		return err
 	}
-	return 0, 0, errors.New("malformed header")
+	c.kind, c.size, err = c.loose.Header()
+	if err == nil && (c.size < 0 || c.kind.IsDelta()) {
+		return objfile.ErrHeader // which objfile lets through
+	}
+	return err
 }
 
 func (c *source) contentSize() (int64, error) {
@@ -233,7 +221,7 @@ func (c *source) readAll() (o object, err error) {
 		o, err = c.pack.unpack(c.z, &c.store.cache, c.offset)
 	} else {
 		o.kind = c.kind
-		o.content, err = c.z.readAll(c.size)
+		o.content, err = readSized(c.loose, c.size)
 	}
 	if err != nil {
 		return object{}, err
@@ -258,6 +246,9 @@ func (c *source) explain(err error) error {
 }
 
 func (c *source) close() {
+	if c.loose != nil {
+		_ = c.loose.Close() // it cannot fail
+	}
 	if c.file != nil {
 		_ = c.file.Close() // only read
 	}
@@ -273,11 +264,13 @@ type stream struct {
 }
 
 func (c *source) stream() (*stream, error) {
+	var content io.Reader = c.loose
 	if c.pack != nil {
+		content = c.z
 		// Read through the mapping, all of it would become resident. That is the
 		// only way left, though, if git gc has just removed the pack.
 		var err error
-		c.file, _ = c.pack.dir.OpenHandle(c.pack.name+".pack", os.O_RDONLY, 0)
+		c.file, _ = c.pack.dir.Filesystem().Open(c.pack.name + ".pack")
 		if c.file != nil {
 			err = c.z.startFile(io.NewSectionReader(c.file, c.body, int64(len(c.pack.data))-c.body))
 		} else {
@@ -288,7 +281,7 @@ func (c *source) stream() (*stream, error) {
 		}
 	}
 	c.streaming = true
-	return &stream{source: c, size: c.size, content: newCheckedReader(c.z, c.kind, c.id, c.size, errWrongHash)}, nil
+	return &stream{source: c, size: c.size, content: newCheckedReader(content, c.kind, c.id, c.size, errWrongHash)}, nil
 }
 
 func (r *stream) Read(p []byte) (int, error) {

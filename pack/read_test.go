@@ -138,6 +138,22 @@ func TestADamagedLargeBlobFailsBeforeItsEnd(t *testing.T) {
 	}
 }
 
+func TestAMalformedLooseObjectIsDamage(t *testing.T) {
+	f := fixtureAt(t, t.TempDir())
+	f.git("init", "-q")
+	id := Hash(plumbing.BlobObject, []byte("a"))
+	for _, text := range []string{"", "blob", "blob 1", "blob -1\x00a", "blob 2\x00a", "blob 1\x00ab", "blob 1\x00b", "ofs-delta 1\x00a", "glob 1\x00a"} {
+		deflated, err := f.deflate([]byte(text))
+		check(t, errors.Join(err, f.objects.WriteFile(looseName(id), deflated, 0o644)))
+		if _, _, err := f.Read(id); !errors.Is(err, errs.Corrupt) {
+			t.Errorf("%q: %v", text, err)
+		}
+		if size, err := f.Storer().EncodedObjectSize(id); size < 0 || err != nil && !errors.Is(err, errs.Corrupt) {
+			t.Errorf("%q has the size %d: %v", text, size, err)
+		}
+	}
+}
+
 func TestAStreamOutlivesItsPack(t *testing.T) {
 	f := newFixture(t)
 	b, want := f.NewBatch(), bytes.Repeat([]byte("large "), 1<<19)
