@@ -10,6 +10,9 @@ import (
 // Every process that looks at the ledger reads its tail, and wants only a few
 // members of each line. These functions find them without decoding the rest.
 // They are right on valid JSON and harmless on anything else.
+//
+// They are here for the benchmark of log after 10,000 steps, which takes 15 to
+// 20% more CPU time with encoding/json in their place.
 
 // members visits each member of an object and reports whether it is one.
 // Names are given as written, without their quotes.
