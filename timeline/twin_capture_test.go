@@ -1,0 +1,118 @@
+//go:build linux
+
+package timeline_test
+
+import (
+	"crypto/sha1"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// A sighting is what a capture must find in the workspace at one moment,
+// according to the disk, to git, and to a capture that has no stat cache.
+type sighting struct {
+	world
+	position position
+	scope    []timeline.Address
+	visible  []string // to git: tracked, or not ignored
+	cold     *timeline.Checkpoint
+}
+
+// A position is what no travel may change, and so none may cross.
+type position struct{ head, operation string }
+
+func (h *history) sight(scope ...timeline.Address) *sighting {
+	if h.seen != nil && len(scope) == 0 {
+		return h.seen
+	}
+	cold := h.coldCapture(scope)
+	visible := strings.Fields(h.git("ls-files --cached --others --exclude-standard"))
+	s := &sighting{h.disk(), position{cold.Head, h.operation()}, scope, visible, cold}
+	if len(scope) == 0 {
+		h.seen = s
+	}
+	return s
+}
+
+// coldCapture works on a copy, so that the workspace's own cache stays warm.
+func (h *history) coldCapture(scope []timeline.Address) *timeline.Checkpoint {
+	dir, err := os.MkdirTemp("/dev/shm", "cold") // where copying and syncing cost least
+	if err != nil {
+		dir = h.TempDir()
+	}
+	defer func() { ok(h, os.RemoveAll(dir)) }()
+	h.copyTo(dir)
+	ok(h, os.RemoveAll(filepath.Join(dir, cacheFolder)))
+	tl, err := timeline.Open(h.ctx, dir, timeline.Options{})
+	ok(h, err)
+	defer tl.Close()
+	c, err := tl.Checkpoint(h.ctx, timeline.CheckpointOptions{Scope: scope})
+	ok(h, err)
+	ok(h, failure(os.Stat(filepath.Join(dir, cacheFolder)))) // or the cache has moved, and this was not cold
+	return c
+}
+
+const cacheFolder = ".git/sprawling/cache"
+
+func within(name string, folder timeline.Address) bool {
+	return strings.HasPrefix(name+"/", string(folder)+"/")
+}
+
+func (s *sighting) covers(name string) bool {
+	return len(s.scope) == 0 || slices.ContainsFunc(s.scope, func(a timeline.Address) bool { return within(name, a) })
+}
+
+func (s *sighting) leavesOut(name string) bool {
+	for _, x := range s.cold.Excluded {
+		if within(name, x.Path) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *history) compareCapture(id string, s *sighting) {
+	h.Helper()
+	warm, err := h.tl.Repo().Show(h.ctx, id)
+	ok(h, err)
+	verdict := func(c *timeline.Checkpoint) []any { return []any{c.Tree, c.Excluded, c.Grade} }
+	diff := cmp.Diff(verdict(s.cold), verdict(warm))
+	if diff != "" {
+		h.Errorf("the warm capture differs from a cold one (-cold +warm):\n%s", diff)
+	}
+
+	want, got := map[string]string{}, map[string]string{}
+	for name, n := range s.files {
+		if n.folder() || !s.covers(name) {
+			continue
+		}
+		visible := slices.Contains(s.visible, name)
+		if visible == s.leavesOut(name) {
+			h.Errorf("git sees %s: %t; and the capture leaves out %v", name, visible, s.cold.Excluded)
+		}
+		if visible {
+			want[name] = fmt.Sprintf("100%o blob %x", 0o644|0o111*(n.Perm>>6&1), sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(n.Content), n.Content)))
+		}
+	}
+	for line := range strings.Lines(h.git("ls-tree -r " + id)) {
+		entry, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		if s.covers(name) {
+			got[name] = entry
+		}
+	}
+	diff = cmp.Diff(want, got)
+	if diff != "" {
+		h.Errorf("the capture differs from the files that git sees (-disk +capture):\n%s", diff)
+	}
+	if h.Failed() {
+		h.FailNow()
+	}
+	equal(h, string(warm.Grade), "complete")
+}
