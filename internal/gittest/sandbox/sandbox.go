@@ -58,7 +58,21 @@ func Enter(home string) error {
 		name, value, _ := strings.Cut(entry, "=")
 		err = errors.Join(err, os.Setenv(name, value))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return stopGoTelemetry()
+}
+
+// stopGoTelemetry does what `go telemetry off` does. In a new home the go
+// command would start a process that outlives it and goes on writing there.
+func stopGoTelemetry() error {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(config, "go", "telemetry")
+	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "mode"), []byte("off"), 0o600))
 }
 
 // goSettings pins what the go command would look for under the home folder,
