@@ -18,3 +18,10 @@ func TestATitleIsMaskedByGuessButACommitMessageIsNot(t *testing.T) {
 	ok(t, failure(f.Land(f.ctx, repo.LandRequest{Message: text})))
 	equal(t, strings.TrimSpace(f.git("log", "-1", "--format=%s")), "Use "+word+" and [redacted]")
 }
+
+func TestACallersIdsAreNotMaskedByGuess(t *testing.T) {
+	f, id := start(t, tree{"a": "1"}), token(1)[len("ghp_"):]
+	saved, err := f.WavePre(f.ctx, repo.Request{Provenance: repo.Provenance{Actor: id, Model: token(2)}})
+	ok(t, err)
+	equal(t, saved.Actor+" "+saved.Model, id+" [redacted]")
+}

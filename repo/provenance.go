@@ -43,7 +43,7 @@ func Pin(run, id string) string { return workspace.RunPins + run + "/" + id }
 func (p Provenance) clean(scanner *scan.Scanner) (Provenance, error) {
 	p.Run = cmp.Or(p.Run, DefaultRun)
 	for _, field := range []*string{&p.Actor, &p.Model, &p.Effort, &p.Predecessor} {
-		*field = oneLine(scanner, *field)
+		*field = oneLine(scanner.MaskKnown, *field)
 	}
 	p.Actor = cmp.Or(p.Actor, record.DefaultActor)
 	return p, CheckRun(p.Run)
@@ -51,15 +51,18 @@ func (p Provenance) clean(scanner *scan.Scanner) (Provenance, error) {
 
 // Label makes a caller's text fit to record: its first line, with secrets
 // masked, control characters blanked and the length bounded.
-func (tx *Tx) Label(text string) string { return oneLine(tx.s.Scanner, text) }
+func (tx *Tx) Label(text string) string { return oneLine(tx.s.Scanner.Mask, text) }
 
-func oneLine(scanner *scan.Scanner, text string) string {
+// Identifier is [Tx.Label] for a name or an id, which may well look random.
+func (tx *Tx) Identifier(text string) string { return oneLine(tx.s.Scanner.MaskKnown, text) }
+
+func oneLine(mask func(string) string, text string) string {
 	if text == "" {
 		return ""
 	}
 	const most = 200
 	// Masking comes first, since a secret cut short would not be recognised.
-	line, _, _ := strings.Cut(strings.TrimLeft(scanner.Mask(text), " \t\r\n\ufeff"), "\n")
+	line, _, _ := strings.Cut(strings.TrimLeft(mask(text), " \t\r\n\ufeff"), "\n")
 	runes := []rune(strings.TrimSpace(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '

@@ -163,7 +163,7 @@ func (o *op) begin(opts StepOptions) (*stepData, error) {
 		return nil, err
 	}
 	d := o.newStep(cmp.Or(opts.Kind, Edit), before)
-	d.Title, d.Receipt, d.Attempt, d.Generation = o.tx.Label(opts.Title), o.tx.Label(opts.Receipt), opts.Attempt, opts.Generation
+	d.Title, d.Receipt, d.Attempt, d.Generation = o.tx.Label(opts.Title), o.tx.Identifier(opts.Receipt), opts.Attempt, opts.Generation
 	return d, nil
 }
 

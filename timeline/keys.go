@@ -83,5 +83,5 @@ func (o *op) record(kind string, data any, keys, drops []string) error {
 }
 
 func (o *op) actor() string {
-	return cmp.Or(o.tx.Label(o.who.Actor), record.DefaultActor)
+	return cmp.Or(o.tx.Identifier(o.who.Actor), record.DefaultActor)
 }
