@@ -12,7 +12,8 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/scan"
 	"github.com/sprawlctl/sprawl/stage"
@@ -41,36 +42,36 @@ func Export(ctx context.Context, dir, dest string, opts ExportOptions) (m *Manif
 		return nil, err
 	}
 	defer r.Close()
+	w := (*engine.Workspace)(r)
 	// A checkpoint only adds, so it disturbs no export. Upkeep removes, which
 	// looks like damage, but then the ledger has moved on too.
 	for attempt := 1; ; attempt++ {
 		var head string
-		err := r.View(ctx, func(tx *repo.Tx) (err error) {
-			e := &exporter{tx: tx, s: workspace.SessionOf(tx), opts: opts, meter: meter{report: opts.Progress}}
-			head = e.s.Ledger.Head()
+		err := w.View(ctx, func(tx *engine.Tx) (err error) {
+			e := &exporter{tx: tx, opts: opts, meter: meter{report: opts.Progress}}
+			head = e.tx.Log.Head()
 			m, err = e.export(ctx, dest)
 			return err
 		})
-		if !errors.Is(err, errs.Corrupt) || attempt == attempts || !movedOn(ctx, r, head) {
+		if !errors.Is(err, errs.Corrupt) || attempt == attempts || !movedOn(ctx, w, head) {
 			return m, err
 		}
 	}
 }
 
-func movedOn(ctx context.Context, r *repo.Repo, head string) (moved bool) {
-	return r.View(ctx, func(tx *repo.Tx) error {
-		moved = workspace.SessionOf(tx).Ledger.Head() != head
+func movedOn(ctx context.Context, w *engine.Workspace, head string) (moved bool) {
+	return w.View(ctx, func(tx *engine.Tx) error {
+		moved = tx.Log.Head() != head
 		return nil
 	}) == nil && moved
 }
 
 // An exporter is one attempt at an export.
 type exporter struct {
-	tx    *repo.Tx
-	s     *workspace.Session
-	opts  ExportOptions
-	site  *site
-	meter meter
+	tx      *engine.Tx
+	opts    ExportOptions
+	staging *staging
+	meter   meter
 
 	// Each part of the export fills its own fields of m; mu guards Contents.
 	m  Manifest
@@ -78,20 +79,20 @@ type exporter struct {
 }
 
 func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
-	if err := workspace.CheckRoot(e.s.Git); err != nil {
+	if err := owner.CheckRoot(e.tx.Owner); err != nil {
 		return nil, err
 	}
-	top, err := e.s.Root.Lstat("")
+	top, err := e.tx.Root.Lstat("")
 	if err != nil {
 		return nil, err
 	}
 	e.m.Version, e.m.Perm = version, stage.Perm(top.Perm)
-	if e.site, err = openSite(ctx, dest, e.s.Path, e.m.Perm); err != nil {
+	if e.staging, err = openStaging(ctx, dest, e.tx.Owner.Root(), e.m.Perm); err != nil {
 		return nil, err
 	}
-	defer e.site.close()
+	defer e.staging.close()
 	for _, folder := range []fsguard.Address{ledgerFolder, casFolder, cityFolder} {
-		if err := e.site.mkdir(folder, 0o777); err != nil {
+		if err := e.staging.mkdir(folder, 0o777); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +104,7 @@ func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
 	group, parts := errgroup.WithContext(ctx)
 	group.Go(func() error { return e.copyFiles(parts) })
 	group.Go(func() error { return e.copyTimeline(parts, past) })
-	if !e.s.Plain() {
+	if past.refs != nil {
 		group.Go(func() error { return e.packHistory(parts, past.refs) })
 		group.Go(e.noteCheckout)
 	}
@@ -113,7 +114,7 @@ func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
 	if err := e.seal(ctx); err != nil {
 		return nil, err
 	}
-	if err := e.site.land(ctx); err != nil {
+	if err := e.staging.land(ctx); err != nil {
 		return nil, err
 	}
 	return &e.m, nil
@@ -127,10 +128,10 @@ func (e *exporter) seal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := e.site.create(manifestFile, plainPerm, writing(data)); err != nil {
+	if _, err := e.staging.create(manifestFile, plainPerm, writing(data)); err != nil {
 		return err
 	}
-	root, err := fsguard.OpenRoot(ctx, e.site.tree.Root())
+	root, err := fsguard.OpenRoot(ctx, e.staging.tree.Root())
 	if err != nil {
 		return err
 	}
@@ -146,7 +147,7 @@ func (e *exporter) seal(ctx context.Context) error {
 // what it wrote.
 func (e *exporter) put(path fsguard.Address, perm stage.Perm, fill func(io.Writer) (string, error)) error {
 	var digest string
-	st, err := e.site.create(path, permInBundle(perm), func(w io.Writer) (err error) {
+	st, err := e.staging.create(path, permInBundle(perm), func(w io.Writer) (err error) {
 		digest, err = fill(w)
 		return err
 	})

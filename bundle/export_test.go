@@ -12,7 +12,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -140,13 +142,13 @@ func TestExportIsConsistentWhileOthersCheckpoint(t *testing.T) {
 		dest := restore(t, bundle)
 		moved, err := repo.Open(t.Context(), dest, repo.Options{})
 		must(t, err)
-		must(t, moved.View(t.Context(), func(tx *repo.Tx) error {
+		must(t, (*engine.Workspace)(moved).View(t.Context(), func(tx *engine.Tx) error {
 			pins := git(t, dest, "for-each-ref")
 			for c, err := range tx.Checkpoints("other", 0) {
 				must(t, err)
 				shown, err := tx.Show(c.ID)
 				must(t, err)
-				if shown.Grade != repo.Complete || !strings.Contains(pins, repo.Pin("other", c.ID)) {
+				if shown.Grade != repo.Complete || !strings.Contains(pins, history.Pin("other", c.ID)) {
 					t.Errorf("checkpoint %s is %s or has no pin", c.ID, shown.Grade)
 				}
 			}
@@ -159,9 +161,9 @@ func TestExportIsConsistentWhileOthersCheckpoint(t *testing.T) {
 func TestCheckpointWhosePinWasDeletedStillTravels(t *testing.T) {
 	dir := small(t)
 	c := checkpoint(t, dir)
-	git(t, dir, "update-ref", "-d", repo.Pin(c.Run, c.ID))
+	git(t, dir, "update-ref", "-d", history.Pin(c.Run, c.ID))
 	bundle, _ := export(t, dir, ExportOptions{})
-	same(t, "pin", c.ID, git(t, restore(t, bundle), "rev-parse", repo.Pin(c.Run, c.ID)))
+	same(t, "pin", c.ID, git(t, restore(t, bundle), "rev-parse", history.Pin(c.Run, c.ID)))
 }
 
 func TestExportFailsRatherThanComeOutShort(t *testing.T) {

@@ -1,9 +1,7 @@
 package bundle
 
 import (
-	"bytes"
 	"errors"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +13,7 @@ import (
 // of the git folder stays behind.
 func (e *exporter) noteCheckout() error {
 	e.noteSettings()
-	return errors.Join(e.noteSkipped(), e.noteStashes(), e.noteLFS(e.s.LFSObjects(), 2))
+	return errors.Join(e.noteSkipped(), e.noteStashes(), e.noteLFS(e.tx.Owner.Dir().LFS(), 2))
 }
 
 // noteSettings gives each value its one spelling, and passes over one that
@@ -23,8 +21,8 @@ func (e *exporter) noteCheckout() error {
 func (e *exporter) noteSettings() {
 	e.m.Config = map[string]string{}
 	for key, allowed := range settings() {
-		value, set := e.s.Git.Config.Get(key)
-		if on, err := e.s.Git.Config.Bool(key, false); err == nil {
+		value, set := e.tx.Owner.Dir().Config.Get(key)
+		if on, err := e.tx.Owner.Dir().Config.Bool(key, false); err == nil {
 			value = strconv.FormatBool(on)
 		}
 		if value = strings.ToLower(value); set && slices.Contains(allowed, value) {
@@ -34,7 +32,7 @@ func (e *exporter) noteSettings() {
 }
 
 func (e *exporter) noteSkipped() error {
-	raw, err := e.s.Git.ReadIndex()
+	raw, err := e.tx.Owner.Dir().ReadIndex()
 	if err != nil {
 		return err
 	}
@@ -51,11 +49,8 @@ func (e *exporter) noteSkipped() error {
 }
 
 func (e *exporter) noteStashes() error {
-	log, err := e.s.Git.Common.ReadFile("logs/" + stashRef)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	e.m.OlderStashes = max(bytes.Count(log, []byte("\n"))-1, 0)
+	stashes, err := e.tx.Owner.Dir().Stashes()
+	e.m.OlderStashes = max(stashes-1, 0)
 	return err
 }
 

@@ -21,7 +21,7 @@ func (e *exporter) copyFiles(ctx context.Context) error {
 	targets := map[fsguard.Address]string{}
 	var scope stage.Scope // all at first, then what has changed
 	for attempt := 1; ; attempt++ {
-		items, _, err := e.tx.Survey(ctx, surveyable(scope), stage.SurveyOptions{Ignored: e.opts.IncludeIgnored, Large: true, NestedState: true})
+		items, _, err := e.tx.Survey(ctx, surveyable(scope), stage.Include{Ignored: e.opts.IncludeIgnored, Large: true, NestedState: true})
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (e *exporter) copyItems(ctx context.Context, items []stage.Item, found map[
 		case item.Kind == stage.File:
 			files = append(files, item)
 		case item.Kind == stage.Link:
-			target, err := e.s.Root.Readlink(item.Path)
+			target, err := e.tx.Root.Readlink(item.Path)
 			if err != nil || linkID(target) != item.ID {
 				changed = append(changed, item.Path)
 			}
@@ -78,10 +78,10 @@ func (e *exporter) copyItems(ctx context.Context, items []stage.Item, found map[
 	e.meter.expectFiles(len(files))
 	var mkdir func(folder fsguard.Address) error // so that a private folder's copy is private
 	mkdir = func(folder fsguard.Address) error {
-		if folder == "" || e.site.has(cityFolder.Join(string(folder))) {
+		if folder == "" || e.staging.has(cityFolder.Join(string(folder))) {
 			return nil
 		}
-		return errors.Join(mkdir(folder.Dir()), e.site.mkdir(cityFolder.Join(string(folder)), found[folder].Perm))
+		return errors.Join(mkdir(folder.Dir()), e.staging.mkdir(cityFolder.Join(string(folder)), found[folder].Perm))
 	}
 	err := inParallel(ctx, len(files), func(c *copier, i int) error {
 		defer e.meter.fileDone()
@@ -102,7 +102,7 @@ func (e *exporter) copyItems(ctx context.Context, items []stage.Item, found map[
 
 // copyFile leaves nothing behind unless the file is the same as was surveyed.
 func (e *exporter) copyFile(ctx context.Context, c *copier, item stage.Item) (same bool, err error) {
-	f, err := c.open(e.s.Root, item.Path)
+	f, err := c.open(e.tx.Root, item.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.Alias) || errors.Is(err, errs.Precondition) {
 		return false, nil
 	} else if err != nil {
@@ -133,7 +133,7 @@ func (errStale) Error() string { return "the file has changed since it was surve
 // unreadable returns the error for a path that the survey could not take in.
 // A name such as ".GIT" is none: it is listed, and never travels.
 func (e *exporter) unreadable(path fsguard.Address) error {
-	if st, err := e.s.Root.Lstat(path); err == nil && checkName(path, st.Kind) != nil {
+	if st, err := e.tx.Root.Lstat(path); err == nil && checkName(path, st.Kind) != nil {
 		return nil
 	}
 	return errs.New(errs.IO, "%q cannot be read, or keeps changing, and the bundle would lack it", path).

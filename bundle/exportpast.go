@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,17 +9,12 @@ import (
 	"os"
 	"slices"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/ledger"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
-	"github.com/sprawlctl/sprawl/repo"
-	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A past is the timeline and the refs as they will travel.
@@ -34,14 +28,15 @@ type past struct {
 // its record, so what is listed after the ledger was opened covers every
 // checkpoint in it. That is checked, since upkeep may be removing some.
 func (e *exporter) readPast() (p past, err error) {
-	e.m.Records, e.m.Head, p.segments = e.s.Ledger.Len(), e.s.Ledger.Head(), e.s.Ledger.Segments()
-	if e.s.Plain() {
+	e.m.Records, e.m.Head, p.segments = e.tx.Log.Len(), e.tx.Log.Head(), e.tx.Log.Segments()
+	checkout, plain := e.tx.Owner.Repository()
+	if plain != nil {
 		return p, nil
 	}
-	if p.refs, err = readRefs(e.s.Git); err != nil {
+	if p.refs, err = readRefs(checkout); err != nil {
 		return p, err
 	}
-	for digest, err := range e.s.CAS.All() {
+	for digest, err := range e.tx.Log.Content.All() {
 		if err != nil {
 			return p, err
 		}
@@ -62,57 +57,33 @@ func (e *exporter) readPast() (p past, err error) {
 // need. A pin that has been deleted travels all the same.
 func (e *exporter) coverCheckpoints(p *past) error {
 	pinned := p.refs.byName()
-	pin := func(name, id string) {
-		if _, ok := pinned[name]; !ok {
-			pinned[name] = gitdir.Ref{Name: name, ID: plumbing.NewHash(id)}
-			p.refs = append(p.refs, pinned[name])
-		}
-	}
-	covered := map[string]bool{}
-	for item, err := range e.s.Ledger.Range(record.Checkpoint(""), "") {
+	for c, err := range history.Series[history.Checkpoint](e.tx.Log.View, history.CheckpointKey(""), 0) {
 		if err != nil {
 			return err
 		}
-		if item.Record.Kind != record.KindCheckpoint {
+		if c.Pruned {
 			continue
 		}
-		var c struct{ ID, Manifest string }
-		if err := item.Record.Decode(&c); err != nil {
-			return err
+		needs, err := e.tx.Log.Needs(c)
+		for _, digest := range needs.Content {
+			if _, stored := slices.BinarySearch(p.stored, ledger.Digest(digest)); !stored && err == nil {
+				err = fmt.Errorf("its content %s is missing", digest)
+			}
 		}
-		if pin(repo.Pin(item.Record.Run, c.ID), c.ID); covered[c.Manifest] {
-			continue
-		}
-		covered[c.Manifest] = true
-		m, err := e.checkpointManifest(c.Manifest, p.stored)
 		if err != nil {
-			return errs.New(errs.Corrupt, "checkpoint %s is not whole: %w", repo.Short(c.ID), err).WithHint(upkeepHint)
+			return errs.New(errs.Corrupt, "checkpoint %s is not whole: %w", history.Short(c.ID), err).WithHint(upkeepHint)
 		}
-		if staged := m.Index.Staged; staged != "" {
-			pin(workspace.StagedPin(staged), staged)
+		for name, id := range needs.Pins {
+			if _, ok := pinned[name]; !ok {
+				pinned[name] = owner.Ref{Name: name, ID: id}
+				p.refs = append(p.refs, pinned[name])
+			}
 		}
 	}
 	return nil
 }
 
 const upkeepHint = "`sprawlctl verify` names the damage, and `sprawlctl prune` drops old checkpoints"
-
-// checkpointManifest reads a manifest that, with all it refers to, is in stored.
-func (e *exporter) checkpointManifest(digest string, stored []ledger.Digest) (m stage.Manifest, err error) {
-	data, err := e.s.CAS.Get(ledger.Digest(digest))
-	if err != nil {
-		return m, err
-	}
-	if err := json.Unmarshal(data, &m); err != nil {
-		return m, err
-	}
-	for _, needed := range append(m.Stored(), digest) {
-		if _, ok := slices.BinarySearch(stored, ledger.Digest(needed)); !ok {
-			return m, fmt.Errorf("its content %s is missing", needed)
-		}
-	}
-	return m, nil
-}
 
 // copyTimeline exports the ledger, as far as it reached, and the content store.
 // A state folder lays both out as a bundle does.
@@ -129,7 +100,7 @@ func (e *exporter) copyTimeline(ctx context.Context, p past) error {
 	if err != nil {
 		return err
 	}
-	records, head, err := ledger.Verify(ctx, e.site.tree.Sub(string(ledgerFolder)))
+	records, head, err := ledger.Verify(ctx, e.staging.tree.Sub(string(ledgerFolder)))
 	if errors.Is(err, errs.Corrupt) || err == nil && (records != e.m.Records || head != e.m.Head) {
 		return e.brokenState(ledgerFolder)
 	}
@@ -138,7 +109,7 @@ func (e *exporter) copyTimeline(ctx context.Context, p past) error {
 
 // copyState copies a file of which either the size or the digest is known.
 func (e *exporter) copyState(ctx context.Context, c *copier, want File) error {
-	f, err := e.s.Git.State.OpenHandle(string(want.Path), os.O_RDONLY, 0)
+	f, err := e.tx.Log.Folder.OpenHandle(string(want.Path), os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return e.brokenState(want.Path)
 	} else if err != nil {
@@ -162,16 +133,16 @@ func (e *exporter) copyState(ctx context.Context, c *copier, want File) error {
 }
 
 func (e *exporter) brokenState(path fsguard.Address) error {
-	return errs.New(errs.Corrupt, "%q is damaged or gone", e.s.Git.State.Path(string(path))).WithHint(upkeepHint)
+	return errs.New(errs.Corrupt, "%q is damaged or gone", e.tx.Log.Folder.Path(string(path))).WithHint(upkeepHint)
 }
 
 // packHistory exports the refs and all that they reach.
 func (e *exporter) packHistory(ctx context.Context, refs refList) error {
-	shallow, err := e.s.Git.Shallow()
+	shallow, err := e.tx.Owner.Dir().Shallow()
 	if err != nil {
 		return err
 	}
-	objects, err := e.s.Objects.Reachable(ctx, pack.Walk{Tips: refs.tips(), Shallow: shallow})
+	objects, err := e.tx.Store.Objects.Reachable(ctx, pack.Walk{Tips: refs.tips(), Shallow: shallow})
 	if errors.Is(err, errs.Corrupt) {
 		return errs.New(errs.Corrupt, "the history is not whole: %w", err).
 			WithHint("in a partial clone, fetch the rest with `git fetch --refetch --no-filter`; otherwise `git fsck` and `sprawlctl verify` name the damage")
@@ -188,5 +159,5 @@ func (e *exporter) packHistory(ctx context.Context, refs refList) error {
 		return err
 	}
 	e.m.HistoryPacks = 1
-	return e.putStream(packFile, func(w io.Writer) error { return e.s.Objects.WritePack(ctx, w, objects, e.meter.objects) })
+	return e.putStream(packFile, func(w io.Writer) error { return e.tx.Store.Objects.WritePack(ctx, w, objects, e.meter.objects) })
 }

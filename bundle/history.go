@@ -8,26 +8,28 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
 	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-// A history is a bundle's refs, and where their objects are. The zero value is
+// A gitHistory is a bundle's refs, and where their objects are. The zero value is
 // that of a folder with no repository.
-type history struct {
+type gitHistory struct {
 	refs    refList
 	shallow []pack.ID
-	copied  *gitdir.Dir // in the older form; otherwise they are in the pack
+	copied  *owner.Checkout // in the older form; otherwise they are in the pack
 }
 
-func (h history) walk() pack.Walk {
+func (h gitHistory) walk() pack.Walk {
 	return pack.Walk{Tips: h.refs.tips(), Shallow: h.shallow}
 }
 
@@ -76,8 +78,8 @@ func (b *source) readHistory(ctx context.Context) error {
 	return nil
 }
 
-func (h *history) openCopy(ctx context.Context, city string) (err error) {
-	if h.copied, err = gitdir.Open(ctx, city); err != nil {
+func (h *gitHistory) openCopy(ctx context.Context, city string) (err error) {
+	if h.copied, err = owner.Open(ctx, city); err != nil {
 		return err
 	}
 	if h.refs, err = readRefs(h.copied); err != nil {
@@ -157,16 +159,16 @@ func (b *source) importHistory(ctx context.Context, into *pack.Store) (err error
 
 // repack streams what the refs of a copied repository reach to receive, as the
 // pack that a newer bundle would hold.
-func (h history) repack(ctx context.Context, receive func(io.Reader) error) error {
-	store := pack.Open(h.copied.Objects, h.copied.Shared)
-	defer store.Close()
-	objects, err := store.Reachable(ctx, h.walk())
+func (h gitHistory) repack(ctx context.Context, receive func(io.Reader) error) error {
+	from := store.Open(h.copied.GitDir, time.Now).Objects
+	defer from.Close()
+	objects, err := from.Reachable(ctx, h.walk())
 	if err != nil {
 		return err
 	}
 	r, w := io.Pipe()
 	var writer errgroup.Group
-	writer.Go(func() error { return w.CloseWithError(store.WritePack(ctx, w, objects, nil)) })
+	writer.Go(func() error { return w.CloseWithError(from.WritePack(ctx, w, objects, nil)) })
 	err = receive(r)
 	return errors.Join(err, r.Close(), writer.Wait())
 }

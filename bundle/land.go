@@ -13,7 +13,7 @@ import (
 )
 
 // land makes the tree durable, and then gives it the destination's name.
-func (s *site) land(ctx context.Context) error {
+func (s *staging) land(ctx context.Context) error {
 	var folders []string
 	for folder := range s.folders {
 		folders = append(folders, string(folder))
@@ -35,8 +35,8 @@ func (s *site) land(ctx context.Context) error {
 
 // publish renames a folder of the staging folder to the destination. If that
 // cannot be made durable it is taken back.
-func (s *site) publish(name string) error {
-	parent, from, to := s.dest.At(".."), filepath.Base(s.staging.Root())+"/"+name, filepath.Base(s.dest.Root())
+func (s *staging) publish(name string) error {
+	parent, from, to := s.dest.At(".."), filepath.Base(s.folder.Root())+"/"+name, filepath.Base(s.dest.Root())
 	if err := parent.RenameNoReplace(from, to); errors.Is(err, fs.ErrExist) {
 		return s.occupied("has appeared meanwhile")
 	} else if err != nil {
@@ -52,9 +52,9 @@ func (s *site) publish(name string) error {
 // landInEmpty fills a destination that exists. Replacing it would lose its
 // owner and mode, and strand a shell that stands in it. So that very folder is
 // moved into the staging folder, filled out of sight, and moved back.
-func (s *site) landInEmpty() error {
+func (s *staging) landInEmpty() error {
 	parent, name := s.dest.At(".."), filepath.Base(s.dest.Root())
-	borrowed := filepath.Base(s.staging.Root()) + "/" + borrowedName
+	borrowed := filepath.Base(s.folder.Root()) + "/" + borrowedName
 	names, err := s.tree.Names("")
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (s *site) landInEmpty() error {
 		}
 	}
 	if err == nil {
-		err = s.staging.SyncDir(borrowedName)
+		err = s.folder.SyncDir(borrowedName)
 	}
 	if err == nil {
 		err = s.publish(borrowedName)
@@ -90,27 +90,27 @@ func (s *site) landInEmpty() error {
 	return errors.Join(err, parent.RenameNoReplace(borrowed, name))
 }
 
-func (s *site) isCurrentFolder() bool {
+func (s *staging) isCurrentFolder() bool {
 	current, err := fsguard.RealPath(".")
 	return err == nil && current == s.dest.Root()
 }
 
 // moveIn moves one entry of the tree into the borrowed folder. A folder has to
 // be writable to change its parent.
-func (s *site) moveIn(name string) error {
+func (s *staging) moveIn(name string) error {
 	from, to := treeName+"/"+name, borrowedName+"/"+name
-	st, err := s.staging.Info(from)
+	st, err := s.folder.Info(from)
 	if err != nil {
 		return err
 	}
 	if st.Kind != fsguard.Folder || st.Perm&0o200 != 0 {
-		return s.staging.RenameNoReplace(from, to)
+		return s.folder.RenameNoReplace(from, to)
 	}
-	if err := s.staging.SetPerm(from, 0o700); err != nil {
+	if err := s.folder.SetPerm(from, 0o700); err != nil {
 		return err
 	}
-	if err := s.staging.RenameNoReplace(from, to); err != nil {
+	if err := s.folder.RenameNoReplace(from, to); err != nil {
 		return err
 	}
-	return s.staging.SetPerm(to, st.Perm)
+	return s.folder.SetPerm(to, st.Perm)
 }

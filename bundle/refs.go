@@ -7,21 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-const (
-	symbolic = "ref:"
-	stashRef = "refs/stash"
-)
+const symbolic = "ref:"
 
 // refList is HEAD, then the other refs by name. Of a symbolic ref only the
 // target counts.
-type refList []gitdir.Ref
+type refList []owner.Ref
 
 // readRefs returns the refs of a repository.
-func readRefs(git *gitdir.Dir) (refList, error) {
+func readRefs(git *owner.Checkout) (refList, error) {
 	head, err := git.Head()
 	if err != nil {
 		return nil, err
@@ -31,7 +28,7 @@ func readRefs(git *gitdir.Dir) (refList, error) {
 }
 
 func (refs refList) sort() {
-	slices.SortFunc(refs[1:], func(a, b gitdir.Ref) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(refs[1:], func(a, b owner.Ref) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func (refs refList) encode() []byte {
@@ -51,7 +48,7 @@ func parseRefs(text []byte) (refList, error) {
 	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
 		line, whole := strings.CutSuffix(line, "\n")
 		value, name, _ := strings.Cut(strings.TrimSuffix(line, "\r"), " ")
-		ref := gitdir.Ref{Name: name}
+		ref := owner.Ref{Name: name}
 		if target, ok := strings.CutPrefix(value, symbolic); ok {
 			ref.Target = target
 		} else {
@@ -73,10 +70,10 @@ func parseRefs(text []byte) (refList, error) {
 func (refs refList) check() error {
 	byName := refs.byName()
 	for i, ref := range refs {
-		if gitdir.ValidRef(ref.Name) != nil {
+		if owner.ValidRef(ref.Name) != nil {
 			return fmt.Errorf("%q is not a valid ref name", ref.Name)
 		}
-		if ref.Target == "HEAD" || ref.Target != "" && gitdir.ValidRef(ref.Target) != nil {
+		if ref.Target == "HEAD" || ref.Target != "" && owner.ValidRef(ref.Target) != nil {
 			return fmt.Errorf("%s leads to %q, which is not a valid ref name", ref.Name, ref.Target)
 		}
 		if i > 0 && (ref.Name == "HEAD" || ref.Name == refs[i-1].Name) {
@@ -97,8 +94,8 @@ func (refs refList) check() error {
 	return nil
 }
 
-func (refs refList) byName() map[string]gitdir.Ref {
-	byName := make(map[string]gitdir.Ref, len(refs))
+func (refs refList) byName() map[string]owner.Ref {
+	byName := make(map[string]owner.Ref, len(refs))
 	for _, ref := range refs {
 		byName[ref.Name] = ref
 	}
@@ -114,25 +111,4 @@ func (refs refList) tips() []pack.ID {
 		}
 	}
 	return ids
-}
-
-// write gives a new repository these refs. They are packed, since a timeline
-// can have a hundred thousand, apart from those that git keeps only loose.
-func (refs refList) write(git *gitdir.Dir) error {
-	var packed refList
-	for _, ref := range refs {
-		var err error
-		switch {
-		case ref.Target != "":
-			err = git.Git.WriteFile(ref.Name, []byte("ref: "+ref.Target+"\n"), 0o666)
-		case gitdir.PerWorktree(ref.Name):
-			err = git.Git.WriteFile(ref.Name, []byte(ref.ID.String()+"\n"), 0o666)
-		default:
-			packed = append(packed, ref)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return git.Git.WriteFile("packed-refs", append([]byte("# pack-refs with: sorted \n"), packed.encode()...), 0o666)
 }

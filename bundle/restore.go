@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -36,27 +36,31 @@ func Restore(ctx context.Context, dir, dest string, opts RestoreOptions) (*Manif
 		return nil, err
 	}
 	defer b.close()
-	r := &restorer{source: b, written: map[fsguard.Address]written{}}
-	if r.site, err = openSite(ctx, dest, dir, cmp.Or(b.m.Perm, 0o777)); err != nil {
+	r := &restorer{source: b, written: map[fsguard.Address]written{}, now: opts.Clock}
+	if r.now == nil {
+		r.now = time.Now
+	}
+	if r.staging, err = openStaging(ctx, dest, dir, cmp.Or(b.m.Perm, 0o777)); err != nil {
 		return nil, err
 	}
-	defer r.site.close()
-	if err := r.build(ctx, opts.Clock); err != nil {
+	defer r.staging.close()
+	if err := r.build(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.site.land(ctx); err != nil {
+	if err := r.staging.land(ctx); err != nil {
 		return nil, err
 	}
 	return b.m, nil
 }
 
-// A restorer builds a workspace on a site. Each file is read once, and checked
+// A restorer builds a workspace in a staging. Each file is read once, and checked
 // as it is copied.
 type restorer struct {
 	*source
-	site *site
-	git  *gitdir.Dir // nil for a plain folder
-	ws   *workspace.Workspace
+	staging *staging
+	git     *owner.Checkout // nil for a plain folder
+	into    *store.Store
+	now     func() time.Time
 
 	mu      sync.Mutex
 	written map[fsguard.Address]written
@@ -68,16 +72,14 @@ type written struct {
 	stat fsguard.Stat
 }
 
-func (r *restorer) build(ctx context.Context, clock func() time.Time) (err error) {
+func (r *restorer) build(ctx context.Context) (err error) {
 	if r.history.refs != nil || count(r.files, ledgerFolder)+r.m.CASObjects > 0 {
-		if r.git, err = gitdir.Init(ctx, r.site.tree.Root()); err != nil {
+		if r.git, err = owner.Init(ctx, r.staging.tree.Root()); err != nil {
 			return err
 		}
-		r.site.note(".git")
-		if r.ws, err = workspace.Open(ctx, r.git, workspace.Options{Now: clock}); err != nil {
-			return err
-		}
-		defer r.ws.Close()
+		r.staging.note(".git")
+		r.into = store.Open(r.git.GitDir, r.now)
+		defer r.into.Close()
 	}
 	group, parts := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.checkLedger(parts) })
@@ -101,7 +103,7 @@ func (r *restorer) build(ctx context.Context, clock func() time.Time) (err error
 	}
 	// Last and from the inside out, since a folder may be closed to its owner.
 	for _, f := range slices.Backward(r.folders) {
-		if err := unlessModeless(r.site.tree.SetPerm(string(f.Path), uint32(f.Perm))); err != nil {
+		if err := unlessModeless(r.staging.tree.SetPerm(string(f.Path), uint32(f.Perm))); err != nil {
 			return err
 		}
 	}
@@ -111,7 +113,7 @@ func (r *restorer) build(ctx context.Context, clock func() time.Time) (err error
 // writeFiles writes the working files, the ledger and the content store.
 func (r *restorer) writeFiles(ctx context.Context) error {
 	for _, f := range r.folders {
-		if err := r.site.mkdir(f.Path, f.Perm); err != nil {
+		if err := r.staging.mkdir(f.Path, f.Perm); err != nil {
 			return err
 		}
 	}
@@ -121,7 +123,7 @@ func (r *restorer) writeFiles(ctx context.Context) error {
 			path, f.Perm = ".git/sprawling/"+f.Path, plainPerm
 		}
 		var got sums
-		st, err := r.site.create(path, f.Perm&filePermBits, func(w io.Writer) (err error) {
+		st, err := r.staging.create(path, f.Perm&filePermBits, func(w io.Writer) (err error) {
 			got, err = read(w)
 			return err
 		})
@@ -136,7 +138,7 @@ func (r *restorer) writeFiles(ctx context.Context) error {
 
 // writeLinks comes after the files, so that none can be written through a link.
 func (r *restorer) writeLinks(ctx context.Context) error {
-	root, err := fsguard.OpenRoot(ctx, r.site.tree.Root())
+	root, err := fsguard.OpenRoot(ctx, r.staging.tree.Root())
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ type source struct {
 	files   []File
 	folders []Folder
 	copied  bool // the history is a repository at city/.git
-	history history
+	history gitHistory
 }
 
 func open(ctx context.Context, dir string, progress func(Progress)) (_ *source, err error) {

@@ -126,3 +126,8 @@ func HintOf(err error) string {
 		err = e.cause
 	}
 }
+
+// OverLimit is the refusal of work past the limit that a git setting gives.
+func OverLimit(what, setting string, limit int64) error {
+	return New(Exhausted, "%s: the limit is %d", what, limit).WithHint("raise it with `git config %s VALUE`", setting)
+}

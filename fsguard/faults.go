@@ -94,3 +94,12 @@ type errParentIsFile struct{}
 
 func (errParentIsFile) Error() string   { return "not a directory" }
 func (errParentIsFile) Unwrap() []error { return []error{syscall.ENOTDIR, fs.ErrNotExist} }
+
+// In returns s under the hook that [WithFaults] has put in ctx, if there is one.
+func (s *Store) In(ctx context.Context) *Store {
+	within := *s
+	if hook := faultsOf(ctx); hook != nil {
+		within.faults = hook
+	}
+	return &within
+}

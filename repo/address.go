@@ -41,5 +41,5 @@ func (r *Repo) Address(path string) (fsguard.Address, error) {
 			return fsguard.ParseAddress(address)
 		}
 	}
-	return "", errs.New(errs.Invalid, "%q is outside the workspace %s", path, r.Root()).WithHint("use -C DIR to work in another")
+	return "", errs.New(errs.Invalid, "%q is outside the workspace %s", path, r.Root()).WithHint("open another to work there")
 }

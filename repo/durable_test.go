@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
@@ -152,7 +153,7 @@ func TestGoroutinesProcessesAndGitWorkAtOnce(t *testing.T) {
 	}
 	ok(t, g.Wait())
 	equal(t, f.git("rev-list", "--count", "HEAD"), "5")
-	ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
+	ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
 		for _, run := range runs {
 			args := []string{"show"}
 			for c, err := range tx.Checkpoints(run, 0) {

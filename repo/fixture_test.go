@@ -15,6 +15,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 )
@@ -63,6 +64,8 @@ func (f *fixture) with(opts repo.Options) *fixture { return open(f.ctx, f.T, f.d
 func (f *fixture) hooked(hook func(fsguard.Op) error) *fixture {
 	return open(fsguard.WithFaults(f.ctx, hook), f.T, f.dir, repo.Options{Lenient: true})
 }
+
+func (f *fixture) engine() *engine.Workspace { return (*engine.Workspace)(f.Repo) }
 
 func ok(t testing.TB, err error) {
 	t.Helper()

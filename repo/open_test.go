@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
@@ -104,8 +105,8 @@ func TestNoQuotaOrPolicyRefusesARescue(t *testing.T) {
 	f := start(t, nil)
 	f.checkpoint()
 	f.write(tree{"f": "1", "key": token(1)})
-	ok(t, f.with(repo.Options{Limits: repo.Limits{Bytes: 1, Checkpoints: 1}}).Update(f.ctx, func(tx *repo.Tx) error {
-		c, err := tx.Capture(f.ctx, repo.Request{}, repo.Purpose{Rescue: true})
+	ok(t, f.with(repo.Options{Limits: repo.Limits{Bytes: 1, Checkpoints: 1}}).engine().Update(f.ctx, func(tx *engine.Tx) error {
+		c, err := tx.Capture(f.ctx, repo.Request{}, engine.Purpose{Rescue: true})
 		ok(t, err)
 		equal(t, c.Files, paths{"f"})
 		return nil
@@ -132,7 +133,7 @@ func TestTheWorkspacesIDSurvivesAMove(t *testing.T) {
 	id := func(dir string) (id string) {
 		f := open(t.Context(), t, dir, repo.Options{})
 		c := f.checkpoint()
-		ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
+		ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
 			saved, err := tx.Load(c.ID)
 			ok(t, err)
 			id = saved.Snapshot.Manifest.Workspace

@@ -15,97 +15,59 @@ package repo
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/workspace"
-	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 )
 
-// Options apply to every operation on a [Repo].
-type Options struct {
-	// Lenient leaves out a file with a new secret and stores new links. Without
-	// it the policy is strict: either one refuses the whole capture.
-	Lenient bool
-	// MustExist fails with errs.NotFound instead of creating a repository.
-	MustExist bool
-	// Clock is the time of commits and records. The default is time.Now.
-	Clock  func() time.Time
-	Limits Limits
-	// Rules are more kinds of secret to look for.
-	Rules []scan.Rule
-}
-
-// Limits override the settings in git config. Zero leaves one as it is there.
-type Limits struct {
-	FileSize         int64 // sprawl.maxFileSize: larger new content is left out
-	Paths            int64 // sprawl.maxPaths in one checkpoint
-	Depth            int64 // sprawl.maxDepth of folders
-	Bytes            int64 // sprawl.maxBytes that checkpoints add to the repository
-	Checkpoints      int64 // sprawl.maxCheckpoints
-	OpenSteps        int64 // sprawl.maxOpenSteps
-	PreviewChanges   int64 // sprawl.maxPreviewChanges listed
-	PreviewConflicts int64 // sprawl.maxPreviewConflicts listed
-}
-
-func (o Options) internal() workspace.Options {
-	return workspace.Options{Now: o.Clock, Limits: workspace.Limits(o.Limits), Rules: o.Rules}
-}
-
 // A Repo is an open workspace.
-type Repo struct {
-	handle
-	lenient, created bool
-}
+type Repo engine.Workspace
 
-type handle = workspace.Handle[workspace.Workspace]
+type (
+	// Options apply to every operation on a [Repo].
+	Options = engine.Options
+	// Limits override the settings in git config. Zero leaves one as it is there.
+	Limits = engine.Limits
+	// Provenance says whose work a commit is. It becomes the commit's trailers.
+	Provenance = engine.Provenance
+)
+
+// DefaultRun is the run of work that names none.
+const DefaultRun = history.DefaultRun
+
+// CheckRun reports whether name can be that of a run.
+func CheckRun(name string) error { return engine.CheckRun(name) }
+
+// Short abbreviates an id for people.
+func Short(id string) string { return history.Short(id) }
 
 // Open opens the workspace that dir is in, looking upward as git does. Where
 // there is none it creates a repository in dir, with no commit. One that is
 // there but will not open is an error.
 func Open(ctx context.Context, dir string, opts Options) (*Repo, error) {
-	git, err := gitdir.Find(ctx, dir)
-	create := errors.Is(err, errs.NotFound) && !opts.MustExist
-	if create {
-		if git, err = gitdir.Plain(ctx, dir); err == nil {
-			err = workspace.CheckRoot(git)
-		}
-		if err == nil {
-			git, err = gitdir.Init(ctx, dir)
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	ws, err := workspace.Open(ctx, git, opts.internal())
-	if err != nil {
-		return nil, err
-	}
-	return &Repo{workspace.Hold(ws), opts.Lenient, create}, nil
+	w, err := engine.Open(ctx, dir, opts)
+	return (*Repo)(w), err
 }
 
 // OpenFolder is [Open] for reading what may be a plain folder. It creates
 // nothing; a folder with no repository has no history and takes no checkpoint.
 func OpenFolder(ctx context.Context, dir string, opts Options) (*Repo, error) {
-	opts.MustExist = true
-	r, err := Open(ctx, dir, opts)
-	if !errors.Is(err, errs.NotFound) {
-		return r, err
-	}
-	ws, err := workspace.OpenPlain(ctx, dir, opts.internal())
+	o, err := owner.Locate(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Repo{handle: workspace.Hold(ws), lenient: opts.Lenient}, nil
+	w, err := engine.OpenOwner(ctx, o, opts)
+	return (*Repo)(w), err
 }
 
+func (r *Repo) workspace() *engine.Workspace { return (*engine.Workspace)(r) }
+
 // Root returns the workspace's folder, to which every address is relative.
-func (r *Repo) Root() string { return workspace.Of(r).Path }
+func (r *Repo) Root() string { return r.workspace().Root() }
 
 // Created reports whether Open made the repository.
-func (r *Repo) Created() bool { return r.created }
+func (r *Repo) Created() bool { return r.workspace().Created() }
 
 // Close releases the repository's files.
-func (r *Repo) Close() error { return workspace.Of(r).Close() }
+func (r *Repo) Close() error { return r.workspace().Close() }

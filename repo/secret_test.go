@@ -9,6 +9,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/scan"
@@ -158,10 +159,10 @@ func TestContentPutBackFromACheckpointIsNotNew(t *testing.T) {
 	f.run("rm -q key", "commit -qm removed")
 	f.checkpoint()
 	f.write(tree{"key": token(1)})
-	ok(t, f.Update(f.ctx, func(tx *repo.Tx) error {
+	ok(t, f.engine().Update(f.ctx, func(tx *engine.Tx) error {
 		saved, err := tx.Load(old.ID)
 		ok(t, err)
-		c, err := tx.Capture(f.ctx, repo.Request{}, repo.Purpose{Restored: []*stage.Snapshot{saved.Snapshot}})
+		c, err := tx.Capture(f.ctx, repo.Request{}, engine.Purpose{Restored: []*stage.Snapshot{saved.Snapshot}})
 		ok(t, err)
 		equal(t, c.Files, paths{"key"})
 		return nil

@@ -6,27 +6,23 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/ledger"
-	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
+
+// A Request asks for a checkpoint.
+type Request = engine.Request
 
 // WavePre makes a pinned checkpoint and leaves HEAD where it is. No change
 // still gives a checkpoint.
-func (r *Repo) WavePre(ctx context.Context, req Request) (c *Checkpoint, err error) {
-	err = r.Update(ctx, func(tx *Tx) (err error) {
-		c, err = tx.Capture(ctx, req, Purpose{})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+func (r *Repo) WavePre(ctx context.Context, req Request) (*Checkpoint, error) {
+	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Checkpoint, error) { return tx.Capture(ctx, req, engine.Purpose{}) })
 }
 
 // Gone is a file that a checkpoint holds and the workspace has lost.
 type Gone struct {
 	Path fsguard.Address `json:"path"`
-	// Restoration is the way back: "file:<address>@<id>".
+	// Restoration is the way back, for restore.PutBack: "file:<address>@<id>".
 	Restoration string `json:"restoration"`
 }
 
@@ -34,7 +30,7 @@ type Gone struct {
 // longer exist. It reads none of them, and a dangling link exists.
 func (r *Repo) WavePost(ctx context.Context, id string) (gone []Gone, err error) {
 	gone = []Gone{}
-	err = r.Update(ctx, func(tx *Tx) error {
+	err = r.workspace().Update(ctx, func(tx *engine.Tx) error {
 		saved, err := tx.Load(id)
 		if err != nil {
 			return err
@@ -44,7 +40,7 @@ func (r *Repo) WavePost(ctx context.Context, id string) (gone []Gone, err error)
 			return err
 		}
 		for _, path := range files {
-			st, err := tx.s.Root.Lstat(path)
+			st, err := tx.Root.Lstat(path)
 			if err = errors.Join(err, ctx.Err()); err != nil && !errors.Is(err, errs.Alias) {
 				return err
 			}
@@ -52,10 +48,7 @@ func (r *Repo) WavePost(ctx context.Context, id string) (gone []Gone, err error)
 				gone = append(gone, Gone{path, "file:" + string(path) + "@" + saved.Summary.ID})
 			}
 		}
-		_, err = tx.s.Add(ledger.Entry{
-			Run: saved.Summary.Run, Who: saved.Summary.Actor, Kind: record.KindWaveClosed,
-			Data: map[string]any{"id": saved.Summary.ID, "gone": len(gone)},
-		})
+		_, err = tx.Log.Add(saved.Summary.Run, saved.Summary.Actor, history.WaveClosed{ID: saved.Summary.ID, Gone: len(gone)})
 		return err
 	})
 	return gone, err

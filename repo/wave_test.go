@@ -11,7 +11,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -28,7 +30,7 @@ func TestACheckpointIsAPinnedCommitOnNoBranch(t *testing.T) {
 	ok(t, err)
 	equal(t, f.owners(), before)
 	equal(t, c.Files, paths{"Z/z", "a", "a.b", "b"})
-	equal(t, f.git("rev-parse", repo.Pin("r.1", c.ID), c.ID+"^"), c.ID+"\n"+f.git("rev-parse", "HEAD"))
+	equal(t, f.git("rev-parse", history.Pin("r.1", c.ID), c.ID+"^"), c.ID+"\n"+f.git("rev-parse", "HEAD"))
 	equal(t, f.git("log", "-1", "--date=iso", "--format=%an %ad%n%B", c.ID), "agent 2030-01-02 02:04:05 +0000\nA title\n\n"+
 		"Sprawling-Run: r.1\nSprawling-Actor: agent\nSprawling-Model: m\nSprawling-Effort: high\nSprawling-Predecessor: p\n"+
 		"Sprawling-Manifest: "+c.Manifest+"\n")
@@ -73,7 +75,7 @@ func TestEqualStateAtAnEqualTimeIsOneCheckpoint(t *testing.T) {
 	equal(t, f.checkpoint().ID, first.ID)
 	now = now.Add(time.Second)
 	equal(t, f.checkpoint().ID == first.ID, false)
-	ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
+	ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
 		count, err := tx.Count()
 		equal(t, count, 3)
 		return err
@@ -113,7 +115,7 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 	}
 	for name, damage := range map[string]func(*fixture, *repo.Checkpoint, stage.Manifest){
 		"unpinned and pruned": func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) {
-			f.run("update-ref -d "+repo.Pin(c.Run, c.ID), "gc -q --prune=now")
+			f.run("update-ref -d "+history.Pin(c.Run, c.ID), "gc -q --prune=now")
 		},
 		"no pack": func(f *fixture, _ *repo.Checkpoint, _ stage.Manifest) {
 			gittest.NeedUnix(f, "to delete a mapped file")
@@ -130,7 +132,7 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 			f.write(tree{"new": "precious", "empty/": ""})
 			time.Sleep(30 * time.Millisecond) // so that the stat cache trusts them
 			load := func(id string) (m stage.Manifest) {
-				ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
+				ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
 					saved, err := tx.Load(id)
 					ok(t, err)
 					m = saved.Snapshot.Manifest
@@ -142,11 +144,11 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 			damage(f, first, load(first.ID))
 			next := f.with(repo.Options{}).checkpoint()
 			equal(t, f.git("show", next.ID+":new"), "precious")
-			for _, digest := range load(next.ID).Stored() {
+			for _, digest := range history.Needs(&history.Checkpoint{Manifest: next.Manifest}, load(next.ID)).Content {
 				ok(t, failure(os.Stat(f.path(blob(digest)))))
 			}
 			if next.ID != first.ID {
-				f.remove(".git/" + repo.Pin(first.Run, first.ID))
+				f.remove(".git/" + history.Pin(first.Run, first.ID))
 			}
 		})
 	}
@@ -166,7 +168,7 @@ func TestACheckpointWithNoNotesIsUnavailable(t *testing.T) {
 	f := start(t, tree{"f": "1"})
 	f.write(tree{"empty/": ""})
 	c := f.checkpoint()
-	ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
+	ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
 		saved, err := tx.Load(c.ID)
 		ok(t, err)
 		notes := saved.Snapshot.Manifest.Notes
@@ -202,9 +204,9 @@ func TestAnAutomaticCheckpointOfTheSameStateIsTheLastOne(t *testing.T) {
 	now := time.Unix(2e9, 0)
 	f := start(t, tree{"f": "1"}).with(repo.Options{Clock: func() time.Time { now = now.Add(time.Second); return now }})
 	asked := f.checkpoint()
-	ok(t, f.Update(f.ctx, func(tx *repo.Tx) error {
+	ok(t, f.engine().Update(f.ctx, func(tx *engine.Tx) error {
 		auto := func(run string) string {
-			c, err := tx.Capture(f.ctx, repo.Request{Provenance: repo.Provenance{Run: run}}, repo.Purpose{Auto: true})
+			c, err := tx.Capture(f.ctx, repo.Request{Provenance: repo.Provenance{Run: run}}, engine.Purpose{Auto: true})
 			ok(t, err)
 			return c.ID
 		}
@@ -214,16 +216,16 @@ func TestAnAutomaticCheckpointOfTheSameStateIsTheLastOne(t *testing.T) {
 		equal(t, changed != asked.ID && other != changed, true)
 
 		cursors := map[string]string{}
-		for c, err := range tx.Cursors() {
+		for c, err := range history.Series[history.Checkpoint](tx.Log.View, history.CursorKey(""), 0) {
 			ok(t, err)
 			cursors[c.Run] = c.ID
 		}
 		equal(t, cursors, map[string]string{"main": changed, "other": other})
-		last, err := tx.LastAsked("main")
+		last, err := tx.Latest(history.AskedKey("main"))
 		ok(t, err)
 		equal(t, last.ID, asked.ID)
-		run, err := tx.ActiveRun()
-		equal(t, run, "other")
+		latest, err := tx.Latest(history.LatestKey)
+		equal(t, latest.Run, "other")
 		return err
 	}))
 }

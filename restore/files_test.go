@@ -13,8 +13,11 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 )
@@ -142,8 +145,8 @@ func TestPutBackNeverOverwritesAFileThatAppearsMeanwhile(t *testing.T) {
 
 // saved makes the checkpoint that the last take-back made the fixture's.
 func (f *fixture) saved() {
-	ok(f, f.repo.View(f.Context(), func(tx *repo.Tx) error {
-		cursor, err := tx.Cursor(repo.DefaultRun)
+	ok(f, (*engine.Workspace)(f.repo).View(f.Context(), func(tx *engine.Tx) error {
+		cursor, err := tx.Latest(history.CursorKey(repo.DefaultRun))
 		f.id = cursor.ID
 		return err
 	}))
@@ -191,7 +194,7 @@ func TestTakeBackDestroysWhatCannotBeSavedOnlyIfToldTo(t *testing.T) {
 	f.refuses(errs.Conflict, f.takeBack, "a")
 	f.refuses(errs.Conflict, f.takeBack, "b")
 	both := []fsguard.Address{"a", "b"}
-	_, err := restore.Files{Paths: both, Replace: true, Discard: both}.Apply(f.ctx, f.repo, f.id, repo.Provenance{})
+	err := f.apply(plan.Files{Paths: both, Replace: true, Discard: both})
 	ok(t, err)
 	f.holds(tree{"a": "old"})
 }
@@ -238,12 +241,12 @@ func TestAFolderStandsForItsFilesOnRequest(t *testing.T) {
 	f := start(t, tree{"d/a": "old", "d/e/b": "old", "dd": "old"})
 	f.remove("d/e")
 	f.write(tree{"d/new": "new", "d/w": large, "dd": "new"})
-	files := restore.Files{Paths: []fsguard.Address{"d"}, Folders: true}
-	_, err := files.Apply(f.ctx, f.repo, f.id, repo.Provenance{})
+	files := plan.Files{Paths: []fsguard.Address{"d"}, Folders: true}
+	err := f.apply(files)
 	ok(t, err)
 	f.holds(tree{"d/a": "old", "d/e/b": "old", "d/new": "new", "d/w": large, "dd": "new"})
 	files.Replace = true
-	_, err = files.Apply(f.ctx, f.repo, f.id, repo.Provenance{})
+	err = f.apply(files)
 	ok(t, err)
 	f.holds(tree{"d/a": "old", "d/e/b": "old", "d/w": large, "dd": "new"})
 }
@@ -262,4 +265,21 @@ func TestAnLFSFileComesBackFromTheLocalStoreOrNotAtAll(t *testing.T) {
 	f.write(tree{"w": "edited"})
 	f.remove(object)
 	f.refuses(errs.Precondition, f.takeBack, "w")
+}
+
+func (f *fixture) apply(files plan.Files) error {
+	return (*engine.Workspace)(f.repo).Update(f.ctx, func(tx *engine.Tx) error {
+		_, err := tx.RestoreFiles(f.ctx, f.id, files)
+		return err
+	})
+}
+
+func TestPutBackTakesTheRestorationOfAFileThatIsGone(t *testing.T) {
+	f := start(t, tree{"d/me@home": "old"})
+	f.remove("d")
+	gone, err := f.repo.WavePost(f.ctx, f.id)
+	ok(t, err)
+	_, err = restore.PutBack(f.ctx, f.repo, gone[0].Restoration)
+	ok(t, err)
+	f.holds(tree{"d/me@home": "old"})
 }

@@ -14,6 +14,7 @@ package scan
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -37,7 +38,11 @@ type Options struct {
 type Scanner struct {
 	keywords *keywords
 	allow    *gitignore.Matcher
+	options  Options
 }
+
+// String tells apart two scanners that could find different things.
+func (s *Scanner) String() string { return fmt.Sprintf("%q", s.options) }
 
 // New returns a Scanner, or [errs.Invalid] for a malformed rule or pattern.
 func New(opts Options) (*Scanner, error) {
@@ -51,7 +56,7 @@ func New(opts Options) (*Scanner, error) {
 		return nil, errs.New(errs.Invalid, "bad sprawl.allowSecret pattern %q: %s", bad[0].Pattern, bad[0].Message).
 			WithHint("write it as you would in .gitignore")
 	}
-	return &Scanner{keywords: words, allow: allow}, nil
+	return &Scanner{keywords: words, allow: allow, options: opts}, nil
 }
 
 // Name reports whether path is a credential file whatever it holds. The

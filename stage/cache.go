@@ -20,7 +20,7 @@ import (
 // capture appends the records that changed and a new header, so it reads and
 // writes only the folders it visits. Nothing is synced: each frame has a
 // checksum, and a damaged cache is rebuilt from the previous checkpoint.
-const cacheFile = "cache/stat-1"
+const cacheFile = "stat-1"
 
 var errDamagedCache = errors.New("the stat cache is damaged")
 
@@ -46,9 +46,9 @@ type cacheHeader struct {
 	Compact        int    // the file's size when it was last written afresh
 	Root           []byte // a record with the root as its one entry
 	// Mounting and Walked tell of the last walk: see [cache.beginWalk]. Files with
-	// a ctime after Doubt, unless that is 0, are read whatever their stamps say.
-	Mounting      string
-	Walked, Doubt int64
+	// a ctime after SuspectAfter, unless that is 0, are read whatever their stamps say.
+	Mounting             string
+	Walked, SuspectAfter int64
 }
 
 // writeBack is how long written bytes may wait in memory, with a wide margin.
@@ -56,21 +56,24 @@ const writeBack = 5 * time.Minute
 
 // beginWalk guards against a power cut since the last walk. That can keep a
 // file's new stamp and lose its new bytes, so once the filesystem has been
-// mounted anew, what was written shortly before is in doubt until a whole
+// mounted anew, what was written shortly before is suspect until a whole
 // capture has read it again.
 func (c *cache) beginWalk(mounting string, now int64) {
-	if c.Mounting != mounting && c.Walked != 0 && c.Doubt == 0 {
-		c.Doubt = c.Walked - writeBack.Nanoseconds()
+	if c.Mounting != mounting && c.Walked != 0 && c.SuspectAfter == 0 {
+		c.SuspectAfter = c.Walked - writeBack.Nanoseconds()
 	}
 	c.Mounting, c.Walked = mounting, now
 }
 
-func (c *cache) doubts(st fsguard.Stat) bool {
-	return c.Doubt != 0 && st.Ctime > c.Doubt && st.Kind == fsguard.File
+func (c *cache) suspects(st fsguard.Stat) bool {
+	return c.SuspectAfter != 0 && st.Ctime > c.SuspectAfter && st.Kind == fsguard.File
 }
 
 // openCache returns the cache if it describes previous, and otherwise nil.
 func openCache(state *fsguard.Store, previous *Snapshot) *cache {
+	if state == nil {
+		return nil
+	}
 	mapping, err := state.Map(cacheFile)
 	if err != nil {
 		return nil

@@ -1,10 +1,10 @@
-// Package stage turns a workspace's files into a git tree and a manifest.
+// Package stage turns a folder into a git tree and a manifest.
 //
 // One pipeline serves every kind of checkpoint: walk, compare with the stat
 // cache, read what changed, hash, scan, and hand new objects to a [pack.Batch].
 // Every path is stored or listed with the [Reason] it is not, and nothing
-// enters a tree unscanned. The package writes nothing but its cache; package
-// repo makes a capture durable.
+// enters a tree unscanned. All inputs are in the [Request], and the package
+// writes nothing but its cache: making a capture durable is up to the caller.
 package stage
 
 import (
@@ -16,46 +16,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/ledger"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
-
-// Tx is a transaction on a workspace: a *repo.Tx.
-type Tx interface{ holder }
-
-type holder = workspace.Holder[workspace.Session]
-
-// A Request says what to capture.
-type Request struct {
-	Scope Scope
-	// Previous is the last checkpoint, which must be pinned, or else HEAD. Its
-	// entries are carried outside the scope.
-	Previous *Snapshot
-	// Held are more pinned trees whose content is not new.
-	Held []pack.ID
-	// Only, if not nil, is all that the caller has changed since it captured the
-	// whole of Previous in this transaction. Nothing else is looked at again.
-	Only []fsguard.Address
-	// Strict reads files that were withheld before again, so that the result
-	// has all that [Result.Refusal] needs.
-	Strict bool
-	// SkipTemporary leaves out untracked files and folders with the names that
-	// programs give their unfinished writes; see [fsguard.Temporary].
-	SkipTemporary bool
-	// Into receives the new objects. With nil the capture only looks.
-	Into *pack.Batch
-	// Budget, if set, is the most that Into may grow to.
-	Budget   *int64
-	Progress func(Progress)
-}
-
-// Progress is how far a capture has come.
-type Progress struct {
-	Files int64 // read and staged
-	Bytes int64 // packed
-}
 
 // A Result is a capture that is not yet durable.
 type Result struct {
@@ -72,9 +35,9 @@ type Result struct {
 	state *fsguard.Store
 }
 
-// Capture looks at the workspace. The caller must close the result.
-func Capture(ctx context.Context, tx Tx, req Request) (result *Result, err error) {
-	err = withWalker(workspace.SessionOf(tx), req, func(w *walker) (err error) {
+// Capture looks at the folder. The caller must close the result.
+func Capture(ctx context.Context, req Request) (result *Result, err error) {
+	err = withWalker(req, func(w *walker) (err error) {
 		result, err = w.capture(ctx)
 		return err
 	})
@@ -83,33 +46,18 @@ func Capture(ctx context.Context, tx Tx, req Request) (result *Result, err error
 
 // withWalker runs work with the stat cache, and again without it if the cache
 // proves damaged. If work succeeds, closing the cache is up to it.
-func withWalker(s *workspace.Session, req Request, work func(*walker) error) (err error) {
-	if req.Scope, err = req.Scope.Spelled(s.Root); err != nil {
+func withWalker(req Request, work func(*walker) error) error {
+	if err := req.complete(); err != nil {
 		return err
 	}
-	if req.Scope, err = req.Scope.Masked(s.Scanner); err != nil {
-		return err
-	}
-	head, err := treeOf(s.Objects, s.Head.Commit)
+	head, err := OfCommit(req.Objects, req.Repository.Head)
 	if err != nil {
 		return errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
 	}
-	// Git made its folder under the owner's umask, which makes that a steady
-	// guess at the permissions of most files.
-	git, err := s.Git.Common.Stat(".")
-	umask := Perm(0o022)
-	if err == nil {
-		umask = 0o777 &^ Perm(git.Mode().Perm())
-	}
-	var now int64
-	if req.Into != nil {
-		if now, err = s.DiskTime(); err != nil {
-			return err
-		}
-	}
+	umask := 0o777 &^ cmp.Or(req.Repository.GitPerm, 0o755)
 	var c *cache
 	if umask == req.Previous.Manifest.Umask {
-		c = openCache(s.Git.State, req.Previous)
+		c = openCache(req.Cache, req.Previous)
 	}
 	for seeded := c == nil; ; seeded = true {
 		if seeded {
@@ -117,9 +65,14 @@ func withWalker(s *workspace.Session, req Request, work func(*walker) error) (er
 				return err
 			}
 		}
-		c.beginWalk(s.Root.MountID(), now)
-		held := &holdings{objects: s.Objects, previous: req.Previous.Tree, bases: append([]pack.ID{head}, req.Held...)}
-		err := work(&walker{Request: req, s: s, cache: c, umask: umask, now: now, held: held})
+		c.beginWalk(req.Root.MountID(), req.Now)
+		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}
+		w.held = &holdings{objects: req.Objects, previous: req.Previous.Tree, bases: append([]pack.ID{head.Tree}, req.Held...)}
+		w.read, w.admit = w.readEntry, w.admitIfClean
+		err := w.openIndex()
+		if err == nil {
+			err = work(w)
+		}
 		if err != nil {
 			c.close()
 		}
@@ -129,55 +82,53 @@ func withWalker(s *workspace.Session, req Request, work func(*walker) error) (er
 	}
 }
 
-func (w *walker) capture(ctx context.Context) (*Result, error) {
-	previous, notesBefore := w.Previous.Manifest, w.cache.root.notes
-	index, err := w.openTop(previous)
-	if err != nil {
-		return nil, err
-	}
-	if paths := w.Scope; len(paths) > 0 || w.Only != nil {
-		if w.watched = len(paths) == 0; w.watched {
-			paths = w.Only
-		}
-		err = w.walk(ctx, focusOn(paths))
-		if w.admitted.Load() {
-			w.cache.Token = "" // no watcher covers that folder, and no event will say so
-		}
-	} else {
-		err = w.walkWatched(ctx)
-		w.cache.Doubt = 0
+func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
+	notesBefore := w.cache.root.notes
+	switch {
+	case len(w.Scope) > 0:
+		err = w.walkPart(ctx, focusOnScope(w.Scope))
+	case w.Only != nil:
+		err = w.walkPart(ctx, focusOnChanges(w.Only))
+	default:
+		err = w.walkAll(ctx)
+		w.cache.SuspectAfter = 0
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	s := newSnapshot(w.s.Workspace, w.cache.root.id, w.trees)
-	result := &Result{Snapshot: s, cache: w.cache, state: w.s.Git.State}
-	s.Manifest = Manifest{Version: manifestVersion, Scope: w.Scope, Head: headText(w.s.Head), Branch: w.s.Head.Branch, Umask: w.umask}
-	operation, err := w.s.Git.Operation()
-	if err != nil {
-		return nil, err
+	s, git := newSnapshot(w.Objects, w.cache.root.id), w.Repository
+	s.trees, s.content = w.trees, w.Previous.content
+	s.Manifest = Manifest{
+		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: idText(git.Head), Branch: git.Branch,
+		Operation: git.Operation, Root: Perm(w.cache.root.perm), Umask: w.umask,
 	}
-	s.Manifest.Root, s.Manifest.Operation = Perm(w.cache.root.perm), operation.String()
-	if s.Manifest.Workspace, err = w.s.ID(); err != nil {
-		return nil, err
-	}
+	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache}
 	if err := w.setNotes(result, notesBefore); err != nil {
 		return nil, err
 	}
-	if index.changed {
-		blobs, err := w.saveIndex(&index, s)
+	if w.index.changed {
+		blobs, err := w.saveIndex(s)
 		if err != nil {
 			return nil, err
 		}
 		result.Blobs = append(result.Blobs, blobs...)
 	}
-	s.Manifest.Index = index.Index
+	s.Manifest.Index = w.index.Index
 	if s.Digest, err = result.addJSON(s.Manifest); err != nil {
 		return nil, err
 	}
 	result.Findings, result.Links = sortFindings(w.findings), slices.Compact(slices.Sorted(slices.Values(w.links)))
 	return result, nil
+}
+
+// walkPart walks without the watcher's knowledge.
+func (w *walker) walkPart(ctx context.Context, f focus) error {
+	err := w.walk(ctx, f)
+	if w.enteredLeftOut.Load() {
+		w.cache.Token = "" // no watcher covers that folder, and no event will say so
+	}
+	return err
 }
 
 // setNotes gives the result its notes. before is the fingerprint they had.
@@ -188,7 +139,7 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 		r.Manifest.Notes, r.notes = previous.Manifest.Notes, previous.notes
 	}
 	// After a whole walk the records yield them faster than the stored JSON would.
-	if notes == 0 || same && (w.watched || len(w.Scope) > 0) {
+	if notes == 0 || same && !slices.Contains(w.listed, "") {
 		return nil
 	}
 	list, err := w.allNotes(nil, &w.cache.root, "")
@@ -196,7 +147,8 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 		return err
 	}
 	slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
-	if r.notes = func() (noteList, error) { return list, nil }; !same {
+	r.notes = func() (noteList, error) { return list, nil }
+	if !same {
 		r.Manifest.Notes, err = r.addJSON(list)
 	}
 	return err
@@ -212,13 +164,13 @@ func sortFindings(findings []scan.Finding) []scan.Finding {
 func (r *Result) addJSON(v any) (digest string, err error) {
 	data, err := json.Marshal(v)
 	r.Blobs = append(r.Blobs, data)
-	return string(ledger.Sum(data)), err
+	return sum(data), err
 }
 
 // Landed amends the manifest for a capture that is about to be followed by
 // the first commit, head, with the given index file and digest of its entries.
 func (r *Result) Landed(head string, index []byte, entries string) (err error) {
-	r.Manifest.Head, r.Manifest.Index = head, Index{Entries: entries, Raw: string(ledger.Sum(index))}
+	r.Manifest.Head, r.Manifest.Index = head, Index{Entries: entries, Raw: sum(index)}
 	r.Blobs[len(r.Blobs)-1] = index // in place of the old manifest
 	r.cache.Index = 0
 	r.Digest, err = r.addJSON(r.Manifest)
@@ -241,6 +193,9 @@ func (r *Result) Refusal() error {
 // Remember saves the stat cache. It is used only while this capture is the
 // previous checkpoint, so it may be saved before that is certain.
 func (r *Result) Remember() error {
+	if r.state == nil {
+		return nil
+	}
 	r.cache.Tree, r.cache.Manifest = r.Tree.String(), r.Digest
 	return r.cache.save(r.state)
 }

@@ -5,56 +5,52 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-// An Op is what a delta does to its path.
-type Op uint8
+// A ChangeKind is what a delta does to its path, as a person would say it.
+type ChangeKind string
 
-// The operations.
+// The kinds of change.
 const (
-	Add Op = iota
-	Modify
-	Delete
-	Rename
-	Chmod
+	Added       ChangeKind = "added"
+	Modified    ChangeKind = "modified"
+	Deleted     ChangeKind = "deleted"
+	Renamed     ChangeKind = "renamed"
+	ModeChanged ChangeKind = "mode"
 )
 
-// A Change is a delta as a person would describe it.
-type Change struct {
-	Delta
-	Op     Op
-	Origin fsguard.Address // of a Rename, whose From is the node that stood there
+// Kind says what the delta does.
+func (d Delta) Kind() ChangeKind {
+	switch {
+	case d.Origin != "":
+		return Renamed
+	case d.From.Kind == d.To.Kind && d.From.ID == d.To.ID:
+		return ModeChanged
+	case d.To.Kind == Absent, d.From.Stored() && d.To.Kind == Folder:
+		return Deleted
+	case d.From.Kind == Absent, d.From.Kind == Folder:
+		return Added
+	}
+	return Modified
 }
 
-// Classify describes deltas. A deletion and an addition of the very same
-// content, unless that is empty, are one rename.
-func Classify(deltas []Delta) []Change {
-	changes := make([]Change, len(deltas))
-	deleted := map[pack.ID][]int{}
+// WithRenames returns deltas with each deletion and addition of the very same
+// content, unless that is empty, as one rename.
+func WithRenames(deltas []Delta) []Delta {
+	deltas = slices.Clone(deltas)
+	deleted := map[pack.ID][]*Delta{}
 	for i, d := range deltas {
-		c := Change{Delta: d, Op: Modify}
-		switch {
-		case d.From.Kind == d.To.Kind && d.From.ID == d.To.ID:
-			c.Op = Chmod
-		case d.To.Kind == Absent, d.From.Stored() && d.To.Kind == Folder:
-			if c.Op = Delete; d.From.Stored() {
-				deleted[d.From.ID] = append(deleted[d.From.ID], i)
-			}
-		case d.From.Kind == Absent, d.From.Kind == Folder:
-			c.Op = Add
+		if d.Kind() == Deleted && d.From.Stored() {
+			deleted[d.From.ID] = append(deleted[d.From.ID], &deltas[i])
 		}
-		changes[i] = c
 	}
 	delete(deleted, pack.Hash(plumbing.BlobObject, nil))
-	for i := range changes {
-		c := &changes[i]
-		if from := deleted[c.To.ID]; c.Op == Add && len(from) > 0 && changes[from[0]].From.Kind == c.To.Kind {
-			origin := &changes[from[0]]
-			c.Op, c.Origin, c.From = Rename, origin.Path, origin.From
-			*origin, deleted[c.To.ID] = Change{}, from[1:]
+	for i, d := range deltas {
+		if from := deleted[d.To.ID]; d.Kind() == Added && len(from) > 0 && from[0].From.Kind == d.To.Kind {
+			deltas[i].Origin, deltas[i].From = from[0].Path, from[0].From
+			*from[0], deleted[d.To.ID] = Delta{}, from[1:]
 		}
 	}
-	return slices.DeleteFunc(changes, func(c Change) bool { return c == Change{} })
+	return slices.DeleteFunc(deltas, func(d Delta) bool { return d == Delta{} })
 }

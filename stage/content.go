@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
@@ -80,16 +78,12 @@ func (w *walker) store(c *content) error {
 	if c.file == nil {
 		return w.Into.Add(plumbing.BlobObject, c.id, c.data)
 	}
-	budget := int64(math.MaxInt64)
-	if w.Budget != nil {
-		budget = *w.Budget
-	}
-	err := w.Into.AddStreamUpTo(budget, c.id, c.st.Size, c.reader())
+	err := w.Into.AddStreamUpTo(w.Budget.Bytes, c.id, c.st.Size, c.reader())
 	switch {
 	case errors.Is(err, errs.Conflict):
 		return errUnread
 	case errors.Is(err, errs.Exhausted):
-		return workspace.OverQuota(w.s.Limits.Bytes)
+		return w.Budget.refusal()
 	}
 	return err
 }

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 // A Delta is an address at which two snapshots differ.
 type Delta struct {
 	Path     fsguard.Address
 	From, To Node
+	// Origin is set by [WithRenames]: it is where From stood.
+	Origin fsguard.Address
 }
 
 // FileChanged reports whether a file or link is known to have been added,
@@ -73,7 +75,7 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 			return nil, err
 		}
 		if a != b && (!bare || a.Kind != b.Kind || a.ID != b.ID || (a.Perm^b.Perm)&0o100 != 0) {
-			deltas = append(deltas, Delta{path, a, b})
+			deltas = append(deltas, Delta{Path: path, From: a, To: b})
 		}
 	}
 	return deltas, nil
@@ -81,7 +83,7 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 
 // treeDiff names each path below folder whose tree entries differ.
 func treeDiff(from, to *Snapshot, folder fsguard.Address, everything bool, found func(fsguard.Address)) error {
-	return workspace.DiffTrees(from.folder, to.folder, folder, everything, func(c workspace.TreeChange) bool {
+	return pack.DiffTrees(from.folder, to.folder, folder, everything, func(c pack.TreeDelta) bool {
 		if fsguard.Skipped(c.Path.Base()) {
 			return false
 		}

@@ -7,40 +7,33 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// This looks at what a checkpoint would hold, and stores nothing.
+// This turns a plain folder into a git tree, and stores nothing.
 func Example() {
 	ctx := context.Background()
-	dir, _ := os.MkdirTemp("", "workspace")
+	dir, _ := os.MkdirTemp("", "folder")
 	defer func() { _ = os.RemoveAll(dir) }()
 	_ = os.WriteFile(filepath.Join(dir, "main.go"), []byte("package main\n"), 0o644)
 	_ = os.WriteFile(filepath.Join(dir, ".env"), []byte("DEBUG=1\n"), 0o600)
 
-	r, err := repo.Open(ctx, dir, repo.Options{})
+	root, err := fsguard.OpenRoot(ctx, dir)
 	if err != nil {
 		log.Panic(err)
 	}
-	defer r.Close()
-	err = r.View(ctx, func(tx *repo.Tx) error {
-		previous, err := tx.Previous()
-		if err != nil {
-			return err
-		}
-		result, err := stage.Capture(ctx, tx, stage.Request{Previous: previous.Snapshot})
-		if err != nil {
-			return err
-		}
-		defer result.Close()
-		files, _ := result.Files(nil)
-		excluded, _ := result.Excluded()
-		fmt.Println("stored:", files, "left out:", excluded[0].Path, excluded[0].Reason)
-		return nil
-	})
+	defer root.Close()
+	result, err := stage.Capture(ctx, stage.Request{Root: root}) // Into would take the objects
 	if err != nil {
 		log.Panic(err)
 	}
-	// Output: stored: [main.go] left out: .env excluded_sensitive
+	defer result.Close()
+	files, _ := result.Files(nil)
+	excluded, _ := result.Excluded()
+	fmt.Println(result.Tree)
+	fmt.Println("stored:", files, "left out:", excluded[0].Path, excluded[0].Reason)
+	// Output:
+	// b9270df7070cc6a5e7dbdec610a7ce4f54c47b20
+	// stored: [main.go] left out: .env excluded_sensitive
 }

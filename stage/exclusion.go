@@ -7,12 +7,13 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 // exclusion is the table of what is left out for its name, kind or mode. The
 // first row that fits gives the reason. What a folder's own names decide is in
-// [walker.enter], and what a file's content does in [walker.admit].
-func (w *walker) exclusion(at *place, e *entry, st fsguard.Stat) Reason {
+// [walker.folderExclusion], and a file's content in [walker.admitIfClean].
+func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 	folder := st.Kind == fsguard.Folder
 	untracked := func() bool { return !w.tracked(at, e, folder) }
 	switch {
@@ -24,12 +25,24 @@ func (w *walker) exclusion(at *place, e *entry, st fsguard.Stat) Reason {
 		return Junction
 	case st.Kind == fsguard.Special:
 		return Special
-	case folder && generatedName(e.name) && !w.survey.Generated && untracked():
+	case folder && generatedName(e.name) && !w.Include.Generated && untracked():
 		return Generated
 	case w.SkipTemporary && fsguard.Temporary(e.name) && untracked():
 		return Temporary
 	case refusedName(e.name, st), closedToOwner(st):
 		return Unreadable
+	}
+	return ""
+}
+
+// folderExclusion decides on a folder below the root by the names that it has.
+func (w *walker) folderExclusion(at *visit, r *record, e *entry, has func(string) bool) Reason {
+	r.nested, r.head, r.operation = false, pack.ID{}, ""
+	switch {
+	case (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.Include.Generated && !w.tracked(at.parent, e, true):
+		return Generated
+	case has(".git"):
+		return w.enterNested(at, r)
 	}
 	return ""
 }
@@ -51,7 +64,7 @@ func closedToOwner(st fsguard.Stat) bool {
 }
 
 // judgeName brings up to date the flags that the table reads.
-func (w *walker) judgeName(at *place, e *entry, st fsguard.Stat) error {
+func (w *walker) judgeName(at *visit, e *entry, st fsguard.Stat) error {
 	folder := st.Kind == fsguard.Folder
 	unjudged := !e.exists() || e.is(sparse) || e.why() == Unreadable || e.why() == Forgotten || folder != (e.mode == filemode.Dir)
 	if unjudged || !at.sameGit {
@@ -60,7 +73,7 @@ func (w *walker) judgeName(at *place, e *entry, st fsguard.Stat) error {
 	if unjudged || !at.sameRules {
 		e.set(matched, at.ignored || w.matches(at, e.name, folder))
 	}
-	if e.stored() || e.entered() || w.survey.Audit || w.maskedName(at, e.name) == e.name {
+	if e.stored() || e.entered() || w.maskedName(at, e.name) == e.name {
 		return nil
 	}
 	held, err := w.held.hasName(at, e.name)
@@ -69,14 +82,14 @@ func (w *walker) judgeName(at *place, e *entry, st fsguard.Stat) error {
 }
 
 // exclude leaves out e, which st describes.
-func (w *walker) exclude(at *place, e *entry, st fsguard.Stat, why Reason) {
+func (w *walker) exclude(at *visit, e *entry, st fsguard.Stat, why Reason) {
 	e.mode = filemode.Regular
 	if st.Kind == fsguard.Folder || st.Kind == fsguard.Junction {
 		e.mode = filemode.Dir
 	}
 	if why == Sensitive {
 		e.stamp = stampOf(st)
-		w.report(w.s.Scanner.Bytes(at.addr.Join(e.name), nil), "")
+		w.report(w.Scanner.Bytes(at.addr.Join(e.name), nil), "")
 	}
 	e.leaveOut(why)
 	if why == Unreadable && closedToOwner(st) {
@@ -86,16 +99,16 @@ func (w *walker) exclude(at *place, e *entry, st fsguard.Stat, why Reason) {
 }
 
 // maskedName returns name without the token that it may hold.
-func (w *walker) maskedName(at *place, name string) string {
-	if w.s.Scanner.MaskPath(fsguard.Address(name)) == fsguard.Address(name) {
+func (w *walker) maskedName(at *visit, name string) string {
+	if w.Scanner.MaskPath(fsguard.Address(name)) == fsguard.Address(name) {
 		return name
 	}
-	return w.s.Scanner.MaskPath(at.addr.Join(name)).Base() // unless the path is allowed
+	return w.Scanner.MaskPath(at.addr.Join(name)).Base() // unless the path is allowed
 }
 
 // maskNames takes the tokens out of a record's names before anything is derived
 // from it. No such entry can be found on disk again, so a walk lists its folder.
-func (w *walker) maskNames(at *place, r *record) {
+func (w *walker) maskNames(at *visit, r *record) {
 	if !r.hasSecretName() {
 		return
 	}

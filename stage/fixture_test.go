@@ -17,8 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -68,12 +68,14 @@ func open(t *testing.T, dir string) *fixture {
 	f.Repo, err = repo.Open(f.ctx, dir, repo.Options{Lenient: true})
 	ok(t, err)
 	t.Cleanup(func() { ok(t, f.Close()) })
-	ok(t, f.View(f.ctx, func(tx *repo.Tx) error {
-		f.state = workspace.SessionOf(tx).Git.State.Root()
+	ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
+		f.state = tx.Log.Folder.Root()
 		return nil
 	}))
 	return f
 }
+
+func (f *fixture) engine() *engine.Workspace { return (*engine.Workspace)(f.Repo) }
 
 func ok(t testing.TB, err error) {
 	t.Helper()
@@ -117,14 +119,14 @@ func token(n uint64) string {
 
 // try captures, and pins the result if asked to.
 func (f *fixture) try(req repo.Request, pin bool) (s *stage.Snapshot, err error) {
-	err = f.Update(f.ctx, func(tx *repo.Tx) error {
-		d, err := tx.Draft(f.ctx, req, repo.Purpose{})
+	err = f.engine().Update(f.ctx, func(tx *engine.Tx) error {
+		d, err := tx.Draft(f.ctx, req, engine.Purpose{})
 		if err != nil {
 			return err
 		}
 		defer d.Close()
 		if s = d.Snapshot; pin {
-			_, err = d.Pin()
+			_, err = d.Pin(f.ctx)
 		}
 		return err
 	})

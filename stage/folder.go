@@ -11,15 +11,15 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
 // folder updates e, the entry of the folder at, whose stat is st.
-func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
-	if at.depth > w.s.Limits.Depth {
-		return workspace.Exhausted(strconv.Quote(string(at.addr))+" lies too deep", "sprawl.maxDepth", w.s.Limits.Depth)
+func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
+	if at.depth > w.Limits.Depth {
+		return errs.OverLimit(strconv.Quote(string(at.addr))+" lies too deep", "sprawl.maxDepth", w.Limits.Depth)
 	}
 	r, err := w.cache.load(e)
 	if err != nil {
@@ -27,16 +27,18 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 	}
 	before, head := *e, r.recordHead
 	if !e.entered() {
-		*e = entry{name: e.name, mode: filemode.Dir, flags: e.flags & (matched | asked | tracked)}
+		*e = entry{name: e.name, mode: filemode.Dir, flags: e.flags & nameVerdicts}
 	}
-	sameNames := e.unchanged(st) && !w.survey.NestedState
+	// No cached listing has a .sprawling, or a name with a token in it.
+	at.sameNames = e.unchanged(st) && !w.Include.NestedState
 	if r.hasSecretName() {
-		sameNames, at.whole = false, at.whole || w.watched && at.dir != nil
+		at.sameNames = false
+		at.widen()
 	}
 	if at.dir != nil {
 		e.perm = uint16(st.Perm)
 	}
-	why, err := w.enter(at, r, e, sameNames)
+	why, err := w.enter(at, r, e)
 	if why != "" {
 		e.leaveOut(why)
 	}
@@ -44,26 +46,23 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 		return err
 	}
 	if before.reason != 0 {
-		w.admitted.Store(true)
+		w.enteredLeftOut.Store(true)
 	}
-
-	var todo []int
-	if !sameNames {
+	if !at.sameNames {
 		// Only a listing vouches for the names: a folder that a scope found gone
 		// may come back with the stamp it had.
 		e.stamp = stampOf(st)
-		e.set(trusted, at.whole && w.settled(st))
+		e.set(trusted, at.focus.whole && w.settled(st))
 	}
-	if !at.whole {
-		todo = w.inFocus(at, r, e)
-	}
-	if err := w.lookAtAll(at, r, todo, sameNames); err != nil {
+	if err := w.lookAtAll(at, r, at.inFocus(r, e)); err != nil {
 		return err
 	}
-	if err := w.keepSparse(at, r, sameNames); err != nil {
+	if err := w.keepSparse(at, r); err != nil {
 		return err
 	}
-	if !at.changed.Load() && r.recordHead == head && before.entered() && before.fresh == nil && e.perm == before.perm {
+	sameRecord := !at.changed.Load() && r.recordHead == head
+	inCacheFile := before.entered() && before.fresh == nil
+	if sameRecord && inCacheFile && e.perm == before.perm {
 		w.cache.spare.Put(r)
 		return nil
 	}
@@ -75,50 +74,34 @@ func (w *walker) folder(at *place, e *entry, st fsguard.Stat) error {
 	return r.summarize(e, at.addr, w.umask)
 }
 
+// widen takes the whole folder into focus, if the walk may, and reports whether
+// it is now.
+func (at *visit) widen() bool {
+	at.focus.whole = at.focus.whole || !at.focus.confined && at.dir != nil
+	return at.focus.whole
+}
+
 // enter finds the folder's names and the rules that govern them, or the reason
 // to stay out of it.
-func (w *walker) enter(at *place, r *record, e *entry, sameNames bool) (Reason, error) {
-	has := func(name string) bool {
-		if at.dir == nil {
-			return false
-		}
-		st, err := at.dir.Lstat(name)
-		return err == nil && st.Kind != fsguard.Missing
-	}
-	if at.whole {
-		hasGit := r.nested
-		if !sameNames {
-			var err error
-			if hasGit, err = w.list(at, r); err != nil {
-				return Unreadable, rootError(at, err)
-			}
-		}
-		has = func(name string) bool {
-			_, found := r.find(name)
-			return found || name == ".git" && hasGit
-		}
+func (w *walker) enter(at *visit, r *record, e *entry) (Reason, error) {
+	has, err := w.names(at, r)
+	if err != nil {
+		return Unreadable, rootError(at, err)
 	}
 	if at.parent != nil {
-		if (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.survey.Generated && !w.tracked(at.parent, e, true) {
-			return Generated, nil
-		}
-		r.nested, r.head, r.operation = false, pack.ID{}, ""
-		if has(".git") {
-			if why := w.enterNested(at, r); why != "" {
-				return why, nil
-			}
+		if why := w.folderExclusion(at, r, e, has); why != "" {
+			return why, nil
 		}
 	}
 	w.readRules(at, r, has)
 	at.sameRules, at.sameGit = r.rules == at.rules, r.git == at.repo.key
 	switch {
-	case at.whole:
+	case at.focus.whole:
 		r.rules, r.git = at.rules, at.repo.key
 		w.noteListed(at.addr)
-	case at.sameRules && at.sameGit:
-	case w.watched && at.dir != nil:
-		at.whole = true
-		return w.enter(at, r, e, sameNames)
+	case at.sameVerdicts():
+	case at.widen():
+		return w.enter(at, r, e)
 	default:
 		// The entries outside the scope keep verdicts from other rules.
 		r.rules, r.git = 0, 0
@@ -126,8 +109,32 @@ func (w *walker) enter(at *place, r *record, e *entry, sameNames bool) (Reason, 
 	return "", nil
 }
 
+// names returns a test for whether the folder has a name. If all of the folder
+// is in focus, it brings r's names up to date.
+func (w *walker) names(at *visit, r *record) (has func(name string) bool, err error) {
+	if !at.focus.whole {
+		return at.onDisk, nil
+	}
+	hasGit := r.nested
+	if !at.sameNames {
+		hasGit, err = w.list(at, r)
+	}
+	return func(name string) bool {
+		_, found := r.find(name)
+		return found || name == ".git" && hasGit
+	}, err
+}
+
+func (at *visit) onDisk(name string) bool {
+	if at.dir == nil {
+		return false
+	}
+	st, err := at.dir.Lstat(name)
+	return err == nil && st.Kind != fsguard.Missing
+}
+
 // rootError lets any folder but the root be left out as unreadable.
-func rootError(at *place, err error) error {
+func rootError(at *visit, err error) error {
 	if at.parent == nil {
 		return err
 	}
@@ -135,7 +142,7 @@ func rootError(at *place, err error) error {
 }
 
 // list gives r an entry for exactly the names on disk.
-func (w *walker) list(at *place, r *record) (hasGit bool, err error) {
+func (w *walker) list(at *visit, r *record) (hasGit bool, err error) {
 	names, err := at.dir.Names()
 	if err != nil {
 		return false, err
@@ -143,7 +150,8 @@ func (w *walker) list(at *place, r *record) (hasGit bool, err error) {
 	slices.Sort(names)
 	entries, old := make([]entry, 0, len(names)), r.entries
 	for _, name := range names {
-		if fsguard.Skipped(name) && (name != ".sprawling" || at.parent == nil || !w.survey.NestedState) {
+		included := w.Include.NestedState && name == ".sprawling" && at.parent != nil
+		if fsguard.Skipped(name) && !included {
 			hasGit = hasGit || name == ".git"
 			continue
 		}
@@ -163,20 +171,20 @@ func (w *walker) list(at *place, r *record) (hasGit bool, err error) {
 	return hasGit, nil
 }
 
-// inFocus returns the positions of the entries that a partial walk looks at.
-func (w *walker) inFocus(at *place, r *record, e *entry) []int {
-	var names []string
-	if at.focus != nil {
-		names = slices.DeleteFunc(slices.Collect(maps.Keys(at.focus.below)), fsguard.Skipped)
+// inFocus returns the positions of the entries to look at, or nil for all.
+func (at *visit) inFocus(r *record, e *entry) []int {
+	if at.focus.whole {
+		return nil
 	}
 	known := len(r.entries)
-	if r.include(names); len(r.entries) > known {
+	r.include(slices.DeleteFunc(slices.Collect(maps.Keys(at.focus.below)), fsguard.Skipped))
+	if len(r.entries) > known {
 		at.changed.Store(true)
 		e.set(trusted, false)
 	}
 	todo := []int{}
 	for i := range r.entries {
-		if child := &r.entries[i]; w.watched && child.is(volatile) || at.focus.child(child.name) != nil {
+		if child := &r.entries[i]; at.focus.below[child.name] != nil || child.is(volatile) && !at.focus.confined {
 			todo = append(todo, i)
 		}
 	}
@@ -184,7 +192,7 @@ func (w *walker) inFocus(at *place, r *record, e *entry) []int {
 }
 
 // lookAtAll looks at the entries in todo, or at all of them if it is nil.
-func (w *walker) lookAtAll(at *place, r *record, todo []int, sameNames bool) error {
+func (w *walker) lookAtAll(at *visit, r *record, todo []int) error {
 	n := len(todo)
 	if todo == nil {
 		n = len(r.entries)
@@ -193,34 +201,34 @@ func (w *walker) lookAtAll(at *place, r *record, todo []int, sameNames bool) err
 		return err
 	}
 	var wg sync.WaitGroup
-	span := func(from, to int) error {
+	span := func(from, to int) {
 		for i := from; i < to; i++ {
 			e := &r.entries[i]
 			if todo != nil {
 				e = &r.entries[todo[i]]
 			}
 			// With the same names, an ignored one is the same kind of thing.
-			if !sameNames || !at.sameRules || !at.sameGit || e.reason == 0 || e.why() != Ignored {
+			stillIgnored := e.reason != 0 && e.why() == Ignored && at.sameNames && at.sameVerdicts()
+			if !stillIgnored {
 				w.look(at, e, &wg)
 			}
 		}
-		return nil
 	}
 	const chunk = 512
 	from := 0
 	for ; from+chunk < n; from += chunk {
 		start := from
-		w.spawn(&wg, func() error { return span(start, start+chunk) })
+		w.spawn(&wg, func() error {
+			span(start, start+chunk)
+			return nil
+		})
 	}
-	_ = span(from, n)
+	span(from, n)
 	return w.wait(&wg)
 }
 
 // buildTree sets e's id to that of r's tree, which it stores if it is new.
-func (w *walker) buildTree(at *place, r *record, e *entry) error {
-	if w.surveying {
-		return nil
-	}
+func (w *walker) buildTree(at *visit, r *record, e *entry) error {
 	tree, previous := r.treeEntries(), e.id
 	if e.id = (pack.ID{}); len(tree) == 0 && at.parent != nil {
 		return nil

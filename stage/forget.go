@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 )
 
 // Amend returns the manifest m with the snapshot's notes, for a tree from which
@@ -41,4 +40,4 @@ func (s *Snapshot) Amend(m Manifest, gone []Exclusion, emptied []fsguard.Address
 }
 
 // DropCache removes the stat cache, so that the next capture reads every file.
-func DropCache(tx Tx) error { return workspace.SessionOf(tx).Git.State.RemoveAll(cacheFile) }
+func DropCache(folder *fsguard.Store) error { return folder.RemoveAll(cacheFile) }

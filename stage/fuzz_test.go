@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -37,7 +36,7 @@ func FuzzManifest(f *testing.F) {
 	f.Add(`{}`, `[{"path":"a","reason":"from_the_future"}]`)
 	f.Add(`{}`, `[{"path":"/","folder":true},{"path":"a/","folder":true}]`)
 	f.Fuzz(func(t *testing.T, manifest, notes string) {
-		s := newSnapshot(&workspace.Workspace{}, pack.ID{}, workspace.Trees{{}: nil})
+		s := newSnapshot(nil, pack.ID{})
 		var list noteList
 		if json.Unmarshal([]byte(manifest), &s.Manifest) != nil || json.Unmarshal([]byte(notes), &list) != nil || !list.valid() {
 			return

@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -22,8 +21,15 @@ type holdings struct {
 	all      lazy[map[pack.ID]bool]
 }
 
+func (h *holdings) has(id pack.ID) (bool, error) {
+	if h.objects == nil {
+		return false, nil
+	}
+	return h.objects.Has(id)
+}
+
 // baseFolders returns the entries that each base has in the folder at.
-func (h *holdings) baseFolders(at *place) ([][]pack.Entry, error) {
+func (h *holdings) baseFolders(at *visit) ([][]pack.Entry, error) {
 	return at.bases.get(func() ([][]pack.Entry, error) {
 		ids, err := h.baseTrees(at)
 		folders := make([][]pack.Entry, len(ids))
@@ -34,20 +40,20 @@ func (h *holdings) baseFolders(at *place) ([][]pack.Entry, error) {
 	})
 }
 
-func (h *holdings) baseTrees(at *place) ([]pack.ID, error) {
+func (h *holdings) baseTrees(at *visit) ([]pack.ID, error) {
 	if at.parent == nil {
 		return h.bases, nil
 	}
 	above, err := h.baseFolders(at.parent)
 	ids := make([]pack.ID, len(above))
 	for i, entries := range above {
-		ids[i] = workspace.Subtree(entries, at.addr.Base())
+		ids[i] = pack.Subtree(entries, at.addr.Base())
 	}
 	return ids, err
 }
 
-func (h *holdings) hasTree(at *place, id pack.ID) (bool, error) {
-	if has, err := h.objects.Has(id); !has || err != nil {
+func (h *holdings) hasTree(at *visit, id pack.ID) (bool, error) {
+	if has, err := h.has(id); !has || err != nil {
 		return false, err // the usual answer, and no tree was read for it
 	}
 	ids, err := h.baseTrees(at)
@@ -55,24 +61,24 @@ func (h *holdings) hasTree(at *place, id pack.ID) (bool, error) {
 }
 
 // hasName reports whether a base has anything by that name in the folder at.
-func (h *holdings) hasName(at *place, name string) (bool, error) {
+func (h *holdings) hasName(at *visit, name string) (bool, error) {
 	folders, err := h.baseFolders(at)
 	return slices.ContainsFunc(folders, func(entries []pack.Entry) bool {
-		_, found := workspace.FindEntry(entries, name)
+		_, found := pack.FindEntry(entries, name)
 		return found
 	}), err
 }
 
 // versions returns the blobs that the previous checkpoint and the bases have
 // at the path of old.
-func (h *holdings) versions(at *place, old *entry) ([]pack.ID, error) {
+func (h *holdings) versions(at *visit, old *entry) ([]pack.ID, error) {
 	var ids []pack.ID
 	if old.stored() {
 		ids = append(ids, old.id)
 	}
 	folders, err := h.baseFolders(at)
 	for _, entries := range folders {
-		if e, _ := workspace.FindEntry(entries, old.name); e.Mode.IsFile() && !slices.Contains(ids, e.ID) {
+		if e, _ := pack.FindEntry(entries, old.name); e.Mode.IsFile() && !slices.Contains(ids, e.ID) {
 			ids = append(ids, e.ID)
 		}
 	}
@@ -81,12 +87,12 @@ func (h *holdings) versions(at *place, old *entry) ([]pack.ID, error) {
 
 // atPath reports whether id is one of the versions at the path of old. A
 // blobless clone may name a blob that it does not have, and that is not held.
-func (h *holdings) atPath(at *place, old *entry, id pack.ID) (bool, error) {
+func (h *holdings) atPath(at *visit, old *entry, id pack.ID) (bool, error) {
 	same := old.stored() && old.id == id
 	if same && old.stamp != (stamp{}) {
 		return true, nil // an earlier walk made sure of it
 	}
-	if has, err := h.objects.Has(id); !has || same || err != nil {
+	if has, err := h.has(id); !has || same || err != nil {
 		return has, err
 	}
 	versions, err := h.versions(at, old)
@@ -98,7 +104,7 @@ func (h *holdings) atPath(at *place, old *entry, id pack.ID) (bool, error) {
 // moved files again would cost more.
 func (h *holdings) elsewhere(id pack.ID, size int64, matters bool) (bool, error) {
 	const worthwhile = 1 << 20
-	if has, err := h.objects.Has(id); !has || err != nil || !matters && h.repeated.Add(size) < worthwhile {
+	if has, err := h.has(id); !has || err != nil || !matters && h.repeated.Add(size) < worthwhile {
 		return false, err
 	}
 	all, err := h.all.get(func() (map[pack.ID]bool, error) {

@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,89 +13,79 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/ledger"
-	records "github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
 // readIndex returns an empty index along with any error.
-func readIndex(git *gitdir.Dir) (gitdir.RawIndex, *gitdir.Index, error) {
-	raw, err := git.ReadIndex()
+func readIndex(read func() (gitindex.File, error)) (gitindex.File, *gitindex.Index, error) {
+	raw, err := read()
 	if err == nil {
-		var index *gitdir.Index
+		var index *gitindex.Index
 		if index, err = raw.Decode(); err == nil {
 			return raw, index, nil
 		}
 	}
-	return raw, &gitdir.Index{}, err
+	return raw, &gitindex.Index{}, err
 }
 
 // An indexState is the git index as this capture finds it.
 type indexState struct {
 	Index
 	changed bool // it has to be saved
-	raw     gitdir.RawIndex
+	raw     gitindex.File
 }
 
-// openTop sets up the workspace's own repository. It decodes the index only if
+// openIndex sets up the workspace's own repository. It decodes the index only if
 // the file has changed, or later if the walk has a question for it.
-func (w *walker) openTop(previous Manifest) (state indexState, err error) {
-	if w.top, err = w.newRepository(w.s.Git, ""); err != nil {
-		return state, err
-	}
-	st, err := w.s.Git.IndexStat()
-	if err != nil {
-		return state, err
-	}
-	stamp := fingerprint(w.top.rules, fmt.Appendf(nil, "%v %v", stampOf(st), w.s.Head.Commit))
-	state.Index = previous.Index
-	if stamp == w.cache.Index && (!w.Strict || state.Withheld == "") {
-		w.top.index = sync.OnceValue(func() *gitdir.Index {
-			_, index, err := readIndex(w.s.Git)
-			if err != nil && state.Withheld != Unreadable {
-				w.fail(err)
+func (w *walker) openIndex() error {
+	top, previous := w.newRepository(w.Repository, ""), w.Previous.Manifest
+	w.top, w.index.Index = top, previous.Index
+	stamp := fingerprint(top.rules, fmt.Appendf(nil, "%v %v", stampOf(top.IndexStat), top.Head))
+	if stamp == w.cache.Index && (!w.Strict || previous.Index.Withheld == "") {
+		top.index = sync.OnceValue(func() *gitindex.Index {
+			_, index, err := readIndex(top.ReadIndex)
+			if previous.Index.Withheld != Unreadable {
+				w.check(err)
 			}
 			return index
 		})
 	} else {
-		raw, index, err := readIndex(w.s.Git)
-		digest := index.Digest()
-		entries := hex.EncodeToString(digest[:])
-		switch {
+		raw, index, err := readIndex(top.ReadIndex)
+		switch entries := index.Digest(); {
 		case errors.Is(err, errs.Corrupt), errors.Is(err, errs.Unsupported):
 			// The files still deserve their checkpoint.
-			state.Index = Index{Withheld: Unreadable}
+			w.index.Index = Index{Withheld: Unreadable}
 		case err != nil:
-			return state, err
-		case entries != state.Entries || previous.Head != headText(w.s.Head) || state.Withheld != "":
-			state = indexState{Index: Index{Entries: entries}, changed: true, raw: raw}
+			return err
+		case entries != previous.Index.Entries || previous.Head != idText(top.Head) || previous.Index.Withheld != "":
+			w.index = indexState{Index: Index{Entries: entries}, changed: true, raw: raw}
 		}
-		w.top.index = func() *gitdir.Index { return index }
-		w.cache.Sparse = slices.ContainsFunc(index.Entries, func(e gitdir.IndexEntry) bool { return e.SkipWorktree })
-		if w.cache.Index = 0; w.settled(st) {
+		top.index = func() *gitindex.Index { return index }
+		w.cache.Index, w.cache.Sparse = 0, slices.ContainsFunc(index.Entries, func(e gitindex.Entry) bool { return e.SkipWorktree })
+		if w.settled(top.IndexStat) {
 			w.cache.Index = stamp
 		}
 	}
 	// With no sparse checkout, skip-worktree only hides an ordinary file from git.
-	sparse, err := w.s.Git.Config.Bool("core.sparseCheckout", false)
-	w.top.sparse = sparse && w.cache.Sparse
-	w.top.key = fingerprint(w.top.rules, []byte(state.Entries), w.s.Head.Commit[:], strconv.AppendBool(nil, sparse))
-	return state, err
+	top.Sparse = top.Sparse && w.cache.Sparse
+	top.key = fingerprint(top.rules, []byte(w.index.Entries), top.Head[:], strconv.AppendBool(nil, top.Sparse))
+	return nil
 }
 
-func headText(head gitdir.Head) string {
-	if head.Commit.IsZero() {
+// idText is "" for the zero id.
+func idText(id pack.ID) string {
+	if id.IsZero() {
 		return ""
 	}
-	return head.Commit.String()
+	return id.String()
 }
 
 // saveIndex scans the staged blobs, gives them a commit to be pinned by, and
 // returns the bytes to store. An index that stages a new secret is withheld.
-func (w *walker) saveIndex(state *indexState, captured *Snapshot) (blobs [][]byte, err error) {
+func (w *walker) saveIndex(captured *Snapshot) (blobs [][]byte, err error) {
+	state := &w.index
 	staged, findings, err := w.stagedBlobs(captured)
 	if err != nil {
 		return nil, err
@@ -116,11 +105,11 @@ func (w *walker) saveIndex(state *indexState, captured *Snapshot) (blobs [][]byt
 		}
 	}
 	if state.raw.Data != nil {
-		state.Raw, blobs = string(ledger.Sum(state.raw.Data)), append(blobs, state.raw.Data)
+		state.Raw, blobs = sum(state.raw.Data), append(blobs, state.raw.Data)
 	}
 	if state.raw.Shared != nil {
 		state.SharedName = state.raw.SharedName
-		state.Shared, blobs = string(ledger.Sum(state.raw.Shared)), append(blobs, state.raw.Shared)
+		state.Shared, blobs = sum(state.raw.Shared), append(blobs, state.raw.Shared)
 	}
 	return blobs, nil
 }
@@ -128,19 +117,18 @@ func (w *walker) saveIndex(state *indexState, captured *Snapshot) (blobs [][]byt
 // stagedBlobs returns the objects that the index names and HEAD does not hold
 // at the same path, and the new secrets in them.
 func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings []scan.Finding, err error) {
-	index, trees := w.top.index(), workspace.Trees{}
-	root, err := trees.FromIndex(index.Entries, "")
+	index, trees := w.top.index(), pack.Trees{}
+	root, err := gitindex.Tree(trees, index.Entries, "")
 	if err != nil {
 		return nil, nil, err
 	}
-	head := newSnapshot(w.s.Workspace, w.held.bases[0], nil)
-	changes, err := trees.Compare(w.s.Objects, head.Tree, root)
+	changes, err := trees.Compare(w.Objects, w.head.Tree, root)
 	if err != nil {
 		return nil, nil, err
 	}
-	var entries []gitdir.IndexEntry
+	var entries []gitindex.Entry
 	for _, c := range changes {
-		entries = append(entries, gitdir.IndexEntry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
+		entries = append(entries, gitindex.Entry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
 	}
 	for _, e := range index.Entries {
 		if e.Stage != 0 || e.IntentToAdd {
@@ -149,7 +137,7 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 	}
 	seen := map[pack.ID]bool{}
 	for _, e := range entries {
-		found, err := w.scanStagedName(e, head)
+		found, err := w.scanStagedName(e)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -157,7 +145,7 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 		if !e.Mode.IsFile() || e.IntentToAdd || len(found) > 0 {
 			continue
 		}
-		if has, err := w.s.Objects.Has(e.ID); err != nil {
+		if has, err := w.held.has(e.ID); err != nil {
 			return nil, nil, err
 		} else if !has {
 			continue // a blobless clone's, which git fetches on demand
@@ -166,7 +154,7 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 			staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: e.ID})
 		}
 		seen[e.ID] = true
-		if found, err = w.scanStaged(e, head, captured); err != nil {
+		if found, err = w.scanStaged(e, w.head, captured); err != nil {
 			return nil, nil, err
 		}
 		findings = append(findings, found...)
@@ -174,19 +162,19 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 	return staged, findings, nil
 }
 
-// scanStagedName finds a token in a path that the index has and head does not.
-func (w *walker) scanStagedName(staged gitdir.IndexEntry, head *Snapshot) ([]scan.Finding, error) {
+// scanStagedName finds a token in a path that the index has and HEAD does not.
+func (w *walker) scanStagedName(staged gitindex.Entry) ([]scan.Finding, error) {
 	path := fsguard.Address(staged.Path)
-	if w.s.Scanner.MaskPath(path) == path {
+	if w.Scanner.MaskPath(path) == path {
 		return nil, nil
 	}
-	if e, err := head.entry(path); e.Name != "" || err != nil {
+	if e, err := w.head.entry(path); e.Name != "" || err != nil {
 		return nil, err
 	}
-	return w.s.Scanner.Bytes(path, nil), nil
+	return w.Scanner.Bytes(path, nil), nil
 }
 
-func (w *walker) scanStaged(staged gitdir.IndexEntry, known ...*Snapshot) ([]scan.Finding, error) {
+func (w *walker) scanStaged(staged gitindex.Entry, known ...*Snapshot) ([]scan.Finding, error) {
 	path, id := fsguard.Address(staged.Path), staged.ID
 	var versions []pack.ID
 	for _, s := range known {
@@ -198,18 +186,21 @@ func (w *walker) scanStaged(staged gitdir.IndexEntry, known ...*Snapshot) ([]sca
 			versions = append(versions, e.ID)
 		}
 	}
-	findings, err := w.s.ScanBlob(path, id)
-	if staged.Mode == filemode.Symlink {
-		findings = w.s.WithoutName(path, findings)
-	}
+	findings, err := w.blobs.Stored(path, staged.Mode, id, versions...)
 	if err != nil || len(findings) == 0 {
 		return nil, err
 	}
 	if held, err := w.held.elsewhere(id, 0, true); held || err != nil {
 		return nil, err
 	}
-	return w.s.NewFindings(path, findings, versions)
+	return findings, nil
 }
+
+// Who makes a commit for which no caller named anyone. Any actor has that address.
+const (
+	Actor = "sprawl"
+	Email = "sprawl@sprawl.invalid"
+)
 
 // holdStaged makes a commit that depends on nothing but the objects it holds.
 func (w *walker) holdStaged(staged []pack.Entry) (string, error) {
@@ -217,7 +208,7 @@ func (w *walker) holdStaged(staged []pack.Entry) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	who := pack.Signature{Name: records.DefaultActor, Email: records.Email, When: time.Unix(1, 0).UTC()}
+	who := pack.Signature{Name: Actor, Email: Email, When: time.Unix(1, 0).UTC()}
 	commit := pack.Commit{Tree: pack.Hash(plumbing.TreeObject, tree), Author: who, Committer: who, Message: "Staged content\n"}
 	data := commit.Encode()
 	id := pack.Hash(plumbing.CommitObject, data)

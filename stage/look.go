@@ -9,130 +9,128 @@ import (
 )
 
 // look brings one entry up to date. Slow work joins wg.
-func (w *walker) look(at *place, e *entry, wg *sync.WaitGroup) {
+func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
 	var st fsguard.Stat
 	var err error
 	if at.dir != nil {
 		st, err = at.dir.Lstat(e.name)
 	}
-	if w.foldersOnly && st.Kind != fsguard.Folder {
-		return
-	}
-	f := at.focus.child(e.name)
-	reread := w.watched && f.isNamed() || w.cache.doubts(st)
-	// The common case by far: a file that is as it was.
-	if err == nil && e.unchanged(st) && e.stored() && at.sameRules && at.sameGit && !reread && !w.surveying {
+	in := at.focus.child(e.name)
+	suspect := st.Kind != fsguard.Folder && in.reread || w.cache.suspects(st)
+	// The common case by far: a file that is as it was, under the same rules.
+	if e.stored() && e.unchanged(st) && at.sameVerdicts() && !suspect {
 		return
 	}
 	before := *e
-	finish := func(work func() error) {
-		w.spawn(wg, func() error {
-			err := work()
-			at.noteChange(e, before)
-			return err
-		})
+	if suspect {
+		e.set(trusted, false)
 	}
-	onTheWay := !at.whole && !f.isNamed()
+	var slow func() error
 	switch {
 	case err != nil:
 		e.mode = filemode.Dir // for all we know
 		e.leaveOut(Unreadable)
-	case onTheWay && !w.watched && st.Kind != fsguard.Folder && st.Kind != fsguard.Junction:
-		// The scope's path is gone with its folder; the rest of that folder is
-		// outside the scope, and so is whatever stands here now.
-		if e.entered() {
-			finish(func() error { return w.descend(at, e, fsguard.Stat{}) })
-			return
-		}
-		if e.mode == filemode.Dir && !e.is(sparse) {
-			*e = entry{name: e.name}
-		}
-	case st.Kind == fsguard.Missing:
-		if !e.is(sparse) || !at.sameGit {
-			*e = entry{name: e.name}
-		}
-	default:
-		if err := w.judgeName(at, e, st); err != nil {
-			w.fail(err)
-		}
-		why := w.exclusion(at, e, st)
-		switch {
-		case why != "":
-			w.exclude(at, e, st, why)
-		case st.Kind == fsguard.Folder && e.slight(st):
-			if err := w.descend(at, e, st); err != nil {
-				w.fail(err)
-			}
-		case st.Kind == fsguard.Folder:
-			finish(func() error { return w.descend(at, e, st) })
-			return
-		case reread || !w.stillTrue(at, e, st):
-			finish(func() error { return w.readEntry(at, e, st) })
-			return
-		case e.stored() && st.Kind == fsguard.File:
-			e.mode = w.modeOf(at, e, st)
-		}
+	case in.confined && !in.whole && st.Kind != fsguard.Folder && st.Kind != fsguard.Junction:
+		slow = w.lookPastGoneFolder(at, e)
+	case st.Kind != fsguard.Missing:
+		slow = w.lookAtPresent(at, e, st)
+	case !e.is(sparse) || !at.sameGit:
+		e.clear()
 	}
-	at.noteChange(e, before)
+	if slow == nil {
+		at.noteChange(e, before)
+		return
+	}
+	w.spawn(wg, func() error {
+		defer at.noteChange(e, before)
+		return slow()
+	})
 }
 
-func (at *place) noteChange(e *entry, before entry) {
+// lookPastGoneFolder handles a folder on the way to the scope that is one no
+// more. The scope's paths have gone with it. The rest of it is outside the
+// scope, and so is whatever stands there now.
+func (w *walker) lookPastGoneFolder(at *visit, e *entry) (slow func() error) {
+	if e.entered() {
+		return func() error { return w.descend(at, e, fsguard.Stat{}) }
+	}
+	if e.mode == filemode.Dir && !e.is(sparse) {
+		e.clear()
+	}
+	return nil
+}
+
+// lookAtPresent leaves out, enters or reads what st describes.
+func (w *walker) lookAtPresent(at *visit, e *entry, st fsguard.Stat) (slow func() error) {
+	w.check(w.judgeName(at, e, st))
+	why := w.exclusion(at, e, st)
+	switch {
+	case why != "":
+		w.exclude(at, e, st, why)
+	case st.Kind == fsguard.Folder && e.smallAndSame(st):
+		w.check(w.descend(at, e, st))
+	case st.Kind == fsguard.Folder:
+		return func() error { return w.descend(at, e, st) }
+	case !w.verdictStands(at, e, st):
+		return func() error { return w.read(at, e, st) }
+	case e.stored() && st.Kind == fsguard.File:
+		e.mode = w.modeOf(at, e, st)
+	}
+	return nil
+}
+
+func (at *visit) noteChange(e *entry, before entry) {
 	if *e != before || e.fresh != nil {
 		at.changed.Store(true)
 	}
 }
 
-// stillTrue reports whether the verdict on a file's content stands unread.
-func (w *walker) stillTrue(at *place, e *entry, st fsguard.Stat) bool {
+// verdictStands reports whether what was decided of a file's content holds unread.
+func (w *walker) verdictStands(at *visit, e *entry, st fsguard.Stat) bool {
 	switch {
-	case !e.unchanged(st) || w.survey.Audit:
+	case !e.unchanged(st):
 		return false
 	case e.stored() && e.is(underLFS):
-		if w.surveying || w.filterOf(at, e.name) != lfsFilter {
-			return false
-		}
-		return at.sameGit || w.samePointer(at, e)
+		return filterOf(at, e.name) == lfsFilter && (at.sameGit || w.samePointer(at, e))
 	case e.stored():
-		return at.sameRules || w.filterOf(at, e.name) == noFilter
-	default:
-		// A refusal needs the findings, which the cache does not hold.
-		return at.sameRules && at.sameGit && (!w.Strict || e.why() != Sensitive)
+		return at.sameRules || filterOf(at, e.name) == noFilter
+	case w.Strict && e.why() == Sensitive:
+		return false // a refusal needs the findings, which the cache does not hold
 	}
+	return at.sameVerdicts()
 }
 
-// slight reports whether e is a folder with the same few names as before, which
-// is worth neither a goroutine nor a descriptor.
-func (e *entry) slight(st fsguard.Stat) bool { return e.entered() && e.paths <= 48 && e.unchanged(st) }
+// smallAndSame reports whether e is a folder with the same few names as before,
+// which is worth neither a goroutine nor a descriptor.
+func (e *entry) smallAndSame(st fsguard.Stat) bool {
+	return e.entered() && e.paths <= 48 && e.unchanged(st)
+}
 
 // descend walks the folder e. With the zero stat, the folder is gone.
-func (w *walker) descend(parent *place, e *entry, st fsguard.Stat) error {
-	f := parent.focus.child(e.name)
-	at := &place{
+func (w *walker) descend(parent *visit, e *entry, st fsguard.Stat) (err error) {
+	at := &visit{
 		parent: parent, addr: parent.addr.Join(e.name), depth: parent.depth + 1, repo: parent.repo,
-		focus: f, whole: parent.whole || f.isNamed(), ignored: e.is(matched),
+		focus: parent.focus.child(e.name), ignored: e.is(matched),
 	}
 	if st.Kind == fsguard.Missing {
-		err := w.folder(at, e, st)
+		err = w.folder(at, e, st)
 		if err == nil && e.paths == 0 {
-			*e = entry{name: e.name}
+			e.clear()
 		}
 		return err
 	}
 	open := parent.dir.OpenDir
-	if e.slight(st) {
+	if e.smallAndSame(st) {
 		open = parent.dir.OpenDirLazily
 	}
-	dir, err := open(e.name)
-	if err != nil {
-		// If it has just gone, it is not unreadable.
+	if at.dir, err = open(e.name); err != nil {
 		e.mode = filemode.Dir
 		e.leaveOut(Unreadable)
 		if st, err := parent.dir.Lstat(e.name); err == nil && st.Kind == fsguard.Missing {
-			*e = entry{name: e.name}
+			e.clear() // it has just gone
 		}
 		return nil
 	}
-	defer dir.Close()
-	at.dir = dir
+	defer at.dir.Close()
 	return w.folder(at, e, st)
 }

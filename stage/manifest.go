@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/zeebo/blake3"
+
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/ledger"
 )
 
 // manifestVersion is the format of a manifest and its notes. Version 1 has no
@@ -124,8 +125,21 @@ type note struct {
 
 func (n note) leftOut() bool { return n.Reason != "" && n.Reason != Nested }
 
-func readJSON(cas *ledger.CAS, digest string, into any) error {
-	data, err := cas.Get(ledger.Digest(digest))
+// Content gives the bytes that have a digest: the hex BLAKE3-256 of one of the
+// Blobs of a [Result].
+type Content func(digest string) ([]byte, error)
+
+func sum(data []byte) string { return fmt.Sprintf("%x", blake3.Sum256(data)) }
+
+func (c Content) read(digest string) ([]byte, error) {
+	if c == nil {
+		return nil, errs.New(errs.NotFound, "there is no content to read %s from", digest)
+	}
+	return c(digest)
+}
+
+func (c Content) json(digest string, into any) error {
+	data, err := c.read(digest)
 	if err != nil {
 		return err
 	}
@@ -135,13 +149,11 @@ func readJSON(cas *ledger.CAS, digest string, into any) error {
 	return nil
 }
 
-// Stored returns the digests of the content that the manifest refers to.
-func (m Manifest) Stored() []string {
-	var digests []string
-	for _, d := range []string{m.Notes, m.Index.Raw, m.Index.Shared} {
-		if d != "" {
-			digests = append(digests, d)
-		}
+// ReadManifest reads the manifest with that digest.
+func ReadManifest(content Content, digest string) (m Manifest, err error) {
+	err = content.json(digest, &m)
+	if err == nil && m.Version > manifestVersion {
+		err = errs.New(errs.Unsupported, "manifest %s has version %d", digest, m.Version).WithHint("upgrade sprawl")
 	}
-	return digests
+	return m, err
 }

@@ -29,10 +29,7 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 		self.Folder, self.Perm = e.id.IsZero(), unusual(Perm(e.perm), umask.usual(true))
 	}
 	if r.nested {
-		self.Reason, self.Operation = Nested, r.operation
-		if !r.head.IsZero() {
-			self.Head = r.head.String()
-		}
+		self.Reason, self.Head, self.Operation = Nested, idText(r.head), r.operation
 	}
 	if self != (note{}) {
 		self.Path = at
@@ -49,9 +46,9 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 		case e.is(sparse):
 			n.Sparse = true
 		case e.mode == filemode.Executable:
-			n = note{Perm: unusual(Perm(e.perm), programs), LFS: e.is(lfs)}
+			n = note{Perm: unusual(Perm(e.perm), programs), LFS: e.is(asPointer)}
 		case e.mode == filemode.Regular:
-			n = note{Perm: unusual(Perm(e.perm), files), LFS: e.is(lfs)}
+			n = note{Perm: unusual(Perm(e.perm), files), LFS: e.is(asPointer)}
 		}
 		if n != (note{}) {
 			n.Path = at.Join(r.entries[i].name)
@@ -168,4 +165,16 @@ func (l noteList) at(a fsguard.Address) note {
 		return l[i]
 	}
 	return note{}
+}
+
+// under returns the notes on what lies below the folder a.
+func (l noteList) under(a fsguard.Address) noteList {
+	if a == "" {
+		first, _ := l.search("\x00")
+		return l[first:]
+	}
+	const afterSlash = fsguard.Address('/' + 1)
+	first, _ := l.search(a + "/")
+	end, _ := l.search(a + afterSlash)
+	return l[first:end]
 }

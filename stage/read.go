@@ -9,7 +9,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
@@ -17,7 +16,7 @@ import (
 const rereads = 4
 
 // readEntry reads a file or link whose content may be new: hash, scan, store.
-func (w *walker) readEntry(at *place, e *entry, st fsguard.Stat) error {
+func (w *walker) readEntry(at *visit, e *entry, st fsguard.Stat) error {
 	buffer := <-w.buffers
 	defer func() { w.buffers <- buffer }()
 	old := *e
@@ -25,11 +24,11 @@ func (w *walker) readEntry(at *place, e *entry, st fsguard.Stat) error {
 		if err := context.Cause(w.ctx); err != nil {
 			return err
 		}
-		*e = entry{name: old.name, flags: old.flags & (matched | asked | tracked)}
+		*e = entry{name: old.name, flags: old.flags & nameVerdicts}
 		err := errUnread
 		switch st.Kind {
 		case fsguard.Missing:
-			*e = entry{name: old.name}
+			e.clear()
 			return nil
 		case fsguard.Link:
 			err = w.readLink(at, e, &old, st)
@@ -51,7 +50,7 @@ func (w *walker) readEntry(at *place, e *entry, st fsguard.Stat) error {
 	return nil
 }
 
-func (w *walker) readLink(at *place, e, old *entry, st fsguard.Stat) error {
+func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat) error {
 	target, err := at.dir.Readlink(e.name)
 	if err != nil {
 		return errUnread
@@ -62,7 +61,7 @@ func (w *walker) readLink(at *place, e, old *entry, st fsguard.Stat) error {
 	return w.admit(at, e, old, c, noFilter)
 }
 
-func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
+func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte) error {
 	f, err := at.dir.Open(e.name)
 	if err != nil {
 		return errUnread
@@ -76,8 +75,9 @@ func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
 	// A write to a page that is mapped and already dirty moves no time. Whoever
 	// maps the file after this does move it.
 	e.set(trusted, e.is(trusted) && !f.InUse())
-	filter := w.filterOf(at, e.name)
-	if e.set(underLFS, filter == lfsFilter); e.is(underLFS) && !w.surveying {
+	filter := filterOf(at, e.name)
+	e.set(underLFS, filter == lfsFilter)
+	if e.is(underLFS) {
 		if stored, err := w.storePointer(at, e, f, c.st); stored || err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
 			return err
 		}
 		if !slices.ContainsFunc(versions, func(id pack.ID) bool {
-			size, err := w.s.Objects.Size(id)
+			size, err := w.Objects.Size(id)
 			return err == nil && size == c.st.Size
 		}) {
 			e.leaveOut(Large)
@@ -104,7 +104,7 @@ func (w *walker) readFile(at *place, e, old *entry, buffer *[]byte) error {
 }
 
 func (w *walker) tooLarge(st fsguard.Stat) bool {
-	return st.Kind == fsguard.File && st.Size > w.s.Limits.FileSize && !w.survey.Large
+	return st.Kind == fsguard.File && st.Size > w.Limits.FileSize && !w.Include.Large
 }
 
 func (w *walker) stampEntry(e *entry, mode filemode.FileMode, st fsguard.Stat) {
@@ -115,9 +115,9 @@ func (w *walker) stampEntry(e *entry, mode filemode.FileMode, st fsguard.Stat) {
 
 // modeOf returns a file's mode in the tree. Where the disk has no executable
 // bit to speak of, git keeps the one in the index.
-func (w *walker) modeOf(at *place, old *entry, st fsguard.Stat) filemode.FileMode {
+func (w *walker) modeOf(at *visit, old *entry, st fsguard.Stat) filemode.FileMode {
 	executable := st.Perm&0o100 != 0
-	if !at.repo.fileMode {
+	if at.repo.NoFileMode {
 		executable = old.mode == filemode.Executable
 		if !old.stored() || !at.sameGit {
 			indexed, _ := at.repo.index().Find(at.repo.path(at, old.name))
@@ -130,16 +130,11 @@ func (w *walker) modeOf(at *place, old *entry, st fsguard.Stat) filemode.FileMod
 	return filemode.Regular
 }
 
-// admit decides whether content enters the tree. What the repository already
+// admitIfClean decides whether content enters the tree. What the repository already
 // holds passes; everything else is scanned first.
-func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) error {
+func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filter) error {
 	path := at.addr.Join(e.name)
 	e.id = c.id
-	if w.survey.Audit {
-		findings, err := w.scanContent(path, c)
-		w.report(findings, "")
-		return err
-	}
 	if held, err := w.held.atPath(at, old, c.id); held || err != nil {
 		return err
 	}
@@ -154,7 +149,7 @@ func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) erro
 		e.leaveOut(Large)
 		return nil
 	}
-	findings, err := w.scanContent(path, c)
+	findings, err := c.scan(w.Scanner, path)
 	if err != nil {
 		return err
 	}
@@ -166,7 +161,7 @@ func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) erro
 		if err != nil {
 			return err
 		}
-		if findings, err = w.s.NewFindings(path, findings, versions); err != nil {
+		if findings, err = w.blobs.Fresh(path, e.mode, findings, versions...); err != nil {
 			return err
 		}
 	}
@@ -179,14 +174,6 @@ func (w *walker) admit(at *place, e, old *entry, c *content, filter filter) erro
 		return nil
 	}
 	return w.store(c)
-}
-
-func (w *walker) scanContent(path fsguard.Address, c *content) ([]scan.Finding, error) {
-	findings, err := c.scan(w.s.Scanner, path)
-	if c.st.Kind == fsguard.Link {
-		findings = w.s.WithoutName(path, findings)
-	}
-	return findings, err
 }
 
 func (w *walker) report(findings []scan.Finding, link fsguard.Address) {
@@ -204,8 +191,8 @@ func (w *walker) progress() error {
 	if w.Into != nil {
 		packed = w.Into.Size()
 	}
-	if w.Budget != nil && packed > *w.Budget {
-		return workspace.OverQuota(w.s.Limits.Bytes)
+	if packed > w.Budget.Bytes {
+		return w.Budget.refusal()
 	}
 	if w.Progress != nil {
 		w.mu.Lock()

@@ -60,9 +60,9 @@ type flags uint16
 
 const (
 	// trusted: an equal stamp proves the content, or a folder's names, unchanged.
-	trusted  flags = 1 << iota
-	underLFS       // the LFS filter applies
-	lfs            // and so the file is stored as its pointer
+	trusted   flags = 1 << iota
+	underLFS        // the LFS filter applies
+	asPointer       // and so the file is stored as its pointer
 	sparse
 	matched // by an ignore rule
 	asked   // the index was consulted, and tracked is its answer
@@ -73,6 +73,9 @@ const (
 	closed     // unreadable for its own mode, which perm has
 )
 
+// nameVerdicts are the flags that outlast a change of content.
+const nameVerdicts = matched | asked | tracked
+
 func (e *entry) is(f flags) bool { return e.flags&f != 0 }
 
 func (e *entry) set(f flags, on bool) {
@@ -81,6 +84,9 @@ func (e *entry) set(f flags, on bool) {
 		e.flags |= f
 	}
 }
+
+// clear makes e say that nothing stands there.
+func (e *entry) clear() { *e = entry{name: e.name} }
 
 func (e *entry) exists() bool { return e.mode != filemode.Empty || e.reason != 0 }
 
@@ -106,7 +112,7 @@ func (e *entry) why() Reason { return reasons()[e.reason] }
 // leaveOut keeps of e only what a note on it, or the next walk, needs.
 func (e *entry) leaveOut(why Reason) {
 	all := reasons()
-	out := entry{name: e.name, mode: e.mode, flags: e.flags & (matched | asked | tracked | secretName), reason: uint8(slices.Index(all[:], why))}
+	out := entry{name: e.name, mode: e.mode, flags: e.flags & (nameVerdicts | secretName), reason: uint8(slices.Index(all[:], why))}
 	if why == Large || why == Sensitive {
 		out.stamp, out.perm = e.stamp, e.perm
 		out.flags |= e.flags & (trusted | volatile)

@@ -1,12 +1,11 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -14,40 +13,35 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+	"github.com/sprawlctl/sprawl/stage/gitrules"
 )
 
 // A repository is the one whose rules govern a folder: the workspace's own, or
 // one nested in it.
 type repository struct {
-	top      fsguard.Address
-	ignore   *gitdir.Ignore // the rules from outside the work tree
-	attrs    *gitdir.Attributes
-	rules    uint64 // fingerprint of those, and of the settings
-	key      uint64 // fingerprint of the index, HEAD and settings
-	index    func() *gitdir.Index
-	sparse   bool
-	fileMode bool        // the disk's executable bits mean something
-	fail     func(error) // ends the walk
+	Repository
+	top   fsguard.Address
+	rules uint64 // fingerprint of its rules, and of the settings
+	key   uint64 // fingerprint of the index, HEAD and settings
+	index func() *gitindex.Index
+	fail  func(error) // ends the walk
 }
 
-func (w *walker) newRepository(git *gitdir.Dir, top fsguard.Address) (*repository, error) {
-	ignore, attrs, digest, err := git.BaseRules()
-	if err != nil {
-		return nil, err
+func (w *walker) newRepository(git Repository, top fsguard.Address) *repository {
+	git.Ignore = cmp.Or(git.Ignore, gitrules.NewIgnore(false))
+	if git.Attributes == nil {
+		git.Attributes = gitrules.NewAttributes(nil, false)
 	}
-	fileMode, err := git.Config.Bool("core.filemode", true)
-	rules := fingerprint(w.settings(), strconv.AppendBool(digest[:], fileMode))
-	return &repository{top: top, ignore: ignore, attrs: attrs, fileMode: fileMode, rules: rules, fail: func(err error) { w.fail(err) }}, err
-}
-
-// settings is a fingerprint of the choices that verdicts depend on.
-func (w *walker) settings() uint64 {
-	return fingerprint(0, fmt.Appendf(nil, "%d %q %v %v %v", w.s.Limits.FileSize, w.s.Allow, w.s.Rules, w.survey, w.SkipTemporary))
+	if git.ReadIndex == nil {
+		git.ReadIndex = func() (gitindex.File, error) { return gitindex.File{}, nil }
+	}
+	settings := fmt.Appendf(nil, "%d %s %v %v %v %v", w.Limits.FileSize, w.Scanner, w.Include, w.SkipTemporary, git.NoFileMode, git.LFS != nil)
+	return &repository{Repository: git, top: top, rules: fingerprint(0, settings, git.RulesDigest[:]), fail: w.check}
 }
 
 // path returns the path of a name in the folder at, as the repository has it.
-func (g *repository) path(at *place, name string) string {
+func (g *repository) path(at *visit, name string) string {
 	path := at.addr.Join(name)
 	if name == "" {
 		path = at.addr
@@ -56,34 +50,23 @@ func (g *repository) path(at *place, name string) string {
 }
 
 // enterNested switches to the rules of the repository whose .git is in at.
-func (w *walker) enterNested(at *place, r *record) Reason {
-	path := filepath.Join(w.s.Path, filepath.FromSlash(string(at.addr)))
-	git, err := gitdir.Open(w.ctx, path)
-	switch {
-	case errors.Is(err, errs.NotFound):
-		return ""
-	case err != nil:
-		// A repository we cannot read still has files, and .gitignore files.
-		git, err = gitdir.Plain(w.ctx, path)
-	case git.Common.Root() == w.s.Git.Common.Root():
-		return Worktree
-	default:
-		head, _ := git.Head() // noted as having none
-		operation, _ := git.Operation()
-		r.head, r.operation = head.Commit, operation.String()
+func (w *walker) enterNested(at *visit, r *record) Reason {
+	git, why := Repository{}, Nested
+	if w.Repository.Nested != nil {
+		git, why = w.Repository.Nested(at.addr)
 	}
-	if err == nil {
-		at.repo, err = w.newRepository(git, at.addr)
+	if why != Nested {
+		return why
 	}
-	if err != nil {
-		return Unreadable
-	}
-	st, _ := git.IndexStat()
-	at.repo.key = fingerprint(w.top.key, fmt.Appendf(nil, "%v %v", st, r.head))
-	at.repo.index = sync.OnceValue(func() *gitdir.Index {
-		_, index, _ := readIndex(git)
+	git.Sparse, git.LFS = false, nil // its files are stored as they lie
+	nested := w.newRepository(git, at.addr)
+	at.repo = nested
+	at.repo.key = fingerprint(w.top.key, fmt.Appendf(nil, "%v %v", git.IndexStat, git.Head))
+	at.repo.index = sync.OnceValue(func() *gitindex.Index {
+		_, index, _ := readIndex(nested.ReadIndex)
 		return index
 	})
+	r.head, r.operation = git.Head, git.Operation
 	r.nested, at.ignored = true, false
 	return ""
 }
@@ -92,7 +75,7 @@ const ignoreFile, attributesFile = ".gitignore", ".gitattributes"
 
 // readRules fingerprints the rules in force in the folder. It reads the
 // folder's own rule files only if their stamps have changed.
-func (w *walker) readRules(at *place, r *record, has func(string) bool) {
+func (w *walker) readRules(at *visit, r *record, has func(string) bool) {
 	at.rules = at.repo.rules
 	if at.addr != at.repo.top {
 		at.rules = at.parent.rules
@@ -121,7 +104,7 @@ func (w *walker) readRules(at *place, r *record, has func(string) bool) {
 // ruleFile returns nothing for one that is a link, forbidden or huge, which git
 // passes over too. Any other failure ends the walk: going on without the rules
 // would store what they keep out, and the cache would keep that verdict.
-func (at *place) ruleFile(name string) []byte {
+func (at *visit) ruleFile(name string) []byte {
 	if name == ignoreFile && !at.hasIgnore || name == attributesFile && !at.hasAttrs {
 		return nil
 	}
@@ -147,23 +130,23 @@ func readRuleFile(dir *fsguard.Dir, name string) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-func (at *place) ignoreRules() *gitdir.Ignore {
-	rules, _ := at.ignore.get(func() (*gitdir.Ignore, error) {
-		return stack(at, ignoreFile, at.repo.ignore, (*place).ignoreRules), nil
+func (at *visit) ignoreRules() *gitrules.Ignore {
+	rules, _ := at.ignore.get(func() (*gitrules.Ignore, error) {
+		return stack(at, ignoreFile, at.repo.Ignore, (*visit).ignoreRules), nil
 	})
 	return rules
 }
 
-func (at *place) attributes() *gitdir.Attributes {
-	rules, _ := at.attrs.get(func() (*gitdir.Attributes, error) {
-		return stack(at, attributesFile, at.repo.attrs, (*place).attributes), nil
+func (at *visit) attributes() *gitrules.Attributes {
+	rules, _ := at.attrs.get(func() (*gitrules.Attributes, error) {
+		return stack(at, attributesFile, at.repo.Attributes, (*visit).attributes), nil
 	})
 	return rules
 }
 
 // stack puts the folder's own rule file on top of the rules above it, which
 // at the top of a repository are base.
-func stack[T interface{ Push(string, []byte) T }](at *place, name string, base T, of func(*place) T) T {
+func stack[T interface{ Push(string, []byte) T }](at *visit, name string, base T, of func(*visit) T) T {
 	rules := base
 	if at.addr != at.repo.top {
 		rules = of(at.parent)
@@ -174,8 +157,8 @@ func stack[T interface{ Push(string, []byte) T }](at *place, name string, base T
 	return rules
 }
 
-func (w *walker) matches(at *place, name string, folder bool) bool {
-	if w.survey.Ignored {
+func (w *walker) matches(at *visit, name string, folder bool) bool {
+	if w.Include.Ignored {
 		return false
 	}
 	return at.ignoreRules().Match(at.repo.path(at, name), folder)
@@ -184,7 +167,7 @@ func (w *walker) matches(at *place, name string, folder bool) bool {
 // tracked reports whether the index has the file e, or anything in the folder
 // e. The answer is kept with the entry, so that the warm path never decodes the
 // index.
-func (w *walker) tracked(at *place, e *entry, folder bool) bool {
+func (w *walker) tracked(at *visit, e *entry, folder bool) bool {
 	if !e.is(asked) {
 		index, path := at.repo.index(), at.repo.path(at, e.name)
 		indexed, found := index.Find(path)
@@ -205,10 +188,10 @@ const (
 	encryptingFilter
 )
 
-func (w *walker) filterOf(at *place, name string) filter {
+func filterOf(at *visit, name string) filter {
 	driver := strings.ToLower(at.attributes().Of(at.repo.path(at, name)).Filter)
 	switch {
-	case driver == "lfs" && at.repo == w.top:
+	case driver == "lfs" && at.repo.LFS != nil:
 		return lfsFilter
 	case strings.Contains(driver, "crypt"), strings.Contains(driver, "secret"), strings.Contains(driver, "vault"),
 		strings.HasPrefix(driver, "sops"), driver == "age", driver == "gpg", driver == "openssl", driver == "strongbox":

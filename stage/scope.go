@@ -107,39 +107,3 @@ func spelling(root *fsguard.Root, folder fsguard.Address, name string) string {
 	}
 	return names[i]
 }
-
-// A focus is the part of the tree that a walk looks at: a scope, or the paths
-// that a watcher saw change.
-type focus struct {
-	named bool // this path itself, with all that is below it
-	below map[string]*focus
-}
-
-func focusOn(paths []fsguard.Address) *focus {
-	root := &focus{}
-	for _, path := range paths {
-		f := root
-		if path != "" {
-			for name := range strings.SplitSeq(string(path), "/") {
-				if f.below == nil {
-					f.below = map[string]*focus{}
-				}
-				if f.below[name] == nil {
-					f.below[name] = &focus{}
-				}
-				f = f.below[name]
-			}
-		}
-		f.named = true
-	}
-	return root
-}
-
-func (f *focus) child(name string) *focus {
-	if f == nil {
-		return nil
-	}
-	return f.below[name]
-}
-
-func (f *focus) isNamed() bool { return f != nil && f.named }

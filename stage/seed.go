@@ -44,7 +44,7 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 			own := notes.at(path)
 			child.perm = uint16(s.node(pack.Entry{Mode: child.mode}, own, self).Perm)
 			child.set(sparse, own.Sparse)
-			child.set(lfs, own.LFS)
+			child.set(asPointer, own.LFS)
 			if own.Folder {
 				child.mode = filemode.Dir
 			}

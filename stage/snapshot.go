@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -10,12 +11,12 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
 // A Snapshot is a state of the workspace's files: a git tree and its manifest.
-// It is safe for concurrent use, and is read lazily from its workspace.
+// It is safe for concurrent use, and is read lazily.
 type Snapshot struct {
 	Tree     pack.ID
 	Manifest Manifest
@@ -23,47 +24,39 @@ type Snapshot struct {
 	// no permissions beyond git's executable bit.
 	Digest string
 
-	ws    *workspace.Workspace
-	notes func() (noteList, error)
+	objects *pack.Store
+	content Content
+	notes   func() (noteList, error)
 
 	mu      sync.Mutex
-	trees   workspace.Trees                  // built by the capture; perhaps not stored
+	trees   pack.Trees                       // built by the capture; perhaps not stored
 	folders map[fsguard.Address][]pack.Entry // those read so far
 }
 
-// Load opens the snapshot of a checkpoint.
-func Load(tx Tx, tree pack.ID, digest string) (*Snapshot, error) {
-	s := newSnapshot(workspace.SessionOf(tx).Workspace, tree, nil)
-	s.Digest = digest
-	if err := readJSON(s.ws.CAS, digest, &s.Manifest); err != nil {
+// Load opens the snapshot of a stored tree and manifest.
+func Load(objects *pack.Store, content Content, tree pack.ID, digest string) (s *Snapshot, err error) {
+	s = newSnapshot(objects, tree)
+	s.Digest, s.content = digest, content
+	if s.Manifest, err = ReadManifest(content, digest); err != nil {
 		return nil, err
-	}
-	if s.Manifest.Version > manifestVersion {
-		return nil, errs.New(errs.Unsupported, "manifest %s has version %d", digest, s.Manifest.Version).WithHint("upgrade sprawl")
 	}
 	return s, nil
 }
 
 // OfCommit opens the files of an ordinary commit. The zero id has none.
-func OfCommit(tx Tx, id pack.ID) (*Snapshot, error) {
-	ws := workspace.SessionOf(tx).Workspace
-	tree, err := treeOf(ws.Objects, id)
-	return newSnapshot(ws, tree, nil), err
-}
-
-func treeOf(objects *pack.Store, commit pack.ID) (pack.ID, error) {
-	if commit.IsZero() {
-		return pack.ID{}, nil
+func OfCommit(objects *pack.Store, id pack.ID) (_ *Snapshot, err error) {
+	var c pack.Commit
+	if !id.IsZero() {
+		c, err = objects.Commit(id)
 	}
-	c, err := objects.Commit(commit)
-	return c.Tree, err
+	return newSnapshot(objects, c.Tree), err
 }
 
-func newSnapshot(ws *workspace.Workspace, tree pack.ID, trees workspace.Trees) *Snapshot {
-	s := &Snapshot{Tree: tree, Manifest: Manifest{Umask: 0o022}, ws: ws, trees: trees, folders: map[fsguard.Address][]pack.Entry{}}
+func newSnapshot(objects *pack.Store, tree pack.ID) *Snapshot {
+	s := &Snapshot{Tree: tree, Manifest: Manifest{Umask: 0o022}, objects: objects, folders: map[fsguard.Address][]pack.Entry{}}
 	s.notes = sync.OnceValues(func() (notes noteList, err error) {
 		if s.Manifest.Notes != "" {
-			err = readJSON(ws.CAS, s.Manifest.Notes, &notes)
+			err = s.content.json(s.Manifest.Notes, &notes)
 		}
 		if err == nil && !notes.valid() {
 			return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
@@ -166,7 +159,7 @@ func (s *Snapshot) entry(a fsguard.Address) (pack.Entry, error) {
 		return pack.Entry{Mode: filemode.Dir, ID: s.Tree}, nil
 	}
 	entries, err := s.folder(a.Dir())
-	e, _ := workspace.FindEntry(entries, a.Base())
+	e, _ := pack.FindEntry(entries, a.Base())
 	return e, err
 }
 
@@ -195,7 +188,7 @@ func (s *Snapshot) tree(id pack.ID) ([]pack.Entry, error) {
 	if entries, built := s.trees[id]; built {
 		return entries, nil
 	}
-	return s.ws.Objects.Tree(id)
+	return s.objects.Tree(id)
 }
 
 // Under returns every address below the folder a, in byte order. It names a
@@ -207,24 +200,52 @@ func (s *Snapshot) Under(a fsguard.Address) ([]fsguard.Address, error) {
 	}
 	var paths []fsguard.Address
 	collect := func(path fsguard.Address) { paths = append(paths, path) }
-	if err := treeDiff(newSnapshot(s.ws, pack.ID{}, nil), s, a, false, collect); err != nil {
+	if err := treeDiff(newSnapshot(s.objects, pack.ID{}), s, a, false, collect); err != nil {
 		return nil, err
 	}
-	prefix := a + "/"
-	if a == "" {
-		prefix = ""
-	}
-	first, _ := notes.search(prefix)
-	for _, n := range notes[first:] {
-		if !strings.HasPrefix(string(n.Path), string(prefix)) {
-			break
-		}
-		if n.Path != a {
-			collect(n.Path)
-		}
+	for _, n := range notes.under(a) {
+		collect(n.Path)
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
+}
+
+// Names returns the names in the folder a, in byte order.
+func (s *Snapshot) Names(a fsguard.Address) ([]string, error) {
+	entries, err := s.folder(a)
+	notes, notesErr := s.notes()
+	var names []string
+	for _, e := range entries {
+		names = append(names, e.Name)
+	}
+	for _, n := range notes.under(a) {
+		if n.Path.Dir() == a {
+			names = append(names, n.Path.Base())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), errors.Join(err, notesErr)
+}
+
+// KeepsFolder reports whether a is a folder that the snapshot has for its own
+// sake, with no file stored in it.
+func (s *Snapshot) KeepsFolder(a fsguard.Address) (bool, error) {
+	notes, err := s.notes()
+	return notes.at(a).Folder, err
+}
+
+// IndexFile returns the saved index. It is empty if there was none, or if it was
+// withheld.
+func (s *Snapshot) IndexFile() (f gitindex.File, err error) {
+	saved := s.Manifest.Index
+	f.SharedName = saved.SharedName
+	if saved.Raw != "" {
+		f.Data, err = s.content.read(saved.Raw)
+	}
+	if saved.Shared != "" && err == nil {
+		f.Shared, err = s.content.read(saved.Shared)
+	}
+	return f, err
 }
 
 // Excluded lists the paths in the scope that are not fully covered.

@@ -7,23 +7,22 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
 // keepSparse gives what a sparse checkout leaves off the disk its index entry,
 // so that it is not taken for deleted.
-func (w *walker) keepSparse(at *place, r *record, sameNames bool) error {
-	if !at.repo.sparse {
+func (w *walker) keepSparse(at *visit, r *record) error {
+	if !at.repo.Sparse {
 		return nil
 	}
 	// A listing drops the sparse entries, and a look may find a file gone.
-	lost := at.whole && !sameNames || slices.ContainsFunc(r.entries, func(e entry) bool { return !e.exists() })
+	lost := at.focus.whole && !at.sameNames || slices.ContainsFunc(r.entries, func(e entry) bool { return !e.exists() })
 	if at.sameGit && (!r.sparse || !lost) {
 		return nil
 	}
-	trees := workspace.Trees{}
+	trees := pack.Trees{}
 	skipped, err := w.skippedIn(at.addr, trees)
 	if err != nil {
 		return err
@@ -54,29 +53,29 @@ func (w *walker) keepSparse(at *place, r *record, sameNames bool) error {
 }
 
 // skippedIn returns the folder's tree as its skip-worktree entries make it.
-func (w *walker) skippedIn(folder fsguard.Address, trees workspace.Trees) ([]pack.Entry, error) {
+func (w *walker) skippedIn(folder fsguard.Address, trees pack.Trees) ([]pack.Entry, error) {
 	index := w.top.index()
 	// A sparse index has one entry for a whole folder.
 	for above := folder; above != ""; above = above.Dir() {
 		if e, _ := index.Find(string(above)); e.Mode == filemode.Dir {
 			inside := fsguard.Address(strings.TrimPrefix(string(folder[len(above):]), "/"))
-			return newSnapshot(w.s.Workspace, e.ID, nil).folder(inside)
+			return newSnapshot(w.Objects, e.ID).folder(inside)
 		}
 	}
 	clean, err := w.inPlaceOfSecrets()
 	if err != nil {
 		return nil, err
 	}
-	var skipped []gitdir.IndexEntry
+	var skipped []gitindex.Entry
 	for _, e := range index.Under(string(folder)) {
-		if committed, secret := clean[w.s.Scanner.MaskPath(fsguard.Address(e.Path))]; secret {
+		if committed, secret := clean[w.Scanner.MaskPath(fsguard.Address(e.Path))]; secret {
 			e.Mode, e.ID = committed.Mode, committed.ID
 		}
 		if e.SkipWorktree && !e.ID.IsZero() {
 			skipped = append(skipped, e)
 		}
 	}
-	id, err := trees.FromIndex(skipped, strings.TrimPrefix(string(folder)+"/", "/"))
+	id, err := gitindex.Tree(trees, skipped, strings.TrimPrefix(string(folder)+"/", "/"))
 	return trees[id], err
 }
 
@@ -85,15 +84,15 @@ func (w *walker) skippedIn(folder fsguard.Address, trees workspace.Trees) ([]pac
 func (w *walker) inPlaceOfSecrets() (map[fsguard.Address]pack.Entry, error) {
 	return w.committed.get(func() (map[fsguard.Address]pack.Entry, error) {
 		_, findings, err := w.stagedBlobs(w.Previous)
-		head, committed := newSnapshot(w.s.Workspace, w.held.bases[0], nil), map[fsguard.Address]pack.Entry{}
+		committed := map[fsguard.Address]pack.Entry{}
 		for i := 0; i < len(findings) && err == nil; i++ {
-			committed[findings[i].Path], err = head.entry(findings[i].Path)
+			committed[findings[i].Path], err = w.head.entry(findings[i].Path)
 		}
 		return committed, err
 	})
 }
 
-func (w *walker) keepTrees(at *place, folder pack.Entry, trees workspace.Trees) error {
+func (w *walker) keepTrees(at *visit, folder pack.Entry, trees pack.Trees) error {
 	var keep func(id pack.ID)
 	keep = func(id pack.ID) {
 		if entries, built := trees[id]; built {
@@ -113,5 +112,5 @@ func (w *walker) keepTrees(at *place, folder pack.Entry, trees workspace.Trees) 
 	if err != nil {
 		return err
 	}
-	return trees.Store(w.Into, w.s.Objects, folder.ID, workspace.Subtree(bases[0], folder.Name))
+	return trees.Store(w.Into, folder.ID, pack.Subtree(bases[0], folder.Name))
 }

@@ -8,19 +8,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
 )
-
-// SurveyOptions widen what a [Survey] takes in beyond what a capture would.
-type SurveyOptions struct {
-	Ignored     bool // files that git ignores
-	Generated   bool // node_modules and other caches
-	Large       bool // files over the size limit
-	NestedState bool // a .sprawling below the root
-	Audit       bool // scan every file, new or not, and leave none out for it
-}
 
 // An Item is one path that a survey found. A file's ID is that of its bytes on
 // disk, also under LFS. A nested repository is a Folder with a Reason.
@@ -33,22 +23,35 @@ type Item struct {
 }
 
 // Survey lists the paths in the request's scope as a capture would treat them,
-// in byte order, with the secrets it found. It builds no tree and stores
-// nothing.
-func Survey(ctx context.Context, tx Tx, req Request, opts SurveyOptions) (items []Item, findings []scan.Finding, err error) {
-	req.Into = nil
-	err = withWalker(workspace.SessionOf(tx), req, func(w *walker) error {
+// in byte order, with the secrets it found. It stores nothing.
+func Survey(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
+	return survey(ctx, req, func(*walker) {})
+}
+
+// Audit is [Survey] that scans every file, new or not, and leaves none out for
+// what it holds.
+func Audit(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
+	req.Cache = nil
+	return survey(ctx, req, func(w *walker) { w.admit = w.admitAndReport })
+}
+
+func (w *walker) admitAndReport(at *visit, e, _ *entry, c *content, _ filter) error {
+	path := at.addr.Join(e.name)
+	e.id = c.id
+	findings, err := c.scan(w.Scanner, path)
+	if err == nil {
+		findings, err = w.blobs.Fresh(path, e.mode, findings)
+	}
+	w.report(findings, "")
+	return err
+}
+
+func survey(ctx context.Context, req Request, prepare func(*walker)) (items []Item, findings []scan.Finding, err error) {
+	req.Into, req.Repository.LFS = nil, nil
+	err = withWalker(req, func(w *walker) error {
 		defer w.cache.close()
-		w.survey = opts
-		w.surveying = true
-		if _, err := w.openTop(req.Previous.Manifest); err != nil {
-			return err
-		}
-		var f *focus
-		if len(w.Scope) > 0 {
-			f = focusOn(w.Scope)
-		}
-		if err := w.walk(ctx, f); err != nil {
+		prepare(w)
+		if err := w.walk(ctx, focusOnScope(w.Scope)); err != nil {
 			return err
 		}
 		findings = sortFindings(w.findings)
@@ -78,7 +81,7 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 	for i := range r.entries {
 		e := &r.entries[i]
 		item := Item{
-			Path: at.Join(e.name), Node: Node{Kind: File, ID: e.id, Perm: Perm(e.perm), LFS: e.is(lfs)}, Executable: e.mode == filemode.Executable,
+			Path: at.Join(e.name), Node: Node{Kind: File, ID: e.id, Perm: Perm(e.perm), LFS: e.is(asPointer)}, Executable: e.mode == filemode.Executable,
 			Stat: fsguard.Stat{Size: e.stamp.size, Mtime: e.stamp.mtime, Ctime: e.stamp.ctime, Inode: e.stamp.inode},
 		}
 		switch {

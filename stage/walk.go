@@ -7,82 +7,89 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/stage/gitrules"
 )
 
 // A walker brings the cache's records up to date with the disk, on every core.
 type walker struct {
 	Request
-	survey      SurveyOptions
-	surveying   bool
-	foldersOnly bool
-	s           *workspace.Session
-	ctx         context.Context
-	fail        context.CancelCauseFunc
-	cache       *cache
-	top         *repository
-	held        *holdings
-	umask       Perm
-	now         int64 // the filesystem's time before the walk; 0 if the cache will not be saved
-	// watched: the focus is all that has changed, and not a scope.
-	watched bool
+	// read handles a file or link whose content may be new, and admit decides
+	// whether what was read enters the tree.
+	read  func(at *visit, e *entry, st fsguard.Stat) error
+	admit func(at *visit, e, old *entry, c *content, filter filter) error
+
+	blobs BlobScanner
+	ctx   context.Context
+	fail  context.CancelCauseFunc
+	cache *cache
+	top   *repository
+	head  *Snapshot
+	index indexState
+	held  *holdings
+	umask Perm
 
 	committed lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets
 
-	running  atomic.Int32
-	looked   atomic.Int64
-	admitted atomic.Bool // it entered a folder that was left out before
-	buffers  chan []byte // one per core; holding one is the right to read a file
+	running        atomic.Int32
+	looked         atomic.Int64
+	enteredLeftOut atomic.Bool // a folder that was left out before
+	buffers        chan []byte // one per core; holding one is the right to read a file
 
 	mu       sync.Mutex
-	trees    workspace.Trees
+	trees    pack.Trees
 	listed   []fsguard.Address // folders walked whole, for the watcher to cover
 	findings []scan.Finding
 	links    []fsguard.Address
 	staged   int64
 }
 
-// A place is a folder being walked.
-type place struct {
-	parent *place
+// A visit is a folder being walked.
+type visit struct {
+	parent *visit
 	addr   fsguard.Address
 	dir    *fsguard.Dir // nil if the folder is gone and only a scope leads through it
 	depth  int64
 	repo   *repository
-	focus  *focus
+	focus  focus
 
-	whole   bool // look at every name, not only those in focus
 	ignored bool // entered only for the tracked files in it
 	rules   uint64
 	// sameRules and sameGit: the old record's verdicts rest on what holds now.
 	sameRules, sameGit bool
+	sameNames          bool // as in the old record
 	changed            atomic.Bool
 
 	hasIgnore, hasAttrs bool // rule files of its own
-	ignore              lazy[*gitdir.Ignore]
-	attrs               lazy[*gitdir.Attributes]
+	ignore              lazy[*gitrules.Ignore]
+	attrs               lazy[*gitrules.Attributes]
 	bases               lazy[[][]pack.Entry]
+}
+
+// sameVerdicts reports whether nothing has changed that the verdicts on the
+// folder's entries rest on.
+func (at *visit) sameVerdicts() bool { return at.sameRules && at.sameGit }
+
+// check ends the walk on an error.
+func (w *walker) check(err error) {
+	if err != nil {
+		w.fail(err)
+	}
 }
 
 // spawn runs f on another goroutine if a core may be idle, and otherwise now.
 func (w *walker) spawn(wg *sync.WaitGroup, f func() error) {
-	run := func() {
-		if err := f(); err != nil {
-			w.fail(err)
-		}
-	}
 	if int(w.running.Load()) > cap(w.buffers) {
-		run()
+		w.check(f())
 		return
 	}
 	w.running.Add(1)
 	wg.Go(func() {
 		defer w.running.Add(-1)
-		run()
+		w.check(f())
 	})
 }
 
@@ -94,16 +101,16 @@ func (w *walker) wait(wg *sync.WaitGroup) error {
 }
 
 // walk updates the cache's root.
-func (w *walker) walk(ctx context.Context, f *focus) error {
+func (w *walker) walk(ctx context.Context, f focus) error {
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	defer w.fail(nil)
 	w.running.Store(1)
-	w.trees = workspace.Trees{}
+	w.trees = pack.Trees{}
 	w.buffers = make(chan []byte, runtime.GOMAXPROCS(0))
 	for range cap(w.buffers) {
 		w.buffers <- nil
 	}
-	dir, err := w.s.Root.OpenDir("")
+	dir, err := w.Root.OpenDir("")
 	if err != nil {
 		return err
 	}
@@ -112,7 +119,7 @@ func (w *walker) walk(ctx context.Context, f *focus) error {
 	if err != nil {
 		return err
 	}
-	root := &place{dir: dir, repo: w.top, focus: f, whole: f == nil || f.named}
+	root := &visit{dir: dir, repo: w.top, focus: f}
 	if err := w.folder(root, &w.cache.root, st); err != nil {
 		return err
 	}
@@ -120,8 +127,8 @@ func (w *walker) walk(ctx context.Context, f *focus) error {
 }
 
 func (w *walker) checkPaths(n int64) error {
-	if n > w.s.Limits.Paths {
-		return workspace.Exhausted("the workspace has too many paths", "sprawl.maxPaths", w.s.Limits.Paths)
+	if n > w.Limits.Paths {
+		return errs.OverLimit("the workspace has too many paths", "sprawl.maxPaths", w.Limits.Paths)
 	}
 	return nil
 }
@@ -136,16 +143,14 @@ func (w *walker) settled(st fsguard.Stat) bool {
 	if st.Mtime%second == 0 && st.Ctime%second == 0 {
 		tick = 2 * second
 	}
-	recent := w.now - tick
-	return st.Ctime < recent && (st.Mtime < recent || st.Mtime > w.now+3600*second)
+	recent := w.Now - tick
+	return st.Ctime < recent && (st.Mtime < recent || st.Mtime > w.Now+3600*second)
 }
 
 func (w *walker) noteListed(a fsguard.Address) {
-	if w.watched {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.listed = append(w.listed, a)
-	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.listed = append(w.listed, a)
 }
 
 // lazy is a value worked out at most once, by whoever first needs it.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/watch"
-	"github.com/sprawlctl/sprawl/internal/workspace"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -28,7 +28,7 @@ func (f *fixture) watch(bySocket bool) *watch.Watcher {
 	ok(f, err)
 	f.Cleanup(func() { _ = w.Close() })
 	if !bySocket {
-		workspace.Of(f.Repo).Watcher.Store(w)
+		f.engine().Use(w)
 	}
 	return w
 }
@@ -45,7 +45,7 @@ func (f *fixture) warmUp() {
 func (f *fixture) watched(strict bool) {
 	f.Helper()
 	var got, want outcome
-	ok(f, f.Update(f.ctx, func(tx *repo.Tx) error {
+	ok(f, f.engine().Update(f.ctx, func(tx *engine.Tx) error {
 		previous, err := tx.Previous()
 		ok(f, err)
 		everything := stage.Scope{"a", "b", "a.o", "c d", "é[1]"} // a history may have staged these
@@ -57,21 +57,21 @@ func (f *fixture) watched(strict bool) {
 		for _, e := range entries {
 			everything = append(everything, fsguard.Address(e.Name()))
 		}
-		draft := func(scope stage.Scope) (*repo.Draft, outcome) {
+		draft := func(scope stage.Scope) (*engine.Draft, outcome) {
 			var clean stage.Scope
 			for _, a := range scope {
 				// A path beyond a link is refused, and the link itself stands for it.
-				if !fsguard.Skipped(a.Base()) && (stage.Scope{a}).Direct(workspace.SessionOf(tx).Root) == nil {
+				if !fsguard.Skipped(a.Base()) && (stage.Scope{a}).Direct(tx.Root) == nil {
 					clean = append(clean, a)
 				}
 			}
-			d, err := tx.Draft(f.ctx, repo.Request{Scope: clean, Strict: strict}, repo.Purpose{})
+			d, err := tx.Draft(f.ctx, repo.Request{Scope: clean, Strict: strict}, engine.Purpose{})
 			if err != nil {
 				return nil, f.describe(nil, err)
 			}
 			return d, f.describe(d.Snapshot, nil)
 		}
-		var d, cold *repo.Draft
+		var d, cold *engine.Draft
 		if d, got = draft(nil); d != nil {
 			defer d.Close()
 		}
@@ -81,7 +81,7 @@ func (f *fixture) watched(strict bool) {
 		}
 		ok(f, os.Rename(f.cache()+".aside", f.cache()))
 		if d != nil {
-			_, err = d.Pin()
+			_, err = d.Pin(f.ctx)
 		}
 		return err
 	}))
@@ -162,7 +162,7 @@ func TestAWatchedCaptureSeesWhatEventsDoNotTell(t *testing.T) {
 			f.write(tree{"d/f": "2"})
 			next, err := watch.Start(f.Context(), f.dir, fsguard.OpenStore(f.Context(), f.state))
 			ok(f, err)
-			workspace.Of(f.Repo).Watcher.Store(next)
+			f.engine().Use(next)
 		},
 		"more changes than the watcher remembers": func(f *fixture, _ *watch.Watcher) {
 			deep := strings.Repeat(strings.Repeat("x", 250)+"/", 12)

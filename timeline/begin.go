@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/workspace"
-	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -117,8 +115,8 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		if opts.Scope, outside, err = o.reach(opts.Scope); err != nil {
 			return nil, err
 		}
-		var d *stepData
-		if open != nil && open.yields() && opts.Call != "" {
+		var d *stepRecord
+		if open != nil && yields(open) && opts.Call != "" {
 			d, err = open, o.join(open, opts.Scope)
 		} else if d, err = o.begin(opts); err == nil && opts.Lease == 0 {
 			leased, err = d.ID, o.hold(d)
@@ -127,8 +125,7 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 			return nil, err
 		}
 		o.describe(d, opts, outside)
-		d.reply = key.reply(answer{Step: d.ID})
-		err = o.open(d)
+		err = o.save(d, key.reply(answer{Step: d.ID}))
 		return effect{}.result(d), err
 	})
 	if err != nil {
@@ -147,7 +144,7 @@ func (o *op) replay(step string) (*StepResult, error) {
 	return result, err
 }
 
-func (o *op) begin(opts StepOptions) (*stepData, error) {
+func (o *op) begin(opts StepOptions) (*stepRecord, error) {
 	if err := o.makeWay(); err != nil {
 		return nil, err
 	}
@@ -155,10 +152,10 @@ func (o *op) begin(opts StepOptions) (*stepData, error) {
 	if err != nil {
 		return nil, err
 	}
-	if limit := o.s.Limits.OpenSteps; int64(len(open)) >= limit {
-		return nil, workspace.Exhausted("too many steps are open", "sprawl.maxOpenSteps", limit)
+	if limit := o.tx.Limits.OpenSteps; int64(len(open)) >= limit {
+		return nil, errs.OverLimit("too many steps are open", "sprawl.maxOpenSteps", limit)
 	}
-	before, err := o.tx.Capture(o.ctx, o.request("", opts.Scope), repo.Purpose{Auto: true})
+	before, err := o.tx.Capture(o.ctx, o.request("", opts.Scope), engine.Purpose{Auto: true})
 	if err != nil {
 		return nil, err
 	}
@@ -167,24 +164,24 @@ func (o *op) begin(opts StepOptions) (*stepData, error) {
 	return d, nil
 }
 
-func (o *op) newStep(kind Kind, before *Checkpoint) *stepData {
-	now := o.s.Now().UTC().Truncate(time.Millisecond)
-	return &stepData{Begun: o.s.Ledger.Len(), Step: Step{
-		ID:  digest("%s %d %d", o.s.Ledger.Head(), o.s.Ledger.Len(), now.UnixNano())[:16],
+func (o *op) newStep(kind Kind, before *Checkpoint) *stepRecord {
+	now := o.tx.Now().UTC().Truncate(time.Millisecond)
+	return &stepRecord{Begun: o.tx.Log.Len(), Step: Step{
+		ID:  digest("%s %d %d", o.tx.Log.Head(), o.tx.Log.Len(), now.UnixNano())[:16],
 		Run: o.who.Run, Kind: kind, Actor: before.Actor, Scope: before.Scope, Before: before.ID,
 		Started: now, Reasons: slices.Clone(before.Reasons),
 	}}
 }
 
 // describe adds what each call contributes to a step.
-func (o *op) describe(d *stepData, opts StepOptions, outside bool) {
+func (o *op) describe(d *stepRecord, opts StepOptions, outside bool) {
 	if d.Command == nil {
 		d.Command = o.commandLine(opts.Command)
 	}
 	if outside || opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
 		d.Reasons = append(d.Reasons, OutsideEffects)
 	}
-	if expires := o.s.Now().Add(opts.Lease).UTC(); opts.Lease > 0 && expires.After(d.Expires) {
+	if expires := o.tx.Now().Add(opts.Lease).UTC(); opts.Lease > 0 && expires.After(d.Expires) {
 		d.Expires = expires
 	}
 	if call := digest("%s", opts.Call); opts.Call != "" && !slices.Contains(d.Calls, call) {
@@ -195,7 +192,7 @@ func (o *op) describe(d *stepData, opts StepOptions, outside bool) {
 // commandLine masks secrets, and then cuts a long command short.
 func (o *op) commandLine(argv []string) (line []string) {
 	room := 2000
-	for _, arg := range o.s.Scanner.MaskArgs(argv) {
+	for _, arg := range o.tx.Scanner.MaskArgs(argv) {
 		if len(arg) >= room {
 			return append(line, arg[:room]+"…")
 		}
@@ -204,16 +201,12 @@ func (o *op) commandLine(argv []string) (line []string) {
 	return line
 }
 
-func (o *op) open(d *stepData) error {
-	return o.save(d, record.KindStepBegun, []string{record.Open(d.Run)}, nil)
-}
-
 // join widens the open step for a call that reaches past its scope, saving what
 // that adds first.
-func (o *op) join(d *stepData, scope stage.Scope) error {
+func (o *op) join(d *stepRecord, scope stage.Scope) error {
 	beyond := func(a Address) bool { return !d.Scope.Contains(a) }
 	if len(d.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, beyond)) {
-		before, err := o.tx.Capture(o.ctx, o.request("", scope), repo.Purpose{Auto: true})
+		before, err := o.tx.Capture(o.ctx, o.request("", scope), engine.Purpose{Auto: true})
 		if err != nil {
 			return err
 		}

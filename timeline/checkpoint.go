@@ -3,6 +3,7 @@ package timeline
 import (
 	"context"
 
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -19,20 +20,20 @@ type CheckpointOptions struct {
 // Checkpoint saves the workspace, and moves the run's cursor there. While the
 // run has an open step it is [ErrConflict].
 func (t *Timeline) Checkpoint(ctx context.Context, opts CheckpointOptions) (*Checkpoint, error) {
-	return t.checkpoint(ctx, "checkpoint", opts, func(tx *repo.Tx, req repo.Request) (*Checkpoint, error) {
-		return tx.Capture(ctx, req, repo.Purpose{})
+	return t.checkpoint(ctx, "checkpoint", opts, func(tx *engine.Tx, req engine.Request) (*Checkpoint, error) {
+		return tx.Capture(ctx, req, engine.Purpose{})
 	})
 }
 
 // Init adopts the workspace. It is [Timeline.Checkpoint], except that with no
 // commit yet it makes the first one; see [repo.Repo.BaseCheckpoint].
 func (t *Timeline) Init(ctx context.Context, opts CheckpointOptions) (*Checkpoint, error) {
-	return t.checkpoint(ctx, "init", opts, func(tx *repo.Tx, req repo.Request) (*Checkpoint, error) {
+	return t.checkpoint(ctx, "init", opts, func(tx *engine.Tx, req engine.Request) (*Checkpoint, error) {
 		return tx.Base(ctx, req)
 	})
 }
 
-func (t *Timeline) checkpoint(ctx context.Context, verb string, opts CheckpointOptions, capture func(*repo.Tx, repo.Request) (*Checkpoint, error)) (*Checkpoint, error) {
+func (t *Timeline) checkpoint(ctx context.Context, verb string, opts CheckpointOptions, capture func(*engine.Tx, engine.Request) (*Checkpoint, error)) (*Checkpoint, error) {
 	key := t.operation(opts.Key, verb, opts)
 	return update(ctx, t, func(o *op) (*Checkpoint, error) {
 		if first, err := o.answered(key); err != nil {

@@ -106,7 +106,7 @@ func TestOnlyDiscardOverwritesWhatCannotBeSaved(t *testing.T) {
 	f.edit(tree{"a": secret(1), "b": large, "c": large, "d": large})
 	req := anUndo
 	req.Discard = paths{"a"}
-	refused(t, f.conflicts(req, conflicts{"b": restore.Unrecoverable}), errs.Conflict, "--discard")
+	refused(t, f.conflicts(req, conflicts{"b": restore.Unrecoverable}), errs.Conflict, "TravelOptions.Discard")
 	req.Discard = paths{"a", "b", "c"}
 	equal(t, f.travel(req).LeftCount, 1)
 	f.holds(tree{"a": "old", "b": "old", "d": large})

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sprawlctl/sprawl/repo"
-	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -19,7 +19,7 @@ type effect struct {
 
 // effectOf compares a step's checkpoints. For one that has no checkpoint after
 // it, now stands in.
-func (o *op) effectOf(d *stepData, now *stage.Snapshot) (e effect, err error) {
+func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) {
 	if e.after = now; d.After != "" {
 		saved, err := o.tx.Load(d.After)
 		if err != nil {
@@ -34,7 +34,7 @@ func (o *op) effectOf(d *stepData, now *stage.Snapshot) (e effect, err error) {
 			return e, err
 		}
 		scope := saved.Snapshot.Manifest.Scope
-		deltas, err := restore.Within(saved.Snapshot, e.after, scope)
+		deltas, err := plan.Within(saved.Snapshot, e.after, scope)
 		if err != nil {
 			return e, err
 		}
@@ -104,8 +104,8 @@ func (e effect) changed() (n int) {
 	return n
 }
 
-func (e effect) result(d *stepData) *StepResult {
-	r := &StepResult{Step: d.Step, Files: repo.ChangedFiles(e.deltas), Unsaved: []stage.Exclusion{}}
+func (e effect) result(d *stepRecord) *StepResult {
+	r := &StepResult{Step: d.Step, Files: engine.ChangedFiles(e.deltas), Unsaved: []stage.Exclusion{}}
 	for _, delta := range e.deltas {
 		n := delta.To
 		if n.Kind != stage.LeftOut {
@@ -119,7 +119,7 @@ func (e effect) result(d *stepData) *StepResult {
 }
 
 // resultOf describes a step from the ledger.
-func (o *op) resultOf(d *stepData) (*StepResult, error) {
+func (o *op) resultOf(d *stepRecord) (*StepResult, error) {
 	if d.After == "" {
 		return effect{}.result(d), nil
 	}

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
 
 // EndOptions say how a step ended.
@@ -49,33 +48,33 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 		if err != nil {
 			return nil, err
 		}
-		d.reply = key.reply(answer{Step: d.ID})
+		r := key.reply(answer{Step: d.ID})
 		if i := slices.Index(d.Calls, digest("%s", opts.Call)); i >= 0 && len(d.Calls) > 1 {
 			d.Calls = slices.Delete(d.Calls, i, i+1)
-			err := o.open(d)
+			err := o.save(d, r)
 			return effect{}.result(d), err
 		}
 		d.Exit = opts.Exit
-		if d.yields() && opts.Call == "" {
+		if yields(d) && opts.Call == "" {
 			d.Reasons = append(d.Reasons, Unattended)
 		}
-		if result, refusal, err = o.close(d, cmp.Or(opts.Outcome, Completed), repo.Purpose{}); err != nil {
+		if result, refusal, err = o.close(d, cmp.Or(opts.Outcome, Completed), engine.Purpose{}, r); err != nil {
 			return nil, err
 		}
 		// While we are still the only writer, or the run's next step could find
 		// the lease taken.
 		defer t.release(d.ID)
-		return result, o.s.Sync()
+		return result, o.tx.Log.Sync()
 	})
 	return result, cmp.Or(err, refusal)
 }
 
 // toEnd returns the open step that the caller may end.
-func (o *op) toEnd(opts EndOptions) (d *stepData, err error) {
+func (o *op) toEnd(opts EndOptions) (d *stepRecord, err error) {
 	if opts.Step != "" {
 		d, err = o.findStep(opts.Step)
 	} else {
-		d, err = o.lookup(record.Open(o.who.Run))
+		d, err = o.lookup(history.OpenKey(o.who.Run))
 	}
 	switch {
 	case err != nil:
@@ -98,7 +97,7 @@ func (o *op) toEnd(opts EndOptions) (d *stepData, err error) {
 
 // close makes the checkpoint after a step and records its end. refusal is why
 // there is no such checkpoint.
-func (o *op) close(d *stepData, outcome Outcome, purpose repo.Purpose) (result *StepResult, refusal, err error) {
+func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r reply) (result *StepResult, refusal, err error) {
 	req := o.request("", d.Scope)
 	if req.Run != d.Run || o.actor() != d.Actor {
 		req.Provenance = Provenance{Run: d.Run, Actor: d.Actor}
@@ -118,85 +117,51 @@ func (o *op) close(d *stepData, outcome Outcome, purpose repo.Purpose) (result *
 	default:
 		return nil, nil, err
 	}
-	if a := d.reply.Answer; a != nil && a.Travel != nil {
+	if a := r.answer; a != nil && a.Travel != nil {
 		a.Travel.After = d.After
 	}
-	d.Outcome, d.Ended, d.Expires, d.Calls = outcome, o.s.Now().UTC().Truncate(time.Millisecond), time.Time{}, nil
+	d.Outcome, d.Ended, d.Expires, d.Calls = outcome, o.tx.Now().UTC().Truncate(time.Millisecond), time.Time{}, nil
 	if err := o.noteOverlaps(d); err != nil {
 		return nil, nil, err
 	}
-	keys := []string{record.Steps(d.Run), record.Ended}
-	if moved, err := o.restack(d); err != nil {
+	if err := o.restack(d); err != nil {
 		return nil, nil, err
-	} else if moved {
-		keys = append(keys, record.Stacks(d.Run))
 	}
-	if err := o.save(d, record.KindStepEnded, keys, []string{record.Open(d.Run)}); err != nil {
+	if err := o.save(d, r); err != nil {
 		return nil, nil, err
 	}
 	return e.result(d), refusal, nil
 }
 
-// noteOverlaps finds the other runs' steps that are open, or ended after d began.
-func (o *op) noteOverlaps(d *stepData) error {
-	others, err := o.openSteps()
-	if err != nil {
-		return err
-	}
-	for other, err := range record.Series(o.s.Ledger, record.Ended, 0, readStep) {
-		if err != nil {
-			return err
-		}
-		if other.Seq < d.Begun {
-			break
-		}
-		others = append(others, other)
-	}
-	for _, other := range others {
-		if other.Run == d.Run {
-			continue
-		}
-		d.Reasons = append(d.Reasons, Overlapped)
-		// One that is known to have changed nothing claims no path.
-		if other.Outcome == "" || other.Changed > 0 {
-			d.Overlaps = append(d.Overlaps, other.ID)
-		}
-	}
-	slices.SortFunc(d.Overlaps, strings.Compare)
-	return nil
-}
-
 // restack works out the run's undo and redo stacks after d.
-func (o *op) restack(d *stepData) (moved bool, err error) {
+func (o *op) restack(d *stepRecord) error {
 	top, err := o.stacks(d.Run)
 	if err != nil {
-		return false, err
+		return err
 	}
 	switch {
 	case d.Kind == Undo && d.Outcome == Completed:
 		popped, err := o.findStep(top.Undo)
 		if err != nil {
-			return false, err
+			return err
 		}
-		d.Stacks = stacks{Undo: popped.Stacks.Below, Redo: d.ID, Subject: popped.Stacks.Subject, Below: top.Redo}
+		d.Stacks = history.Stacks{Undo: popped.Stacks.Below, Redo: d.ID, Subject: popped.Stacks.Subject, Below: top.Redo}
 	case d.Kind == Redo && d.Outcome == Completed:
 		popped, err := o.findStep(top.Redo)
 		if err != nil {
-			return false, err
+			return err
 		}
-		d.Stacks = stacks{Undo: d.ID, Redo: popped.Stacks.Below, Subject: popped.Stacks.Subject, Below: top.Undo}
+		d.Stacks = history.Stacks{Undo: d.ID, Redo: popped.Stacks.Below, Subject: popped.Stacks.Subject, Below: top.Undo}
 	case d.Changed > 0:
-		d.Stacks = stacks{Undo: d.ID, Subject: d.ID, Below: top.Undo}
-	default:
-		return false, nil
+		d.Stacks = history.Stacks{Undo: d.ID, Subject: d.ID, Below: top.Undo}
 	}
-	return true, nil
+	return nil
 }
 
-func (o *op) stacks(run string) (stacks, error) {
-	d, err := o.lookup(record.Stacks(run))
+func (o *op) stacks(run string) (history.Stacks, error) {
+	d, err := o.lookup(history.StacksKey(run))
 	if d == nil {
-		return stacks{}, err
+		return history.Stacks{}, err
 	}
 	return d.Stacks, err
 }

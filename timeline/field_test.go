@@ -129,7 +129,7 @@ func TestHeadNeverMoves(t *testing.T) {
 	f.write(tree{"a": "new"})
 	f.git("commit -qam second")
 	head := f.git("rev-parse HEAD")
-	refused(t, f.conflicts(rewindTo(mark, fromPresent), conflicts{"": restore.CommitDrift}), timeline.ErrConflict, "--files-only")
+	refused(t, f.conflicts(rewindTo(mark, fromPresent), conflicts{"": restore.CommitDrift}), timeline.ErrConflict, "TravelOptions.FilesOnly")
 	f.travel(rewindTo(mark, timeline.TravelOptions{FromPresent: true, FilesOnly: true}))
 	f.holds(tree{"a": "old"})
 	equal(t, f.git("rev-parse HEAD"), head)

@@ -11,8 +11,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
@@ -33,35 +34,15 @@ type ForkOptions struct {
 }
 
 // A Fork is a new workspace made from a checkpoint.
-type Fork struct {
-	Dir    string `json:"dir"`
-	Branch string `json:"branch"`
-	Run    string `json:"run"`
-	Base   string `json:"base"`   // the commit that the branch starts at
-	Source string `json:"source"` // the checkpoint forked
-	// Checkpoint is the new run's first, by which the files were verified.
-	Checkpoint string `json:"checkpoint"`
-	// Scoped is set if the source covered only some paths, so that the other
-	// files are as they were last captured.
-	Scoped bool `json:"scoped"`
-	// Left are the paths that the source left out.
-	Left []restore.Left `json:"left"`
-}
-
-// forkData is the data of the record that begins a fork. Whoever finishes the
-// fork answers its key.
-type forkData struct {
-	Fork
-	Key     string `json:"key,omitempty"`
-	Request string `json:"request,omitempty"`
-}
+type Fork = history.Fork
 
 func (o *op) endFork(f *Fork, id operation) error {
 	r := id.reply(answer{Fork: f})
-	return o.record(record.KindForkEnded, struct {
-		*Fork
-		reply
-	}{f, r}, r.keys, []string{record.Fork})
+	answered, err := r.encode()
+	if err != nil {
+		return err
+	}
+	return o.record(history.ForkEnded{Fork: *f, Answered: answered}, r.keys...)
 }
 
 // forkLease is held, in the source's state folder, while a fork is made.
@@ -96,10 +77,10 @@ func (t *Timeline) Fork(ctx context.Context, opts ForkOptions) (*Fork, error) {
 		if source, err = o.checkFork(f, opts); err != nil {
 			return nil, err
 		}
-		if lease, err = o.s.Git.State.Lock(ctx, forkLease, probeWait); err != nil {
+		if lease, err = o.tx.Log.Folder.Lock(ctx, forkLease, probeWait); err != nil {
 			return nil, errs.New(errs.CodeOf(err), "another fork is being made: %w", err)
 		}
-		if err := errors.Join(o.record(record.KindForkBegun, forkData{*f, key.key, key.request}, []string{record.Fork}, nil), o.s.Sync()); err != nil {
+		if err := errors.Join(o.record(history.ForkBegun{Fork: *f, Key: key.key, Request: key.request}), o.tx.Log.Sync()); err != nil {
 			return nil, err
 		}
 		return nil, o.makeWorktree(f)
@@ -124,9 +105,9 @@ func (t *Timeline) Fork(ctx context.Context, opts ForkOptions) (*Fork, error) {
 
 func newFork(opts ForkOptions) (*Fork, error) {
 	if opts.Dir == "" || opts.Branch == "" {
-		return nil, errs.New(errs.Invalid, "a fork needs a folder and a branch").WithHint("give the branch with --branch NAME")
+		return nil, errs.New(errs.Invalid, "a fork needs a folder and a branch").WithHint("give the branch with ForkOptions.Branch")
 	}
-	if gitdir.ValidRef(branchRef(opts.Branch)) != nil || opts.Branch == "HEAD" || strings.HasPrefix(opts.Branch, "-") {
+	if owner.ValidRef(branchRef(opts.Branch)) != nil || opts.Branch == "HEAD" || strings.HasPrefix(opts.Branch, "-") {
 		return nil, errs.New(errs.Invalid, "%q cannot be the name of a branch", opts.Branch).WithHint("see `git help check-ref-format`")
 	}
 	dir, err := filepath.Abs(opts.Dir)
@@ -165,14 +146,14 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 	}
 	f.Source, f.Base, f.Scoped = source.Summary.ID, source.Summary.Head, len(source.Summary.Scope) > 0
 	if f.Base == "" {
-		return nil, errs.New(errs.Precondition, "checkpoint %s was made before the first commit, so a branch has nowhere to start", repo.Short(f.Source)).
+		return nil, errs.New(errs.Precondition, "checkpoint %s was made before the first commit, so a branch has nowhere to start", history.Short(f.Source)).
 			WithHint("make that commit with `sprawlctl init`, and fork a later checkpoint")
 	}
-	branches, err := o.s.Git.Refs(branchRef(""))
+	branches, err := o.tx.Owner.Dir().Refs(branchRef(""))
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range append(branches, gitdir.Ref{Name: o.s.Head.Branch}) {
+	for _, b := range append(branches, owner.Ref{Name: o.tx.Head.Branch}) {
 		if taken, wanted := Address(b.Name), Address(branchRef(f.Branch)); taken != "" && (taken.Contains(wanted) || wanted.Contains(taken)) {
 			return nil, errs.New(errs.Conflict, "the branch %s exists", strings.TrimPrefix(b.Name, branchRef(""))).WithHint("choose another name")
 		}
@@ -192,43 +173,45 @@ func (o *op) makeWorktree(f *Fork) error {
 	if err := o.parentOf(f).MakeDirs(filepath.Base(f.Dir)); err != nil {
 		return err
 	}
-	name, email, _ := o.s.Git.Owner()
-	log := &gitdir.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.s.Now(), Message: "branch: Created from checkpoint " + repo.Short(f.Source)}
-	if err := o.s.Git.UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, plumbing.NewHash(f.Base), log); err != nil {
+	name, email, _ := o.tx.Owner.Dir().Author()
+	log := &owner.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.tx.Now(), Message: "branch: Created from checkpoint " + history.Short(f.Source)}
+	if err := o.tx.Owner.Dir().UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, plumbing.NewHash(f.Base), log); err != nil {
 		return err
 	}
-	_, err := o.s.Git.AddWorktree(o.ctx, f.Dir, f.Branch)
+	_, err := o.tx.Owner.Dir().AddWorktree(o.ctx, f.Dir, f.Branch)
 	return err
 }
 
 // inFork runs work as the writer of the fork's own workspace.
-func (t *Timeline) inFork(ctx context.Context, f *Fork, work func(*repo.Tx) error) error {
-	// Were the .git file missing, opening would find some repository above.
-	if _, err := gitdir.Open(ctx, f.Dir); err != nil {
-		return err
-	}
-	opts := t.opts.repo()
-	opts.MustExist, opts.Lenient = true, true
-	r, err := repo.Open(ctx, f.Dir, opts)
+func (t *Timeline) inFork(ctx context.Context, f *Fork, work func(*engine.Tx) error) error {
+	w, err := t.openWorktree(ctx, f.Dir)
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	return r.Update(ctx, work)
+	defer w.Close()
+	return w.Update(ctx, work)
 }
 
 // fill writes the files and the index, and starts the new run with a
 // checkpoint of them. With verify, that must have the source's files.
 func (t *Timeline) fill(ctx context.Context, f *Fork, source *stage.Snapshot, verify bool) error {
-	return t.inFork(ctx, f, func(tx *repo.Tx) error {
-		preview, err := restore.Populate(ctx, tx, source)
+	return t.inFork(ctx, f, func(tx *engine.Tx) error {
+		live, err := tx.Look(ctx, nil)
+		if err != nil {
+			return err
+		}
+		planner, err := tx.Planner(live)
+		if err != nil {
+			return err
+		}
+		preview, err := planner.Populate(ctx, source)
 		if err != nil {
 			return err
 		}
 		who := t.who
 		who.Run, who.Predecessor = f.Run, f.Source
-		req := repo.Request{Provenance: who, Title: "Fork of " + repo.Short(f.Source), Progress: t.opts.Progress}
-		draft, err := tx.Draft(ctx, req, repo.Purpose{Rescue: true, Restored: []*stage.Snapshot{source}})
+		req := engine.Request{Provenance: who, Title: "Fork of " + history.Short(f.Source), Progress: t.opts.Progress}
+		draft, err := tx.Draft(ctx, req, engine.Purpose{Rescue: true, Restored: []*stage.Snapshot{source}})
 		if err != nil {
 			return err
 		}
@@ -243,7 +226,7 @@ func (t *Timeline) fill(ctx context.Context, f *Fork, source *stage.Snapshot, ve
 				return errs.New(errs.Conflict, "%q in the fork is not as the checkpoint has it", d.Path).WithHint("make sure that nothing else writes there, and fork again")
 			}
 		}
-		first, err := draft.Pin()
+		first, err := draft.Pin(ctx)
 		if err == nil {
 			f.Checkpoint, f.Left = first.ID, preview.Left
 		}

@@ -11,10 +11,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gitdir"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/workspace"
-	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -24,21 +23,21 @@ var errHalfMadeFork = errors.New("a fork was left half made")
 
 // pendingFork returns the fork that has begun and not ended, if any, and
 // whether its maker is still at work.
-func (o *op) pendingFork() (f *forkData, alive bool, err error) {
-	f = &forkData{}
-	if found, err := o.s.Lookup(record.Fork, f); !found || err != nil {
+func (o *op) pendingFork() (f *history.ForkBegun, alive bool, err error) {
+	f, err = history.Get[history.ForkBegun](o.tx.Log.View, history.ForkKey)
+	if f == nil || err != nil {
 		return nil, false, err
 	}
-	alive, err = o.s.Git.State.Locked(forkLease)
+	alive, err = o.tx.Log.Folder.Locked(forkLease)
 	return f, alive, err
 }
 
 func (t *Timeline) settleFork(ctx context.Context) error {
-	state, err := view(ctx, t, func(o *op) (*workspace.Session, error) { return o.s, nil })
+	state, err := view(ctx, t, func(o *op) (*fsguard.Store, error) { return o.tx.Log.Folder, nil })
 	if err != nil {
 		return err
 	}
-	lease, err := state.Git.State.Lock(ctx, forkLease, probeWait)
+	lease, err := state.Lock(ctx, forkLease, probeWait)
 	if errors.Is(err, errs.Busy) {
 		return nil // another writer is settling it, so it no longer looks dead
 	} else if err != nil {
@@ -55,8 +54,8 @@ func (t *Timeline) settleFork(ctx context.Context) error {
 // closeFork ends the pending fork, for a caller that holds its lease. One that
 // nobody has edited is removed. Any other is kept and, with finish, completed.
 func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err error) {
-	var source *repo.Saved
-	pending, err := view(ctx, t, func(o *op) (*forkData, error) {
+	var source *engine.Saved
+	pending, err := view(ctx, t, func(o *op) (*history.ForkBegun, error) {
 		f, _, err := o.pendingFork()
 		if f != nil && err == nil {
 			source, _ = o.tx.Load(f.Source) // without it the folder is left alone
@@ -68,7 +67,7 @@ func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err
 	}
 	f := &pending.Fork
 	var whole, untouched bool
-	opened := t.inFork(ctx, f, func(tx *repo.Tx) (err error) {
+	opened := t.inFork(ctx, f, func(tx *engine.Tx) (err error) {
 		whole, untouched, err = inspectFork(ctx, tx, f, source)
 		return err
 	})
@@ -85,7 +84,7 @@ func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err
 	if whole {
 		id = operation{pending.Key, pending.Request}
 	}
-	err = t.repo.Update(ctx, t.in(ctx, func(o *op) error {
+	err = t.workspace.Update(ctx, t.in(ctx, func(o *op) error {
 		if untouched || opened != nil && o.holdsNothing(f) {
 			if err := o.removeFork(f); err != nil {
 				return err
@@ -104,16 +103,16 @@ func (o *op) holdsNothing(f *Fork) bool {
 	names, err := folder.Names("")
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
 		st, _ := folder.Info(name)
-		return name != ".git" && name != gitdir.GitFilePart || st.Kind != fsguard.File
+		return name != ".git" && name != owner.GitFilePart || st.Kind != fsguard.File
 	})
 }
 
 // inspectFork reports whether the fork has its first checkpoint, and else
 // whether it holds nothing but what we wrote.
-func inspectFork(ctx context.Context, tx *repo.Tx, f *Fork, source *repo.Saved) (whole, untouched bool, err error) {
+func inspectFork(ctx context.Context, tx *engine.Tx, f *Fork, source *engine.Saved) (whole, untouched bool, err error) {
 	count, err := tx.Count()
 	if err != nil || count > 0 || source == nil {
-		first, cursorErr := tx.Cursor(f.Run)
+		first, cursorErr := tx.Latest(history.CursorKey(f.Run))
 		f.Checkpoint = first.ID
 		return first.ID != "", false, errors.Join(err, cursorErr)
 	}
@@ -127,7 +126,7 @@ func inspectFork(ctx context.Context, tx *repo.Tx, f *Fork, source *repo.Saved) 
 	}
 	excluded, err := live.Excluded()
 	now, then := live.Manifest, source.Snapshot.Manifest
-	index, statErr := workspace.SessionOf(tx).Git.IndexStat()
+	index, statErr := tx.Owner.Dir().IndexStat()
 	untouched = len(excluded) == 0 && now.Head == f.Base && now.Branch == branchRef(f.Branch) &&
 		(index.Size == 0 || now.Index.Entries == then.Index.Entries) &&
 		!slices.ContainsFunc(deltas, func(d stage.Delta) bool {
@@ -149,7 +148,7 @@ func (o *op) removeFork(f *Fork) error {
 			return err
 		}
 	}
-	if err := o.s.Git.RemoveWorktree(f.Dir); err != nil {
+	if err := o.tx.Owner.Dir().RemoveWorktree(f.Dir); err != nil {
 		return err
 	}
 	if err := parent.RemoveAll(name); err != nil {
@@ -160,9 +159,9 @@ func (o *op) removeFork(f *Fork) error {
 		return err
 	}
 	// A branch that has moved, or that the owner has checked out, is theirs now.
-	at, found, err := o.s.Git.Ref(branchRef(f.Branch))
-	if !found || err != nil || at != plumbing.NewHash(f.Base) || o.s.Head.Branch == branchRef(f.Branch) {
+	at, found, err := o.tx.Owner.Dir().Ref(branchRef(f.Branch))
+	if !found || err != nil || at != plumbing.NewHash(f.Base) || o.tx.Head.Branch == branchRef(f.Branch) {
 		return err
 	}
-	return o.s.Git.DeleteRefs(o.ctx, []string{branchRef(f.Branch)})
+	return o.tx.Owner.Dir().DeleteRefs(o.ctx, []string{branchRef(f.Branch)})
 }

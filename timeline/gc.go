@@ -5,17 +5,11 @@ import (
 	"path"
 	"strings"
 
-	"github.com/sprawlctl/sprawl/internal/upkeep"
+	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
 )
 
 // Space is what upkeep did to the bytes that count against the quota.
-type Space struct {
-	Before int64 `json:"before"`
-	After  int64 `json:"after"`
-	// Deferred, if set, is why some could not be freed yet. A later
-	// [Timeline.GC] frees it.
-	Deferred string `json:"deferred,omitempty"`
-}
+type Space = upkeep.Space
 
 // GC does at once, and thoroughly, what checkpoints do by degrees: it merges our
 // packs, packs our refs and sweeps what crashes left. It also finishes a prune
@@ -26,15 +20,14 @@ func (t *Timeline) GC(ctx context.Context) (Space, error) {
 		if err := o.sweepLeases(); err != nil {
 			return Space{}, err
 		}
-		space, err := upkeep.Reclaim(ctx, o.s)
-		return Space(space), err
+		return upkeep.Reclaim(ctx, o.tx.Store, o.tx.Log)
 	})
 }
 
 // sweepLeases removes the lease files that nobody holds. Only a writer takes
 // one, so none is about to be.
 func (o *op) sweepLeases() error {
-	state := o.s.Git.State
+	state := o.tx.Log.Folder
 	folder, prefix := path.Split(leaseFile(""))
 	names, err := state.Names(folder)
 	for _, name := range names {

@@ -90,7 +90,7 @@ func TestOtherStagedWorkIsADirtyIndex(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	f.step(func() { f.stage(tree{"a": "new"}) })
 	f.stage(tree{"b": "person"})
-	refused(t, f.conflicts(anUndo, conflicts{"": restore.DirtyIndex}), errs.Conflict, "--files-only")
+	refused(t, f.conflicts(anUndo, conflicts{"": restore.DirtyIndex}), errs.Conflict, "TravelOptions.FilesOnly")
 }
 
 func TestAStagedSecretIsNeitherOverwrittenNorBroughtBack(t *testing.T) {

@@ -2,11 +2,12 @@ package timeline
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/ledger"
-	"github.com/sprawlctl/sprawl/internal/record"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -37,12 +38,17 @@ type answer struct {
 	Pruning    *Pruning     `json:"pruning,omitempty"`
 }
 
-// A reply is the part of a record that answers an operation key. A crash can
-// keep the first lines of a batch and lose the rest, so what must not happen
-// twice has its reply in its own record.
+// A reply is an answer on its way into a record. The zero value is none.
 type reply struct {
-	Answer *answer `json:"answer,omitempty"`
+	answer *answer
 	keys   []string
+}
+
+func (r reply) encode() (a history.Answered, err error) {
+	if r.answer != nil {
+		a.Answer, err = json.Marshal(r.answer)
+	}
+	return a, err
 }
 
 func (id operation) reply(a answer) reply {
@@ -50,7 +56,7 @@ func (id operation) reply(a answer) reply {
 		return reply{}
 	}
 	a.Request = id.request
-	return reply{&a, []string{record.Operation(id.key)}}
+	return reply{&a, []string{history.OperationKey(id.key)}}
 }
 
 // answered returns the first answer to the operation, or nil.
@@ -58,14 +64,18 @@ func (o *op) answered(id operation) (*answer, error) {
 	if id.key == "" {
 		return nil, nil
 	}
-	var first reply
-	if _, err := o.s.Lookup(record.Operation(id.key), &first); first.Answer == nil || err != nil {
+	found, err := history.Get[history.Answered](o.tx.Log.View, history.OperationKey(id.key))
+	if found == nil || found.Answer == nil || err != nil {
 		return nil, err
 	}
-	if first.Answer.Request != id.request {
+	first := &answer{}
+	if err := json.Unmarshal(found.Answer, first); err != nil {
+		return nil, errs.New(errs.Corrupt, "the answer to that operation key cannot be read: %w", err).WithHint("use another key")
+	}
+	if first.Request != id.request {
 		return nil, errs.New(errs.Conflict, "that operation key was used for another request").WithHint("give each operation a key of its own")
 	}
-	return first.Answer, nil
+	return first, nil
 }
 
 // answer replies in a record of its own, for what can safely be done again.
@@ -74,14 +84,18 @@ func (o *op) answer(id operation, a answer) error {
 		return nil
 	}
 	r := id.reply(a)
-	return o.record(record.KindKeyAnswered, r, r.keys, nil)
+	answered, err := r.encode()
+	if err != nil {
+		return err
+	}
+	return o.record(answered, r.keys...)
 }
 
-func (o *op) record(kind string, data any, keys, drops []string) error {
-	_, err := o.s.Add(ledger.Entry{Run: o.who.Run, Who: o.actor(), Kind: kind, Data: data, Keys: keys, Drops: drops})
+func (o *op) record(r history.Record, keys ...string) error {
+	_, err := o.tx.Log.Add(o.who.Run, o.actor(), r, keys...)
 	return err
 }
 
 func (o *op) actor() string {
-	return cmp.Or(o.tx.Identifier(o.who.Actor), record.DefaultActor)
+	return cmp.Or(o.tx.Identifier(o.who.Actor), history.DefaultActor)
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -18,8 +18,8 @@ func leaseFile(run string) string { return "leases/run-" + run }
 // probeWait outlasts a reader that is testing the lease.
 const probeWait = 2 * time.Second
 
-func (o *op) hold(d *stepData) error {
-	lease, err := o.s.Git.State.Lock(o.ctx, leaseFile(d.Run), probeWait)
+func (o *op) hold(d *stepRecord) error {
+	lease, err := o.tx.Log.Folder.Lock(o.ctx, leaseFile(d.Run), probeWait)
 	if err == nil {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -28,7 +28,7 @@ func (o *op) hold(d *stepData) error {
 	return err
 }
 
-func (s *shared) holds(d *stepData) bool {
+func (s *shared) holds(d *stepRecord) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.leases[d.ID] != nil
@@ -45,23 +45,23 @@ func (s *shared) release(step string) {
 
 // yields reports whether the step is a hook's, which gives way to anything else
 // that its run does.
-func (d *stepData) yields() bool { return len(d.Calls) > 0 }
+func yields(d *stepRecord) bool { return len(d.Calls) > 0 }
 
 // carried reports whether the step was open when a bundle brought it here.
-func (o *op) carried(d *stepData) (bool, error) {
-	arrival, found, err := o.s.Ledger.Get(record.Arrived)
+func (o *op) carried(d *stepRecord) (bool, error) {
+	arrival, found, err := o.tx.Log.Get(history.ArrivedKey)
 	return found && d.Begun < arrival.Seq, err
 }
 
 // alive reports whether an open step's lease holds.
-func (o *op) alive(d *stepData) (bool, error) {
+func (o *op) alive(d *stepRecord) (bool, error) {
 	if carried, err := o.carried(d); carried || err != nil {
 		return false, err
 	}
 	if !d.Expires.IsZero() {
-		return o.s.Now().Before(d.Expires), nil
+		return o.tx.Now().Before(d.Expires), nil
 	}
-	return o.s.Git.State.Locked(leaseFile(d.Run))
+	return o.tx.Log.Folder.Locked(leaseFile(d.Run))
 }
 
 // settle deals with what other runs have left behind.
@@ -86,7 +86,7 @@ func (o *op) settle() error {
 }
 
 // settleStep closes a step if its lease is dead, and otherwise returns it.
-func (o *op) settleStep(d *stepData) (*stepData, error) {
+func (o *op) settleStep(d *stepRecord) (*stepRecord, error) {
 	if alive, err := o.alive(d); alive || err != nil {
 		return d, err
 	}
@@ -94,8 +94,8 @@ func (o *op) settleStep(d *stepData) (*stepData, error) {
 }
 
 // settleOwn returns the run's open step, unless that is dead and now closed.
-func (o *op) settleOwn() (*stepData, error) {
-	d, err := o.lookup(record.Open(o.who.Run))
+func (o *op) settleOwn() (*stepRecord, error) {
+	d, err := o.lookup(history.OpenKey(o.who.Run))
 	if d == nil || err != nil {
 		return nil, err
 	}
@@ -108,31 +108,31 @@ func (o *op) makeWay() error {
 	switch {
 	case d == nil || err != nil:
 		return err
-	case d.yields():
+	case yields(d):
 		return o.abandon(d)
 	}
 	return busyRun(d)
 }
 
-func busyRun(d *stepData) error {
+func busyRun(d *stepRecord) error {
 	err := errs.New(errs.Conflict, "run %s has an open step, %s", d.Run, d.ID)
 	if d.Expires.IsZero() {
-		return err.WithHint("wait for the process that holds it, or work in another run with --run NAME")
+		return err.WithHint("wait for the process that holds it, or work in another run with Options.Run")
 	}
-	return err.WithHint("close it with `sprawlctl end`, or work in another run with --run NAME")
+	return err.WithHint("close it with `sprawlctl end`, or work in another run with Options.Run")
 }
 
 // abandon closes a step that nobody will. That is durable at once, whatever
 // becomes of the call that found it.
-func (o *op) abandon(d *stepData) error {
+func (o *op) abandon(d *stepRecord) error {
 	if d.Request != "" {
 		_ = o.sweep(d) // a part that stays is never captured
 	}
 	d.Reasons = append(d.Reasons, Unattended)
-	if _, _, err := o.close(d, Interrupted, repo.Purpose{}); err != nil {
+	if _, _, err := o.close(d, Interrupted, engine.Purpose{}, reply{}); err != nil {
 		return err
 	}
-	if err := o.s.Sync(); err != nil {
+	if err := o.tx.Log.Sync(); err != nil {
 		return err
 	}
 	o.recovered("closed %s step %s of run %s as interrupted; it changed %d paths, and can be undone", d.Kind, d.ID, d.Run, d.Changed)
@@ -141,9 +141,9 @@ func (o *op) abandon(d *stepData) error {
 
 // sweep removes the temporary files that a dead travel left beside the paths it
 // was writing, and makes what it did write durable.
-func (o *op) sweep(d *stepData) error {
+func (o *op) sweep(d *stepRecord) error {
 	deltas, _ := o.concerned(d)
-	batch := o.s.Root.NewBatch()
+	batch := o.tx.Root.NewBatch()
 	for _, delta := range deltas {
 		_ = batch.RemovePart(delta.Path)
 	}
@@ -151,7 +151,7 @@ func (o *op) sweep(d *stepData) error {
 }
 
 // concerned returns the paths that a travel may have meant to write.
-func (o *op) concerned(d *stepData) ([]stage.Delta, error) {
+func (o *op) concerned(d *stepRecord) ([]stage.Delta, error) {
 	before, err := o.tx.Load(d.Before)
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func (o *op) concerned(d *stepData) ([]stage.Delta, error) {
 	if err != nil {
 		return nil, err
 	}
-	deltas, _, err := (&journey{op: o}).wayBack(target, before.Snapshot)
+	deltas, _, err := (&travelOp{op: o}).changesSince(target, before.Snapshot)
 	return slices.DeleteFunc(deltas, func(delta stage.Delta) bool { return !d.Scope.Contains(delta.Path) }), err
 }
 

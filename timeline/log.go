@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sprawlctl/sprawl/internal/record"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -39,7 +40,7 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 	limit := cmp.Or(max(opts.Limit, 0), 50)
 	return view(ctx, t, func(o *op) (*Log, error) {
 		run := o.who.Run
-		cursor, err := o.tx.Cursor(run)
+		cursor, err := o.tx.Latest(history.CursorKey(run))
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +51,7 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 		if log.Checkpoints, err = take(o.tx.Checkpoints(run, opts.Before), limit+1); err != nil {
 			return nil, err
 		}
-		steps, err := take(record.Series(o.s.Ledger, record.Steps(run), opts.Before, readStep), limit+1)
+		steps, err := take(o.steps(history.StepsKey(run), opts.Before), limit+1)
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +63,7 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 			log.Next = max(log.Next, steps[limit-1].Seq)
 		}
 		log.Checkpoints = slices.DeleteFunc(log.Checkpoints, func(c repo.Summary) bool { return c.Seq < log.Next })
-		if open, err := o.lookup(record.Open(run)); err != nil {
+		if open, err := o.lookup(history.OpenKey(run)); err != nil {
 			return nil, err
 		} else if open != nil && opts.Before == 0 {
 			log.Steps = append(log.Steps, open.Step)
@@ -94,7 +95,7 @@ func (o *op) subjects() (undo, redo string, err error) {
 	top, err := o.stacks(o.who.Run)
 	for _, entry := range []*string{&top.Undo, &top.Redo} {
 		if *entry != "" && err == nil {
-			var pusher *stepData
+			var pusher *stepRecord
 			if pusher, err = o.findStep(*entry); err == nil {
 				*entry = pusher.Stacks.Subject
 			}
@@ -116,7 +117,7 @@ type Run struct {
 func (t *Timeline) Runs(ctx context.Context) ([]Run, error) {
 	return view(ctx, t, func(o *op) ([]Run, error) {
 		runs := []Run{}
-		for c, err := range o.tx.Cursors() {
+		for c, err := range history.Series[history.Checkpoint](o.tx.Log.View, history.CursorKey(""), 0) {
 			if err != nil {
 				return nil, err
 			}
@@ -125,6 +126,33 @@ func (t *Timeline) Runs(ctx context.Context) ([]Run, error) {
 		slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(b.seq, a.seq) })
 		return runs, nil
 	})
+}
+
+// FindRun returns the folder of a worktree that has the run, or "". This workspace
+// comes first, and one whose ledger cannot be read is passed over.
+func (t *Timeline) FindRun(ctx context.Context, run string) (string, error) {
+	return view(ctx, t, func(o *op) (string, error) {
+		if _, found, err := o.tx.Log.Get(history.CursorKey(run)); found || err != nil {
+			return t.Root(), err
+		}
+		trees, err := o.worktrees()
+		for _, tree := range trees {
+			if log, err := o.tx.Store.Log(ctx, tree.StateID); err == nil {
+				if _, found, _ := log.Get(history.CursorKey(run)); found {
+					return tree.Root, nil
+				}
+			}
+		}
+		return "", err
+	})
+}
+
+func (o *op) worktrees() ([]owner.Worktree, error) {
+	checkout, err := o.tx.Owner.Repository()
+	if err != nil {
+		return nil, err
+	}
+	return checkout.Worktrees()
 }
 
 // ShowStep returns the step, of any run, whose id is or alone starts with id.

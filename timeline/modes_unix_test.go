@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -94,9 +95,9 @@ func TestAHardLinkedFileIsReplacedUnderThatNameAlone(t *testing.T) {
 	ok(t, os.Link(f.path("a"), outside))
 	ok(t, os.Link(f.path("a"), f.path("twin")))
 	f.shell("echo 2 >>a; ln b new")
-	f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"a": restore.RedirectedPath, "twin": restore.RedirectedPath, "new": restore.RedirectedPath})
+	_ = f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"a": restore.RedirectedPath, "twin": restore.RedirectedPath, "new": restore.RedirectedPath})
 	equal(t, f.undo().Changes, []restore.Change{
-		{Path: "a", Kind: "modify", BreaksLink: true}, {Path: "new", Kind: "delete"}, {Path: "twin", Kind: "modify", BreaksLink: true},
+		{Path: "a", Kind: stage.Modified, BreaksLink: true}, {Path: "new", Kind: stage.Deleted}, {Path: "twin", Kind: stage.Modified, BreaksLink: true},
 	})
 	f.holds(tree{"a": "1", "b": "1", "twin": "1"})
 	tree{"outside": "12\n"}.Check(t, filepath.Dir(outside))

@@ -54,7 +54,7 @@ func TestAnEditDuringAMergeIsUndoneAndItsEndIsNot(t *testing.T) {
 	f.undo()
 	equal(t, f.git("status --porcelain"), "UU a")
 	f.step(func() { f.git("merge --abort") })
-	f.conflicts(anUndo, conflicts{"": restore.OperationDrift})
+	_ = f.conflicts(anUndo, conflicts{"": restore.OperationDrift})
 }
 
 func TestAMergeInANestedRepositoryIsNotHalfUndoneEither(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAMergeInANestedRepositoryIsNotHalfUndoneEither(t *testing.T) {
 	f.git("clone -q " + gittest.Repo(t, tree{"a": "base\n"}) + " lib")
 	diverge(t, f.path("lib"))
 	f.step(func() { _, _ = gittest.Try(t, f.path("lib"), "merge", "feat") })
-	f.conflicts(anUndo, conflicts{"lib/a": restore.OperationDrift})
+	_ = f.conflicts(anUndo, conflicts{"lib/a": restore.OperationDrift})
 }
 
 func TestAnInstalledIndexDoesNotHideAnEditOfTheSameSecond(t *testing.T) {

@@ -1,17 +1,13 @@
 package timeline
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/upkeep"
+	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
-	"github.com/sprawlctl/sprawl/stage"
 )
 
 // ErrPruned matches the failure to find, or travel to, a pruned checkpoint.
@@ -35,12 +31,7 @@ type PruneOptions struct {
 }
 
 // Pruned is a checkpoint that a pruning drops.
-type Pruned struct {
-	ID    string    `json:"id"`
-	Run   string    `json:"run"`
-	Title string    `json:"title"`
-	Time  time.Time `json:"time"`
-}
+type Pruned = upkeep.Pruned
 
 // A Pruning is a prune, previewed or done.
 type Pruning struct {
@@ -88,11 +79,11 @@ func (t *Timeline) Prune(ctx context.Context, opts PruneOptions) (*Pruning, erro
 func (opts PruneOptions) check() error {
 	switch {
 	case opts.OlderThan < 0 || opts.Keep < 0:
-		return errs.New(errs.Invalid, "an age or a count cannot be negative").WithHint("give one such as --older-than 30d or --keep 500")
+		return errs.New(errs.Invalid, "an age or a count cannot be negative").WithHint("give a positive one, as with PruneOptions.OlderThan or PruneOptions.Keep")
 	case opts.Run != "":
 		return repo.CheckRun(opts.Run)
 	case opts.OlderThan == 0 && opts.Keep == 0 && !opts.Damaged:
-		return errs.New(errs.Invalid, "nothing says which checkpoints to prune").WithHint("give --older-than 30d, --keep 500 or --of-run NAME")
+		return errs.New(errs.Invalid, "nothing says which checkpoints to prune").WithHint("give PruneOptions.OlderThan, PruneOptions.Keep or PruneOptions.Run")
 	}
 	return nil
 }
@@ -102,18 +93,21 @@ func (o *op) prune(opts PruneOptions) (*Pruning, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := upkeep.PlanPruning(o.ctx, o.s, sel)
+	trees, err := o.worktrees()
 	if err != nil {
 		return nil, err
 	}
-	defer plan.Close()
+	plan, err := upkeep.PlanPruning(o.ctx, o.tx.Store, o.tx.Log, trees, sel)
+	if err != nil {
+		return nil, err
+	}
 	if opts.Run != "" && !plan.RunFound {
-		return nil, errs.New(errs.NotFound, "run %s has no checkpoint", opts.Run).WithHint("`sprawlctl log --all` lists the runs")
+		return nil, errs.New(errs.NotFound, "run %s has no checkpoint", opts.Run).WithHint("Timeline.Runs lists the runs")
 	}
 	p := &Pruning{Pruned: []Pruned{}, Count: len(plan.Dropped), Kept: plan.Kept, Spared: plan.Spared, ids: map[string]bool{}}
 	for _, c := range plan.Dropped {
-		if p.ids[c.ID] = true; int64(len(p.Pruned)) < o.s.Limits.PreviewChanges {
-			p.Pruned = append(p.Pruned, Pruned(c))
+		if p.ids[c.ID] = true; int64(len(p.Pruned)) < o.tx.Limits.PreviewChanges {
+			p.Pruned = append(p.Pruned, c)
 		}
 	}
 	if opts.Preview {
@@ -130,16 +124,17 @@ func (o *op) prune(opts PruneOptions) (*Pruning, error) {
 func (o *op) selection(opts PruneOptions) (sel upkeep.Selection, err error) {
 	sel = upkeep.Selection{Keep: opts.Keep, Run: opts.Run}
 	if opts.OlderThan > 0 {
-		sel.Before = o.s.Now().Add(-opts.OlderThan)
+		sel.Before = o.tx.Now().Add(-opts.OlderThan)
 	}
 	if opts.Reviewed != nil {
 		sel.Among = opts.Reviewed.covered()
 	}
 	if opts.Damaged {
-		audit, err := upkeep.Verify(o.ctx, o.s.Workspace)
-		if sel.Damaged = audit.Lost(); err != nil {
+		audit, err := o.workspace.Verify(o.ctx)
+		if err != nil {
 			return sel, err
 		}
+		sel.Damaged = audit.Lost()
 	}
 	return sel, nil
 }
@@ -157,23 +152,18 @@ func (p *Pruning) covered() map[string]bool {
 }
 
 func (o *op) free(p *Pruning) error {
-	if !o.s.Writing() {
+	if !o.tx.Store.Writing() {
 		return nil
 	}
-	if err := o.s.Sync(); err != nil {
+	if err := o.tx.Log.Sync(); err != nil {
 		return err
 	}
-	space, err := upkeep.Reclaim(o.ctx, o.s)
-	if p.Space = Space(space); err != nil {
+	var err error
+	if p.Space, err = upkeep.Reclaim(o.ctx, o.tx.Store, o.tx.Log); err != nil {
 		return errs.New(errs.CodeOf(err), "the checkpoints are pruned, but their space is not yet free: %w", err).
 			WithHint("run `sprawlctl gc`; if that fails too, `sprawlctl verify`")
 	}
 	return nil
-}
-
-// claims are the paths that a step changed.
-type claims struct {
-	Paths []Address `json:"paths"`
 }
 
 // recordClaims keeps the paths of a step that is about to lose a checkpoint.
@@ -186,31 +176,5 @@ func (o *op) recordClaims(step string) error {
 	if err != nil {
 		return nil //nolint:nilerr // it is damaged, and with no record it claims its whole scope
 	}
-	return o.record(record.KindClaimed, claims{paths}, []string{record.Claims(d.ID)}, nil)
-}
-
-// claimsOf returns the paths that a step changed, also once it has been pruned.
-// If those were not kept, the error matches [ErrPruned].
-func (o *op) claimsOf(d *stepData, live *stage.Snapshot) (paths []Address, err error) {
-	e, err := o.effectOf(d, live)
-	if errors.Is(err, ErrPruned) {
-		var kept claims
-		if found, err := o.s.Lookup(record.Claims(d.ID), &kept); found || err != nil {
-			return kept.Paths, err
-		}
-	}
-	for _, delta := range e.deltas {
-		paths = append(paths, delta.Path)
-	}
-	// An undo writes only its subject's paths. Its checkpoints also show whatever
-	// others did meanwhile, which is theirs to undo.
-	if err == nil && (d.Kind == Undo || d.Kind == Redo || d.Kind == Revert) {
-		if meant, err := o.concerned(d); err == nil {
-			paths = slices.DeleteFunc(paths, func(path Address) bool {
-				_, found := slices.BinarySearchFunc(meant, path, func(m stage.Delta, path Address) int { return cmp.Compare(m.Path, path) })
-				return !found
-			})
-		}
-	}
-	return paths, err
+	return o.record(history.Claims{Step: d.ID, Paths: paths})
 }

@@ -92,7 +92,7 @@ func TestPruneSelectsByAgeCountAndRun(t *testing.T) {
 	equal(t, f.prune(timeline.PruneOptions{Run: "other"}).Spared, 1)
 	equal(t, f.listedIDs(), []string{ours[3], ours[2]})
 	equal(t, f.as("other").listedIDs(), theirs[3:])
-	refused(t, failure(f.tl.Prune(f.ctx, timeline.PruneOptions{})), errs.Invalid, "--keep")
+	refused(t, failure(f.tl.Prune(f.ctx, timeline.PruneOptions{})), errs.Invalid, "PruneOptions.Keep")
 	refused(t, failure(f.tl.Prune(f.ctx, timeline.PruneOptions{Keep: -1})), errs.Invalid, "negative")
 	refused(t, failure(f.tl.Prune(f.ctx, timeline.PruneOptions{Run: "typo"})), errs.NotFound, "typo")
 }

@@ -14,7 +14,7 @@ import (
 // A step gets past a file or link that stands in place of a folder either by
 // destroying it or, for a link, by following it, so both ends are covered.
 func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err error) {
-	if scope, err = named.Spelled(o.s.Root); err != nil {
+	if scope, err = named.Spelled(o.tx.Root); err != nil {
 		return nil, false, err
 	}
 	// This ends, because a resolved target leaves fewer names to resolve.
@@ -24,12 +24,12 @@ func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err erro
 		if scope[i] = at; kind != fsguard.Link && kind != fsguard.Junction {
 			continue
 		}
-		target, err := fsguard.RealPath(filepath.Join(o.s.Root.Path(), string(at)))
+		target, err := fsguard.RealPath(filepath.Join(o.tx.Root.Path(), string(at)))
 		if err != nil {
 			scope = append(scope, "") // there is no telling what a write would create
 			continue
 		}
-		inside, err := filepath.Rel(o.s.Root.Path(), filepath.Join(target, string(path[len(at):])))
+		inside, err := filepath.Rel(o.tx.Root.Path(), filepath.Join(target, string(path[len(at):])))
 		if inside == "." {
 			inside = ""
 		}
@@ -43,7 +43,7 @@ func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err erro
 			scope = append(scope, beyond[0])
 		}
 	}
-	scope, err = scope.Masked(o.s.Scanner)
+	scope, err = scope.Masked(o.tx.Scanner)
 	return scope, outside, err
 }
 
@@ -51,7 +51,7 @@ func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err erro
 // path itself, and its kind.
 func (o *op) obstacle(path Address) (Address, fsguard.Kind) {
 	for at := path; at != ""; at = at.Dir() {
-		if st, _ := o.s.Root.Lstat(at); st.Kind == fsguard.Folder {
+		if st, _ := o.tx.Root.Lstat(at); st.Kind == fsguard.Folder {
 			break
 		} else if st.Kind != fsguard.Missing {
 			return at, st.Kind

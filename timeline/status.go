@@ -3,6 +3,8 @@ package timeline
 import (
 	"context"
 
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 	"github.com/sprawlctl/sprawl/stage"
@@ -54,12 +56,12 @@ func (t *Timeline) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status.Guards, err = sealed.List(ctx, t.repo)
+	status.Guards, err = sealed.List(ctx, t.Repo())
 	return status, err
 }
 
 func (o *op) status() (*Status, error) {
-	cursor, err := o.tx.Cursor(o.who.Run)
+	cursor, err := o.tx.Latest(history.CursorKey(o.who.Run))
 	if err != nil {
 		return nil, err
 	}
@@ -77,12 +79,12 @@ func (o *op) status() (*Status, error) {
 	}
 	s := &Status{
 		Run: o.who.Run, Cursor: cursor.ID, Head: live.Manifest.Head, Branch: live.Manifest.Branch,
-		Last: last.Summary.ID, Changes: repo.ChangesOf(deltas), Open: []OpenStep{}, Watcher: o.watching(),
+		Last: last.Summary.ID, Changes: engine.ChangesOf(deltas), Open: []OpenStep{}, Watcher: o.watching(),
 	}
 	if s.Excluded, err = live.Excluded(); err != nil {
 		return nil, err
 	}
-	s.Grade, s.Reasons = repo.GradeOf(s.Excluded, live.Manifest.Index.Withheld)
+	s.Grade, s.Reasons = history.GradeOf(s.Excluded, live.Manifest.Index.Withheld)
 	open, err := o.openSteps()
 	if err != nil {
 		return nil, err
@@ -107,8 +109,8 @@ func (o *op) status() (*Status, error) {
 func (t *Timeline) Storage(ctx context.Context) (Storage, error) { return view(ctx, t, (*op).storage) }
 
 func (o *op) storage() (s Storage, err error) {
-	s.Quota, s.MaxCheckpoints = o.s.Limits.Bytes, o.s.Limits.Checkpoints
-	if s.Used, err = o.s.Used(); err != nil {
+	s.Quota, s.MaxCheckpoints = o.tx.Limits.Bytes, o.tx.Limits.Checkpoints
+	if s.Used, err = o.tx.Store.Used(); err != nil {
 		return s, err
 	}
 	s.Checkpoints, err = o.tx.Count()

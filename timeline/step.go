@@ -1,17 +1,15 @@
 package timeline
 
 import (
-	"slices"
-	"time"
+	"iter"
+	"math"
 
-	"github.com/sprawlctl/sprawl/internal/ledger"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A Kind says what a step is.
-type Kind string
+type Kind = history.StepKind
 
 // The kinds of step that a caller makes.
 const (
@@ -33,7 +31,7 @@ const (
 )
 
 // An Outcome is how a step ended.
-type Outcome string
+type Outcome = history.Outcome
 
 // The outcomes. An open step has none.
 const (
@@ -56,38 +54,7 @@ const (
 )
 
 // A Step is one change, between two checkpoints.
-type Step struct {
-	ID    string `json:"step"`
-	Run   string `json:"run"`
-	Kind  Kind   `json:"kind"`
-	Actor string `json:"actor"`
-	Title string `json:"title,omitempty"`
-	// Command is the command line, with secrets masked.
-	Command    []string    `json:"command,omitempty"`
-	Receipt    string      `json:"receipt,omitempty"`
-	Attempt    int         `json:"attempt,omitempty"`
-	Generation int64       `json:"generation,omitempty"`
-	Scope      stage.Scope `json:"scope,omitempty"`
-	// Target is the checkpoint or step that a travel was aimed at.
-	Target  string    `json:"target,omitempty"`
-	Before  string    `json:"before"`
-	After   string    `json:"after,omitempty"`
-	Started time.Time `json:"started"`
-	Ended   time.Time `json:"ended,omitzero"`
-	// Expires is when an open step's lease ends, unless a process holds it.
-	Expires time.Time `json:"expires,omitzero"`
-	Outcome Outcome   `json:"outcome,omitempty"`
-	// Exit is the ExitCode of the error that the step's function returned.
-	Exit    int            `json:"exit,omitempty"`
-	Grade   repo.Grade     `json:"grade"`
-	Reasons []stage.Reason `json:"reasons"`
-	// Overlaps are the steps of other runs that were open meanwhile.
-	Overlaps []string `json:"overlaps,omitempty"`
-	// Changed counts the paths that it changed, saved or not, and the index.
-	Changed int `json:"changed"`
-	// Seq is its latest record's place in the ledger.
-	Seq uint64 `json:"seq"`
-}
+type Step = history.Step
 
 // A StepResult is a step with the paths concerned.
 type StepResult struct {
@@ -100,76 +67,33 @@ type StepResult struct {
 	Replayed bool `json:"-"`
 }
 
-// stepData is the data of a step's records, each of which has all of it.
-type stepData struct {
-	Step
-	Begun uint64 `json:"begun"` // the Seq of its first record
-	// Calls are the hook calls that share the step and have not ended.
-	Calls []string `json:"calls,omitempty"`
-	// Widened are later checkpoints, each the "before" of what a call added to
-	// the scope, or of the closed paths that a travel opened.
-	Widened []string `json:"widened,omitempty"`
-	// Request is a travel's digest. Only the same request may resume it.
-	Request string `json:"request,omitempty"`
-	Stacks  stacks `json:"stacks,omitzero"`
-
-	reply reply // goes into its next record
-}
-
-// stacks are a run's undo and redo stacks as they stand after a step. Each is
-// a list linked through the steps that pushed onto it, so that a record holds
-// two names however deep they are.
-type stacks struct {
-	Undo string `json:"undo,omitempty"` // the step that pushed the top
-	Redo string `json:"redo,omitempty"`
-	// If this step pushed: the step to undo or redo, and the entry beneath.
-	Subject string `json:"subject,omitempty"`
-	Below   string `json:"below,omitempty"`
-}
-
-func readStep(r ledger.Record) (*stepData, error) {
-	d := &stepData{}
-	return d, r.Decode(d)
-}
+// A stepRecord is what the ledger has of a step.
+type stepRecord = history.StepState
 
 // lookup returns the step whose record has key, or nil.
-func (o *op) lookup(key string) (*stepData, error) {
-	r, found, err := o.s.Ledger.Get(key)
-	if !found || err != nil {
-		return nil, err
-	}
-	return readStep(r)
+func (o *op) lookup(key string) (*stepRecord, error) {
+	return history.Get[stepRecord](o.tx.Log.View, key)
 }
 
-// findStep returns the step whose id is, or alone starts with, prefix.
-func (o *op) findStep(prefix string) (*stepData, error) {
-	r, err := record.ByPrefix(o.s.Ledger, "step", record.Step, prefix)
-	if err != nil {
-		return nil, err
-	}
-	return readStep(r)
+func (o *op) findStep(prefix string) (*stepRecord, error) {
+	return history.FindStep(o.tx.Log.View, prefix)
 }
 
-func (o *op) openSteps() (open []*stepData, err error) {
-	for d, err := range record.Series(o.s.Ledger, record.Open(""), 0, readStep) {
-		if err != nil {
-			return nil, err
-		}
-		open = append(open, d)
-	}
-	return open, nil
+func (o *op) steps(series string, before uint64) iter.Seq2[*stepRecord, error] {
+	return history.Series[stepRecord](o.tx.Log.View, series, before)
 }
 
-// save queues a record of the step.
-func (o *op) save(d *stepData, kind string, keys, drops []string) error {
-	d.Seq = o.s.Ledger.Len()
-	d.Grade, d.Reasons = repo.GradeOf(nil, d.Reasons...)
-	data := struct {
-		*stepData
-		Answer *answer `json:"answer,omitempty"`
-	}{d, d.reply.Answer}
-	keys = slices.Concat(keys, []string{record.Step(d.ID)}, d.reply.keys)
-	d.reply = reply{}
-	_, err := o.s.Add(ledger.Entry{Run: d.Run, Who: d.Actor, Kind: kind, Data: data, Keys: keys, Drops: drops})
+func (o *op) openSteps() ([]*stepRecord, error) {
+	return take(o.steps(history.OpenKey(""), 0), math.MaxInt)
+}
+
+// save queues a record of the step, which also gives the reply, if there is one.
+func (o *op) save(d *stepRecord, r reply) (err error) {
+	d.Seq = o.tx.Log.Len()
+	d.Grade, d.Reasons = history.GradeOf(nil, d.Reasons...)
+	if d.Answered, err = r.encode(); err != nil {
+		return err
+	}
+	_, err = o.tx.Log.Add(d.Run, d.Actor, d, r.keys...)
 	return err
 }

@@ -32,7 +32,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/scan"
@@ -93,8 +95,8 @@ type Options struct {
 	Rules []scan.Rule
 }
 
-func (o Options) repo() repo.Options {
-	return repo.Options{Lenient: !o.Strict, MustExist: o.MustExist, Clock: o.Clock, Limits: o.Limits, Rules: o.Rules}
+func (o Options) engine() engine.Options {
+	return engine.Options{Lenient: !o.Strict, MustExist: o.MustExist, Clock: o.Clock, Limits: o.Limits, Rules: o.Rules}
 }
 
 // A Timeline is an open workspace, seen from one run.
@@ -105,8 +107,8 @@ type Timeline struct {
 
 // shared is common to the views of all runs.
 type shared struct {
-	repo *repo.Repo
-	opts Options
+	workspace *engine.Workspace
+	opts      Options
 
 	mu     sync.Mutex
 	leases map[string]*fsguard.Lock // of the steps that this process holds open
@@ -121,11 +123,11 @@ func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 			return nil, err
 		}
 	}
-	r, err := repo.Open(ctx, dir, opts.repo())
+	w, err := engine.Open(ctx, dir, opts.engine())
 	if err != nil {
 		return nil, err
 	}
-	return &Timeline{&shared{repo: r, opts: opts, leases: map[string]*fsguard.Lock{}}, who}, nil
+	return &Timeline{&shared{workspace: w, opts: opts, leases: map[string]*fsguard.Lock{}}, who}, nil
 }
 
 // As returns the same workspace seen from another run or actor. Closing either
@@ -133,11 +135,10 @@ func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 func (t *Timeline) As(who Provenance) *Timeline { return &Timeline{t.shared, who} }
 
 // Root returns the workspace's folder, which may lie above the one opened.
-func (t *Timeline) Root() string { return t.repo.Root() }
+func (t *Timeline) Root() string { return t.workspace.Root() }
 
-// Repo returns the repository beneath the timeline, for showing and comparing
-// checkpoints and for packages bundle and sealed.
-func (t *Timeline) Repo() *repo.Repo { return t.repo }
+// Repo returns the repository beneath the timeline, for packages restore and sealed.
+func (t *Timeline) Repo() *repo.Repo { return (*repo.Repo)(t.workspace) }
 
 // Close releases the workspace. A step that this process still holds open is
 // closed as interrupted by the next writer.
@@ -149,27 +150,27 @@ func (t *Timeline) Close() error {
 		err = errors.Join(err, lease.Unlock())
 	}
 	clear(t.leases)
-	return errors.Join(err, t.repo.Close())
+	return errors.Join(err, t.workspace.Close())
 }
 
 // An op is one call's transaction, for one run.
 type op struct {
 	*shared
 	ctx context.Context
-	tx  *repo.Tx
-	s   *workspace.Session
+	tx  *engine.Tx
 	who Provenance
 }
 
-func (t *Timeline) in(ctx context.Context, f func(*op) error) func(*repo.Tx) error {
-	return func(tx *repo.Tx) (err error) {
-		o := &op{t.shared, ctx, tx, workspace.SessionOf(tx), t.who}
-		if o.who.Run = cmp.Or(o.who.Run, repo.DefaultRun); o.who.Run == LastActive {
-			o.who.Run, err = tx.ActiveRun()
-		} else {
-			err = repo.CheckRun(o.who.Run)
+func (t *Timeline) in(ctx context.Context, f func(*op) error) func(*engine.Tx) error {
+	return func(tx *engine.Tx) (err error) {
+		o := &op{t.shared, ctx, tx, t.who}
+		if o.who.Run == LastActive {
+			var last repo.Summary
+			last, err = tx.Latest(history.LatestKey)
+			o.who.Run = last.Run
 		}
-		if err != nil {
+		o.who.Run = cmp.Or(o.who.Run, repo.DefaultRun)
+		if err := cmp.Or(err, repo.CheckRun(o.who.Run)); err != nil {
 			return err
 		}
 		return f(o)
@@ -178,7 +179,7 @@ func (t *Timeline) in(ctx context.Context, f func(*op) error) func(*repo.Tx) err
 
 // view runs f in a transaction that reads, and repairs nothing.
 func view[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (result T, err error) {
-	err = t.repo.View(ctx, t.in(ctx, func(o *op) (err error) {
+	err = t.workspace.View(ctx, t.in(ctx, func(o *op) (err error) {
 		result, err = f(o)
 		return err
 	}))
@@ -189,7 +190,7 @@ func view[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (resu
 // run's own open step is left for f to judge; see [op.makeWay].
 func update[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (result T, err error) {
 	for {
-		err = t.repo.Update(ctx, t.in(ctx, func(o *op) (err error) {
+		err = t.workspace.Update(ctx, t.in(ctx, func(o *op) (err error) {
 			if err := o.settle(); err != nil {
 				return err
 			}
@@ -210,6 +211,18 @@ func update[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (re
 	return result, nil
 }
 
-func (o *op) request(title string, scope stage.Scope) repo.Request {
-	return repo.Request{Provenance: o.who, Title: title, Scope: scope, Progress: o.opts.Progress}
+func (o *op) request(title string, scope stage.Scope) engine.Request {
+	return engine.Request{Provenance: o.who, Title: title, Scope: scope, Progress: o.opts.Progress}
+}
+
+// openWorktree opens another worktree of the repository. Git's record of it, and
+// not who owns its folder, is the reason to trust it.
+func (t *Timeline) openWorktree(ctx context.Context, root string) (*engine.Workspace, error) {
+	checkout, err := owner.Open(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	opts := t.opts.engine()
+	opts.Lenient = true
+	return engine.OpenOwner(ctx, checkout, opts)
 }

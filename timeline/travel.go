@@ -127,23 +127,23 @@ func (t *Timeline) Preview(ctx context.Context, req Travel) (*Trip, error) {
 		} else if first != nil {
 			return first.Travel, nil
 		}
-		j, err := o.setOut(req, id)
+		v, err := o.newTravel(req, id)
 		if err != nil {
 			return nil, err
 		}
-		if j.open != nil && j.resumed == nil {
-			if alive, err := o.alive(j.open); err != nil {
+		if v.open != nil && v.resumed == nil {
+			if alive, err := o.alive(v.open); err != nil {
 				return nil, err
-			} else if alive && !j.open.yields() {
-				return nil, busyRun(j.open)
+			} else if alive && !yields(v.open) {
+				return nil, busyRun(v.open)
 			}
 		}
 		live, err := o.tx.Look(ctx, req.Paths)
 		if err != nil {
 			return nil, err
 		}
-		_, err = j.plan(live)
-		return j.trip, err
+		_, err = v.plan(live)
+		return v.result, err
 	})
 }
 
@@ -166,18 +166,18 @@ func (t *Timeline) Travel(ctx context.Context, req Travel) (*Trip, error) {
 		} else if first != nil {
 			return first.Travel, nil
 		}
-		j, err := o.setOut(req, id)
+		v, err := o.newTravel(req, id)
 		if err != nil {
 			return nil, err
 		}
-		start := j.start
-		if j.resumed != nil {
-			start = j.resume
+		start := v.start
+		if v.resumed != nil {
+			start = v.resume
 		}
-		d, plan, err := start()
+		d, p, err := start()
 		if err != nil {
 			return nil, err
 		}
-		return j.trip, j.finish(d, plan)
+		return v.result, v.finish(d, p)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -61,12 +62,12 @@ func TestAPreviewNamesEachKindOfChange(t *testing.T) {
 		ok(t, os.Chmod(f.path("mode"), 0o444))
 	})
 	equal(t, f.undo().Changes, []restore.Change{
-		{Path: "d/new", Kind: "delete"},
-		{Path: "edited", Kind: "modify"},
-		{Path: "empty", Kind: "delete", Folder: true},
-		{Path: "gone", Kind: "create"},
-		{Path: "mode", Kind: "metadata"},
-		{Path: "moved", Kind: "rename", From: "there"},
+		{Path: "d/new", Kind: stage.Deleted},
+		{Path: "edited", Kind: stage.Modified},
+		{Path: "empty", Kind: stage.Deleted, Folder: true},
+		{Path: "gone", Kind: stage.Added},
+		{Path: "mode", Kind: stage.ModeChanged},
+		{Path: "moved", Kind: stage.Renamed, From: "there"},
 	})
 }
 

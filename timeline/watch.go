@@ -5,9 +5,6 @@ import (
 	"errors"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/watch"
-	"github.com/sprawlctl/sprawl/internal/workspace"
-	"github.com/sprawlctl/sprawl/stage"
 )
 
 // Watch makes this process watch the workspace until ctx ends, the timeline is
@@ -18,31 +15,7 @@ import (
 // has gone. It is errs.Unsupported off Linux, and [ErrConflict] if a watcher is
 // running already, which this timeline uses by itself.
 func (t *Timeline) Watch(ctx context.Context) (<-chan error, error) {
-	ws := workspace.Of(t.repo)
-	watcher, err := view(ctx, t, func(o *op) (*watch.Watcher, error) {
-		if err := workspace.CheckRoot(o.s.Git); err != nil {
-			return nil, err
-		}
-		watcher, err := watch.Start(ctx, ws.Path, o.s.Git.State)
-		if err != nil {
-			return nil, err
-		}
-		ws.Watcher.Store(watcher)
-		return watcher, stage.Cover(ctx, o.tx)
-	})
-	if watcher == nil {
-		return nil, err
-	}
-	stopped := make(chan error, 1)
-	go func() {
-		<-watcher.Done()
-		ws.Watcher.CompareAndSwap(watcher, nil)
-		stopped <- watcher.Err()
-	}()
-	if err != nil {
-		return nil, errors.Join(err, watcher.Close())
-	}
-	return stopped, nil
+	return view(ctx, t, func(o *op) (<-chan error, error) { return o.tx.Watch(ctx) })
 }
 
 // Watching says whether captures can rely on a watcher.
@@ -52,7 +25,7 @@ type Watching struct {
 }
 
 func (o *op) watching() Watching {
-	source, done, err := o.s.Changes()
+	source, done, err := o.tx.Watcher()
 	if errors.Is(err, errs.NotFound) {
 		return Watching{Why: "no watcher is running"}
 	} else if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/reply"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )

@@ -41,7 +41,7 @@ A pipe also gets the content of binary files, for git apply.`,
 			}
 			return a.emit(map[string]any{"changes": changes}, func(p *printer) {
 				for _, c := range changes {
-					p.change(c.Kind, c.From, c.Path)
+					p.change(string(c.Kind), c.From, c.Path)
 				}
 			})
 		}

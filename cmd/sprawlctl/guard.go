@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/reply"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 	"github.com/sprawlctl/sprawl/timeline"
 )

@@ -11,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/hook"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -127,7 +128,7 @@ func (a *app) runHook(_ *cobra.Command, args []string) error {
 func (a *app) hookFailed(err error) exitStatus {
 	signal.Ignore(syscall.SIGPIPE) // a host that has given up may have closed stderr
 	text := err.Error()
-	if hint := errs.HintOf(err); hint != "" {
+	if hint := reply.InFlags(errs.HintOf(err)); hint != "" {
 		text += "; " + hint
 	}
 	a.say("hook failed: %s", strings.Join(strings.Fields(text), " "))

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/hook"
 )
 
 func main() {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/server"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/server"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 

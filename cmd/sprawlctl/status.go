@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sprawlctl/sprawl/internal/hook"
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -76,7 +76,7 @@ func (p *printer) status(s *timeline.Status) {
 		p.line("not saved yet, since %s:", since)
 	}
 	for _, c := range s.Changes[:min(len(s.Changes), listed)] {
-		p.change(c.Kind, c.From, c.Path)
+		p.change(string(c.Kind), c.From, c.Path)
 	}
 	p.more(len(s.Changes), listed)
 	p.unprotected(s.Excluded)

@@ -168,7 +168,7 @@ func (p *printer) trip(t *timeline.Trip, most int) {
 		if c.Folder {
 			c.Path += "/"
 		}
-		p.change(c.Kind, c.From, c.Path)
+		p.change(c.Verb(), c.From, c.Path)
 		if c.BreaksLink {
 			p.line("    %s", p.paint(dim, "its hard link is broken: the other names keep their content"))
 		}

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/reply"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -179,6 +179,9 @@ On damage it exits 6, names it, and says how to carry on.`,
 			audit, err := tl.Verify(a.ctx)
 			if audit == nil {
 				return err
+			}
+			for i := range audit.Damage {
+				audit.Damage[i].Fix = reply.InFlags(audit.Damage[i].Fix)
 			}
 			return a.emitDespite(err, struct {
 				*timeline.Audit

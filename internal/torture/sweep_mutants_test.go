@@ -32,7 +32,7 @@ func mutants() []mutant {
 			sweep + "^capture$/crash/^0$", "-idx is durable",
 		},
 		{
-			"a ref's folder is not synced", "internal/gitdir/refwrite.go",
+			"a ref's folder is not synced", "internal/owner/refwrite.go",
 			"return syncFolderOf(common, p.name)", "if MUTANT { return nil }; return syncFolderOf(common, p.name)",
 			sweep + "^capture$/crash/^0$", "a ledger line is written before /work/.git/refs/",
 		},
@@ -47,17 +47,17 @@ func mutants() []mutant {
 			sweep + "undo/crash/^0$", "before /work/edited is durable",
 		},
 		{
-			"a travel begins before it is on record", "timeline/journey.go",
-			"return d, plan, errors.Join(j.op.open(d),", "if MUTANT { return d, plan, j.op.open(d) }; return d, plan, errors.Join(j.op.open(d),",
+			"a travel begins before it is on record", "timeline/travelop.go",
+			"return d, p, errors.Join(v.save(d, reply{}),", "if MUTANT { return d, p, v.save(d, reply{}) }; return d, p, errors.Join(v.save(d, reply{}),",
 			sweep + "take-back/crash", "does not restore|no step on record",
 		},
 		{
-			"a pack's write error is not checked", "repo/capture.go",
-			"g.Go(d.batch.Flush)", "g.Go(func() error { if err := d.batch.Flush(); !MUTANT { return err }; return nil })",
+			"a pack's write error is not checked", "internal/store/save.go",
+			"g.Go(s.Batch.Flush)", "g.Go(func() error { if err := s.Batch.Flush(); !MUTANT { return err }; return nil })",
 			sweep + "^capture$/error", "git fsck",
 		},
 		{
-			"a dead writer's locks are not swept", "internal/gitdir/lock.go",
+			"a dead writer's locks are not swept", "internal/owner/lock.go",
 			"if len(ours) > 0 {", "if len(ours) > 0 && !MUTANT {",
 			sweep + "land/crash", "git holds the lock",
 		},
@@ -101,17 +101,12 @@ func buildMutants(t *testing.T) (binary string) {
 func goTool(t *testing.T, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("go", args...)
-	cmd.Env = goEnv
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, out)
 	}
 	return string(out)
 }
-
-// goEnv is the environment before TestMain hides the home folder, in which the
-// go command keeps its caches.
-var goEnv = os.Environ()
 
 func TestTheSweepAndTheModelCatchEachMutant(t *testing.T) {
 	binary := buildMutants(t)

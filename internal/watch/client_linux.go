@@ -11,9 +11,10 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
-// A Client is a [Source] that asks the watcher in another process. After one
+// A Client is a [stage.Watcher] that asks the watcher in another process. After one
 // failure it stays unusable, so a stuck watcher costs one time-out.
 type Client struct {
 	view view
@@ -77,11 +78,11 @@ func (c impatient) Write(b []byte) (int, error) {
 	return c.conn.Write(b)
 }
 
-func (c *Client) call(ctx context.Context, req request) (Changes, error) {
+func (c *Client) call(ctx context.Context, req request) (stage.Events, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.broken != nil {
-		return Changes{}, c.broken
+		return stage.Events{}, c.broken
 	}
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 	req.View = c.view
@@ -102,19 +103,19 @@ func (c *Client) call(ctx context.Context, req request) (Changes, error) {
 	default:
 		return r.Changes, nil
 	}
-	return Changes{}, c.broken
+	return stage.Events{}, c.broken
 }
 
-// Since implements [Source]. A watcher that does not answer knows nothing.
-func (c *Client) Since(ctx context.Context, token string) (Changes, error) {
+// Since implements [stage.Watcher]. A watcher that does not answer knows nothing.
+func (c *Client) Since(ctx context.Context, token string) (stage.Events, error) {
 	changes, err := c.call(ctx, request{Token: token})
 	if err != nil {
-		return Changes{Why: err.Error()}, ctx.Err()
+		return stage.Events{Why: err.Error()}, ctx.Err()
 	}
 	return changes, nil
 }
 
-// Cover implements [Source].
+// Cover implements [stage.Watcher].
 func (c *Client) Cover(ctx context.Context, folders []fsguard.Address, all bool) error {
 	_, err := c.call(ctx, request{Cover: true, Folders: folders, All: all})
 	return err

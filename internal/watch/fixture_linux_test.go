@@ -13,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/watch"
 	"github.com/sprawlctl/sprawl/internal/watch/watchtest"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 func must[T any](v T, err error) T {
@@ -83,7 +84,7 @@ func (f *fixture) coverAll() {
 	f.since()
 }
 
-func (f *fixture) since() watch.Changes {
+func (f *fixture) since() stage.Events {
 	c := must(f.watcher.Since(f.ctx, f.token))
 	f.token = c.Token
 	return c

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 const (
@@ -50,10 +51,10 @@ func (j *journal) add(a fsguard.Address) {
 }
 
 // since returns the paths listed after token, unsorted, and a new token.
-func (j *journal) since(token string) Changes {
+func (j *journal) since(token string) stage.Events {
 	end := j.dropped + len(j.paths)
 	j.fresh = nil
-	c := Changes{Token: j.epoch + ":" + strconv.Itoa(end)}
+	c := stage.Events{Token: j.epoch + ":" + strconv.Itoa(end)}
 	epoch, digits, _ := strings.Cut(token, ":")
 	switch at, err := strconv.Atoi(digits); {
 	case token == "":

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/watch"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A picture is what a walk learns about each path.
@@ -57,7 +57,7 @@ type follower struct {
 	folders map[fsguard.Address]bool
 }
 
-func (w *follower) update(f *fixture, source watch.Source) (narrowed bool) {
+func (w *follower) update(f *fixture, source stage.Watcher) (narrowed bool) {
 	c := must(source.Since(f.ctx, w.token))
 	if !c.Known {
 		w.picture, w.folders, c.Paths = picture{}, map[fsguard.Address]bool{}, []fsguard.Address{""}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A client writes a request as JSON and reads a reply, any number of times.
@@ -61,7 +62,7 @@ type request struct {
 }
 
 type reply struct {
-	Changes Changes
+	Changes stage.Events
 	Refusal string
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 const (
@@ -158,9 +159,9 @@ func (t *tracker) settle() error {
 	return t.probe(take(&t.opened))
 }
 
-func (t *tracker) since(token string) (Changes, error) {
+func (t *tracker) since(token string) (stage.Events, error) {
 	if err := t.turn(t.settle); err != nil {
-		return Changes{}, err
+		return stage.Events{}, err
 	}
 	t.round, t.overdue = t.round+1, 0
 	c := t.journal.since(token)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A Watcher cannot be started on this platform.
@@ -36,7 +37,9 @@ func (*Watcher) Err() error { return unsupported() }
 
 type absent struct{}
 
-func (absent) Since(context.Context, string) (Changes, error)       { return Changes{}, unsupported() }
+func (absent) Since(context.Context, string) (stage.Events, error) {
+	return stage.Events{}, unsupported()
+}
 func (absent) Cover(context.Context, []fsguard.Address, bool) error { return unsupported() }
 func (absent) Close() error                                         { return nil }
 

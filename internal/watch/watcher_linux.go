@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 	gather = 2 * time.Millisecond
 )
 
-// A Watcher is a [Source] in this process that also answers other processes of
+// A Watcher is a [stage.Watcher] in this process that also answers other processes of
 // the same user.
 type Watcher struct {
 	mu      sync.Mutex
@@ -135,20 +136,20 @@ func (w *Watcher) do(use func(*tracker) error) error {
 	return errs.New(errs.Precondition, "the watcher has stopped: %w", context.Cause(w.life))
 }
 
-// Since implements [Source]. A watcher that has stopped knows nothing.
-func (w *Watcher) Since(ctx context.Context, token string) (Changes, error) {
-	var c Changes
+// Since implements [stage.Watcher]. A watcher that has stopped knows nothing.
+func (w *Watcher) Since(ctx context.Context, token string) (stage.Events, error) {
+	var c stage.Events
 	err := w.do(func(t *tracker) (err error) {
 		c, err = t.since(token)
 		return err
 	})
 	if err != nil {
-		c = Changes{Why: err.Error()}
+		c = stage.Events{Why: err.Error()}
 	}
 	return c, ctx.Err()
 }
 
-// Cover implements [Source]. Being unable to watch the folders is no error:
+// Cover implements [stage.Watcher]. Being unable to watch the folders is no error:
 // Since reports it.
 func (w *Watcher) Cover(ctx context.Context, folders []fsguard.Address, all bool) error {
 	for _, a := range folders {

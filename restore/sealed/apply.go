@@ -7,6 +7,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -35,7 +36,7 @@ func Apply(ctx context.Context, r *repo.Repo, req Request, change func(context.C
 		return Change{}, err
 	}
 	return withGuard(ctx, r, req.Name, true, func(g *guard) error {
-		in := intent{Name: g.name, Target: req.Target, Command: []string{}, Time: g.now()}
+		in := history.Intent{Name: g.name, Target: req.Target, Command: []string{}, Time: g.now()}
 		for _, arg := range g.scanner.MaskArgs(req.Command) {
 			in.Command = append(in.Command, asText(arg))
 		}
@@ -67,12 +68,12 @@ func Apply(ctx context.Context, r *repo.Repo, req Request, change func(context.C
 func asText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 // admit reports whether a request is new, or repeats the one on record.
-func (g *guard) admit(ctx context.Context, in intent) (fresh bool, err error) {
+func (g *guard) admit(ctx context.Context, in history.Intent) (fresh bool, err error) {
 	taken := func(why string) error {
 		return errs.New(errs.Conflict, "the guarded change %q %s", g.name, why).
 			WithHint("a name stands for one run; choose a new one to run the command")
 	}
-	if !g.ran() {
+	if !ran(g.Guard) {
 		return true, nil
 	}
 	if g.elsewhere {

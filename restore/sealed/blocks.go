@@ -76,7 +76,7 @@ func digest(ctx context.Context, file io.ReaderAt, visit visitor) (Content, erro
 	})
 	close(full)
 	hasher.Wait()
-	return Content{hex.EncodeToString(hash.Sum(nil)), size}, err
+	return Content{SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, err
 }
 
 // writeTo is the visitor that copies.

@@ -4,10 +4,11 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
 
 // A State is how far a change has come.
-type State string
+type State = history.GuardState
 
 // The states of a change.
 const (
@@ -21,7 +22,7 @@ const (
 )
 
 // An Outcome is how a change ended.
-type Outcome string
+type Outcome = history.GuardOutcome
 
 // The outcomes.
 const (
@@ -31,10 +32,7 @@ const (
 )
 
 // Content identifies the bytes of a file. The zero Content is no file at all.
-type Content struct {
-	SHA256 string `json:"sha256"`
-	Size   int64  `json:"size"`
-}
+type Content = history.Content
 
 // A Change is a guarded change as it stands.
 type Change struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -16,13 +17,13 @@ func Complete(ctx context.Context, r *repo.Repo, name string) (Change, error) {
 		switch {
 		case g.State == Completed && (g.Sealed || g.elsewhere):
 			return nil
-		case !g.ran():
+		case !ran(g.Guard):
 			return g.abandon(ctx)
 		case g.State == RolledBack:
 			return errs.New(errs.Precondition, "the guarded change %q was rolled back", name).
 				WithHint("a rollback frees the backup itself, so there is nothing to complete")
 		case g.elsewhere:
-			return g.advance(ctx, Completed, func(e *entry) { e.Sealed = true })
+			return g.advance(ctx, Completed, func(e *history.Guard) { e.Sealed = true })
 		}
 		if err := g.resume(ctx); err != nil {
 			return err

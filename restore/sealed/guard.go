@@ -8,18 +8,17 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/ledger"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/scan"
 )
 
 // A guard is one call's sole right to a change.
 type guard struct {
-	place
-	entry
-	repo      *repo.Repo
+	location
+	history.Guard
+	workspace *engine.Workspace
 	root      *fsguard.Root
 	scanner   *scan.Scanner
 	elsewhere bool
@@ -31,18 +30,17 @@ func withGuard(ctx context.Context, r *repo.Repo, name string, create bool, act 
 	if err := checkName(name); err != nil {
 		return Change{}, err
 	}
-	g := &guard{repo: r}
+	g := &guard{workspace: (*engine.Workspace)(r)}
 	// A writer's turn, though it writes nothing, refuses a workspace in which
 	// no record could be made before the lock leaves a file there.
-	err := r.Update(ctx, func(tx *repo.Tx) (err error) {
-		s := workspace.SessionOf(tx)
+	err := (*engine.Workspace)(r).Update(ctx, func(tx *engine.Tx) (err error) {
 		if !create {
-			if _, _, err := lookup(s, name); err != nil {
+			if _, _, err := lookup(tx, name); err != nil {
 				return err
 			}
 		}
-		g.place, g.scanner = placeOf(s, name), s.Scanner
-		g.root, err = fsguard.OpenRoot(ctx, s.Path, s.Git.Git.Root(), s.Git.Common.Root())
+		g.location, g.scanner = locate(tx, name), tx.Scanner
+		g.root, err = engine.OpenRoot(ctx, tx.Owner)
 		return err
 	})
 	if g.root != nil {
@@ -63,10 +61,10 @@ func withGuard(ctx context.Context, r *repo.Repo, name string, create bool, act 
 		return Change{}, err
 	}
 	err = act(g)
-	if g.version == 0 {
+	if g.Version == 0 {
 		return Change{}, err
 	}
-	c, describeErr := g.describe(g.entry)
+	c, describeErr := g.describe(g.Guard)
 	return c, errors.Join(err, describeErr)
 }
 
@@ -76,68 +74,65 @@ func busy(name string) error {
 }
 
 func (g *guard) load(ctx context.Context) error {
-	return g.repo.View(ctx, func(tx *repo.Tx) (err error) {
-		if g.entry, err = readEntry(workspace.SessionOf(tx).Ledger, g.name); err != nil {
+	return g.workspace.View(ctx, func(tx *engine.Tx) (err error) {
+		if g.Guard, err = readEntry(tx.Log.View, g.name); err != nil {
 			return err
 		}
-		local, err := g.local(g.entry)
+		local, err := g.local(g.Guard)
 		g.elsewhere = !local
 		return err
 	})
 }
 
-func (g *guard) now() time.Time { return workspace.Of(g.repo).Now().UTC().Truncate(time.Millisecond) }
+func (g *guard) now() time.Time { return g.workspace.Now().UTC().Truncate(time.Millisecond) }
 
 // advance records the entry in a state, as edit (which may be nil) changes it,
 // provided that the ledger's latest record is still the one this call knows.
-func (g *guard) advance(ctx context.Context, to State, edit func(*entry)) error {
-	next := g.entry
+func (g *guard) advance(ctx context.Context, to State, edit func(*history.Guard)) error {
+	next := g.Guard
 	next.State, next.Sealed = to, false
 	if edit != nil {
 		edit(&next)
 	}
-	err := g.repo.Update(ctx, func(tx *repo.Tx) error {
-		s := workspace.SessionOf(tx)
-		latest, err := readEntry(s.Ledger, g.name)
+	err := g.workspace.Update(ctx, func(tx *engine.Tx) error {
+		latest, err := readEntry(tx.Log.View, g.name)
 		if err != nil {
 			return err
 		}
-		if latest.version != g.version {
+		if latest.Version != g.Version {
 			return errs.New(errs.Conflict, "the guarded change %q became %s meanwhile", g.name, latest.State).
 				WithHint("look at `sprawlctl guard list`, then try again")
 		}
 		if to == Running || to == RollingBack {
-			if err := checkAlone(s, next.Intent); err != nil {
+			if err := checkAlone(tx, next.Intent); err != nil {
 				return err
 			}
 		}
-		r, err := s.Add(ledger.Entry{
-			Run: record.DefaultRun, Who: record.DefaultActor, Addr: next.Intent.Target, Kind: record.KindGuard,
-			Data: next, Keys: []string{record.Guard(g.name)},
-		})
-		next.version = r.Seq + 1
+		next.Intent.Name = g.name
+		r, err := tx.Log.Add(history.DefaultRun, history.DefaultActor, next)
+		next.Version = r.Seq + 1
 		return err
 	})
 	if err == nil {
-		g.entry = next
+		g.Guard = next
 	}
 	return err
 }
 
 // holdAlone is hold, unless another change has the target: its command must
 // not find the file locked. advance asks again, for the answer that counts.
-func (g *guard) holdAlone(ctx context.Context, in intent) (*held, error) {
-	if err := g.repo.View(ctx, func(tx *repo.Tx) error { return checkAlone(workspace.SessionOf(tx), in) }); err != nil {
+func (g *guard) holdAlone(ctx context.Context, in history.Intent) (*held, error) {
+	if err := g.workspace.View(ctx, func(tx *engine.Tx) error { return checkAlone(tx, in) }); err != nil {
 		return nil, err
 	}
 	return hold(g.root, in.Target)
 }
 
 // checkAlone refuses a target that another change is altering, or left half altered.
-func checkAlone(s *workspace.Session, in intent) error {
-	changes, err := list(s)
+func checkAlone(tx *engine.Tx, in history.Intent) error {
+	changes, err := list(tx)
 	for _, c := range changes {
-		same := c.Target == in.Target || strings.EqualFold(string(c.Target), string(in.Target)) && s.Root.FoldsCase()
+		same := c.Target == in.Target || strings.EqualFold(string(c.Target), string(in.Target)) && tx.Root.FoldsCase()
 		switch {
 		case !same || c.Name == in.Name || c.Elsewhere || c.State != Running && c.State != RollingBack:
 		case c.Active:

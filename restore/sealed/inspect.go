@@ -10,6 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
 
 // A part is a file or folder that sealed evidence must have.
@@ -21,7 +22,7 @@ type part struct {
 }
 
 // catalogue lists the evidence of a change at rest, in the order of sealing.
-func catalogue(e entry) []part {
+func catalogue(e history.Guard) []part {
 	parts := []part{
 		{intentFile, fsguard.File, sealedFile, e.Intent},
 		{receiptFile, fsguard.File, sealedFile, e.Receipt},
@@ -51,15 +52,15 @@ func kindAllowed(name string) fsguard.Kind {
 	return fsguard.Missing
 }
 
-func (p place) drift(kind DriftKind, name, format string, args ...any) Drift {
+func (p location) drift(kind DriftKind, name, format string, args ...any) Drift {
 	return Drift{kind, p.evidence.Path(name), fmt.Sprintf(format, args...)}
 }
 
-func (p place) missing(name string) Drift { return p.drift(DriftCatalogue, name, "is missing") }
+func (p location) missing(name string) Drift { return p.drift(DriftCatalogue, name, "is missing") }
 
 // survey returns the entries that belong to the layout, and the drift of those
 // that do not. It enters no link, so what it returns is safe to open by name.
-func (p place) survey() (map[string]fsguard.Stat, []Drift, error) {
+func (p location) survey() (map[string]fsguard.Stat, []Drift, error) {
 	found := map[string]fsguard.Stat{}
 	var drift []Drift
 	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
@@ -92,7 +93,7 @@ func (p place) survey() (map[string]fsguard.Stat, []Drift, error) {
 }
 
 // checkLayout comes before any write to the evidence.
-func (p place) checkLayout() error {
+func (p location) checkLayout() error {
 	_, drift, err := p.survey()
 	if err != nil || len(drift) == 0 {
 		return err
@@ -102,7 +103,7 @@ func (p place) checkLayout() error {
 }
 
 // damaged is the error for drift in the evidence, and nil if there is none.
-func (p place) damaged(drift []Drift) error {
+func (p location) damaged(drift []Drift) error {
 	if len(drift) == 0 {
 		return nil
 	}
@@ -112,7 +113,7 @@ func (p place) damaged(drift []Drift) error {
 
 // inspectParts compares what survey found with the catalogue, but for modes
 // and the backup's content.
-func (p place) inspectParts(e entry, found map[string]fsguard.Stat) ([]Drift, error) {
+func (p location) inspectParts(e history.Guard, found map[string]fsguard.Stat) ([]Drift, error) {
 	var drift []Drift
 	for _, part := range catalogue(e) {
 		st, there := found[part.name]
@@ -140,7 +141,7 @@ func (p place) inspectParts(e entry, found map[string]fsguard.Stat) ([]Drift, er
 }
 
 // inspectSeal finds wrong modes, and files of another stage.
-func (p place) inspectSeal(e entry, found map[string]fsguard.Stat) []Drift {
+func (p location) inspectSeal(e history.Guard, found map[string]fsguard.Stat) []Drift {
 	var drift []Drift
 	parts := catalogue(e)
 	for _, part := range parts {
@@ -157,7 +158,7 @@ func (p place) inspectSeal(e entry, found map[string]fsguard.Stat) []Drift {
 }
 
 // inspectBackup checks that the backup is the very file that was made.
-func (p place) inspectBackup(ctx context.Context, e entry) ([]Drift, error) {
+func (p location) inspectBackup(ctx context.Context, e history.Guard) ([]Drift, error) {
 	st, err := p.evidence.Info(backupFile)
 	if err != nil || st.Kind != fsguard.File {
 		return []Drift{p.missing(backupFile)}, err
@@ -177,7 +178,7 @@ func (p place) inspectBackup(ctx context.Context, e entry) ([]Drift, error) {
 	return append(drift, p.backupDrift(e, content)...), err
 }
 
-func (p place) contentOf(ctx context.Context, name string) (Content, error) {
+func (p location) contentOf(ctx context.Context, name string) (Content, error) {
 	file, err := p.evidence.OpenHandle(name, os.O_RDONLY, 0)
 	if err != nil {
 		return Content{}, err
@@ -186,7 +187,7 @@ func (p place) contentOf(ctx context.Context, name string) (Content, error) {
 	return digest(ctx, file, nil)
 }
 
-func (p place) backupDrift(e entry, content Content) []Drift {
+func (p location) backupDrift(e history.Guard, content Content) []Drift {
 	if content == e.Intent.Before {
 		return nil
 	}

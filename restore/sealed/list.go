@@ -7,29 +7,29 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/record"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
 // List returns the workspace's changes, newest first, but for those that were
 // abandoned. It waits for no lock and reads no file's content.
 func List(ctx context.Context, r *repo.Repo) (changes []Change, err error) {
-	err = r.View(ctx, func(tx *repo.Tx) error {
-		changes, err = list(workspace.SessionOf(tx))
+	err = (*engine.Workspace)(r).View(ctx, func(tx *engine.Tx) error {
+		changes, err = list(tx)
 		return err
 	})
 	return changes, err
 }
 
-func list(s *workspace.Session) ([]Change, error) {
+func list(tx *engine.Tx) ([]Change, error) {
 	changes := []Change{}
-	for item, err := range s.Ledger.Range(record.Guard(""), "") {
+	for item, err := range tx.Log.Range(history.GuardKey(""), "") {
 		if err != nil {
 			return nil, err
 		}
 		// A ledger can come from outside, and a name becomes a path.
-		name := strings.TrimPrefix(item.Key, record.Guard(""))
+		name := strings.TrimPrefix(item.Key, history.GuardKey(""))
 		if checkName(name) != nil {
 			continue
 		}
@@ -40,7 +40,7 @@ func list(s *workspace.Session) ([]Change, error) {
 		if e.State == Abandoned && e.Sealed {
 			continue
 		}
-		c, err := placeOf(s, name).observe(e)
+		c, err := locate(tx, name).observe(e)
 		if err != nil {
 			return nil, err
 		}
@@ -52,31 +52,31 @@ func list(s *workspace.Session) ([]Change, error) {
 
 // Lookup returns one change, as cheaply as [List].
 func Lookup(ctx context.Context, r *repo.Repo, name string) (c Change, err error) {
-	err = r.View(ctx, func(tx *repo.Tx) error {
-		_, c, err = lookup(workspace.SessionOf(tx), name)
+	err = (*engine.Workspace)(r).View(ctx, func(tx *engine.Tx) error {
+		_, c, err = lookup(tx, name)
 		return err
 	})
 	return c, err
 }
 
-func lookup(s *workspace.Session, name string) (entry, Change, error) {
+func lookup(tx *engine.Tx, name string) (history.Guard, Change, error) {
 	if err := checkName(name); err != nil {
-		return entry{}, Change{}, err
+		return history.Guard{}, Change{}, err
 	}
-	e, err := readEntry(s.Ledger, name)
+	e, err := readEntry(tx.Log.View, name)
 	if err != nil {
 		return e, Change{}, err
 	}
-	if e.version == 0 {
+	if e.Version == 0 {
 		return e, Change{}, errs.New(errs.NotFound, "there is no guarded change %q", name).
 			WithHint("`sprawlctl guard list` names them")
 	}
-	c, err := placeOf(s, name).observe(e)
+	c, err := locate(tx, name).observe(e)
 	return e, c, err
 }
 
 // observe is describe for a caller that does not hold the change's lock.
-func (p place) observe(e entry) (Change, error) {
+func (p location) observe(e history.Guard) (Change, error) {
 	c, err := p.describe(e)
 	if err == nil && !c.Elsewhere {
 		c.Active, err = p.side.Locked(p.name + lockSuffix)
@@ -84,7 +84,7 @@ func (p place) observe(e entry) (Change, error) {
 	return c, err
 }
 
-func (p place) describe(e entry) (Change, error) {
+func (p location) describe(e history.Guard) (Change, error) {
 	c := Change{
 		Name: p.name, Target: e.Intent.Target, Command: append([]string{}, e.Intent.Command...), Began: e.Intent.Time,
 		State: e.State, Sealed: e.Sealed, Before: e.Intent.Before, After: e.Receipt.After,

@@ -7,11 +7,12 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
 
 // prepare takes a change to the brink of running, or leaves nothing of it.
-func (g *guard) prepare(ctx context.Context, in intent) error {
-	if g.version != 0 && !g.ran() {
+func (g *guard) prepare(ctx context.Context, in history.Intent) error {
+	if g.Version != 0 && !ran(g.Guard) {
 		if err := g.abandon(ctx); err != nil {
 			return err
 		}
@@ -34,12 +35,12 @@ func (g *guard) prepare(ctx context.Context, in intent) error {
 		return err
 	}
 	in.Mode = file.stat.Perm
-	if err := g.advance(ctx, Preparing, func(e *entry) { *e = entry{State: Preparing, Intent: in} }); err != nil {
+	if err := g.advance(ctx, Preparing, func(e *history.Guard) { *e = history.Guard{State: Preparing, Intent: in} }); err != nil {
 		return err
 	}
 	g.elsewhere = false
 	if err = g.backUp(ctx, file, &in); err == nil {
-		err = g.advance(ctx, Running, func(e *entry) { e.Intent = in })
+		err = g.advance(ctx, Running, func(e *history.Guard) { e.Intent = in })
 	}
 	if err != nil {
 		_ = g.abandon(context.WithoutCancel(ctx)) // else the next call does
@@ -48,7 +49,7 @@ func (g *guard) prepare(ctx context.Context, in intent) error {
 }
 
 // backUp writes the backup and the intent, which it completes.
-func (g *guard) backUp(ctx context.Context, file *held, in *intent) error {
+func (g *guard) backUp(ctx context.Context, file *held, in *history.Intent) error {
 	if err := g.create(); err != nil {
 		return err
 	}
@@ -99,5 +100,5 @@ func (g *guard) abandon(ctx context.Context) error {
 	if err := g.evidence.SyncDir(".."); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return g.advance(ctx, Abandoned, func(e *entry) { e.Sealed = true })
+	return g.advance(ctx, Abandoned, func(e *history.Guard) { e.Sealed = true })
 }

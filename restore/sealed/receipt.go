@@ -7,14 +7,15 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
 
 // ending starts the receipt of a change that returned err.
-func (g *guard) ending(err error) receipt {
+func (g *guard) ending(err error) history.Receipt {
 	if err == nil {
-		return receipt{Outcome: Succeeded}
+		return history.Receipt{Outcome: Succeeded}
 	}
-	end := receipt{Outcome: Failed, Failure: asText(g.scanner.Mask(err.Error()))}
+	end := history.Receipt{Outcome: Failed, Failure: asText(g.scanner.Mask(err.Error()))}
 	var exit interface{ ExitCode() int }
 	if errors.As(err, &exit) {
 		end.ExitCode = exit.ExitCode()
@@ -23,7 +24,7 @@ func (g *guard) ending(err error) receipt {
 }
 
 // takeReceipt records how the change ended and what it left.
-func (g *guard) takeReceipt(ctx context.Context, end receipt) error {
+func (g *guard) takeReceipt(ctx context.Context, end history.Receipt) error {
 	target := g.Intent.Target
 	after, st, err := measure(ctx, g.root, target, true)
 	if err != nil {
@@ -38,7 +39,7 @@ func (g *guard) takeReceipt(ctx context.Context, end receipt) error {
 			return err
 		}
 	}
-	if err := g.advance(ctx, Applied, func(e *entry) { e.Receipt = end }); err != nil {
+	if err := g.advance(ctx, Applied, func(e *history.Guard) { e.Receipt = end }); err != nil {
 		return err
 	}
 	return g.fileReceipt()
@@ -59,7 +60,7 @@ func (g *guard) resume(ctx context.Context) error {
 	} else if errors.Is(err, errs.Busy) {
 		return err
 	}
-	return g.takeReceipt(ctx, receipt{Outcome: Interrupted})
+	return g.takeReceipt(ctx, history.Receipt{Outcome: Interrupted})
 }
 
 // fileReceipt checks the layout, and adds the receipt to it if that is due.
@@ -77,7 +78,7 @@ func (g *guard) fileReceipt() error {
 // settle finishes the stages that follow the change itself. record takes the
 // receipt, while another core checks the backup again for the seal.
 func (g *guard) settle(ctx context.Context, record func() error) error {
-	e := g.entry
+	e := g.Guard
 	check := func(ctx context.Context) error {
 		if e.Sealed || e.State == Completed {
 			return nil

@@ -77,7 +77,7 @@ func (g *guard) copyBackup(ctx context.Context) error {
 	defer stage.Close()
 	content, err := digest(ctx, backup, writeTo(stage))
 	if err == nil {
-		err = g.damaged(g.backupDrift(g.entry, content))
+		err = g.damaged(g.backupDrift(g.Guard, content))
 	}
 	if err == nil {
 		err = mustEqual(ctx, stage, backup, misread(g.evidence.Path(stageFile)))

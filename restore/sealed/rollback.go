@@ -6,6 +6,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -24,7 +25,7 @@ func Rollback(ctx context.Context, r *repo.Repo, name string) (Change, error) {
 		case g.State == Completed:
 			return errs.New(errs.Precondition, "the guarded change %q was completed, which freed its backup", name).
 				WithHint("a completed change cannot be rolled back")
-		case !g.ran():
+		case !ran(g.Guard):
 			return errs.New(errs.Precondition, "the guarded change %q never ran, so there is nothing to roll back", name).
 				WithHint("repeat its `sprawlctl guard apply`, or drop it with `sprawlctl guard complete %s`", name)
 		case g.elsewhere:
@@ -105,8 +106,8 @@ func (g *guard) rollBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return g.advance(context.WithoutCancel(ctx), RolledBack, func(e *entry) {
-		e.Rollback = rollbackReceipt{Name: g.name, Time: g.now(), Replaced: now, Restored: g.Intent.Before}
+	return g.advance(context.WithoutCancel(ctx), RolledBack, func(e *history.Guard) {
+		e.Rollback = history.Rollback{Name: g.name, Time: g.now(), Replaced: now, Restored: g.Intent.Before}
 		if g.State == RollingBack {
 			e.Rollback.Replaced = g.Receipt.After
 		}
@@ -118,7 +119,7 @@ func (g *guard) checkParts() error {
 	if err != nil {
 		return err
 	}
-	drift, err := g.inspectParts(g.entry, found)
+	drift, err := g.inspectParts(g.Guard, found)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 )
 
 // The modes of the evidence.
@@ -21,7 +22,7 @@ const (
 func temporaries() []string { return []string{stageFile, sourceFile, replacedFile} }
 
 // create makes the folders of a new change.
-func (p place) create() error {
+func (p location) create() error {
 	if err := p.side.WriteFile(p.name+localSuffix, nil, 0o666); err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func render(document any) ([]byte, error) {
 
 // publish writes a document unless it is there. It is drafted outside the
 // evidence, which so never holds a part of it, nor holds it writable.
-func (p place) publish(name string, document any) error {
+func (p location) publish(name string, document any) error {
 	if st, err := p.evidence.Info(name); err != nil || st.Kind != fsguard.Missing {
 		return err
 	}
@@ -79,7 +80,7 @@ func hasMode(st fsguard.Stat, mode uint32) bool {
 }
 
 // setMode does nothing to an entry that is missing.
-func (p place) setMode(name string, mode uint32) error {
+func (p location) setMode(name string, mode uint32) error {
 	st, err := p.evidence.Info(name)
 	if err != nil || st.Kind == fsguard.Missing || hasMode(st, mode) {
 		return err
@@ -102,7 +103,7 @@ func (g *guard) seal(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, part := range catalogue(g.entry) {
+	for _, part := range catalogue(g.Guard) {
 		if st, err := g.evidence.Info(part.name); err != nil {
 			return err
 		} else if st.Kind == fsguard.Missing {
@@ -116,10 +117,10 @@ func (g *guard) seal(ctx context.Context) error {
 			return err
 		}
 	}
-	return g.advance(ctx, g.State, func(e *entry) { e.Sealed = true })
+	return g.advance(ctx, g.State, func(e *history.Guard) { e.Sealed = true })
 }
 
-func (p place) clearWork() error {
+func (p location) clearWork() error {
 	for _, name := range temporaries() {
 		if err := p.evidence.RemoveAll(name); err != nil {
 			return err
@@ -129,7 +130,7 @@ func (p place) clearWork() error {
 }
 
 // freeBackup opens the backup's folder, alone, for as long as it takes.
-func (p place) freeBackup() error {
+func (p location) freeBackup() error {
 	if st, err := p.evidence.Info(backupFile); err != nil || st.Kind == fsguard.Missing {
 		return err
 	}

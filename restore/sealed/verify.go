@@ -8,7 +8,8 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/workspace"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -47,23 +48,22 @@ type Report struct {
 // was interrupted. A change made elsewhere has nothing to verify.
 func Verify(ctx context.Context, r *repo.Repo, name string) (Report, error) {
 	report := Report{Drift: []Drift{}}
-	err := r.View(ctx, func(tx *repo.Tx) error {
-		s := workspace.SessionOf(tx)
-		e, c, err := lookup(s, name)
+	err := (*engine.Workspace)(r).View(ctx, func(tx *engine.Tx) error {
+		e, c, err := lookup(tx, name)
 		if report.Change = c; err != nil || c.Elsewhere || c.State == Abandoned && c.Sealed {
 			return err
 		}
 		if c.Active {
 			return busy(name)
 		}
-		p := placeOf(s, name)
+		p := locate(tx, name)
 		drift, err := p.inspect(ctx, e)
 		if err != nil {
 			return err
 		}
 		verdict := p.verdict(e, drift)
 		if e.State == Applied {
-			moved, err := inspectTarget(ctx, s.Root, e)
+			moved, err := inspectTarget(ctx, tx.Root, e)
 			if err != nil {
 				return err
 			}
@@ -86,7 +86,7 @@ func Verify(ctx context.Context, r *repo.Repo, name string) (Report, error) {
 }
 
 // inspect returns the drift of the evidence, as far as its stage has fixed it.
-func (p place) inspect(ctx context.Context, e entry) ([]Drift, error) {
+func (p location) inspect(ctx context.Context, e history.Guard) ([]Drift, error) {
 	found, drift, err := p.survey()
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (p place) inspect(ctx context.Context, e entry) ([]Drift, error) {
 	return drift, nil
 }
 
-func (p place) verdict(e entry, drift []Drift) error {
+func (p location) verdict(e history.Guard, drift []Drift) error {
 	switch {
 	case len(drift) > 0:
 		return errs.New(errs.Corrupt, "the evidence of %q has drifted: %s", p.name, drift[0]).
@@ -127,7 +127,7 @@ func (p place) verdict(e entry, drift []Drift) error {
 }
 
 // inspectTarget compares the target with the receipt.
-func inspectTarget(ctx context.Context, root *fsguard.Root, e entry) ([]Drift, error) {
+func inspectTarget(ctx context.Context, root *fsguard.Root, e history.Guard) ([]Drift, error) {
 	target := e.Intent.Target
 	content, st, err := measure(ctx, root, target, false)
 	if err != nil {

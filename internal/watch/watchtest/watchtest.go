@@ -17,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/watch"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // Require skips the test unless its temporary folders can be watched.
@@ -67,7 +68,7 @@ func (f *Faults) Exhaust(exhausted bool) { f.exhausted.Store(exhausted) }
 
 // Stall calls during while the watcher behind source is stuck. A watcher that
 // is exhausted cannot be stalled.
-func (f *Faults) Stall(t testing.TB, source watch.Source, during func()) {
+func (f *Faults) Stall(t testing.TB, source stage.Watcher, during func()) {
 	t.Helper()
 	stuck, resume, covered := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	wait := func() {
@@ -90,7 +91,7 @@ func (f *Faults) Stall(t testing.TB, source watch.Source, during func()) {
 
 // Overflow fills the kernel's queue for the workspace at root, then calls
 // lost, whose events are really dropped.
-func (f *Faults) Overflow(t testing.TB, source watch.Source, root string, lost func()) {
+func (f *Faults) Overflow(t testing.TB, source stage.Watcher, root string, lost func()) {
 	t.Helper()
 	check := func(err error) {
 		if err != nil {

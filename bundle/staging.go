@@ -1,0 +1,256 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// What a staging folder holds.
+const (
+	lockName     = "lock"
+	treeName     = "tree"
+	borrowedName = "destination"
+)
+
+// A staging is where a destination is built: the sibling .<name>.sprawl.staging,
+// which captures skip. It is closed to other users and holds no link until its
+// files are written, which is why they can be written by path.
+type staging struct {
+	dest, folder, tree *fsguard.Store
+	lock               *fsguard.Lock
+	syncer             *fsguard.Syncer
+
+	mu      sync.Mutex
+	folders map[fsguard.Address]bool // made so far
+}
+
+// openStaging prepares to fill dest, which must lie outside the folder source.
+// The new folder gets perm, less the umask.
+func openStaging(ctx context.Context, dest, source string, perm stage.Perm) (_ *staging, err error) {
+	if dest, err = placeOutside(dest, source); err != nil {
+		return nil, err
+	}
+	s := &staging{dest: fsguard.OpenStore(ctx, dest), folders: map[fsguard.Address]bool{"": true}}
+	if _, err := s.vacant(); err != nil {
+		return nil, err
+	}
+	const longest = 200 // leaves room for the rest in a name of 255 bytes
+	name := filepath.Base(dest)
+	s.folder = s.dest.At("../." + strings.ToValidUTF8(name[:min(len(name), longest)], "") + ".sprawl.staging")
+	s.tree = s.folder.Sub(treeName)
+	if err := s.claim(ctx); err != nil {
+		return nil, err
+	}
+	// Whatever is here was left by a crash, or its owner would hold the lock.
+	if err = s.clear(); err == nil {
+		// What is built for an empty folder gets the owner that it would get there.
+		err = s.tree.Replacing(dest).MkdirAll("", fs.FileMode(perm&0o777|0o700))
+	}
+	if err == nil {
+		s.syncer, err = s.tree.NewSyncer()
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// placeOutside returns the real path of dest, of which the end need not exist.
+func placeOutside(dest, source string) (string, error) {
+	if dest == "" {
+		return "", errs.New(errs.Invalid, "the destination has no name").WithHint("name a new or empty folder")
+	}
+	source, err := fsguard.RealPath(source)
+	if err != nil {
+		return "", err
+	}
+	above, err := filepath.Abs(dest)
+	if err != nil {
+		return "", err
+	}
+	for below := ""; ; above, below = filepath.Dir(above), filepath.Join(filepath.Base(above), below) {
+		real, err := fsguard.RealPath(above)
+		if errors.Is(err, fs.ErrNotExist) && above != filepath.Dir(above) {
+			continue
+		} else if err != nil {
+			return "", errs.New(errs.Invalid, "cannot make a folder at %q: %w", dest, err).WithHint("name a new or empty folder")
+		}
+		real = filepath.Join(real, below)
+		if inside, err := filepath.Rel(source, real); err == nil && filepath.IsLocal(inside) {
+			return "", errs.New(errs.Invalid, "%q lies inside %q, which is being copied", dest, source).
+				WithHint("name a folder outside it, such as %q", source+"-copy")
+		}
+		return real, nil
+	}
+}
+
+// vacant refuses a destination that is not absent or empty, and reports which.
+func (s *staging) vacant() (exists bool, err error) {
+	st, err := s.dest.Info("")
+	if err != nil || st.Kind == fsguard.Missing {
+		return false, err
+	}
+	if st.Kind != fsguard.Folder {
+		return true, s.occupied("is a " + st.Kind.String())
+	}
+	if parent, err := s.dest.Info(".."); err == nil && parent.Device != st.Device {
+		return true, s.immovable(errors.New("it is a mount point"))
+	}
+	names, err := s.dest.Names("")
+	if len(names) > 0 {
+		return true, s.occupied("is not empty")
+	}
+	return true, err
+}
+
+func (s *staging) occupied(how string) error {
+	return errs.New(errs.Conflict, "the destination %q %s", s.dest.Root(), how).WithHint("name a new or empty folder")
+}
+
+func (s *staging) immovable(cause error) error {
+	return errs.New(errs.Precondition, "%q cannot be filled in one step: %w", s.dest.Root(), cause).
+		WithHint("name a new folder inside it, such as %q", s.dest.Path("copy"))
+}
+
+// claim makes the staging folder and locks it.
+func (s *staging) claim(ctx context.Context) error {
+	if err := s.dest.MakeDirs(".."); err != nil {
+		return err
+	}
+	st, err := s.folder.Info("")
+	switch {
+	case err != nil:
+	case st.Kind == fsguard.Missing:
+		err = s.folder.MkdirAll("", 0o700)
+	case st.Kind != fsguard.Folder:
+		return errs.New(errs.Conflict, "the %s %q stands where the work is staged", st.Kind, s.folder.Root()).WithHint("move it away")
+	case st.Perm != 0o700:
+		err = s.folder.SetPerm("", 0o700)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		if exists, _ := s.vacant(); exists {
+			return s.immovable(err)
+		}
+	}
+	if err == nil {
+		if s.lock, err = s.folder.Lock(ctx, lockName, 0); err != nil {
+			_ = s.folder.Remove("") // only if it is empty
+		}
+	}
+	return err
+}
+
+func (s *staging) clear() error {
+	return cmp.Or(removeTree(s.folder, treeName), removeTree(s.folder, borrowedName))
+}
+
+// close removes the staging folder. What stays goes with the next attempt.
+func (s *staging) close() {
+	if s.syncer != nil {
+		s.syncer.Close()
+	}
+	_ = s.clear()
+	// Removed while it is held, the lock cannot be taken from the next holder.
+	// Windows may allow that only afterwards.
+	err := s.folder.Remove(lockName)
+	if _ = s.lock.Unlock(); err != nil {
+		_ = s.folder.Remove(lockName)
+	}
+	_ = s.folder.Remove("")
+}
+
+// removeTree also removes read-only folders.
+func removeTree(store *fsguard.Store, name string) error {
+	if err := store.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if st, _ := store.Info(name); st.Kind == fsguard.Folder && store.SetPerm(name, 0o700) == nil {
+		names, _ := store.Names(name)
+		for _, inner := range names {
+			_ = removeTree(store, name+"/"+inner) // a failure shows below
+		}
+	}
+	return store.RemoveAll(name)
+}
+
+// mkdir makes a folder and its parents, with perm less the umask.
+func (s *staging) mkdir(path fsguard.Address, perm stage.Perm) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.folders[path] {
+		return nil
+	}
+	// Where case folds, two folders would otherwise become one unnoticed.
+	if st, err := s.tree.Info(string(path)); err != nil || st.Kind != fsguard.Missing {
+		return cmp.Or(err, sameName(path))
+	}
+	s.note(path)
+	return s.tree.MkdirAll(string(path), fs.FileMode(perm&0o777|0o700))
+}
+
+// note records that a folder and its parents exist, and are to be synced.
+func (s *staging) note(path fsguard.Address) {
+	for ; !s.folders[path]; path = path.Dir() {
+		s.folders[path] = true
+	}
+}
+
+// create makes a new file with exactly these permissions, and describes it. If
+// fill fails, the file is removed.
+func (s *staging) create(path fsguard.Address, perm stage.Perm, fill func(io.Writer) error) (st fsguard.Stat, err error) {
+	if err := s.mkdir(path.Dir(), 0o777); err != nil {
+		return st, err
+	}
+	f, err := s.tree.OpenHandle(string(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, uint32(perm))
+	if errors.Is(err, fs.ErrExist) {
+		return st, sameName(path)
+	} else if err != nil {
+		return st, err
+	}
+	if err = fill(f); err == nil {
+		st, err = f.Stat()
+	}
+	if err == nil && st.Perm != uint32(perm) {
+		if err = unlessModeless(f.Chmod(uint32(perm))); err == nil {
+			st, err = f.Stat()
+		}
+	}
+	if err != nil {
+		_ = f.Close() // thrown away
+		return st, cmp.Or(s.tree.Remove(string(path)), err)
+	}
+	return st, s.syncer.Add(f)
+}
+
+func sameName(path fsguard.Address) error {
+	return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", path).
+		WithHint("choose a destination on a filesystem that tells them apart")
+}
+
+// unlessModeless drops a refusal to set the mode of what we have just made,
+// which can only mean that the filesystem keeps none.
+func unlessModeless(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
+}
+
+// has reports whether a folder has been made.
+func (s *staging) has(folder fsguard.Address) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.folders[folder]
+}

@@ -1,0 +1,134 @@
+package hook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/scan"
+)
+
+// Failures have a file and a lock of their own, since the ledger or the
+// writers' lock may be what failed.
+const (
+	failureFile = "hook-failures.json"
+	failureLock = "hook-failures.lock"
+	failureWait = 2 * time.Second
+)
+
+// A Failure is the latest time that a host's hooks did not do their work.
+type Failure struct {
+	// Host is empty if the command line named none that is known.
+	Host    string    `json:"host"`
+	Code    errs.Code `json:"code"`
+	Message string    `json:"message"`
+	Hint    string    `json:"hint"`
+	// Count is how many have failed from First to Last. All three are zero for
+	// hooks that cannot start.
+	Count int       `json:"count"`
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
+}
+
+// Remember records that a hook failed in the workspace that dir is in, if there
+// is one that can be written. It returns the failure with any secret masked.
+func Remember(ctx context.Context, host, dir string, cause error) error {
+	ctx = context.WithoutCancel(ctx)
+	scanner, err := scan.New(scan.Options{})
+	if err != nil {
+		return err
+	}
+	if _, err := Lookup(host); err != nil {
+		host = ""
+	}
+	now := time.Now().UTC().Truncate(time.Second)
+	f := Failure{
+		Host: host, Code: errs.CodeOf(cause), Message: scanner.Mask(cause.Error()), Hint: scanner.Mask(errs.HintOf(cause)),
+		Count: 1, First: now, Last: now,
+	}
+	// The caller reports the cause, which matters more than a failure to note it.
+	if git, err := owner.Find(ctx, dir); err == nil {
+		_ = guarded(ctx, func() error { return amend(ctx, git, f.addTo) })
+	}
+	return errs.New(f.Code, "%s", f.Message).WithHint("%s", f.Hint)
+}
+
+func (f Failure) addTo(all []Failure) []Failure {
+	if i := slices.IndexFunc(all, func(old Failure) bool { return old.Host == f.Host }); i >= 0 {
+		f.Count, f.First = all[i].Count+1, all[i].First
+		all = slices.Delete(all, i, i+1)
+	}
+	return slices.Insert(all, 0, f)
+}
+
+// Failures returns what is wrong with the hooks of the workspace that dir is
+// in: those whose program is missing, then those remembered, newest first. A
+// later success clears nothing, since it does not bring back the missed steps.
+func Failures(ctx context.Context, dir string) ([]Failure, error) {
+	all := []Failure{}
+	git, err := owner.Find(ctx, dir)
+	if errors.Is(err, errs.NotFound) {
+		return all, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, h := range Hosts() {
+		for _, program := range h.programs(ctx, git.Root()) {
+			if _, err := exec.LookPath(program); err != nil {
+				all = append(all, Failure{
+					Host: h.Name, Code: errs.NotFound, Message: fmt.Sprintf("%s runs %s, which is not found", h.Settings, program),
+					Hint: fmt.Sprintf("run `sprawlctl hook install %s` again", h.Name),
+				})
+			}
+		}
+	}
+	return append(all, remembered(git)...), nil
+}
+
+func remembered(git owner.Owner) (all []Failure) {
+	data, err := engine.StateFolder(git).ReadFile(failureFile)
+	if err == nil {
+		err = json.Unmarshal(data, &all)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return []Failure{{Code: errs.Corrupt, Message: "the record of failures cannot be read: " + err.Error(), Count: 1}}
+	}
+	return all
+}
+
+// forget clears the host's failures, and those of no host.
+func (h *Host) forget(ctx context.Context, git owner.Owner) error {
+	if len(remembered(git)) == 0 {
+		return nil
+	}
+	return amend(ctx, git, func(all []Failure) []Failure {
+		return slices.DeleteFunc(all, func(f Failure) bool { return f.Host == h.Name || f.Host == "" })
+	})
+}
+
+func amend(ctx context.Context, git owner.Owner, change func([]Failure) []Failure) error {
+	checkout, err := git.Repository()
+	if err == nil {
+		err = checkout.KeepState()
+	}
+	if err != nil {
+		return err
+	}
+	lock, err := engine.StateFolder(git).Lock(ctx, failureLock, failureWait)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(change(remembered(git)))
+	if err == nil {
+		err = engine.StateFolder(git).WriteFile(failureFile, data, 0o666)
+	}
+	return errors.Join(err, lock.Unlock())
+}

@@ -1,0 +1,174 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+func (h *Host) project() string {
+	if h.projectVar == "" {
+		return ""
+	}
+	return os.Getenv(h.projectVar)
+}
+
+// folders returns an existing folder in each workspace that the event concerns.
+func (e *event) folders(ctx context.Context, dir string) []string {
+	if len(e.Roots) > 0 {
+		return e.hookedRoots(ctx)
+	}
+	project := e.host.project()
+	cwd := surviving(ctx, cmp.Or(e.Cwd, project, dir))
+	// The agent may have gone into a submodule or someone else's repository,
+	// where nobody would look for its steps. Only another worktree is its own.
+	if project != "" && project != cwd && !sameRepository(ctx, project, cwd) {
+		return []string{project}
+	}
+	return []string{cwd}
+}
+
+// hookedRoots chooses, among the folders open in Cursor, those that have our
+// hooks, or else the first.
+func (e *event) hookedRoots(ctx context.Context) (hooked []string) {
+	for _, root := range e.Roots {
+		if root = native(root); len(e.Roots) > 1 && len(cursor().programs(ctx, root))+len(claude().programs(ctx, root)) > 0 {
+			hooked = append(hooked, root)
+		}
+	}
+	if hooked == nil {
+		return []string{native(e.Roots[0])}
+	}
+	return hooked
+}
+
+// native drops the slash that Cursor puts before a drive letter.
+func native(path string) string {
+	if rest, ok := strings.CutPrefix(path, "/"); ok && strings.HasSuffix(filepath.VolumeName(rest), ":") {
+		return rest
+	}
+	return path
+}
+
+// surviving returns path, or if that has been deleted the nearest folder above.
+func surviving(ctx context.Context, path string) string {
+	for path != filepath.Dir(path) {
+		if info, err := fsguard.OpenStore(ctx, path).Stat(""); err == nil && info.IsDir() {
+			break
+		}
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+func sameRepository(ctx context.Context, a, b string) bool {
+	first, err := owner.Find(ctx, a)
+	if err != nil {
+		return false
+	}
+	second, err := owner.Find(ctx, b)
+	return err == nil && sameFile(ctx, first.Common.Root(), second.Common.Root())
+}
+
+func sameFile(ctx context.Context, a, b string) bool {
+	first, err := fsguard.OpenStore(ctx, a).Stat("")
+	if err != nil {
+		return false
+	}
+	second, err := fsguard.OpenStore(ctx, b).Stat("")
+	return err == nil && os.SameFile(first, second)
+}
+
+// scope returns what the call may write in the workspace at root, which is
+// nothing if it names only files elsewhere. Any doubt makes known false: a walk
+// of the whole tree costs less than a change that was missed.
+func (e *event) scope(ctx context.Context, root, folder string) (scope stage.Scope, known bool) {
+	files := e.files()
+	for _, name := range files {
+		paths := e.reached(ctx, native(name), cmp.Or(native(e.Cwd), folder))
+		if paths == nil {
+			return nil, false
+		}
+		for _, path := range paths {
+			a, inside := addressOf(ctx, root, path)
+			if !inside {
+				continue
+			}
+			switch one, err := (stage.Scope{a}).Clean(); {
+			case errors.Is(err, errs.Reserved):
+			case len(one) == 0:
+				return nil, false
+			default:
+				scope = append(scope, a)
+			}
+		}
+	}
+	slices.Sort(scope)
+	return slices.Compact(scope), len(files) > 0
+}
+
+// reached returns the real paths that a write to name may change, or nil if
+// there is no telling.
+func (e *event) reached(ctx context.Context, name, cwd string) []string {
+	// Hosts differ on what these mean: a home folder, a mention of a file, and
+	// the parent of a link or of its target.
+	if strings.IndexAny(name, "~@") == 0 || slices.Contains(strings.Split(filepath.ToSlash(name), "/"), "..") {
+		return nil
+	}
+	path := filepath.Clean(name)
+	if !filepath.IsAbs(name) {
+		path = filepath.Join(cwd, name)
+	}
+	st, err := fsguard.OpenStore(ctx, path).Info("")
+	guessed := st.Kind == fsguard.Missing && e.host.tools[e.Tool] == guessingTool && !filepath.IsAbs(name)
+	if err != nil || guessed || st.Kind == fsguard.File && st.Links > 1 {
+		return nil
+	}
+	target, err := realPath(ctx, path)
+	if err != nil {
+		return nil
+	}
+	if st.Kind != fsguard.Link {
+		return []string{target}
+	}
+	// A host may write through a link, or replace it.
+	parent, err := realPath(ctx, filepath.Dir(path))
+	if err != nil {
+		return nil
+	}
+	return []string{filepath.Join(parent, filepath.Base(path)), target}
+}
+
+// realPath resolves the links in a path whose end need not exist yet. A link
+// that leads nowhere is an error.
+func realPath(ctx context.Context, path string) (string, error) {
+	st, err := fsguard.OpenStore(ctx, path).Info("")
+	if err != nil || st.Kind != fsguard.Missing || path == filepath.Dir(path) {
+		return fsguard.RealPath(path)
+	}
+	parent, err := realPath(ctx, filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+// addressOf returns where a real path lies under root. The root is known by
+// identity, since a host may spell it in another case.
+func addressOf(ctx context.Context, root, path string) (a fsguard.Address, inside bool) {
+	var names []string
+	for ; !sameFile(ctx, root, path); path = filepath.Dir(path) {
+		if path == filepath.Dir(path) {
+			return "", false
+		}
+		names = append(names, filepath.Base(path))
+	}
+	slices.Reverse(names)
+	return fsguard.Address(strings.Join(names, "/")), true
+}

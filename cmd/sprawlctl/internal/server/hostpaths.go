@@ -1,0 +1,155 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// folders are paths of the host and what a reply says instead, longest first.
+type folders []folder
+
+type folder struct{ path, alias string }
+
+func foldersAround(ctx context.Context, root string) (folders, error) {
+	git, err := owner.Open(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	home, _ := os.UserHomeDir() // without one there is none to hide
+	return folders{}.with(root, ".").with(git.Common.Path(""), ".git").with(home, "~").with(filepath.Dir(root), ".."), nil
+}
+
+// with adds a path in each spelling that a message may have.
+func (f folders) with(path, alias string) folders {
+	if path = filepath.Clean(path); !filepath.IsAbs(path) || filepath.Dir(path) == path {
+		return f
+	}
+	quoted := strconv.Quote(path)
+	f = slices.Concat(f, folders{{path, alias}, {filepath.ToSlash(path), alias}, {quoted[1 : len(quoted)-1], alias}})
+	slices.SortStableFunc(f, func(a, b folder) int { return cmp.Compare(len(b.path), len(a.path)) })
+	return slices.Compact(f)
+}
+
+// and adds the path that err is about, whose end no scan could find if it has
+// a space in it.
+func (f folders) and(err error) folders {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && f.hide(failed.Path) == failed.Path {
+		return f.with(filepath.Dir(failed.Path), "…")
+	}
+	return f
+}
+
+// hide rewrites the paths that start with one of the folders.
+func (f folders) hide(text string) string {
+	for _, folder := range f {
+		var out strings.Builder
+		for {
+			before, after, found := strings.Cut(text, folder.path)
+			if !found {
+				break
+			}
+			out.WriteString(before)
+			if folder.standsBetween(before, after) {
+				out.WriteString(folder.alias)
+			} else {
+				out.WriteString(folder.path)
+			}
+			text = after
+		}
+		text = out.String() + text
+	}
+	return text
+}
+
+// standsBetween tells the folder from the start of a longer name, and one as
+// short as /tmp from the end of a relative path.
+func (f folder) standsBetween(before, after string) bool {
+	if short := strings.LastIndexByte(f.path, '/') == 0; short && before != "" && inName(before[len(before)-1]) {
+		return false
+	}
+	after = strings.TrimLeft(after, ".") // a sentence may end there
+	return after == "" || !inName(after[0])
+}
+
+func inName(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("._-~", c) >= 0
+}
+
+// hideAll is hide for the text of an error, where any other absolute path is
+// the host's too, and keeps only its last name.
+func (f folders) hideAll(text string) string {
+	text = f.hide(text)
+	var out strings.Builder
+	for opener := byte(' '); text != ""; {
+		if ends := pathEnds(opener); ends != "" && startsAbsolute(text) {
+			end := strings.IndexAny(text, ends)
+			if end < 0 {
+				end = len(text)
+			}
+			out.WriteString("…")
+			text = text[strings.LastIndexAny(text[:end], `/\`):]
+		}
+		opener, text = text[0], text[1:]
+		out.WriteByte(opener)
+	}
+	return out.String()
+}
+
+// pathEnds returns what ends a path that follows c, or "" if none starts there.
+func pathEnds(c byte) string {
+	switch c {
+	case '"', '`', '\'':
+		return string(c)
+	case ' ', '\n', '(', '=':
+		return " \n"
+	}
+	return ""
+}
+
+func startsAbsolute(s string) bool {
+	return len(s) > 2 && (s[0] == '/' && s[1] != ' ' || s[:2] == `\\` || inName(s[0]) && (s[1:3] == `:\` || s[1:3] == ":/"))
+}
+
+// Agents put absolute paths in titles and commands. Those are otherwise the
+// user's own words, in which "/login" is no path, so only folders are hidden.
+
+func (c *call) hideInCheckpoint(s *repo.Summary) { s.Title = c.server.folders.hide(s.Title) }
+
+func (c *call) hideInStep(s *timeline.Step) {
+	s.Title = c.server.folders.hide(s.Title)
+	for i, word := range s.Command {
+		s.Command[i] = c.server.folders.hide(word)
+	}
+}
+
+func (c *call) checkpointReply(checkpoint *timeline.Checkpoint, err error) (any, error) {
+	if err == nil {
+		c.hideInCheckpoint(&checkpoint.Summary)
+	}
+	return checkpoint, err
+}
+
+func (c *call) stepReply(result *timeline.StepResult, err error) (any, error) {
+	if err == nil {
+		c.hideInStep(&result.Step)
+	}
+	return result, err
+}
+
+func (c *call) tripReply(trip *timeline.Trip, err error) (any, error) {
+	if err == nil && trip.Subject != nil {
+		c.hideInStep(trip.Subject)
+	}
+	return trip, err
+}

@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Request asks for a checkpoint.
+type Request struct {
+	Provenance
+	Title    string
+	Scope    stage.Scope
+	Strict   bool // apply the strict policy even if the repository is lenient
+	Progress func(stage.Progress)
+}
+
+// A Purpose is what a checkpoint is for.
+type Purpose struct {
+	// Auto marks one made around a step. If the run's last checkpoint is the
+	// same in all but time, that one serves.
+	Auto bool
+	// Rescue marks one made around a restore, which no quota or policy refuses.
+	Rescue bool
+	// Restored is the checkpoint whose content was just put back.
+	Restored []*stage.Snapshot
+	// Only spares the walk; see [stage.Request].
+	Only stage.Scope
+}
+
+// A Draft is a capture whose objects are in memory or in a temporary file.
+// Nothing is written until [Draft.Pin]. It must be closed.
+type Draft struct {
+	Snapshot *stage.Snapshot
+
+	tx       *Tx
+	previous *Saved
+	result   *stage.Result
+	batch    *pack.Batch
+	summary  Summary
+	count    int64 // of checkpoints before this one
+}
+
+// Capture makes a checkpoint. It is durable once the transaction is.
+func (tx *Tx) Capture(ctx context.Context, req Request, purpose Purpose) (*Checkpoint, error) {
+	d, err := tx.Draft(ctx, req, purpose)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	return d.Pin(ctx)
+}
+
+// Draft is the first half of [Tx.Capture], for a caller that may yet decide
+// against it.
+func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft, err error) {
+	d := &Draft{tx: tx, batch: tx.Store.Objects.NewBatch(), summary: Summary{Title: tx.Label(req.Title), Auto: purpose.Auto}}
+	defer func() {
+		if err != nil {
+			d.Close()
+		}
+	}()
+	if d.summary.Provenance, err = req.clean(tx.Scanner); err != nil {
+		return nil, err
+	}
+	// Around a step, a link in place of a folder is just what the step left.
+	if !purpose.Auto {
+		if err := req.Scope.Direct(tx.Root); err != nil {
+			return nil, err
+		}
+	}
+	if d.previous, err = tx.Previous(); err != nil {
+		return nil, err
+	}
+	if d.count, err = tx.Count(); err != nil {
+		return nil, err
+	}
+	capture := stage.Request{Scope: req.Scope, Only: purpose.Only, Into: d.batch, Progress: req.Progress}
+	capture.SkipTemporary = tx.strict() || req.Strict
+	for _, s := range purpose.Restored {
+		capture.Held = append(capture.Held, s.Tree)
+	}
+	if !purpose.Rescue {
+		capture.Strict = tx.strict() || req.Strict
+		if capture.Budget, err = tx.budget(d.count); err != nil {
+			return nil, err
+		}
+	}
+	if capture.Now, err = tx.Store.DiskTime(); err != nil {
+		return nil, err
+	}
+	if d.result, err = tx.capture(ctx, capture); err != nil {
+		return nil, err
+	}
+	if capture.Strict {
+		if err := d.result.Refusal(); err != nil {
+			return nil, err
+		}
+	}
+	d.Snapshot = d.result.Snapshot
+	return d, ctx.Err()
+}
+
+// budget returns the bytes that are left of the quota.
+func (tx *Tx) budget(checkpoints int64) (*stage.Budget, error) {
+	if checkpoints >= tx.Limits.Checkpoints {
+		return nil, errs.OverLimit("there are too many checkpoints (`sprawlctl prune` drops old ones)", "sprawl.maxCheckpoints", tx.Limits.Checkpoints)
+	}
+	used, err := tx.Store.Used()
+	budget := &stage.Budget{
+		Bytes: tx.Limits.Bytes - used,
+		Refusal: errs.New(errs.Exhausted, "checkpoints would add more than %d bytes to the repository", tx.Limits.Bytes).
+			WithHint("ignore what should not be kept, drop old checkpoints with `sprawlctl prune`, or raise the limit with `git config sprawl.maxBytes 8g`"),
+	}
+	if err == nil && budget.Bytes <= 0 {
+		err = budget.Refusal
+	}
+	return budget, err
+}
+
+// Close discards whatever was not pinned.
+func (d *Draft) Close() {
+	if d.result != nil {
+		d.result.Close()
+	}
+	_ = d.batch.Close() // a .keep left behind is swept later
+}
+
+// Pin writes the checkpoint and queues its record.
+func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
+	last, s := d.previous.Summary, d.Snapshot
+	if d.summary.Auto && last.Provenance == d.summary.Provenance && last.Tree == s.Tree.String() && last.Manifest == s.Digest {
+		_ = d.result.Remember() // only a cache
+		c := &Checkpoint{Summary: last}
+		return c, c.describe(s, s)
+	}
+	c, err := d.commit(d.tx.Head.Commit)
+	if err != nil {
+		return nil, err
+	}
+	return c, d.save(ctx, c, nil)
+}
+
+// commit adds the checkpoint's commit to the batch.
+func (d *Draft) commit(parent pack.ID) (*Checkpoint, error) {
+	now := d.tx.Now()
+	return d.name(d.summary.commit(d.Snapshot.Tree, parent, now, cmp.Or(d.summary.Title, "Checkpoint"), d.Snapshot.Digest))
+}
+
+// name makes commit the checkpoint.
+func (d *Draft) name(commit pack.Commit) (*Checkpoint, error) {
+	id, err := addCommit(d.batch, commit)
+	c, m := &Checkpoint{Summary: d.summary}, d.Snapshot.Manifest
+	c.ID, c.Tree, c.Manifest, c.Previous = id.String(), commit.Tree.String(), d.Snapshot.Digest, d.previous.Summary.ID
+	c.Head, c.Branch, c.Scope = m.Head, m.Branch, append(stage.Scope{}, m.Scope...)
+	if c.Head == stage.Self {
+		c.Head = c.ID
+	}
+	return c, err
+}
+
+func addCommit(batch *pack.Batch, commit pack.Commit) (pack.ID, error) {
+	data := commit.Encode()
+	id := pack.Hash(plumbing.CommitObject, data)
+	return id, batch.Add(plumbing.CommitObject, id, data)
+}
+
+// save stores the checkpoint and queues its record. A first commit lands before
+// the pins.
+func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) error {
+	previous := d.previous.Snapshot
+	save := store.Save{
+		Batch: d.batch, BeforePins: land, Record: func() error { return d.record(c) },
+		Pins: history.Needs(&history.Checkpoint{Run: c.Run, ID: c.ID}, d.Snapshot.Manifest).Pins,
+		Meanwhile: func() error {
+			err := c.describe(previous, d.Snapshot)
+			_ = d.result.Remember() // only a cache
+			return err
+		},
+	}
+	delete(save.Pins, history.StagedPin(previous.Manifest.Index.Staged))
+	if d.Snapshot.Digest != previous.Digest {
+		save.Content = d.result.Blobs
+	}
+	return d.tx.Log.Save(ctx, save)
+}
+
+// record queues the checkpoint's record, which moves its run's cursor to it.
+func (d *Draft) record(c *Checkpoint) error {
+	data := &history.Checkpoint{
+		Tree: c.Tree, ID: c.ID, Manifest: c.Manifest, Title: c.Title, Auto: c.Auto,
+		Model: c.Model, Effort: c.Effort, Predecessor: c.Predecessor, Head: c.Head, Branch: c.Branch,
+		Scope: c.Scope, Reasons: c.Reasons, Previous: c.Previous, Changed: c.Changed, Count: d.count,
+	}
+	keys := []string{history.LatestKey, history.CountKey, history.CursorKey(c.Run)}
+	// Equal state at an equal time is one checkpoint, listed once.
+	twin, err := history.Get[history.Checkpoint](d.tx.Log.View, history.CheckpointKey(c.ID))
+	if err != nil {
+		return err
+	}
+	if twin == nil || twin.Pruned || twin.ID != c.ID {
+		keys = append(keys, history.CheckpointKey(c.ID), history.CheckpointsKey(c.Run))
+		data.Count++
+	}
+	if !c.Auto {
+		keys = append(keys, history.AskedKey(c.Run))
+	}
+	r, err := d.tx.Log.Add(c.Run, c.Actor, data, keys...)
+	if err != nil {
+		return err
+	}
+	c.Time, c.Seq = r.Time, r.Seq
+	d.Snapshot.Manifest.Head = c.Head
+	d.tx.previous = &Saved{c.Summary, d.Snapshot}
+	return nil
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Comparison names two states of the workspace.
+type Comparison struct {
+	// From is a checkpoint. "" is the one before To, or else HEAD.
+	From string
+	// To is a checkpoint. "" is the files as they are now.
+	To string
+	// Scope, if given, narrows the comparison.
+	Scope stage.Scope
+}
+
+// A Change is what happened to one file or link.
+type Change struct {
+	Path fsguard.Address  `json:"path"`
+	Kind stage.ChangeKind `json:"kind"`
+	From fsguard.Address  `json:"from,omitempty"` // of a renamed one
+}
+
+// Changes lists the files that differ, in byte order.
+func (tx *Tx) Changes(ctx context.Context, c Comparison) ([]Change, error) {
+	deltas, err := tx.compare(ctx, c)
+	return ChangesOf(deltas), err
+}
+
+// ChangesOf describes those of the deltas that change a file or link.
+func ChangesOf(deltas []stage.Delta) []Change {
+	changes := []Change{}
+	for _, d := range fileDeltas(deltas) {
+		changes = append(changes, changeOf(d))
+	}
+	return changes
+}
+
+func fileDeltas(deltas []stage.Delta) []stage.Delta {
+	return stage.WithRenames(slices.DeleteFunc(slices.Clone(deltas), func(d stage.Delta) bool { return !d.FileChanged() }))
+}
+
+func changeOf(d stage.Delta) Change { return Change{d.Path, d.Kind(), d.Origin} }
+
+func (tx *Tx) compare(ctx context.Context, c Comparison) ([]stage.Delta, error) {
+	scope, err := c.Scope.Spelled(tx.Root)
+	if err != nil {
+		return nil, err
+	}
+	from, to, err := tx.sides(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	deltas, err := stage.Diff(from, to)
+	return slices.DeleteFunc(deltas, func(d stage.Delta) bool {
+		return !scope.Contains(d.Path) || !to.Manifest.Scope.Contains(d.Path)
+	}), err
+}
+
+func (tx *Tx) sides(ctx context.Context, c Comparison) (from, to *stage.Snapshot, err error) {
+	var saved *Saved
+	if c.From != "" {
+		if saved, err = tx.Load(c.From); err != nil {
+			return nil, nil, err
+		}
+		from = saved.Snapshot
+	}
+	if c.To != "" {
+		if saved, err = tx.Load(c.To); err == nil && from == nil {
+			from, err = tx.before(saved.Summary)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		return from, saved.Snapshot, nil
+	}
+	if from == nil {
+		if saved, err = tx.Previous(); err != nil {
+			return nil, nil, err
+		}
+		from = saved.Snapshot
+	}
+	to, err = tx.Look(ctx, c.Scope)
+	return from, to, err
+}
+
+// openLive opens what would be the blob of the file or link at path.
+func (tx *Tx) openLive(path fsguard.Address, kind stage.Kind) (io.ReadCloser, error) {
+	if kind == stage.Link {
+		target, err := tx.Root.Readlink(path)
+		return io.NopCloser(strings.NewReader(target)), err
+	}
+	return tx.Root.Open(path)
+}

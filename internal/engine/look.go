@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// request gives a capture all its inputs.
+func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, err error) {
+	previous, err := tx.Previous()
+	if err != nil {
+		return req, err
+	}
+	if req.Workspace, err = tx.Log.WorkspaceID(); err != nil {
+		return req, err
+	}
+	req.Root, req.Objects, req.Previous = tx.Root, tx.Store.Objects, previous.Snapshot
+	req.Scanner, req.Cache = tx.Scanner, tx.Log.Cache()
+	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth}
+	req.Repository, err = tx.Owner.Describe(ctx, tx.Head)
+	return req, err
+}
+
+// capture runs a request, with the watcher if there is one and it could help.
+func (tx *Tx) capture(ctx context.Context, req stage.Request) (*stage.Result, error) {
+	req, err := tx.request(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if len(req.Scope) == 0 && req.Only == nil {
+		if watcher, done, err := tx.Watcher(); err == nil {
+			defer done()
+			req.Watcher = watcher
+		}
+	}
+	return stage.Capture(ctx, req)
+}
+
+// Look captures the scope as it is now without storing or refusing anything.
+// The content of a file that changed is only on disk.
+func (tx *Tx) Look(ctx context.Context, scope stage.Scope) (*stage.Snapshot, error) {
+	result, err := tx.capture(ctx, stage.Request{Scope: scope, SkipTemporary: tx.strict()})
+	if err != nil {
+		return nil, err
+	}
+	result.Close()
+	return result.Snapshot, nil
+}
+
+// Survey lists the scope's paths as [stage.Survey] does.
+func (tx *Tx) Survey(ctx context.Context, scope stage.Scope, include stage.Include) ([]stage.Item, []scan.Finding, error) {
+	req, err := tx.request(ctx, stage.Request{Scope: scope, Include: include, Strict: true, SkipTemporary: tx.strict()})
+	if err := cmp.Or(scope.Direct(tx.Root), err); err != nil {
+		return nil, nil, err
+	}
+	return stage.Survey(ctx, req)
+}

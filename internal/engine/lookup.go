@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Count returns how many checkpoints the workspace has.
+func (tx *Tx) Count() (int64, error) {
+	last, err := history.Get[history.Checkpoint](tx.Log.View, history.CountKey)
+	if last == nil {
+		return 0, err
+	}
+	return last.Count, err
+}
+
+// Latest returns the checkpoint of the last record with key, such as a run's
+// cursor. Its ID is "" if there is none.
+func (tx *Tx) Latest(key string) (Summary, error) {
+	c, err := history.Get[history.Checkpoint](tx.Log.View, key)
+	return summaryOf(c), err
+}
+
+// Checkpoints yields a run's checkpoints, newest first, graded by what is left of
+// them. Unless before is 0 it starts with the last one whose Seq is less.
+func (tx *Tx) Checkpoints(run string, before uint64) iter.Seq2[Summary, error] {
+	return func(yield func(Summary, error) bool) {
+		for c, err := range history.Series[history.Checkpoint](tx.Log.View, history.CheckpointsKey(run), before) {
+			var saved Saved
+			if err == nil {
+				saved, _, err = tx.open(c)
+			}
+			if !yield(saved.Summary, err) {
+				return
+			}
+		}
+	}
+}
+
+// open grades a checkpoint by what is left of it. If its manifest is there and
+// damaged, that is no error until someone needs it: there is no snapshot, and
+// damage says why.
+func (tx *Tx) open(c *history.Checkpoint) (saved Saved, damage, err error) {
+	saved.Summary = summaryOf(c)
+	present, err := tx.Store.Objects.Has(plumbing.NewHash(c.ID))
+	saved.Snapshot, damage = tx.Log.Snapshot(c)
+	if damage == nil {
+		saved.Snapshot.Manifest.Head = c.Head
+		if notes := saved.Snapshot.Manifest.Notes; notes != "" && present && err == nil {
+			present, err = tx.Log.Content.Has(ledger.Digest(notes))
+		}
+	}
+	if !present || errors.Is(damage, errs.NotFound) {
+		saved.Summary.Grade = history.Unavailable
+		damage = errs.New(errs.Precondition, "checkpoint %s is unavailable: its objects or its manifest are gone", history.Short(c.ID)).
+			WithHint("choose another from `sprawlctl log`; `sprawlctl verify` names the damage")
+	}
+	return saved, damage, err
+}
+
+// Load opens the checkpoint that [history.FindCheckpoint] finds. An unavailable
+// one is errs.Precondition.
+func (tx *Tx) Load(prefix string) (*Saved, error) {
+	c, err := history.FindCheckpoint(tx.Log.View, prefix)
+	if err != nil {
+		return nil, err
+	}
+	saved, damage, err := tx.open(c)
+	if err := cmp.Or(err, damage); err != nil {
+		return nil, err
+	}
+	return &saved, nil
+}
+
+// Previous returns the workspace's last checkpoint, of any run. If there is
+// none, or it is no longer pinned and whole, it returns HEAD's files with an
+// empty summary.
+func (tx *Tx) Previous() (*Saved, error) {
+	if tx.previous != nil {
+		return tx.previous, nil
+	}
+	last, err := history.Get[history.Checkpoint](tx.Log.View, history.LatestKey)
+	if err != nil {
+		return nil, err
+	}
+	if last != nil {
+		tx.previous = tx.ifWhole(last)
+	}
+	if tx.previous == nil {
+		head, err := stage.OfCommit(tx.Store.Objects, tx.Head.Commit)
+		if err != nil {
+			return nil, errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
+		}
+		tx.previous = &Saved{Snapshot: head}
+	}
+	return tx.previous, nil
+}
+
+// ifWhole opens a checkpoint that the next one can safely build on, or returns
+// nil. Whatever is wrong with it must not cost the present files their own.
+func (tx *Tx) ifWhole(c *history.Checkpoint) *Saved {
+	_, pinned, _ := tx.Store.Git.Ref(history.Pin(c.Run, c.ID))
+	saved, damage, err := tx.open(c)
+	if !pinned || damage != nil || err != nil {
+		return nil
+	}
+	for _, digest := range history.Needs(c, saved.Snapshot.Manifest).Content[1:] {
+		if has, _ := tx.Log.Content.Has(ledger.Digest(digest)); !has {
+			return nil
+		}
+	}
+	if notes := saved.Snapshot.Manifest.Notes; notes != "" {
+		// Their digest proves them whole; most captures never need to decode them.
+		if _, err := tx.Log.Read(notes); err != nil {
+			return nil
+		}
+	}
+	return &saved
+}

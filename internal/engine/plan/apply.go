@@ -1,0 +1,246 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/parallel"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/lfs"
+)
+
+// An edit is a write with what stood at its path when that was last checked.
+type edit struct {
+	stage.Delta
+	was fsguard.Stat
+}
+
+// Apply writes the plan. The caller must have made the live capture durable,
+// since that is what saves the content overwritten.
+//
+// Every path is checked against that capture before the first is written, and
+// again just before its own turn. If Apply fails midway, each file is whole,
+// old or new.
+func (p *Plan) Apply(ctx context.Context) (err error) {
+	if err := p.Err(); err != nil {
+		return err
+	}
+	var edits []edit
+	for _, w := range p.sorted() {
+		edits = append(edits, edit{Delta: w})
+	}
+	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.recheck(&edits[i]) }); err != nil {
+		return err
+	}
+	// The index goes first because its lock is the likeliest thing to refuse.
+	if err := p.installIndex(ctx); err != nil {
+		return err
+	}
+	batch := p.Root.NewBatch()
+	defer batch.Abort()
+	if !p.Strict {
+		batch.BreakHardLinks()
+	}
+	perms, err := p.openFolders(batch, edits)
+	if err == nil {
+		err = p.openClosed(batch)
+	}
+	if err == nil {
+		err = p.write(ctx, batch, edits, perms)
+	}
+	if err != nil {
+		batch.Abort()
+	}
+	return errors.Join(err, p.closeFolders(batch, perms), batch.Commit())
+}
+
+func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, perms map[fsguard.Address]uint32) error {
+	for i := range slices.Backward(edits) {
+		if err := errors.Join(ctx.Err(), clearWay(batch, &edits[i])); err != nil {
+			return err
+		}
+	}
+	p.awaitRespelled()
+	for _, e := range edits {
+		if e.To.Kind != stage.Folder {
+			continue
+		}
+		perms[e.Path] = uint32(e.To.Perm)
+		if e.From.Kind == stage.Folder {
+			continue
+		}
+		if err := batch.Mkdir(e.Path, uint32(e.To.Perm)|ownerWrites); err != nil {
+			return err
+		}
+	}
+	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.fill(batch, &edits[i]) }); err != nil {
+		return err
+	}
+	if err := batch.Commit(); err != nil {
+		return err
+	}
+	return p.removeEmptied(batch, edits)
+}
+
+// awaitRespelled outwaits the kernel's cache of names. Over FUSE, that goes on
+// finding one spelling for a second after the other was removed.
+func (p *Plan) awaitRespelled() {
+	for range 40 {
+		if p.respelled = slices.DeleteFunc(p.respelled, func(path fsguard.Address) bool { return !p.occupied(path) }); len(p.respelled) == 0 {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// recheck makes sure that what is about to be overwritten is what was saved.
+func (p *Plan) recheck(e *edit) (err error) {
+	if e.From.Kind == stage.Absent {
+		return nil // the batch creates exclusively
+	}
+	if e.was, err = p.Root.Lstat(e.Path); err != nil {
+		return err
+	}
+	if e.From.Stored() && !p.holds(e.Path, e.From) || e.From.Kind == stage.Folder && e.was.Kind != fsguard.Folder {
+		return Refused(Conflict{e.Path, ExternalChange, "it changed while the restore was starting"}).Err()
+	}
+	return nil
+}
+
+// holds reports whether the file or link at path has the content of n.
+func (p *Plan) holds(path fsguard.Address, n stage.Node) bool {
+	if n.Kind == stage.Link {
+		target, err := p.Root.Readlink(path)
+		return err == nil && pack.Hash(plumbing.BlobObject, []byte(target)) == n.ID
+	}
+	f, err := p.Root.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	if n.LFS {
+		pointer, ok := lfs.Read(p.Objects, n.ID)
+		return ok && pointer.Matches(f)
+	}
+	st, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	id, err := pack.HashBlob(st.Size, f)
+	return err == nil && id == n.ID
+}
+
+// clearWay removes what cannot simply be replaced by a rename.
+func clearWay(batch *fsguard.Batch, e *edit) error {
+	switch folder := e.was.Kind == fsguard.Folder; {
+	case folder && e.To.Kind != stage.Folder:
+		removed, err := batch.RemoveFolder(e.Path)
+		if err == nil && !removed && e.To.Kind != stage.Absent {
+			return errs.New(errs.Conflict, "the folder %q is in the way and is not empty", e.Path).WithHint("move away what is in it")
+		}
+		e.was = fsguard.Stat{}
+		return err
+	case !folder && e.was.Kind != fsguard.Missing && !e.To.Stored():
+		return batch.Remove(e.Path, e.was)
+	}
+	return nil
+}
+
+func (p *Plan) fill(batch *fsguard.Batch, e *edit) error {
+	switch {
+	case e.To.Kind == stage.Link:
+		_, target, err := p.Objects.Read(e.To.ID)
+		if err != nil {
+			return err
+		}
+		return batch.Symlink(e.Path, string(target), e.was)
+	case e.To.Kind != stage.File:
+		return nil
+	case p.modeOnly(e.Delta):
+		return batch.Chmod(e.Path, uint32(e.To.Perm), e.was)
+	}
+	content, err := Open(p.Objects, p.Git.LFS(), e.To)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return batch.Write(e.Path, content, uint32(e.To.Perm), e.was)
+}
+
+// Open opens the content of a file in a snapshot.
+func Open(objects *pack.Store, lfsStore *fsguard.Store, file stage.Node) (content io.ReadCloser, err error) {
+	if file.LFS {
+		content, _, err = lfs.Open(objects, lfsStore, file.ID)
+	} else {
+		content, _, err = objects.OpenBlob(file.ID)
+	}
+	return content, err
+}
+
+const ownerWrites = 0o700
+
+// openFolders makes read-only folders writable for the duration, and returns
+// the permissions to leave them with.
+func (p *Plan) openFolders(batch *fsguard.Batch, edits []edit) (map[fsguard.Address]uint32, error) {
+	perms, seen := map[fsguard.Address]uint32{}, map[fsguard.Address]bool{}
+	for _, e := range edits {
+		folder := e.Path.Dir()
+		if seen[folder] {
+			continue
+		}
+		seen[folder] = true
+		if st, _ := p.Root.Lstat(folder); st.Kind == fsguard.Folder && st.Perm&ownerWrites != ownerWrites {
+			if err := batch.Chmod(folder, st.Perm|ownerWrites, st); err != nil {
+				return perms, err
+			}
+			perms[folder] = st.Perm
+		}
+	}
+	return perms, nil
+}
+
+func (p *Plan) closeFolders(batch *fsguard.Batch, perms map[fsguard.Address]uint32) error {
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(perms))) {
+		if st, _ := p.Root.Lstat(folder); st.Kind == fsguard.Folder && st.Perm != perms[folder] {
+			if err := batch.Chmod(folder, perms[folder], st); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// removeEmptied removes the folders that lost their last file to the plan,
+// unless the target has them empty too.
+func (p *Plan) removeEmptied(batch *fsguard.Batch, edits []edit) error {
+	tried := map[fsguard.Address]bool{"": true}
+	for _, e := range slices.Backward(edits) {
+		if e.To.Kind != stage.Absent || tried[e.Path.Dir()] {
+			continue
+		}
+		tried[e.Path.Dir()] = true
+		for folder := e.Path.Dir(); folder != ""; folder = folder.Dir() {
+			keep, err := p.move.Target.KeepsFolder(folder)
+			if err != nil {
+				return err
+			}
+			if _, planned := p.writes[folder]; keep || planned {
+				break
+			}
+			// One that cannot be removed does no harm by staying.
+			if removed, _ := batch.RemoveFolder(folder); !removed {
+				break
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+)
+
+func (p *Plan) checkRoot() error {
+	if p.Swapped {
+		p.conflict("", RootDrift, "another folder has taken the workspace's place")
+	} else if p.move.Target.Manifest.Workspace != p.Live.Manifest.Workspace {
+		p.conflict("", RootDrift, "the checkpoint is another workspace's")
+	}
+	return nil
+}
+
+// checkGit compares HEAD, any operation under way, the nested repositories and
+// the index.
+func (p *Plan) checkGit() error {
+	then, now := p.move.Target.Manifest, p.Live.Manifest
+	// Going on without the index would leave the operation with files that are
+	// not its own.
+	if !p.move.FilesOnly || p.move.Index != nil && now.Operation != "" {
+		p.checkOperation("", then.Operation, now.Operation)
+	}
+	if p.move.FilesOnly {
+		return nil
+	}
+	if then.Branch != now.Branch {
+		name := func(ref string) string { return cmp.Or(strings.TrimPrefix(ref, "refs/heads/"), "no branch") }
+		p.conflict("", BranchDrift, "the checkpoint was made on %s, and the workspace is on %s", name(then.Branch), name(now.Branch))
+	}
+	if then.Head != now.Head {
+		name := func(id string) string { return cmp.Or(history.Short(id), "no commit") }
+		p.conflict("", CommitDrift, "HEAD has moved from %s to %s", name(then.Head), name(now.Head))
+	}
+	if len(p.general) == 0 && p.move.Index != nil && then.Index.Entries != now.Index.Entries {
+		if err := p.planIndex(); err != nil {
+			return err
+		}
+	}
+	return p.checkNested()
+}
+
+// checkOperation refuses to cross the start, a stage or the end of a merge or
+// its like. Git would go on from files and an index that it did not leave.
+func (p *Plan) checkOperation(path fsguard.Address, then, now string) {
+	was, _, _ := strings.Cut(then, " ")
+	is, _, _ := strings.Cut(now, " ")
+	switch {
+	case then == now:
+	case now == "":
+		p.conflict(path, OperationDrift, "the checkpoint was made during a git %s, which has ended", was)
+	default:
+		p.conflict(path, OperationDrift, "a git %s is under way, and would be left half undone; `git %[1]s --abort` takes it back", is)
+	}
+}
+
+func (p *Plan) checkNested() error {
+	now, err := p.Live.Nested()
+	if len(now) == 0 || err != nil {
+		return err
+	}
+	then, err := p.move.Target.Nested()
+	for path := range p.writes {
+		for above := path.Dir(); above != ""; above = above.Dir() {
+			state, nested := now[above]
+			if nested {
+				p.checkOperation(path, then[above].Operation, state.Operation)
+			}
+			if state.Head != "" && state.Head != then[above].Head {
+				p.conflict(path, CommitDrift, "the HEAD of the repository in %q has appeared or moved", above)
+			}
+		}
+	}
+	return err
+}
+
+func (p *Plan) planIndex() (err error) {
+	switch then, now := p.move.Target.Manifest.Index, p.Live.Manifest.Index; {
+	case then.Withheld != "":
+		p.left = append(p.left, history.Left{Path: ".git/index", Reason: then.Withheld, Lost: true})
+	case now.Withheld != "":
+		p.conflict("", DirtyIndex, "the index cannot be saved as it is now (%s)", now.Withheld)
+	case now.Entries != p.move.Index.Entries:
+		p.conflict("", DirtyIndex, "something else has been staged or unstaged since")
+	default:
+		p.index, err = p.savedIndex(p.move.Target)
+	}
+	return err
+}
+
+// savedIndex returns a checkpoint's index, byte for byte unless git's caches
+// in it name an object that is gone.
+func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
+	unavailable := func(cause string) error {
+		return errs.New(errs.Precondition, "the checkpoint's index is unavailable: %s", cause).WithHint("TravelOptions.FilesOnly leaves the index as it is")
+	}
+	raw, err := target.IndexFile()
+	if errors.Is(err, errs.NotFound) {
+		return nil, unavailable("its copy is gone")
+	} else if err != nil {
+		return nil, err
+	}
+	index, err := raw.Decode()
+	if err != nil {
+		return nil, err
+	}
+	partial, err := in.Git.Partial()
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range index.Entries {
+		// SwapIndex provides the empty blob, and a partial clone fetches on demand.
+		if e.Mode == filemode.Submodule || e.IntentToAdd || e.SkipWorktree && partial {
+			continue
+		}
+		if has, err := in.Objects.Has(e.ID); err != nil {
+			return nil, err
+		} else if !has {
+			return nil, unavailable("the staged content of " + e.Path + " is gone")
+		}
+	}
+	trees := pack.Trees{}
+	if _, err := gitindex.Tree(trees, index.Entries, ""); err != nil {
+		return nil, err
+	}
+	stale := bytes.Contains(raw.Data, []byte("REUC")) // resolve-undo, whose blobs nothing pins
+	for id := range trees {
+		has, err := in.Objects.Has(id)
+		if err != nil {
+			return nil, err
+		}
+		stale = stale || !has && bytes.Contains(raw.Data, id[:])
+	}
+	if stale {
+		raw, err = raw.WithoutCaches()
+	}
+	return &raw, err
+}
+
+func (p *Plan) installIndex(ctx context.Context) error {
+	if p.index == nil {
+		return nil
+	}
+	return p.Git.SwapIndex(ctx, p.Objects, p.Head, p.Live.Manifest.Index.Entries, *p.index)
+}

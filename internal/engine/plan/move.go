@@ -1,0 +1,98 @@
+// Package plan turns checkpoints back into files, by one three-way plan: a [Move]
+// says for each path what is wanted and what is expected, a [Planner] compares both
+// with the live workspace, and [Plan.Apply] writes what differs.
+//
+// No restore destroys a byte that is not saved. A plan with any conflict writes
+// nothing; a path that the target left out is not touched; content that the
+// live capture left out is overwritten only if the caller names it to discard.
+// HEAD never moves, and no write passes through a link.
+package plan
+
+import (
+	"errors"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Move is a wish for the workspace.
+type Move struct {
+	// Target is the checkpoint moved toward. The workspace must be its own, and
+	// HEAD where it was then.
+	Target *stage.Snapshot
+	Goals  []Goal
+	// Index, if set, asks for the target's index too. It is the one expected now.
+	Index *stage.Index
+	// FilesOnly leaves the index alone and does not mind where HEAD is.
+	FilesOnly bool
+	// OpenClosed lets the plan give a file or folder that its own mode makes
+	// unreadable a mode that is not; see [Plan.Opened].
+	OpenClosed bool
+	// Discard names files that may be overwritten or removed though not saved.
+	Discard []fsguard.Address
+	// Resume, if set, is the state in which an interrupted Apply of this move
+	// began. The states that it may have left are then accepted.
+	Resume *stage.Snapshot
+}
+
+// A Goal is a wish for one path.
+type Goal struct {
+	Path fsguard.Address
+	Want stage.Node
+	// Expect is what should stand there now, unless Want already does.
+	Expect stage.Node
+	// Contested, if set, is why the path may not be written at all.
+	Contested string
+}
+
+// Reverse returns the goals that take back deltas.
+func Reverse(deltas []stage.Delta) []Goal {
+	goals := make([]Goal, len(deltas))
+	for i, d := range deltas {
+		goals[i] = Goal{Path: d.Path, Want: d.From, Expect: d.To}
+	}
+	return goals
+}
+
+// Within returns, in no order, the deltas between two snapshots that a capture
+// of scope vouches for: those in it, and the folders on the way to it.
+func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) {
+	deltas, err := stage.Diff(from, to)
+	kept := deltas[:0]
+	for _, d := range deltas {
+		switch {
+		case scope.Contains(d.Path):
+		case !scope.Touches(d.Path), (d.From.Kind == stage.Folder) == (d.To.Kind == stage.Folder):
+			continue
+		case d.From.Stored():
+			d.From = stage.Node{} // the capture did not read it, so it is an earlier checkpoint's
+		}
+		kept = append(kept, d)
+	}
+	if err != nil || from.Manifest.Notes == to.Manifest.Notes {
+		return kept, err
+	}
+	gone, err := lostHistories(from, to, scope)
+	return append(kept, gone...), err
+}
+
+// lostHistories returns a deletion for each nested repository whose .git has
+// gone. No tree shows that, since a .git is skipped by name.
+func lostHistories(from, to *stage.Snapshot, scope stage.Scope) (gone []stage.Delta, err error) {
+	then, thenErr := from.Nested()
+	now, nowErr := to.Nested()
+	if err := errors.Join(thenErr, nowErr); err != nil {
+		return nil, err
+	}
+	for folder := range then {
+		if _, still := now[folder]; still || !scope.Contains(folder) {
+			continue
+		}
+		if n, err := to.Node(folder); err != nil {
+			return nil, err
+		} else if n.Kind != stage.LeftOut {
+			gone = append(gone, stage.Delta{Path: folder.Join(".git"), From: stage.Node{Kind: stage.LeftOut, Reason: stage.Nested, IsFolder: true}})
+		}
+	}
+	return gone, nil
+}

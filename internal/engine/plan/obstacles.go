@@ -1,0 +1,264 @@
+package plan
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// clears reports whether the plan takes away what stands at path now.
+func (p *Plan) clears(path fsguard.Address) bool {
+	w, found := p.writes[path]
+	return found && w.From.Kind != stage.Absent && w.From.Kind != w.To.Kind
+}
+
+// checkFolders looks into each folder that is to go. One that keeps anything
+// stays, which is a conflict only if a file is wanted in its place.
+func (p *Plan) checkFolders() error {
+	nested, err := p.Live.Nested()
+	if err != nil {
+		return err
+	}
+	for _, w := range slices.Backward(p.sorted()) {
+		if w.From.Kind != stage.Folder || w.To.Kind == stage.Folder {
+			continue
+		}
+		inside, err := p.Live.Under(w.Path)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(inside, func(path fsguard.Address) bool { return !p.clears(path) })
+		_, isRepository := nested[w.Path]
+		switch {
+		case i < 0 && !isRepository:
+		case w.To.Kind == stage.Absent:
+			delete(p.writes, w.Path)
+		case isRepository:
+			p.conflict(w.Path, Unrecoverable, "a repository stands there, and its history cannot be saved")
+		default:
+			kind := ExternalChange
+			for _, path := range inside[i:] {
+				_, isRepository := nested[path]
+				if n, err := p.Live.Node(path); err != nil {
+					return err
+				} else if isRepository || n.Kind == stage.LeftOut && !p.clears(path) {
+					kind, inside[i] = Unrecoverable, path
+				}
+			}
+			p.conflict(w.Path, kind, "a folder stands there and holds %q", inside[i])
+		}
+	}
+	// Folders come and go with the files in them, which have their own conflicts.
+	above := parents(maps.Keys(p.writes))
+	for _, c := range p.onFolders {
+		if _, written := p.writes[c.Path]; written && !above[c.Path] {
+			p.conflict(c.Path, c.Kind, "%s", c.Detail)
+		}
+	}
+	return nil
+}
+
+func parents(paths iter.Seq[fsguard.Address]) map[fsguard.Address]bool {
+	folders := map[fsguard.Address]bool{}
+	for path := range paths {
+		folders[path.Dir()] = true
+	}
+	return folders
+}
+
+// checkOpened plans to close the read-only folders that an interrupted Apply
+// made writable.
+func (p *Plan) checkOpened() error {
+	if p.move.Resume == nil {
+		return nil
+	}
+	wanted := map[fsguard.Address]stage.Node{}
+	for _, g := range p.move.Goals {
+		wanted[g.Path] = g.Want
+	}
+	for folder := range parents(maps.Keys(wanted)) {
+		was, err := p.move.Resume.Node(folder)
+		if err != nil {
+			return err
+		}
+		now, err := p.Live.Node(folder)
+		if err != nil {
+			return err
+		}
+		opened := was.Kind == stage.Folder && now != was && now == stage.Node{Kind: stage.Folder, Perm: was.Perm | ownerWrites}
+		if _, planned := p.writes[folder]; opened && !planned && wanted[folder] != now {
+			p.writes[folder] = stage.Delta{Path: folder, From: now, To: was}
+		}
+	}
+	return nil
+}
+
+// checkWays asks the disk whether each write can reach its path, and plans the
+// folders that are missing on the way.
+func (p *Plan) checkWays() error {
+	type way struct {
+		fresh   bool // the folder is made by the plan
+		blocker Conflict
+	}
+	ways := map[fsguard.Address]way{"": {}}
+	var wayTo func(folder fsguard.Address) (way, error)
+	wayTo = func(folder fsguard.Address) (way, error) {
+		w, known := ways[folder]
+		if known {
+			return w, nil
+		}
+		w, err := wayTo(folder.Dir())
+		if err != nil || w.blocker.Kind != "" {
+			return w, err
+		}
+		var st fsguard.Stat
+		if !w.fresh {
+			if st, err = p.Root.Lstat(folder); err != nil {
+				return w, err
+			}
+		}
+		planned, isPlanned := p.writes[folder]
+		switch {
+		case st.Kind == fsguard.Folder:
+		case isPlanned && planned.To.Kind == stage.Folder:
+			w.fresh = true
+		case st.Kind == fsguard.Missing && isPlanned:
+			w.blocker = Conflict{folder, ExternalChange, "to come back as a file"}
+		case st.Kind == fsguard.Missing:
+			want, err := p.move.Target.Node(folder)
+			if err != nil {
+				return w, err
+			}
+			if w.fresh = true; want.Kind == stage.Folder {
+				p.writes[folder] = stage.Delta{Path: folder, To: want}
+			}
+		case st.Kind == fsguard.Link, st.Kind == fsguard.Junction:
+			w.blocker = Conflict{folder, RedirectedPath, "a link"}
+		default:
+			w.blocker = Conflict{folder, ExternalChange, "not a folder"}
+		}
+		ways[folder] = w
+		return w, nil
+	}
+	for _, write := range p.sorted() {
+		if write.Path == "" {
+			continue
+		}
+		w, err := wayTo(write.Path.Dir())
+		if err != nil {
+			return err
+		}
+		if w.blocker.Kind != "" {
+			p.conflict(write.Path, w.blocker.Kind, "%q is %s", w.blocker.Path, w.blocker.Detail)
+			continue
+		}
+		if err := fsguard.CheckName(write.Path.Base(), write.To.Kind == stage.Link); err != nil {
+			return err
+		}
+		if w.fresh || write.From.Kind == stage.Absent || write.From.Kind == stage.Folder {
+			continue
+		}
+		if st, err := p.Root.Lstat(write.Path); err == nil && st.Kind == fsguard.File && st.Links > 1 {
+			p.linked[write.Path] = true
+		}
+		if p.Strict && p.linked[write.Path] {
+			p.conflict(write.Path, RedirectedPath, "it is a hard link, shared with another name")
+		}
+	}
+	return nil
+}
+
+// modeOnly reports whether a write leaves the file itself in place.
+func (p *Plan) modeOnly(w stage.Delta) bool {
+	w.From.Perm = w.To.Perm
+	return w.From == w.To && !p.linked[w.Path]
+}
+
+// checkWriters refuses to replace or remove a file that is open for writing,
+// since all that its program wrote afterwards would be lost. It waits out one
+// that is open only for a moment, as in a child between fork and exec.
+func (p *Plan) checkWriters() error {
+	var open []fsguard.Address
+	for path, w := range p.writes {
+		if (w.From.Kind == stage.File || w.From.Kind == stage.LeftOut) && !p.modeOnly(w) {
+			open = append(open, path)
+		}
+	}
+	for pause := time.Millisecond; pause < 200*time.Millisecond; pause *= 2 {
+		open = slices.DeleteFunc(open, func(path fsguard.Address) bool { return !p.inUse(path) })
+		if len(open) == 0 {
+			return nil
+		}
+		time.Sleep(pause)
+	}
+	for _, path := range open {
+		p.conflicts[path] = Conflict{path, InUse, "a program has it open for writing"}
+	}
+	return nil
+}
+
+func (p *Plan) inUse(path fsguard.Address) bool {
+	f, err := p.Root.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return f.InUse()
+}
+
+// checkCase finds new names that this filesystem would take for another.
+func (p *Plan) checkCase() error {
+	if len(p.writes) == 0 || !p.Root.FoldsCase() {
+		return nil
+	}
+	writes := p.sorted()
+	fold := func(path fsguard.Address) string { return strings.ToLower(strings.ToUpper(string(path))) }
+	cleared, created := map[string]bool{}, map[string]fsguard.Address{}
+	for _, w := range writes {
+		cleared[fold(w.Path)] = cleared[fold(w.Path)] || p.clears(w.Path)
+	}
+	for _, w := range writes {
+		if w.From.Kind != stage.Absent {
+			continue
+		}
+		key := fold(w.Path)
+		if twin, taken := created[key]; taken {
+			p.conflict(w.Path, CaseCollision, "this filesystem cannot tell it from %q", twin)
+		} else if cleared[key] {
+			p.respelled = append(p.respelled, w.Path)
+		} else if p.occupied(w.Path) {
+			p.conflict(w.Path, CaseCollision, "the same name in another case stands there")
+		}
+		created[key] = w.Path
+	}
+	return nil
+}
+
+func (p *Plan) occupied(path fsguard.Address) bool {
+	st, _ := p.Root.Lstat(path)
+	return st.Kind != fsguard.Missing
+}
+
+// checkLinks refuses a link where none can be made. Git's setting is only a
+// reason to try, since Git for Windows turns it off unasked.
+func (p *Plan) checkLinks() error {
+	if supported, err := p.Git.Config.Bool("core.symlinks", true); supported || err != nil {
+		return err
+	}
+	writes := p.sorted()
+	i := slices.IndexFunc(writes, func(w stage.Delta) bool { return w.To.Kind == stage.Link })
+	if i < 0 {
+		return nil
+	}
+	if supported, err := p.Scratch.SupportsLinks(); supported || err != nil {
+		return err
+	}
+	return errs.New(errs.Unsupported, "%q is a symbolic link, and none can be made here", writes[i].Path).
+		WithHint("name the other paths to `sprawlctl take-back`; on Windows, Developer Mode allows links")
+}

@@ -1,0 +1,223 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+	"github.com/sprawlctl/sprawl/stage/lfs"
+)
+
+// A Planner has what every plan is checked against.
+type Planner struct {
+	Root *fsguard.Root
+	// Live is a capture of Root that covers the goals.
+	Live    *stage.Snapshot
+	Objects *pack.Store
+	Git     *owner.Checkout
+	Head    owner.Head
+	Scratch *fsguard.Store // a folder in which to try making a link
+	Strict  bool           // a hard-linked file is a conflict
+	Swapped bool           // another folder has taken the workspace's place
+	// MaxChanges and MaxConflicts bound the lists of a preview.
+	MaxChanges, MaxConflicts int64
+}
+
+// A Plan is a move checked against the live workspace. It is good for as long
+// as its transaction.
+type Plan struct {
+	Preview
+
+	*Planner
+	move  Move
+	index *gitindex.File // to install
+	// writes holds each path's live state, From, and its wanted one, To.
+	writes    map[fsguard.Address]stage.Delta
+	conflicts map[fsguard.Address]Conflict
+	// onFolders are conflicts on folders, which count only if no file explains them.
+	onFolders []Conflict
+	general   []Conflict
+	left      []history.Left
+	linked    map[fsguard.Address]bool // the hard-linked files among the writes
+	// opens are the changes of mode that make closed paths readable.
+	opens []stage.Delta
+	// respelled are the paths that replace the same name in another case.
+	respelled []fsguard.Address
+}
+
+// Plan works out what a move would write. It only reads. Conflicts are in the
+// plan's preview, and are not an error.
+func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
+	p := &Plan{
+		Planner: in, move: move, linked: map[fsguard.Address]bool{},
+		writes: map[fsguard.Address]stage.Delta{}, conflicts: map[fsguard.Address]Conflict{},
+	}
+	goals, err := p.planOpens()
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range goals {
+		if err := errors.Join(p.consider(g), ctx.Err()); err != nil {
+			return nil, err
+		}
+	}
+	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	writes := slices.SortedFunc(slices.Values(append(p.sorted(), p.opens...)), byPath)
+	digest := sha256.New()
+	for _, w := range writes {
+		fmt.Fprintln(digest, w)
+	}
+	p.Index = p.index != nil
+	fmt.Fprintln(digest, p.Index)
+	p.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
+	conflicts := slices.SortedFunc(maps.Values(p.conflicts), func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(p.left, func(a, b history.Left) int { return cmp.Compare(a.Path, b.Path) })
+	p.Changes, p.ChangeCount = capped(p.describe(writes), p.MaxChanges)
+	p.Conflicts, p.ConflictCount = capped(append(p.general, conflicts...), p.MaxConflicts)
+	p.Left, p.LeftCount = capped(p.left, p.MaxChanges)
+	return p, nil
+}
+
+// Paths returns the paths that the plan writes, in no order. It is never nil.
+func (p *Plan) Paths() []fsguard.Address {
+	return slices.AppendSeq(p.Opened(), maps.Keys(p.writes))
+}
+
+func (p *Plan) sorted() []stage.Delta {
+	return slices.SortedFunc(maps.Values(p.writes), byPath)
+}
+
+func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
+
+// conflict records the first conflict found at a path.
+func (p *Plan) conflict(path fsguard.Address, kind ConflictKind, format string, args ...any) {
+	c := Conflict{path, kind, fmt.Sprintf(format, args...)}
+	if path == "" {
+		p.general = append(p.general, c)
+	} else if _, known := p.conflicts[path]; !known {
+		p.conflicts[path] = c
+	}
+}
+
+// consider is the three-way comparison of one path.
+func (p *Plan) consider(g Goal) error {
+	live, err := p.Live.Node(g.Path)
+	if live.Kind == stage.Sparse && live == g.Expect && !(stage.Delta{From: g.Want, To: live}).SparseOnly() {
+		live, g.Expect = stage.Node{}, stage.Node{}
+	}
+	switch {
+	case err != nil, live == g.Want, live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
+		return err
+	case g.Want.Kind == stage.LeftOut:
+		// A file that has merely stopped being ignored has lost nothing.
+		if lost := !live.Stored() || g.Want.Reason.LowersGrade(); !g.Want.Inside && (live.Kind != stage.Folder || !g.Want.IsFolder) {
+			p.left = append(p.left, history.Left{Path: g.Path, Reason: g.Want.Reason, Lost: lost})
+		}
+		return nil
+	case live.Kind == stage.LeftOut:
+		return p.considerUnsaved(g, live)
+	case live.Kind == stage.Folder && g.Want.Kind == stage.Folder && g.Expect.Kind != stage.Folder && p.move.Resume == nil:
+		return nil // someone has made it meanwhile, and its permissions are theirs
+	}
+	p.writes[g.Path] = stage.Delta{Path: g.Path, From: live, To: g.Want}
+	switch c := p.drift(g, live); {
+	case c.Kind == "":
+	case live.Kind == stage.Folder && g.Want.Kind == stage.Absent, live.Kind == stage.Absent && g.Want.Kind == stage.Folder:
+		p.onFolders = append(p.onFolders, c)
+	default:
+		p.conflicts[g.Path] = c
+	}
+	return nil
+}
+
+// drift returns the conflict, if any, of writing over live.
+func (p *Plan) drift(g Goal, live stage.Node) Conflict {
+	// A folder gets its permissions last, and a swap passes through absence.
+	halfway := live.Kind == stage.Folder || live.Kind == stage.Absent && g.Want.Kind != g.Expect.Kind
+	switch {
+	case g.Contested != "":
+		return Conflict{g.Path, ExternalChange, g.Contested}
+	case live == g.Expect, halfway && p.move.Resume != nil:
+		return Conflict{}
+	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
+		return Conflict{g.Path, RedirectedPath, "a link stands there now"}
+	case live.Kind == stage.Absent:
+		if _, err := p.Root.Lstat(g.Path); errors.Is(err, errs.Alias) {
+			return Conflict{g.Path, RedirectedPath, "a folder above it is a link now"}
+		}
+		return Conflict{g.Path, ExternalChange, "it has been deleted since"}
+	case g.Expect.Kind == stage.Absent:
+		return Conflict{g.Path, ExternalChange, "something else has been put there"}
+	}
+	return Conflict{g.Path, ExternalChange, "it has been changed since"}
+}
+
+// considerUnsaved handles a path that the live capture left out, and so has to
+// be looked at on disk.
+func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
+	st, err := p.Root.Lstat(g.Path)
+	discard := slices.Contains(p.move.Discard, g.Path) && (st.Kind == fsguard.File || st.Kind == fsguard.Link)
+	write := stage.Delta{Path: g.Path, From: live, To: g.Want}
+	switch {
+	case g.Want.Kind == stage.Absent && !discard:
+		// A name with a token in it is listed masked, and so is not found.
+		if st.Kind != fsguard.Missing || err != nil || live.Reason == stage.Sensitive && !live.Inside {
+			p.left = append(p.left, history.Left{Path: g.Path, Reason: live.Reason})
+		}
+		return nil
+	case g.Want.Kind == stage.Folder && st.Kind == fsguard.Folder:
+		return nil
+	case live.Reason == stage.Junction, errors.Is(err, errs.Alias):
+		p.conflict(g.Path, RedirectedPath, "a link is in the way")
+	case err != nil, live.Reason == stage.Worktree:
+		p.conflict(g.Path, Unrecoverable, "it lies in a folder that cannot be saved (%s)", live.Reason)
+	case st.Kind == fsguard.Missing:
+		write.From = stage.Node{}
+	case g.Want.Stored() && p.holds(g.Path, g.Want):
+		return nil
+	case !discard:
+		p.conflict(g.Path, Unrecoverable, "what stands there cannot be saved (%s)", live.Reason)
+	}
+	p.writes[g.Path] = write
+	return nil
+}
+
+// checkContent refuses a target whose content is gone before anything is written.
+func (p *Plan) checkContent() error {
+	for _, w := range p.writes {
+		if !w.To.Stored() || w.To.ID == w.From.ID {
+			continue
+		}
+		has, err := p.Objects.Has(w.To.ID)
+		if err != nil {
+			return err
+		}
+		if !has {
+			return errs.New(errs.Precondition, "the checkpoint is unavailable: the content of %q is gone", w.Path).
+				WithHint("`sprawlctl verify` names the damage")
+		}
+		if !w.To.LFS {
+			continue
+		}
+		if pointer, ok := lfs.Read(p.Objects, w.To.ID); !ok || !pointer.In(p.Git.LFS()) {
+			return errs.New(errs.Precondition, "the local LFS store no longer has the content of %q", w.Path).WithHint("run `git lfs fetch --all`")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"context"
+	"math"
+
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+)
+
+// Populate gives a new worktree the files and the index of a checkpoint made
+// in another worktree of the same repository. It only fills in what is missing,
+// so it can be repeated and overwrites nothing.
+func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Preview, error) {
+	deltas, err := stage.Diff(in.Live, source)
+	if err != nil {
+		return Preview{}, err
+	}
+	move := Move{Target: source, FilesOnly: true}
+	for _, d := range deltas {
+		switch {
+		case d.Path == "":
+			move.Goals = append(move.Goals, Goal{Want: d.To, Expect: d.From})
+		case d.From.Kind == stage.Absent || d.From.Inside:
+			move.Goals = append(move.Goals, Goal{Path: d.Path, Want: d.To})
+		}
+	}
+	in.Live.Manifest.Workspace = source.Manifest.Workspace // crossing over is the point
+	p, err := in.Plan(ctx, move)
+	if err != nil {
+		return Preview{}, err
+	}
+	st, err := in.Git.IndexStat()
+	if err == nil && st.Size == 0 {
+		p.index, err = in.firstIndex(source)
+	}
+	if err != nil {
+		return Preview{}, err
+	}
+	return p.Preview, p.Apply(ctx)
+}
+
+// firstIndex is the checkpoint's index, without caches that describe another
+// folder. If that was withheld, it is HEAD's.
+func (in *Planner) firstIndex(source *stage.Snapshot) (*gitindex.File, error) {
+	if source.Manifest.Index.Withheld == "" {
+		raw, err := in.savedIndex(source)
+		if err != nil || raw.Data == nil {
+			return nil, err
+		}
+		*raw, err = raw.WithoutCaches()
+		return raw, err
+	}
+	head, err := stage.OfCommit(in.Objects, in.Head.Commit)
+	if err != nil {
+		return nil, err
+	}
+	index, err := gitindex.FromTree(in.Objects, head.Tree, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := index.Encode()
+	return &raw, err
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Planner returns what plans a restore over live, a capture of the workspace.
+func (tx *Tx) Planner(live *stage.Snapshot) (*plan.Planner, error) {
+	checkout, err := tx.Owner.Repository()
+	if err != nil {
+		return nil, err
+	}
+	now, statErr := tx.Root.Lstat("")
+	moved, err := tx.Root.Moved()
+	opened := tx.workspace.opened
+	return &plan.Planner{
+		Root: tx.Root, Live: live, Objects: tx.Store.Objects, Git: checkout, Head: tx.Head, Scratch: tx.Log.Folder,
+		Strict: tx.strict(), Swapped: moved || now.Inode != opened.Inode || now.Device != opened.Device,
+		MaxChanges: tx.Limits.PreviewChanges, MaxConflicts: tx.Limits.PreviewConflicts,
+	}, cmp.Or(statErr, err)
+}
+
+// RestoreFiles brings files back from a checkpoint, outside any step. What it
+// replaces is saved first, in a checkpoint of the default run.
+func (tx *Tx) RestoreFiles(ctx context.Context, id string, files plan.Files) (preview plan.Preview, err error) {
+	target, err := tx.Load(id)
+	if err != nil {
+		return preview, err
+	}
+	present, err := tx.Draft(ctx, Request{Scope: files.Paths}, Purpose{Auto: true, Rescue: true})
+	if err != nil {
+		return preview, err
+	}
+	defer present.Close()
+	planner, err := tx.Planner(present.Snapshot)
+	if err != nil {
+		return preview, err
+	}
+	p, err := planner.Files(ctx, target.Snapshot, files)
+	if err != nil {
+		return preview, err
+	}
+	if files.Replace && p.Err() == nil {
+		if _, err := present.Pin(ctx); err != nil {
+			return p.Preview, err
+		}
+		if err := tx.Log.Sync(); err != nil {
+			return p.Preview, err
+		}
+	}
+	return p.Preview, p.Apply(ctx)
+}

@@ -1,0 +1,131 @@
+package upkeep
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+)
+
+// An indexAt is a saved index on top of a commit.
+type indexAt struct {
+	stage.Index
+	head string
+}
+
+type rewrittenIndex struct {
+	stage.Index
+	raw []byte // the new file, if there is one
+}
+
+// A staging is a saved index with the commit that holds its staged blobs.
+type staging struct {
+	index  *gitindex.Index
+	commit pack.Commit
+	blobs  []pack.Entry // each named by its id
+}
+
+func readStaging(objects *pack.Store, s *stage.Snapshot) (st staging, err error) {
+	if st.commit, err = objects.Commit(plumbing.NewHash(s.Manifest.Index.Staged)); err != nil {
+		return st, err
+	}
+	if st.blobs, err = objects.Tree(st.commit.Tree); err != nil {
+		return st, err
+	}
+	raw, err := s.IndexFile()
+	if err != nil {
+		return st, err
+	}
+	st.index, err = raw.Decode()
+	return st, err
+}
+
+func (st staging) holds(id pack.ID) bool {
+	_, found := pack.FindEntry(st.blobs, id.String())
+	return found
+}
+
+// rewriteIndex unstages what a snapshot's index has staged in the scope. An
+// index that cannot be rewritten, such as one with a conflict, is withheld.
+func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err error) {
+	key := indexAt{s.Manifest.Index, s.Manifest.Head}
+	if next, done := w.indexes[key]; done {
+		return next, nil
+	}
+	if next.Index = key.Index; key.Staged == "" || key.Raw == "" {
+		return next, nil
+	}
+	st, err := readStaging(w.Objects, s)
+	if err != nil {
+		return next, err
+	}
+	rewritable := st.index.Rewritable() == nil
+	if changed, err := w.unstage(st, plumbing.NewHash(key.head)); err != nil {
+		return next, err
+	} else if changed && !rewritable {
+		next.Index = stage.Index{Entries: key.Entries, Withheld: stage.Forgotten}
+	} else if changed {
+		if next, err = w.saveStaging(st); err != nil {
+			return next, err
+		}
+	}
+	w.indexes[key] = next
+	return next, nil
+}
+
+// unstage makes the entries in the scope what they are in head.
+func (w *rewriter) unstage(st staging, head pack.ID) (changed bool, err error) {
+	base, err := stage.OfCommit(w.Objects, head)
+	if errors.Is(err, errs.NotFound) {
+		err = nil // it was abandoned and has been purged; base is empty
+	}
+	var kept []gitindex.Entry
+	for _, e := range st.index.Entries {
+		if path := fsguard.Address(e.Path); err == nil && st.holds(e.ID) && w.scope.Contains(path) {
+			var committed stage.Node
+			if committed, err = base.Node(path); committed.ID != e.ID {
+				changed, w.found[history.Version{Path: path, Blob: e.ID.String()}] = true, true
+				if e.ID, e.Stat, e.IntentToAdd = committed.ID, (fsguard.Stat{}), false; !committed.Stored() {
+					continue
+				}
+			}
+		}
+		kept = append(kept, e)
+	}
+	st.index.Entries = kept
+	return changed, err
+}
+
+func (w *rewriter) saveStaging(st staging) (next rewrittenIndex, err error) {
+	raw, err := st.index.Encode()
+	if err != nil {
+		return next, err
+	}
+	next = rewrittenIndex{stage.Index{Entries: st.index.Digest(), Raw: string(ledger.Sum(raw.Data))}, raw.Data}
+	named := map[pack.ID]bool{}
+	for _, e := range st.index.Entries {
+		named[e.ID] = true
+	}
+	blobs := slices.DeleteFunc(st.blobs, func(e pack.Entry) bool { return !named[e.ID] })
+	if len(blobs) == 0 {
+		return next, nil
+	}
+	tree, err := pack.EncodeTree(blobs)
+	if err == nil {
+		st.commit.Tree, err = w.add(plumbing.TreeObject, tree)
+	}
+	if err != nil {
+		return next, err
+	}
+	id, err := w.add(plumbing.CommitObject, st.commit.Encode())
+	next.Staged, w.pins[history.StagedPin(id.String())] = id.String(), id
+	return next, err
+}

@@ -1,0 +1,111 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/internal/ledger"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A StepKind says what a step is.
+type StepKind string
+
+// An Outcome is how a step ended. An open step has none.
+type Outcome string
+
+// A Step is one change, between two checkpoints.
+type Step struct {
+	ID    string   `json:"step"`
+	Run   string   `json:"run"`
+	Kind  StepKind `json:"kind"`
+	Actor string   `json:"actor"`
+	Title string   `json:"title,omitempty"`
+	// Command is the command line, with secrets masked.
+	Command    []string    `json:"command,omitempty"`
+	Receipt    string      `json:"receipt,omitempty"`
+	Attempt    int         `json:"attempt,omitempty"`
+	Generation int64       `json:"generation,omitempty"`
+	Scope      stage.Scope `json:"scope,omitempty"`
+	// Target is the checkpoint or step that a travel was aimed at.
+	Target  string    `json:"target,omitempty"`
+	Before  string    `json:"before"`
+	After   string    `json:"after,omitempty"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	// Expires is when an open step's lease ends, unless a process holds it.
+	Expires time.Time `json:"expires,omitzero"`
+	Outcome Outcome   `json:"outcome,omitempty"`
+	// Exit is the ExitCode of the error that the step's function returned.
+	Exit    int            `json:"exit,omitempty"`
+	Grade   Grade          `json:"grade"`
+	Reasons []stage.Reason `json:"reasons"`
+	// Overlaps are the steps of other runs that were open meanwhile.
+	Overlaps []string `json:"overlaps,omitempty"`
+	// Changed counts the paths that it changed, saved or not, and the index.
+	Changed int `json:"changed"`
+	// Seq is its latest record's place in the ledger.
+	Seq uint64 `json:"seq"`
+}
+
+// A StepState is the data of a step's records, each of which has all of it.
+type StepState struct {
+	Step
+	Begun uint64 `json:"begun"` // the Seq of its first record
+	// Calls are the hook calls that share the step and have not ended.
+	Calls []string `json:"calls,omitempty"`
+	// Widened are later checkpoints, each the "before" of what a call added to
+	// the scope, or of the closed paths that a travel opened.
+	Widened []string `json:"widened,omitempty"`
+	// Request is a travel's digest. Only the same request may resume it.
+	Request string `json:"request,omitempty"`
+	Stacks  Stacks `json:"stacks,omitzero"`
+	Answered
+}
+
+// Stacks are a run's undo and redo stacks as they stand after a step. Each is
+// a list linked through the steps that pushed onto it, so that a record holds
+// two names however deep they are.
+type Stacks struct {
+	Undo string `json:"undo,omitempty"` // the step that pushed the top
+	Redo string `json:"redo,omitempty"`
+	// If this step pushed: the step to undo or redo, and the entry beneath.
+	Subject string `json:"subject,omitempty"`
+	Below   string `json:"below,omitempty"`
+}
+
+func (s *StepState) entry() ledger.Entry {
+	if s.Outcome == "" {
+		return ledger.Entry{Kind: "step_begun", Keys: []string{OpenKey(s.Run), StepKey(s.ID)}}
+	}
+	e := ledger.Entry{Kind: "step_ended", Keys: []string{StepsKey(s.Run), EndedKey, StepKey(s.ID)}, Drops: []string{OpenKey(s.Run)}}
+	if s.Stacks != (Stacks{}) {
+		e.Keys = append(e.Keys, StacksKey(s.Run))
+	}
+	return e
+}
+
+// Checkpoints returns the ids of all that the step has.
+func (s *StepState) Checkpoints() []string {
+	return slices.DeleteFunc(append([]string{s.Before, s.After}, s.Widened...), func(id string) bool { return id == "" })
+}
+
+// EndedKey is the series of all closed steps, by which overlaps are found.
+const EndedKey = "ended/"
+
+// StepKey is that of a step's latest record.
+func StepKey(id string) string { return "step/" + id }
+
+// StepsKey is the series of a run's closed steps.
+func StepsKey(run string) string { return "steps/" + run + "/" }
+
+// OpenKey is that of a run's open step.
+func OpenKey(run string) string { return "open/" + run }
+
+// StacksKey is that of the step whose record has a run's undo and redo stacks.
+func StacksKey(run string) string { return "stacks/" + run }
+
+// FindStep returns the step whose id is, or alone starts with, prefix.
+func FindStep(view *ledger.View, prefix string) (*StepState, error) {
+	return byPrefix[StepState](view, "step", StepKey, prefix)
+}

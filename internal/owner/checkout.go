@@ -1,0 +1,156 @@
+package owner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// A Checkout is a work tree with its git folder.
+type Checkout struct {
+	*GitDir
+	root, stateID string
+	autoCRLF      bool
+}
+
+func (c *Checkout) Root() string                   { return c.root }
+func (c *Checkout) Dir() *GitDir                   { return c.GitDir }
+func (c *Checkout) StateID() string                { return c.stateID }
+func (c *Checkout) Repository() (*Checkout, error) { return c, nil }
+
+func (c *Checkout) Reopen(ctx context.Context) (Owner, error) { return Open(ctx, c.root) }
+
+// Open opens the repository whose .git lies in root itself. It fails with
+// [errs.NotFound] only if nothing there has that name.
+func Open(ctx context.Context, root string) (*Checkout, error) {
+	root, err := realFolder(root)
+	if err != nil {
+		return nil, err
+	}
+	return open(fsguard.OpenStore(ctx, root), root)
+}
+
+func open(tree *fsguard.Store, root string) (*Checkout, error) {
+	git, err := gitFolder(tree)
+	if err != nil {
+		return nil, err
+	}
+	c := &Checkout{root: root}
+	if c.GitDir, err = layoutOf(git); err != nil {
+		return nil, unusable(tree, err)
+	}
+	placement, err := c.configure()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkWorkTree(placement); err != nil {
+		return nil, err
+	}
+	if c.autoCRLF, err = c.Config.boolOr("core.autocrlf", "input", false); err != nil {
+		return nil, err
+	}
+	if c.linked {
+		c.stateID, err = stateID(c.Git)
+	}
+	return c, err
+}
+
+// gitFolder resolves the .git of a work tree: a folder, a file that names one,
+// or a link to either.
+func gitFolder(tree *fsguard.Store) (*fsguard.Store, error) {
+	st, err := tree.Info(".git")
+	switch {
+	case err != nil:
+		return nil, err
+	case st.Kind == fsguard.Folder:
+		return tree.Sub(".git"), nil
+	case st.Kind == fsguard.Missing && isBare(tree):
+		return nil, bareError(tree.Root())
+	case st.Kind == fsguard.Missing:
+		return nil, notFound(tree.Root())
+	}
+	info, err := tree.Stat(".git")
+	target := ".git"
+	if err == nil && !info.IsDir() {
+		target, err = readGitFile(tree)
+	}
+	if err == nil {
+		target, err = fsguard.RealPath(resolve(tree.Root(), target))
+	}
+	if err != nil {
+		return nil, unusable(tree, err)
+	}
+	return tree.At(target), nil
+}
+
+// readGitFile returns the path in a "gitdir: " file.
+func readGitFile(tree *fsguard.Store) (string, error) {
+	const longest = 1 << 20
+	info, err := tree.Stat(".git")
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() || info.Size() > longest {
+		return "", errors.New("it is neither a folder nor a gitdir file")
+	}
+	line, err := readLine(tree, ".git")
+	if err != nil {
+		return "", err
+	}
+	target, ok := strings.CutPrefix(line, "gitdir: ")
+	if !ok || target == "" {
+		return "", errors.New(`it does not start with "gitdir: " and a path`)
+	}
+	return target, nil
+}
+
+func notFound(root string) error {
+	return errs.New(errs.NotFound, "no git repository at %q", root).WithHint("create one with `sprawlctl init`")
+}
+
+func bareError(path string) error {
+	return errs.New(errs.Unsupported, "%q is a git folder with no work tree", path).
+		WithHint("work in a clone, or in a folder made by `git worktree add`")
+}
+
+func unusable(tree *fsguard.Store, cause error) error {
+	return errs.New(errs.Corrupt, "%q is there but will not open: %w", tree.Path(".git"), cause).
+		WithHint("if a repository or worktree was moved, run `git worktree repair` in the repository; otherwise restore .git or move it aside")
+}
+
+func realFolder(path string) (string, error) {
+	resolved, err := fsguard.RealPath(path)
+	if absent(err) {
+		return "", errs.New(errs.NotFound, "there is no folder %q", path).WithHint("check the path, or create the folder")
+	}
+	return resolved, err
+}
+
+// resolve returns path, which git wrote relative to dir unless it is absolute.
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func readLine(s *fsguard.Store, name string) (string, error) {
+	data, err := s.ReadFile(name)
+	return strings.TrimRight(string(data), "\r\n"), err
+}
+
+// readPath reads a file anywhere on disk through s's fault seam.
+func readPath(s *fsguard.Store, path string) ([]byte, error) {
+	return s.At(filepath.Dir(path)).ReadFile(filepath.Base(path))
+}
+
+// absent reports whether err says that a path names nothing.
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}

@@ -1,0 +1,116 @@
+package owner
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitrules"
+)
+
+func (c *Checkout) Describe(ctx context.Context, head Head) (stage.Repository, error) {
+	r, err := describe(ctx, c)
+	if err != nil {
+		return r, err
+	}
+	operation, operationErr := c.Operation()
+	index, indexErr := c.IndexStat()
+	sparse, sparseErr := c.Config.Bool("core.sparseCheckout", false)
+	r.Head, r.Branch, r.Operation = head.Commit, head.Branch, operation.String()
+	r.IndexStat, r.ReadIndex, r.Sparse, r.LFS = index, c.ReadIndex, sparse, c.LFS()
+	if folder, err := c.Common.Stat("."); err == nil {
+		r.GitPerm = stage.Perm(folder.Mode().Perm())
+	}
+	return r, cmp.Or(operationErr, indexErr, sparseErr)
+}
+
+// describe gives the rules and settings, which any owner has.
+func describe(ctx context.Context, o Owner) (r stage.Repository, err error) {
+	fileMode, err := o.Dir().Config.Bool("core.filemode", true)
+	if err != nil {
+		return r, err
+	}
+	r.NoFileMode = !fileMode
+	r.Nested = func(folder fsguard.Address) (stage.Repository, stage.Reason) { return describeNested(ctx, o, folder) }
+	r.Ignore, r.Attributes, r.RulesDigest, err = baseRules(o)
+	return r, err
+}
+
+func describeNested(ctx context.Context, outer Owner, folder fsguard.Address) (r stage.Repository, why stage.Reason) {
+	path := filepath.Join(outer.Root(), filepath.FromSlash(string(folder)))
+	inner, err := Open(ctx, path)
+	switch {
+	case errors.Is(err, errs.NotFound):
+		return r, ""
+	case err != nil:
+		// A repository we cannot read still has files, and .gitignore files.
+		var plain *Plain
+		if plain, err = OpenPlain(ctx, path); err == nil {
+			r, err = plain.Describe(ctx, Head{})
+		}
+	case inner.Common.Root() == outer.Dir().Common.Root():
+		return r, stage.Worktree
+	default:
+		head, _ := inner.Head() // noted as having none
+		r, err = inner.Describe(ctx, head)
+	}
+	if err != nil {
+		return r, stage.Unreadable
+	}
+	return r, stage.Nested
+}
+
+// baseRules returns the rules that come from outside the work tree, and a
+// digest that changes whenever they do.
+func baseRules(o Owner) (ignore *gitrules.Ignore, attrs *gitrules.Attributes, digest [32]byte, err error) {
+	d := o.Dir()
+	ignoreCase, err := d.Config.Bool("core.ignoreCase", false)
+	system := ""
+	if !envBool("GIT_ATTR_NOSYSTEM") {
+		system = filepath.Join(systemFolder(), "gitattributes")
+	}
+	sum := sha256.New()
+	_, _ = fmt.Fprintln(sum, ignoreCase)
+	read := func(path string) []byte {
+		var content []byte
+		if err == nil && path != "" {
+			// git, too, goes on without a file that it may not read.
+			if content, err = readPath(d.Git, path); absent(err) || errors.Is(err, fs.ErrPermission) {
+				err = nil
+			}
+		}
+		_, _ = fmt.Fprintf(sum, "%d\n%s", len(content), content)
+		return content
+	}
+	ignore = gitrules.NewIgnore(ignoreCase).
+		Push("", read(userRules(o, "core.excludesFile", "ignore"))).
+		Push("", read(d.Common.Path("info/exclude")))
+	attrs = gitrules.NewAttributes(read(d.Common.Path("info/attributes")), ignoreCase).
+		Push("", read(system)).
+		Push("", read(userRules(o, "core.attributesFile", "attributes")))
+	if err != nil {
+		return nil, nil, digest, err
+	}
+	return ignore, attrs, [32]byte(sum.Sum(nil)), nil
+}
+
+// userRules returns the path of the user's own file of rules, or "".
+func userRules(o Owner, key, xdgName string) string {
+	path, ok := o.Dir().Config.Get(key)
+	switch {
+	case !ok:
+		return xdgPath(xdgName)
+	case path == "" || path == os.DevNull:
+		return ""
+	}
+	return resolve(o.Root(), expandHome(strings.TrimPrefix(path, ":(optional)")))
+}

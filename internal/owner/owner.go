@@ -1,0 +1,97 @@
+// Package owner is whoever owns a workspace's files: a git [Checkout], or a
+// [Plain] folder. It knows where a git folder is, and its config, refs, index and
+// worktrees. Objects are package pack's concern.
+//
+// Opening and reading write nothing and take no lock, and stay right while git
+// runs. Writing follows git's .lock protocol, and is for the holder of the
+// store's lock only, which is why [GitDir.SweepLocks] may take every leftover of
+// ours for dead.
+package owner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// An Owner is a work tree as it was when it was opened. It holds no open file.
+type Owner interface {
+	// Root is the work tree, with links resolved.
+	Root() string
+	// Dir is its git folder, with the settings that apply.
+	Dir() *GitDir
+	// StateID tells it from the other work trees of its repository. The main
+	// one's is "".
+	StateID() string
+	Head() (Head, error)
+	// Describe returns what a capture needs to know, with HEAD at head.
+	Describe(ctx context.Context, head Head) (stage.Repository, error)
+	// Reopen returns the same owner as it is now.
+	Reopen(ctx context.Context) (Owner, error)
+	// Repository returns the checkout, for work that needs one.
+	Repository() (*Checkout, error)
+}
+
+// A Plain is a folder with no repository. The user's config and rules apply. Its
+// git folder is the one that it would have, in which there is nothing to read.
+type Plain struct {
+	root string
+	dir  *GitDir
+}
+
+// OpenPlain opens a folder, whatever .git is in or above it.
+func OpenPlain(ctx context.Context, root string) (*Plain, error) {
+	root, err := realFolder(root)
+	if err != nil {
+		return nil, err
+	}
+	git := fsguard.OpenStore(ctx, root).Sub(".git")
+	config, err := loadConfig(git, nil)
+	return &Plain{root, &GitDir{Git: git, Common: git, Objects: git.Sub("objects"), Config: config}}, err
+}
+
+// Locate is [Find], or else [OpenPlain].
+func Locate(ctx context.Context, start string) (Owner, error) {
+	checkout, err := Find(ctx, start)
+	if errors.Is(err, errs.NotFound) {
+		return OpenPlain(ctx, start)
+	}
+	return checkout, err
+}
+
+func (p *Plain) Root() string        { return p.root }
+func (p *Plain) Dir() *GitDir        { return p.dir }
+func (p *Plain) StateID() string     { return "" }
+func (p *Plain) Head() (Head, error) { return Head{}, nil }
+
+func (p *Plain) Describe(ctx context.Context, _ Head) (stage.Repository, error) {
+	return describe(ctx, p)
+}
+
+func (p *Plain) Reopen(ctx context.Context) (Owner, error) { return OpenPlain(ctx, p.root) }
+
+func (p *Plain) Repository() (*Checkout, error) { return nil, notFound(p.root) }
+
+// CheckRoot refuses a home folder or a whole filesystem as a workspace, which is
+// nearly always a mistake and a very large one.
+func CheckRoot(o Owner) error {
+	root, what := o.Root(), "the root of a filesystem"
+	if root != filepath.Dir(root) {
+		what = "your home folder"
+		// With no home folder to be found, this is not it.
+		home, _ := os.UserHomeDir()
+		if real, _ := fsguard.RealPath(home); home == "" || real != root {
+			return nil
+		}
+	}
+	if allowed, err := o.Dir().Config.Bool("sprawl.allowHome", false); allowed || err != nil {
+		return err
+	}
+	return errs.New(errs.Exhausted, "%s is %s", root, what).
+		WithHint("work in a project's folder, or allow it with `git config --global sprawl.allowHome true`")
+}

@@ -1,0 +1,181 @@
+package owner
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// DeleteRefs durably removes refs and their logs. An absent one is no error.
+func (d *GitDir) DeleteRefs(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := checkRef(name); err != nil {
+			return err
+		}
+		if PerWorktree(name) {
+			return errs.New(errs.Invalid, "%s belongs to a worktree and cannot be deleted", name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	l, err := d.lockPacked(ctx)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	// The lock is held to the end, or git could pack a loose ref that is about
+	// to go. The packed value goes first, or it would show through.
+	if err := d.editPacked(names, nil); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := l.lock(ctx, name, lockWait); err != nil {
+			return err
+		}
+		for _, file := range []string{name, "logs/" + name} {
+			st, err := d.Common.Info(file)
+			if err == nil && st.Kind != fsguard.Missing && st.Kind != fsguard.Folder {
+				err = d.Common.Remove(file)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err := l.unlock(name); err != nil {
+			return err
+		}
+	}
+	if err := l.unlock(packedName); err != nil {
+		return err
+	}
+	return d.settleRemovals(ctx, names)
+}
+
+// PackRefs moves the loose refs whose names start with prefix into
+// packed-refs. They must not name annotated tags, which are packed with their
+// targets.
+func (d *GitDir) PackRefs(ctx context.Context, prefix string) error {
+	l, err := d.lockPacked(ctx)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	// Listed before the lock, a ref that git then deletes would come back.
+	refs, err := d.looseRefs(prefix)
+	if err != nil {
+		return err
+	}
+	refs = slices.DeleteFunc(refs, func(r Ref) bool { return r.Target != "" || PerWorktree(r.Name) })
+	if err := d.editPacked(nil, refs); err != nil {
+		return err
+	}
+	if err := l.unlock(packedName); err != nil {
+		return err
+	}
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.Name
+		if err := d.pruneLoose(ctx, l, ref); err != nil {
+			return err
+		}
+	}
+	return d.settleRemovals(ctx, names)
+}
+
+// PinAll durably writes many pins, by name, with one rewrite of packed-refs.
+func (d *GitDir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
+	var refs []Ref
+	for name, id := range pins {
+		if err := checkWrite(name, id); err != nil {
+			return err
+		}
+		refs = append(refs, Ref{Name: name, ID: id})
+	}
+	l, err := d.lockPacked(ctx)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	if err := d.editPacked(nil, refs); err != nil {
+		return err
+	}
+	return l.unlock(packedName)
+}
+
+// lockPacked returns a locker that holds git's lock on packed-refs.
+func (d *GitDir) lockPacked(ctx context.Context) (*locker, error) {
+	l, err := newLocker(d.Common, nil, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	if err := l.lock(ctx, packedName, lockWait); err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// pruneLoose removes the loose copy of a packed ref, unless git has moved it or
+// is at work on it.
+func (d *GitDir) pruneLoose(ctx context.Context, l *locker, packed Ref) error {
+	if err := l.lock(ctx, packed.Name, 0); errors.Is(err, errs.Busy) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	now, _, err := readLoose(d.Common, packed.Name)
+	if err == nil && now == packed {
+		err = d.Common.Remove(packed.Name)
+	}
+	return errors.Join(err, l.unlock(packed.Name))
+}
+
+// editPacked durably rewrites packed-refs, whose lock the caller holds.
+func (d *GitDir) editPacked(drop []string, add []Ref) error {
+	var content []byte
+	err := d.withPacked(func(p packedRefs) (err error) {
+		content, err = p.edited(drop, add)
+		return err
+	})
+	if err != nil || content == nil {
+		return err
+	}
+	f, err := newDraft(d.Common, content, time.Time{})
+	if err != nil {
+		return err
+	}
+	if err := d.Common.Rename(f.name, packedName); err != nil {
+		f.discard()
+		return err
+	}
+	return syncFolderOf(d.Common, packedName)
+}
+
+// settleRemovals syncs the folders that held names, once each, and removes the
+// empty ones. Like git it spares refs/ and the folders directly in it.
+func (d *GitDir) settleRemovals(ctx context.Context, names []string) error {
+	settled := make(map[string]bool)
+	for _, name := range names {
+		dir := path.Dir(name)
+		if settled[dir] {
+			continue
+		}
+		settled[dir] = true
+		if err := syncFolderOf(d.Common, name); err != nil {
+			return err
+		}
+		for strings.Count(dir, "/") > 1 && removeFolder(ctx, d.Common, dir) {
+			dir = path.Dir(dir)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package owner
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// Roots are the objects from which git keeps others alive, in every worktree.
+type Roots struct {
+	Refs   []Ref           // with each HEAD
+	Staged []plumbing.Hash // named by an index
+	// Logged are named by a reflog, by ORIG_HEAD and its like, or by the notes
+	// of a rebase or other operation under way. Some may be gone.
+	Logged []plumbing.Hash
+}
+
+// Roots reads them in the order in which a commit hands objects on, from the
+// index to a ref to its log, so that none slips through while git runs.
+func (d *GitDir) Roots() (roots Roots, err error) {
+	views, err := d.eachWorktree()
+	if err != nil {
+		return roots, err
+	}
+	for _, w := range views {
+		ids, err := w.indexedObjects()
+		if err != nil {
+			return roots, fmt.Errorf("%s: %w", w.Git.Path(indexName), err) // it may be another worktree's
+		}
+		roots.Staged = append(roots.Staged, ids...)
+	}
+	for _, w := range views {
+		refs, err := w.ownRefs()
+		if err != nil {
+			return roots, err
+		}
+		roots.Refs = append(roots.Refs, refs...)
+	}
+	for _, w := range views {
+		ids, err := loggedObjects(w.Git)
+		if err != nil {
+			return roots, err
+		}
+		roots.Logged = append(roots.Logged, ids...)
+	}
+	return roots, nil
+}
+
+// eachWorktree returns a view for reading each worktree's refs and index.
+func (d *GitDir) eachWorktree() ([]*GitDir, error) {
+	trees, err := d.Worktrees()
+	views := make([]*GitDir, len(trees))
+	for i, w := range trees {
+		views[i] = &GitDir{Git: w.Git, Common: d.Common, linked: w.ID != ""}
+	}
+	return views, err
+}
+
+// ownRefs returns HEAD and the refs that lie in this worktree's git folder.
+func (d *GitDir) ownRefs() (refs []Ref, err error) {
+	if d.linked {
+		err = walkFiles(d.Git, "refs", func(name string, _ fsguard.Stat) error {
+			if checkRef(name) != nil {
+				return nil
+			}
+			ref, _, err := readLoose(d.Git, name)
+			refs = append(refs, ref)
+			return err
+		})
+	} else {
+		refs, err = d.Refs("refs/")
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, head, err := d.follow("HEAD")
+	return append(refs, Ref{Name: "HEAD", ID: head}), err
+}
+
+func (d *GitDir) indexedObjects() ([]plumbing.Hash, error) {
+	raw, err := d.ReadIndex()
+	if err != nil {
+		return nil, err
+	}
+	return raw.Objects()
+}
+
+// loggedObjects takes every word that could be an id for one.
+func loggedObjects(git *fsguard.Store) (ids []plumbing.Hash, err error) {
+	read := func(name string, _ fsguard.Stat) error {
+		data, err := git.ReadFile(name)
+		if absent(err) {
+			return nil
+		}
+		for word := range bytes.FieldsSeq(data) {
+			if id, ok := parseID(word); ok {
+				ids = append(ids, id)
+			}
+		}
+		return err
+	}
+	names, err := git.Names("")
+	for _, name := range names {
+		switch {
+		case err != nil:
+		case name == "logs", name == "rebase-merge", name == "rebase-apply", name == "sequencer":
+			err = walkFiles(git, name, read)
+		case strings.HasSuffix(name, "_HEAD"), name == "MERGE_AUTOSTASH", name == "AUTO_MERGE":
+			err = read(name, fsguard.Stat{})
+		}
+	}
+	return ids, err
+}
+
+// Idle fails with [errs.Busy] if git holds the lock on an index of any
+// worktree, since what it is staging there cannot be seen yet.
+func (d *GitDir) Idle() error {
+	views, err := d.eachWorktree()
+	if err != nil {
+		return err
+	}
+	for _, w := range views {
+		names, err := w.Git.Names("")
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if strings.Contains(name, indexName) && strings.HasSuffix(name, lockSuffix) {
+				return errLocked(w.Git.Path(name))
+			}
+		}
+	}
+	return nil
+}
+
+func errLocked(path string) error {
+	return errs.New(errs.Busy, "git holds the lock %q", path).
+		WithHint("try again; if no git command is running, one crashed and that file can be removed")
+}

@@ -1,9 +1,0 @@
-package workspace
-
-import (
-	"testing"
-
-	"github.com/sprawlctl/sprawl/internal/gittest"
-)
-
-func TestMain(m *testing.M) { gittest.Main(m) }

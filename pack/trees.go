@@ -1,0 +1,92 @@
+package pack
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+)
+
+// Trees holds tree objects that may be in no repository yet.
+type Trees map[ID][]Entry
+
+// Build makes the tree of a folder from the files under it, as git write-tree
+// does, and adds it and its subtrees to t. Each file is named by its whole path,
+// in git's order. prefix is "" or the folder's path with a slash.
+func (t Trees) Build(files []Entry, prefix string) (ID, error) {
+	var tree []Entry
+	for len(files) > 0 {
+		first := files[0]
+		name, _, nested := strings.Cut(first.Name[len(prefix):], "/")
+		if !nested {
+			tree, files = append(tree, Entry{Name: name, Mode: first.Mode, ID: first.ID}), files[1:]
+			continue
+		}
+		inner := first.Name[:len(prefix)+len(name)+1]
+		n := 1
+		for n < len(files) && strings.HasPrefix(files[n].Name, inner) {
+			n++
+		}
+		id, err := t.Build(files[:n], inner)
+		if err != nil {
+			return ID{}, err
+		}
+		tree, files = append(tree, Entry{Name: name, Mode: filemode.Dir, ID: id}), files[n:]
+	}
+	data, err := EncodeTree(tree)
+	id := Hash(plumbing.TreeObject, data)
+	t[id] = tree
+	return id, err
+}
+
+// Store adds to batch the tree id and those below it, except where base, a
+// tree that a live ref holds, has the same one at the same path.
+func (t Trees) Store(batch *Batch, id, base ID) error {
+	entries, ours := t[id]
+	if !ours || id == base {
+		return nil
+	}
+	held, err := batch.store.Tree(base)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.Mode != filemode.Dir {
+			continue
+		}
+		if err := t.Store(batch, e.ID, Subtree(held, e.Name)); err != nil {
+			return err
+		}
+	}
+	data, err := EncodeTree(entries)
+	if err != nil {
+		return err
+	}
+	return batch.Add(plumbing.TreeObject, id, data)
+}
+
+// FindEntry looks a name up among a tree's entries, which are in git's order:
+// a folder sorts as if its name ended in a slash.
+func FindEntry(entries []Entry, name string) (Entry, bool) {
+	for _, key := range [...]string{name, name + "/"} {
+		i, found := slices.BinarySearchFunc(entries, key, func(e Entry, key string) int {
+			if e.Mode == filemode.Dir {
+				return strings.Compare(e.Name+"/", key)
+			}
+			return strings.Compare(e.Name, key)
+		})
+		if found {
+			return entries[i], true
+		}
+	}
+	return Entry{}, false
+}
+
+// Subtree returns the id of the folder called name, or zero if there is none.
+func Subtree(entries []Entry, name string) ID {
+	if e, _ := FindEntry(entries, name); e.Mode == filemode.Dir {
+		return e.ID
+	}
+	return ID{}
+}

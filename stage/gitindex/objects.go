@@ -1,0 +1,68 @@
+package gitindex
+
+import (
+	"bytes"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+)
+
+// Objects returns all that the index and its caches name, submodules aside.
+func (f File) Objects() ([]plumbing.Hash, error) {
+	if f.Data == nil {
+		return nil, nil
+	}
+	index, err := f.Decode()
+	if err != nil {
+		return nil, err
+	}
+	frame, err := parseFrame(f.Data)
+	if err != nil {
+		return nil, Damaged(err)
+	}
+	ids := append(cachedTrees(frame.trees), undoneBlobs(frame.undo)...)
+	for _, e := range index.Entries {
+		if e.Mode != filemode.Submodule {
+			ids = append(ids, e.ID)
+		}
+	}
+	return ids, nil
+}
+
+// cachedTrees reads the TREE extension. Each node is a name, a line of two
+// counts and, unless the first is -1, an id.
+func cachedTrees(body []byte) (ids []plumbing.Hash) {
+	for len(body) > 0 {
+		var counts []byte
+		_, body, _ = bytes.Cut(body, []byte{0})
+		if counts, body, _ = bytes.Cut(body, []byte("\n")); !bytes.HasPrefix(counts, []byte("-")) {
+			ids, body = cutIDs(ids, body, 1)
+		}
+	}
+	return ids
+}
+
+// undoneBlobs reads the REUC extension. Each entry is a name, three modes, and
+// an id for each mode that is not 0.
+func undoneBlobs(body []byte) (ids []plumbing.Hash) {
+	for len(body) > 0 {
+		_, body, _ = bytes.Cut(body, []byte{0})
+		stages := 0
+		for range 3 {
+			var mode []byte
+			if mode, body, _ = bytes.Cut(body, []byte{0}); string(mode) != "0" {
+				stages++
+			}
+		}
+		ids, body = cutIDs(ids, body, stages)
+	}
+	return ids
+}
+
+func cutIDs(ids []plumbing.Hash, body []byte, n int) ([]plumbing.Hash, []byte) {
+	const size = len(plumbing.ZeroHash)
+	for ; n > 0 && len(body) >= size; n, body = n-1, body[size:] {
+		ids = append(ids, plumbing.Hash(body))
+	}
+	return ids, body
+}

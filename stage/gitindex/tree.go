@@ -1,0 +1,45 @@
+package gitindex
+
+import (
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
+)
+
+// Tree builds the tree of a folder from the entries under it, as git write-tree
+// does, into trees. prefix is "" or the folder's path with a slash. Unmerged and
+// intent-to-add entries are left out.
+func Tree(trees pack.Trees, entries []Entry, prefix string) (pack.ID, error) {
+	files := make([]pack.Entry, 0, len(entries))
+	for _, e := range entries {
+		if e.Stage == 0 && !e.IntentToAdd {
+			files = append(files, pack.Entry{Name: e.Path, Mode: e.Mode, ID: e.ID})
+		}
+	}
+	return trees.Build(files, prefix)
+}
+
+// FromTree returns the index that stages a tree, with no stat data. Past limit
+// entries it is [errs.Exhausted]: a tree that names the same subtrees over and
+// over is tiny in a pack and endless as an index.
+func FromTree(objects *pack.Store, tree pack.ID, limit int) (*Index, error) {
+	index := &Index{}
+	var add func(tree pack.ID, at fsguard.Address) error
+	add = func(tree pack.ID, at fsguard.Address) error {
+		entries, err := objects.Tree(tree)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			switch e := entries[i]; {
+			case e.Mode == filemode.Dir:
+				err = add(e.ID, at.Join(e.Name))
+			case len(index.Entries) == limit:
+				err = errs.New(errs.Exhausted, "the tree has over %d paths", limit)
+			default:
+				index.Entries = append(index.Entries, Entry{Path: string(at.Join(e.Name)), Mode: e.Mode, ID: e.ID})
+			}
+		}
+		return err
+	}
+	return index, add(tree, "")
+}
