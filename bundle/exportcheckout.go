@@ -25,7 +25,8 @@ func (e *exporter) noteSettings() {
 		if on, err := e.tx.Owner.Dir().Config.Bool(key, false); err == nil {
 			value = strconv.FormatBool(on)
 		}
-		if value = strings.ToLower(value); set && slices.Contains(allowed, value) {
+		value = strings.ToLower(value)
+		if set && slices.Contains(allowed, value) {
 			e.m.Config[key] = value
 		}
 	}

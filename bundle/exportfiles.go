@@ -115,7 +115,8 @@ func (e *exporter) copyFile(ctx context.Context, c *copier, item stage.Item) (sa
 	}
 	err = e.put(cityFolder.Join(string(item.Path)), item.Perm&filePermBits, func(w io.Writer) (string, error) {
 		got, err := c.pour(ctx, w, f, st.Size)
-		if same = err == nil && got.id == item.ID; !same && (err == nil || errors.Is(err, errs.Conflict)) {
+		same = err == nil && got.id == item.ID
+		if !same && (err == nil || errors.Is(err, errs.Conflict)) {
 			err = errStale{}
 		}
 		return got.digest, err

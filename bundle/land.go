@@ -69,7 +69,8 @@ func (s *staging) landInEmpty() error {
 	err = parent.SyncDir("")
 	moved := 0
 	for ; err == nil && moved < len(names); moved++ {
-		if err = s.moveIn(names[moved]); errors.Is(err, fs.ErrExist) {
+		err = s.moveIn(names[moved])
+		if errors.Is(err, fs.ErrExist) {
 			break // that one is not ours to remove
 		}
 	}

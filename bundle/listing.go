@@ -52,7 +52,8 @@ func (l *listing) walk(ctx context.Context, dir *fsguard.Dir, at fsguard.Address
 		}
 		if err == nil && st.Kind == fsguard.Folder {
 			var inner *fsguard.Dir
-			if inner, err = dir.OpenDir(name); err == nil {
+			inner, err = dir.OpenDir(name)
+			if err == nil {
 				err = l.walk(ctx, inner, at.Join(name))
 			}
 		}

@@ -53,7 +53,8 @@ func openStaging(ctx context.Context, dest, source string, perm stage.Perm) (_ *
 		return nil, err
 	}
 	// Whatever is here was left by a crash, or its owner would hold the lock.
-	if err = s.clear(); err == nil {
+	err = s.clear()
+	if err == nil {
 		// What is built for an empty folder gets the owner that it would get there.
 		err = s.tree.Replacing(dest).MkdirAll("", fs.FileMode(perm&0o777|0o700))
 	}
@@ -165,7 +166,8 @@ func (s *staging) close() {
 	// Removed while it is held, the lock cannot be taken from the next holder.
 	// Windows may allow that only afterwards.
 	err := s.folder.Remove(lockName)
-	if _ = s.lock.Unlock(); err != nil {
+	_ = s.lock.Unlock()
+	if err != nil {
 		_ = s.folder.Remove(lockName)
 	}
 	_ = s.folder.Remove("")
@@ -219,11 +221,13 @@ func (s *staging) create(path fsguard.Address, perm stage.Perm, fill func(io.Wri
 	} else if err != nil {
 		return st, err
 	}
-	if err = fill(f); err == nil {
+	err = fill(f)
+	if err == nil {
 		st, err = f.Stat()
 	}
 	if err == nil && st.Perm != uint32(perm) {
-		if err = unlessModeless(f.Chmod(uint32(perm))); err == nil {
+		err = unlessModeless(f.Chmod(uint32(perm)))
+		if err == nil {
 			st, err = f.Stat()
 		}
 	}

@@ -76,7 +76,8 @@ func open(ctx context.Context, dir string, progress func(Progress)) (_ *source, 
 	if b.m, err = readManifest(b.root); err != nil {
 		stop()
 	}
-	if <-listed; err != nil {
+	<-listed
+	if err != nil {
 		return nil, err
 	} else if listErr != nil {
 		return nil, listErr

@@ -41,7 +41,8 @@ func (r *Repo) WavePost(ctx context.Context, id string) (gone []Gone, err error)
 		}
 		for _, path := range files {
 			st, err := tx.Root.Lstat(path)
-			if err = errors.Join(err, ctx.Err()); err != nil && !errors.Is(err, errs.Alias) {
+			err = errors.Join(err, ctx.Err())
+			if err != nil && !errors.Is(err, errs.Alias) {
 				return err
 			}
 			if st.Kind == fsguard.Missing || st.Kind == fsguard.Folder {

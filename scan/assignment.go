@@ -101,7 +101,8 @@ func openLiteral(b []byte, i int) (start int, quote byte) {
 		return i, 0
 	}
 	j = skip(b, j, 3, func(c byte) bool { return c == '\\' })
-	if quote = charAt(b, j); !isQuote(quote) {
+	quote = charAt(b, j)
+	if !isQuote(quote) {
 		return i, 0
 	}
 	if charAt(b, j+1) == quote && charAt(b, j+2) == quote {

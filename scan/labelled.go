@@ -108,7 +108,8 @@ func (a *assignment) valueEnd() int {
 	case a.how == assigned && a.fillsLine():
 		return end
 	}
-	if end = skip(b, a.start, end-a.start, isToken); end < a.end && !oneOf(b[end], `,;&<)}]\#`) {
+	end = skip(b, a.start, end-a.start, isToken)
+	if end < a.end && !oneOf(b[end], `,;&<)}]\#`) {
 		return a.start
 	}
 	return skipBack(b, end, end-a.start, func(c byte) bool { return c == '.' })

@@ -55,7 +55,8 @@ func (s *Scanner) MaskArgs(argv []string) []string {
 		if i > 0 && secretArgument(argv[i-1], arg) {
 			at = 0
 		}
-		if out[i] = s.Mask(arg[:at]); at < len(arg) {
+		out[i] = s.Mask(arg[:at])
+		if at < len(arg) {
 			out[i] += masked
 		}
 	}

@@ -42,7 +42,8 @@ func matchKeyBody(b []byte, start, i int) match {
 		case run[len(run)-1] == '=' || isBreak(charAt(b, next)) && i-end <= 2:
 			end, kept = next, len(body) // the short last line
 		}
-		if i = max(next, i+1); next < i && b[next] == '\\' && isLetter(charAt(b, i)) {
+		i = max(next, i+1)
+		if next < i && b[next] == '\\' && isLetter(charAt(b, i)) {
 			i++ // the letter of \n is not base64
 		}
 	}

@@ -67,7 +67,8 @@ func compile(rules []Rule) ([]shape, error) {
 	for i, r := range rules {
 		first := len(parts)
 		var err error
-		if parts, err = appendParts(parts, r.Pattern); err == nil {
+		parts, err = appendParts(parts, r.Pattern)
+		if err == nil {
 			shapes[i], err = newShape(r.Name, parts[first:])
 		}
 		if err != nil {
@@ -114,7 +115,8 @@ func appendParts(parts []part, pattern string) ([]part, error) {
 		var p part
 		var err error
 		if startsClass(pattern) {
-			if pattern, err = p.parseClass(pattern); err == nil {
+			pattern, err = p.parseClass(pattern)
+			if err == nil {
 				pattern, err = p.parseCount(pattern)
 			}
 		} else {
@@ -216,7 +218,8 @@ func (s *shape) match(b []byte, at int) match {
 		if !hasAt(b, from, p.literal) {
 			return match{read: end}
 		}
-		if end = skip(b, from+len(p.literal), int(p.max), p.set.has); end-from < int(p.min) {
+		end = skip(b, from+len(p.literal), int(p.max), p.set.has)
+		if end-from < int(p.min) {
 			return match{read: end}
 		}
 	}

@@ -264,7 +264,8 @@ func (r *record) decode(b []byte) bool {
 		e.stamp = stamp{int64(le.Uint64(b)), int64(le.Uint64(b[8:])), int64(le.Uint64(b[16:])), le.Uint64(b[24:])}
 		e.id, e.mode = [20]byte(b[32:]), filemode.FileMode(le.Uint32(b[52:]))
 		e.perm, e.flags, e.reason = le.Uint16(b[56:]), flags(le.Uint16(b[58:])), b[62]
-		if b = b[entrySize:]; length > len(names) || e.reason >= reasonCount || e.entered() && len(b) < folderSize {
+		b = b[entrySize:]
+		if length > len(names) || e.reason >= reasonCount || e.entered() && len(b) < folderSize {
 			return false
 		}
 		e.name, names = names[:length], names[length:]

@@ -230,14 +230,16 @@ func (w *walker) lookAtAll(at *visit, r *record, todo []int) error {
 // buildTree sets e's id to that of r's tree, which it stores if it is new.
 func (w *walker) buildTree(at *visit, r *record, e *entry) error {
 	tree, previous := r.treeEntries(), e.id
-	if e.id = (pack.ID{}); len(tree) == 0 && at.parent != nil {
+	e.id = (pack.ID{})
+	if len(tree) == 0 && at.parent != nil {
 		return nil
 	}
 	data, err := pack.EncodeTree(tree)
 	if err != nil {
 		return err
 	}
-	if e.id = pack.Hash(plumbing.TreeObject, data); e.id == previous {
+	e.id = pack.Hash(plumbing.TreeObject, data)
+	if e.id == previous {
 		return nil
 	}
 	w.mu.Lock()

@@ -23,7 +23,8 @@ func readIndex(read func() (gitindex.File, error)) (gitindex.File, *gitindex.Ind
 	raw, err := read()
 	if err == nil {
 		var index *gitindex.Index
-		if index, err = raw.Decode(); err == nil {
+		index, err = raw.Decode()
+		if err == nil {
 			return raw, index, nil
 		}
 	}

@@ -96,7 +96,8 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 		case e.entered():
 			item.Node = Node{Kind: Folder, Perm: item.Perm}
 		}
-		if items = append(items, item); e.entered() {
+		items = append(items, item)
+		if e.entered() {
 			if items, err = c.appendItems(items, scope, e, item.Path); err != nil {
 				return nil, err
 			}

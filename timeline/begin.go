@@ -211,7 +211,8 @@ func (o *op) join(d *stepRecord, scope stage.Scope) error {
 			return err
 		}
 		d.Widened, d.Reasons = append(d.Widened, before.ID), append(d.Reasons, before.Reasons...)
-		if d.Scope, err = append(d.Scope, scope...).Clean(); len(scope) == 0 {
+		d.Scope, err = append(d.Scope, scope...).Clean()
+		if len(scope) == 0 {
 			d.Scope = nil
 		}
 		if err != nil {

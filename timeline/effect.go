@@ -20,7 +20,8 @@ type effect struct {
 // effectOf compares a step's checkpoints. For one that has no checkpoint after
 // it, now stands in.
 func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) {
-	if e.after = now; d.After != "" {
+	e.after = now
+	if d.After != "" {
 		saved, err := o.tx.Load(d.After)
 		if err != nil {
 			return e, err

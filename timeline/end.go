@@ -107,7 +107,8 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	switch after, err := o.tx.Capture(o.ctx, req, purpose); {
 	case err == nil:
 		d.After, d.Reasons = after.ID, append(d.Reasons, after.Reasons...)
-		if e, err = o.effectOf(d, nil); errors.Is(err, errs.Precondition) {
+		e, err = o.effectOf(d, nil)
+		if errors.Is(err, errs.Precondition) {
 			d.Changed = 1 // its "before" is gone, which undo will say
 		} else if d.Changed = e.changed(); err != nil {
 			return nil, nil, err

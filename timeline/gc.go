@@ -35,7 +35,8 @@ func (o *op) sweepLeases() error {
 			continue
 		}
 		var held bool
-		if held, err = state.Locked(folder + name); err == nil && !held {
+		held, err = state.Locked(folder + name)
+		if err == nil && !held {
 			err = state.Remove(folder + name)
 		}
 	}

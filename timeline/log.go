@@ -83,7 +83,8 @@ func take[T any](seq iter.Seq2[T, error], n int) ([]T, error) {
 		if err != nil {
 			return nil, err
 		}
-		if list = append(list, v); len(list) == n {
+		list = append(list, v)
+		if len(list) == n {
 			break
 		}
 	}
@@ -96,7 +97,8 @@ func (o *op) subjects() (undo, redo string, err error) {
 	for _, entry := range []*string{&top.Undo, &top.Redo} {
 		if *entry != "" && err == nil {
 			var pusher *stepRecord
-			if pusher, err = o.findStep(*entry); err == nil {
+			pusher, err = o.findStep(*entry)
+			if err == nil {
 				*entry = pusher.Stacks.Subject
 			}
 		}

@@ -106,7 +106,8 @@ func (o *op) prune(opts PruneOptions) (*Pruning, error) {
 	}
 	p := &Pruning{Pruned: []Pruned{}, Count: len(plan.Dropped), Kept: plan.Kept, Spared: plan.Spared, ids: map[string]bool{}}
 	for _, c := range plan.Dropped {
-		if p.ids[c.ID] = true; int64(len(p.Pruned)) < o.tx.Limits.PreviewChanges {
+		p.ids[c.ID] = true
+		if int64(len(p.Pruned)) < o.tx.Limits.PreviewChanges {
 			p.Pruned = append(p.Pruned, c)
 		}
 	}

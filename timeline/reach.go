@@ -21,7 +21,8 @@ func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err erro
 	for i := 0; i < len(scope); i++ {
 		path := scope[i]
 		at, kind := o.obstacle(path)
-		if scope[i] = at; kind != fsguard.Link && kind != fsguard.Junction {
+		scope[i] = at
+		if kind != fsguard.Link && kind != fsguard.Junction {
 			continue
 		}
 		target, err := fsguard.RealPath(filepath.Join(o.tx.Root.Path(), string(at)))

@@ -97,7 +97,8 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	d := v.newStep(v.Kind, before)
-	if d.Request, d.Target = v.id.request, v.result.Target; v.result.Subject != nil {
+	d.Request, d.Target = v.id.request, v.result.Target
+	if v.result.Subject != nil {
 		d.Target = v.result.Subject.ID
 	}
 	return d, p, errors.Join(v.save(d, reply{}), v.tx.Log.Sync())
@@ -169,7 +170,8 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 	defer v.release(d.ID)
 	outcome, applyErr := Completed, v.apply(d, p)
 	if applyErr != nil {
-		if outcome = Failed; v.ctx.Err() != nil {
+		outcome = Failed
+		if v.ctx.Err() != nil {
 			outcome = Interrupted
 		}
 	}
@@ -185,7 +187,8 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 		after.Only = p.Paths()
 	}
 	_, _, err := v.close(d, outcome, after, r)
-	if v.result.After = d.After; err == nil {
+	v.result.After = d.After
+	if err == nil {
 		err = v.tx.Log.Sync()
 	}
 	if applyErr != nil && d.Changed > 0 {

@@ -49,7 +49,8 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if v.result.Preview = p.Preview; v.Reviewed != "" && v.Reviewed != p.Digest && p.ConflictCount == 0 {
+	v.result.Preview = p.Preview
+	if v.Reviewed != "" && v.Reviewed != p.Digest && p.ConflictCount == 0 {
 		v.result.ConflictCount = 1
 		v.result.Conflicts = []restore.Conflict{{Kind: restore.ExternalChange, Detail: "the workspace has changed since the preview"}}
 	}
@@ -197,7 +198,8 @@ func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err e
 		if err != nil {
 			return move, err
 		}
-		if id = asked.ID; id == "" {
+		id = asked.ID
+		if id == "" {
 			return move, errs.New(errs.NotFound, "run %s has no checkpoint that a person or a prompt made", v.who.Run).
 				WithHint("name one from `sprawlctl log`, or use `sprawlctl undo`")
 		}
@@ -236,7 +238,8 @@ func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err e
 // step of its run to change a path.
 func (v *travelOp) changesSince(target *engine.Saved, now *stage.Snapshot) (deltas []stage.Delta, index bool, err error) {
 	scope := target.Snapshot.Manifest.Scope
-	if deltas, err = plan.Within(target.Snapshot, now, scope); err != nil || len(scope) == 0 {
+	deltas, err = plan.Within(target.Snapshot, now, scope)
+	if err != nil || len(scope) == 0 {
 		return deltas, true, err
 	}
 	first := map[Address]stage.Delta{}

@@ -53,7 +53,8 @@ func (p *printer) unprotected(excluded []stage.Exclusion) {
 		if !x.Reason.LowersGrade() {
 			continue
 		}
-		if n++; n == 1 {
+		n++
+		if n == 1 {
 			p.line("not protected:")
 		}
 		if n <= listed {

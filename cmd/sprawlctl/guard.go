@@ -80,7 +80,8 @@ func (a *app) applied(c sealed.Change, ran bool, err error) error {
 		}{c, !ran}, nil)
 	} else {
 		err = a.note.buffered(func(p *printer) {
-			if p.guard(c); c.State == sealed.Applied && !c.Elsewhere {
+			p.guard(c)
+			if c.State == sealed.Applied && !c.Elsewhere {
 				p.line("`sprawlctl guard rollback %[1]s` puts the file back; `sprawlctl guard complete %[1]s` frees the backup", c.Name)
 			}
 		})

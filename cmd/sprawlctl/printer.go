@@ -79,7 +79,8 @@ const (
 )
 
 func (p *printer) paint(c colour, s string) painted {
-	if s = escape(s, "\t"); p.colour && c != plain {
+	s = escape(s, "\t")
+	if p.colour && c != plain {
 		s = "\x1b[" + string(c) + "m" + s + "\x1b[0m"
 	}
 	return painted(s)

@@ -37,7 +37,8 @@ and gives back any earlier state. It needs no git program.`,
 			if err := refuseEmpty(cmd, args); err != nil {
 				return err
 			}
-			if a.started = true; a.dir == "" {
+			a.started = true
+			if a.dir == "" {
 				return nil
 			}
 			if err := os.Chdir(a.dir); err != nil {

@@ -80,7 +80,8 @@ func (a *app) prune(tl *timeline.Timeline, opts timeline.PruneOptions) error {
 		if opts.Preview {
 			return a.emit(plan, func(p *printer) { p.pruning("would prune", plan, len(plan.Pruned)) })
 		}
-		if opts.Reviewed = plan; plan.Count > 0 {
+		opts.Reviewed = plan
+		if plan.Count > 0 {
 			if err := a.confirm("Drop them for good?", func(p *printer) { p.pruning("prune", plan, listed) }); err != nil {
 				return err
 			}
@@ -98,7 +99,8 @@ func (a *app) prune(tl *timeline.Timeline, opts timeline.PruneOptions) error {
 
 func (p *printer) pruning(verb string, plan *timeline.Pruning, most int) {
 	p.line("%s %s, leaving %d", verb, plural(plan.Count, "checkpoint"), plan.Kept)
-	if most = min(most, len(plan.Pruned)); most > 0 {
+	most = min(most, len(plan.Pruned))
+	if most > 0 {
 		for _, c := range plan.Pruned[:most] {
 			p.line("  %s  %s  %s  %s", p.paint(dim, when(c.Time)), p.id(c.ID), c.Run, c.Title)
 		}
@@ -161,7 +163,8 @@ func (a *app) forget(tl *timeline.Timeline, paths []timeline.Address, dryRun boo
 		for _, r := range f.Remnants[:min(len(f.Remnants), listed)] {
 			p.line("%s %s: %s\n  %s", p.paint(red, "remains"), r.Path, r.Where, r.Fix)
 		}
-		if p.more(len(f.Remnants), listed); err == nil {
+		p.more(len(f.Remnants), listed)
+		if err == nil {
 			p.line("the bytes are gone from this repository; bundles and copies made earlier still have them")
 		}
 	})

@@ -72,7 +72,8 @@ func (tx *Tx) sides(ctx context.Context, c Comparison) (from, to *stage.Snapshot
 		from = saved.Snapshot
 	}
 	if c.To != "" {
-		if saved, err = tx.Load(c.To); err == nil && from == nil {
+		saved, err = tx.Load(c.To)
+		if err == nil && from == nil {
 			from, err = tx.before(saved.Summary)
 		}
 		if err != nil {

@@ -86,7 +86,8 @@ func present(n stage.Node) bool { return n.Stored() || n.Kind == stage.Folder }
 
 func (c *checkpointFS) file(at fsguard.Address, name string) (f *checkpointFile, err error) {
 	f = &checkpointFile{fs: c, at: at, name: name}
-	if f.node, err = c.Snapshot.Node(at); err != nil || !f.node.Stored() {
+	f.node, err = c.Snapshot.Node(at)
+	if err != nil || !f.node.Stored() {
 		return f, err
 	}
 	f.size, err = c.objects.Size(f.node.ID)

@@ -101,7 +101,8 @@ func envConfig() configFile {
 func homePath(name string) string {
 	home := os.Getenv("HOME") // git prefers it on Windows too
 	if home == "" {
-		if home, _ = os.UserHomeDir(); home == "" {
+		home, _ = os.UserHomeDir()
+		if home == "" {
 			return ""
 		}
 	}

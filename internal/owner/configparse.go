@@ -130,7 +130,8 @@ func (p *configParser) value() (string, bool) {
 		case c != '\\':
 			value = append(value, c)
 		default:
-			if c = p.next(); c != '\n' {
+			c = p.next()
+			if c != '\n' {
 				i := strings.IndexByte(`ntb\"`, c)
 				if i < 0 {
 					return "", false

@@ -54,7 +54,8 @@ func describeNested(ctx context.Context, outer Owner, folder fsguard.Address) (r
 	case err != nil:
 		// A repository we cannot read still has files, and .gitignore files.
 		var plain *Plain
-		if plain, err = OpenPlain(ctx, path); err == nil {
+		plain, err = OpenPlain(ctx, path)
+		if err == nil {
 			r, err = plain.Describe(ctx, Head{})
 		}
 	case inner.Common.Root() == outer.Dir().Common.Root():
@@ -84,7 +85,8 @@ func baseRules(o Owner) (ignore *gitrules.Ignore, attrs *gitrules.Attributes, di
 		var content []byte
 		if err == nil && path != "" {
 			// git, too, goes on without a file that it may not read.
-			if content, err = readPath(d.Git, path); absent(err) || errors.Is(err, fs.ErrPermission) {
+			content, err = readPath(d.Git, path)
+			if absent(err) || errors.Is(err, fs.ErrPermission) {
 				err = nil
 			}
 		}

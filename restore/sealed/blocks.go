@@ -69,7 +69,8 @@ func digest(ctx context.Context, file io.ReaderAt, visit visitor) (Content, erro
 	}
 	err := walkIn(ctx, file, buffer, func(offset int64, block []byte) error {
 		size += int64(len(block))
-		if full <- block; visit == nil {
+		full <- block
+		if visit == nil {
 			return nil
 		}
 		return visit(offset, block)

@@ -75,7 +75,8 @@ func (p location) survey() (map[string]fsguard.Stat, []Drift, error) {
 		case st.Kind != kindAllowed(name):
 			drift = append(drift, p.drift(DriftCatalogue, name, "is a %s that does not belong there", st.Kind))
 		case st.Kind == fsguard.File:
-			if found[name] = st; st.Links > 1 {
+			found[name] = st
+			if st.Links > 1 {
 				drift = append(drift, p.drift(DriftLinks, name, "has %d hard links", st.Links))
 			}
 		default:

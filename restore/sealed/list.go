@@ -91,7 +91,8 @@ func (p location) describe(e history.Guard) (Change, error) {
 		Outcome: e.Receipt.Outcome, Failure: e.Receipt.Failure, ExitCode: e.Receipt.ExitCode,
 	}
 	local, err := p.local(e)
-	if c.Elsewhere = !local; c.Elsewhere || err != nil {
+	c.Elsewhere = !local
+	if c.Elsewhere || err != nil {
 		return c, err
 	}
 	c.Torn = e.State == RollingBack

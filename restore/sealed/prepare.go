@@ -39,7 +39,8 @@ func (g *guard) prepare(ctx context.Context, in history.Intent) error {
 		return err
 	}
 	g.elsewhere = false
-	if err = g.backUp(ctx, file, &in); err == nil {
+	err = g.backUp(ctx, file, &in)
+	if err == nil {
 		err = g.advance(ctx, Running, func(e *history.Guard) { e.Intent = in })
 	}
 	if err != nil {

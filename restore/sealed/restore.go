@@ -41,7 +41,8 @@ func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[s
 		return err
 	}
 	// From here on, stopping does more harm than finishing.
-	if err = removeLogs(g.root, target, logs); err == nil {
+	err = removeLogs(g.root, target, logs)
+	if err == nil {
 		err = overwrite(context.WithoutCancel(ctx), file, source, size)
 	}
 	if err != nil {

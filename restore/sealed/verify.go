@@ -50,7 +50,8 @@ func Verify(ctx context.Context, r *repo.Repo, name string) (Report, error) {
 	report := Report{Drift: []Drift{}}
 	err := (*engine.Workspace)(r).View(ctx, func(tx *engine.Tx) error {
 		e, c, err := lookup(tx, name)
-		if report.Change = c; err != nil || c.Elsewhere || c.State == Abandoned && c.Sealed {
+		report.Change = c
+		if err != nil || c.Elsewhere || c.State == Abandoned && c.Sealed {
 			return err
 		}
 		if c.Active {
@@ -67,7 +68,8 @@ func Verify(ctx context.Context, r *repo.Repo, name string) (Report, error) {
 			if err != nil {
 				return err
 			}
-			if drift = append(drift, moved...); verdict == nil && len(moved) > 0 {
+			drift = append(drift, moved...)
+			if verdict == nil && len(moved) > 0 {
 				verdict = errs.New(errs.Conflict, "the evidence of %q is sound, but %s", name, moved[0]).
 					WithHint("if the file is meant to move on, run `sprawlctl guard complete %s`", name)
 			}

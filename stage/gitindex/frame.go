@@ -102,7 +102,8 @@ func (f *frame) readExtensions(rest []byte) error {
 		case 'A' <= name[0] && name[0] <= 'Z':
 			continue
 		case name == "link":
-			if f.link = whole[header:]; len(f.link) < sha1.Size {
+			f.link = whole[header:]
+			if len(f.link) < sha1.Size {
 				return errors.New("the link to the shared index is cut short")
 			}
 		case name != "sdir":

@@ -35,7 +35,8 @@ func cachedTrees(body []byte) (ids []plumbing.Hash) {
 	for len(body) > 0 {
 		var counts []byte
 		_, body, _ = bytes.Cut(body, []byte{0})
-		if counts, body, _ = bytes.Cut(body, []byte("\n")); !bytes.HasPrefix(counts, []byte("-")) {
+		counts, body, _ = bytes.Cut(body, []byte("\n"))
+		if !bytes.HasPrefix(counts, []byte("-")) {
 			ids, body = cutIDs(ids, body, 1)
 		}
 	}
@@ -50,7 +51,8 @@ func undoneBlobs(body []byte) (ids []plumbing.Hash) {
 		stages := 0
 		for range 3 {
 			var mode []byte
-			if mode, body, _ = bytes.Cut(body, []byte{0}); string(mode) != "0" {
+			mode, body, _ = bytes.Cut(body, []byte{0})
+			if string(mode) != "0" {
 				stages++
 			}
 		}

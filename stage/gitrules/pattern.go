@@ -80,7 +80,8 @@ func splitGlob(glob string) (respelled string, literals []string, ok bool) {
 			}
 			out, i = append(out, class...), i+len(class)-1
 		case '\\':
-			if i++; i == len(glob) {
+			i++
+			if i == len(glob) {
 				return "", nil, false
 			}
 			if glob[i] != '/' {

@@ -95,7 +95,8 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 // finding one spelling for a second after the other was removed.
 func (p *Plan) awaitRespelled() {
 	for range 40 {
-		if p.respelled = slices.DeleteFunc(p.respelled, func(path fsguard.Address) bool { return !p.occupied(path) }); len(p.respelled) == 0 {
+		p.respelled = slices.DeleteFunc(p.respelled, func(path fsguard.Address) bool { return !p.occupied(path) })
+		if len(p.respelled) == 0 {
 			return
 		}
 		time.Sleep(50 * time.Millisecond)

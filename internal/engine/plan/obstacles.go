@@ -135,7 +135,8 @@ func (p *Plan) checkWays() error {
 			if err != nil {
 				return w, err
 			}
-			if w.fresh = true; want.Kind == stage.Folder {
+			w.fresh = true
+			if want.Kind == stage.Folder {
 				p.writes[folder] = stage.Delta{Path: folder, To: want}
 			}
 		case st.Kind == fsguard.Link, st.Kind == fsguard.Junction:

@@ -83,7 +83,8 @@ func (p *Pruning) plan(b *catalog, sel Selection) error {
 			continue
 		}
 		p.RunFound = true
-		switch newer++; {
+		newer++
+		switch {
 		case newer <= sel.Keep, !sel.Before.IsZero() && !c.Time.Before(sel.Before):
 		case sel.Damaged != nil && !sel.Damaged[c.ID], sel.Among != nil && !sel.Among[c.ID]:
 		case inUse[c] && sel.Damaged == nil:

@@ -165,7 +165,8 @@ func (r *reclaimer) sweepStates(ctx context.Context) error {
 			return err
 		}
 		for digest, err := range b.Content.All() {
-			if err = cmp.Or(err, ctx.Err()); err == nil {
+			err = cmp.Or(err, ctx.Err())
+			if err == nil {
 				err = r.sweepContent(b, digest)
 			}
 			if err != nil {
@@ -222,7 +223,8 @@ func (r *reclaimer) compact(ctx context.Context) (err error) {
 		return alive
 	})
 	err = r.Objects.Compact(ctx, func(id pack.ID) bool { return r.held.Has(id) || alive().Has(id) || failure != nil })
-	if err = cmp.Or(err, failure); errors.Is(err, errs.Busy) {
+	err = cmp.Or(err, failure)
+	if errors.Is(err, errs.Busy) {
 		r.deferred = err.Error()
 		return nil
 	} else if err != nil {

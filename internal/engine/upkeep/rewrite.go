@@ -84,7 +84,8 @@ func (w *rewriter) rewrite(b *catalog, c *checkpoint) (r replacement, changed bo
 	if r.amended, err = w.amend(b, c, tree); err != nil {
 		return r, false, err
 	}
-	if changed = r.digest != ""; !changed {
+	changed = r.digest != ""
+	if !changed {
 		r.digest = c.Manifest
 	} else if r.self {
 		commit.Parents = []pack.ID{c.commit()}
@@ -123,7 +124,8 @@ func (w *rewriter) store(t *thinned) error {
 		return nil
 	}
 	data, err := pack.EncodeTree(t.entries)
-	if t.entries = nil; err == nil {
+	t.entries = nil
+	if err == nil {
 		_, err = w.add(plumbing.TreeObject, data)
 	}
 	for _, below := range t.below {
@@ -163,12 +165,14 @@ func (w *rewriter) thin(at treeAt) (*thinned, error) {
 			t.emptied = append(t.emptied, path)
 			continue
 		}
-		if e.ID = below.id; len(below.gone) > 0 {
+		e.ID = below.id
+		if len(below.gone) > 0 {
 			t.below = append(t.below, below)
 		}
 		kept = append(kept, e)
 	}
-	if w.trees[at] = t; len(t.gone) == 0 || w.scope.Contains(at.path) {
+	w.trees[at] = t
+	if len(t.gone) == 0 || w.scope.Contains(at.path) {
 		return t, nil
 	}
 	data, err := pack.EncodeTree(kept)
@@ -221,11 +225,13 @@ func (w *rewriter) amend(b *catalog, c *checkpoint, tree *thinned) (a amended, e
 	}
 	if len(tree.gone) > 0 || index.Index != m.Index {
 		a.lessened = index.Withheld == stage.Forgotten || slices.ContainsFunc(tree.gone, func(x stage.Exclusion) bool { return m.Scope.Touches(x.Path) })
-		if m.Index, a.self = index.Index, m.Head == stage.Self; a.self {
+		m.Index, a.self = index.Index, m.Head == stage.Self
+		if a.self {
 			m.Head = c.ID
 		}
 		var blobs [][]byte
-		if a.digest, blobs, err = s.Amend(m, tree.gone, tree.emptied); index.raw != nil {
+		a.digest, blobs, err = s.Amend(m, tree.gone, tree.emptied)
+		if index.raw != nil {
 			blobs = append(blobs, index.raw)
 		}
 		for i := 0; i < len(blobs) && err == nil && w.Writing(); i++ {

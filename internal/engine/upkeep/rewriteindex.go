@@ -60,7 +60,8 @@ func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err err
 	if next, done := w.indexes[key]; done {
 		return next, nil
 	}
-	if next.Index = key.Index; key.Staged == "" || key.Raw == "" {
+	next.Index = key.Index
+	if key.Staged == "" || key.Raw == "" {
 		return next, nil
 	}
 	st, err := readStaging(w.Objects, s)
@@ -91,9 +92,11 @@ func (w *rewriter) unstage(st staging, head pack.ID) (changed bool, err error) {
 	for _, e := range st.index.Entries {
 		if path := fsguard.Address(e.Path); err == nil && st.holds(e.ID) && w.scope.Contains(path) {
 			var committed stage.Node
-			if committed, err = base.Node(path); committed.ID != e.ID {
+			committed, err = base.Node(path)
+			if committed.ID != e.ID {
 				changed, w.found[history.Version{Path: path, Blob: e.ID.String()}] = true, true
-				if e.ID, e.Stat, e.IntentToAdd = committed.ID, (fsguard.Stat{}), false; !committed.Stored() {
+				e.ID, e.Stat, e.IntentToAdd = committed.ID, (fsguard.Stat{}), false
+				if !committed.Stored() {
 					continue
 				}
 			}

@@ -146,7 +146,8 @@ func (v *verifier) open(ctx context.Context, id string) (*catalog, error) {
 	if err == nil {
 		var broken error
 		for _, err := range log.All() {
-			if broken = cmp.Or(err, ctx.Err()); broken != nil {
+			broken = cmp.Or(err, ctx.Err())
+			if broken != nil {
 				break
 			}
 			v.audit.Records++

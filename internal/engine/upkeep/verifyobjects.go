@@ -36,7 +36,8 @@ func (v *verifier) checkObjects(ctx context.Context) error {
 		v.note(inHistory, err.Error())
 		return nil
 	}
-	if v.audit.Objects = len(sound); err != nil || len(bad) == 0 {
+	v.audit.Objects = len(sound)
+	if err != nil || len(bad) == 0 {
 		return err
 	}
 	return v.blame(ctx, users, bad, shallow)
@@ -63,7 +64,8 @@ func (v *verifier) blame(ctx context.Context, users map[pack.ID][]string, bad ma
 		}
 		for _, s := range found {
 			if _, first := unplaced[s.id]; first {
-				if named[s.id] = bad[s.id]; s.path != "" && string(s.path) != s.id.String() {
+				named[s.id] = bad[s.id]
+				if s.path != "" && string(s.path) != s.id.String() {
 					named[s.id] = fmt.Sprintf("%q: %s", s.path, bad[s.id])
 				}
 				delete(unplaced, s.id)

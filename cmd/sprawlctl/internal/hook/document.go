@@ -45,7 +45,8 @@ func parseDocument(data []byte) (*document, error) {
 		return nil, fmt.Errorf("it is not valid JSON at %s", where)
 	}
 	var ok bool
-	if d.top, ok = d.value.Value.(*hujson.Object); !ok {
+	d.top, ok = d.value.Value.(*hujson.Object)
+	if !ok {
 		return nil, errors.New("it is not a JSON object")
 	}
 	if len(d.top.Members) > 0 {
@@ -130,7 +131,8 @@ func trailingComma(last hujson.Value) hujson.Extra { return last.AfterExtra[:0:0
 // in closing, which are about the items that were there.
 func (d *document) makeRoom(closing *hujson.Extra, depth, items int) hujson.Extra {
 	comments := bytes.TrimRight(*closing, space)
-	if *closing = (*closing)[len(comments):]; items == 0 && !bytes.Contains(*closing, []byte("\n")) {
+	*closing = (*closing)[len(comments):]
+	if items == 0 && !bytes.Contains(*closing, []byte("\n")) {
 		*closing = hujson.Extra(d.newline + strings.Repeat(d.indent, depth-1))
 	}
 	return slices.Concat(comments, []byte(d.newline+strings.Repeat(d.indent, depth)))
@@ -163,7 +165,8 @@ func remove[T any](items *[]T, closing *hujson.Extra, doomed func(*hujson.Value)
 		}
 		*next = keepComments(first.BeforeExtra, keepComments(last.AfterExtra, *next))
 		*items = slices.Delete(*items, i, i+1)
-		if emptied = len(*items) == 0 && len(bytes.Trim(*closing, space)) == 0; emptied {
+		emptied = len(*items) == 0 && len(bytes.Trim(*closing, space)) == 0
+		if emptied {
 			*closing = nil
 		}
 	}

@@ -41,7 +41,8 @@ func (e *event) folders(ctx context.Context, dir string) []string {
 // hooks, or else the first.
 func (e *event) hookedRoots(ctx context.Context) (hooked []string) {
 	for _, root := range e.Roots {
-		if root = native(root); len(e.Roots) > 1 && len(cursor().programs(ctx, root))+len(claude().programs(ctx, root)) > 0 {
+		root = native(root)
+		if len(e.Roots) > 1 && len(cursor().programs(ctx, root))+len(claude().programs(ctx, root)) > 0 {
 			hooked = append(hooked, root)
 		}
 	}

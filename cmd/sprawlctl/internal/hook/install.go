@@ -107,7 +107,8 @@ func (h *Host) edit(ctx context.Context, path string, change func(*document) err
 	if err != nil {
 		return false, err
 	}
-	if data, err = edited(data, change); data == nil {
+	data, err = edited(data, change)
+	if data == nil {
 		return false, err
 	}
 	batch := root.NewBatch()
@@ -138,7 +139,8 @@ func (h *Host) locate(ctx context.Context, root string) (fsguard.Address, error)
 }
 
 func readSettings(root *fsguard.Root, file fsguard.Address) (data []byte, was fsguard.Stat, err error) {
-	if was, err = root.Lstat(file); err != nil || was.Kind == fsguard.Missing {
+	was, err = root.Lstat(file)
+	if err != nil || was.Kind == fsguard.Missing {
 		return nil, fsguard.Stat{Perm: 0o644}, err
 	}
 	f, err := root.Open(file)

@@ -95,7 +95,8 @@ func (e *event) apply(ctx context.Context, folder string) error {
 	case afterTool, afterFailure:
 		// There is no such call if this is a repeat, if the call wrote elsewhere,
 		// or if someone has used sprawlctl in this run meanwhile.
-		if _, err = t.End(ctx, timeline.EndOptions{Call: e.call(), Outcome: e.outcome()}); errors.Is(err, errs.NotFound) {
+		_, err = t.End(ctx, timeline.EndOptions{Call: e.call(), Outcome: e.outcome()})
+		if errors.Is(err, errs.NotFound) {
 			return nil
 		}
 	case atStop:
@@ -138,7 +139,8 @@ func (e *event) closeLeftover(ctx context.Context, t *timeline.Timeline) error {
 	if last.Outcome != "" || last.Actor != e.host.Name {
 		return nil
 	}
-	if _, err = t.End(ctx, timeline.EndOptions{Step: last.ID, Outcome: timeline.Interrupted}); errors.Is(err, errs.Conflict) {
+	_, err = t.End(ctx, timeline.EndOptions{Step: last.ID, Outcome: timeline.Interrupted})
+	if errors.Is(err, errs.Conflict) {
 		return nil // closed meanwhile
 	}
 	return err

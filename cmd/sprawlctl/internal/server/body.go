@@ -73,7 +73,8 @@ func (c *call) read(key *string, f fields) error {
 		return err
 	}
 	for _, header := range c.Header.Values("Idempotency-Key") {
-		if *key = cmp.Or(*key, header); *key != header {
+		*key = cmp.Or(*key, header)
+		if *key != header {
 			return errs.New(errs.Invalid, "operation_key and the Idempotency-Key header disagree").WithHint("send one of them, or the same key in both")
 		}
 	}

@@ -83,7 +83,8 @@ func (c *call) changes() (any, error) {
 		result.Changes = append(result.Changes, counted{p.Change, p.Added, p.Removed, p.Binary})
 		return nil
 	})
-	if result.More = errors.Is(err, errPageFull); result.More {
+	result.More = errors.Is(err, errPageFull)
+	if result.More {
 		err = nil
 	}
 	return result, err

@@ -32,7 +32,8 @@ func foldersAround(ctx context.Context, root string) (folders, error) {
 
 // with adds a path in each spelling that a message may have.
 func (f folders) with(path, alias string) folders {
-	if path = filepath.Clean(path); !filepath.IsAbs(path) || filepath.Dir(path) == path {
+	path = filepath.Clean(path)
+	if !filepath.IsAbs(path) || filepath.Dir(path) == path {
 		return f
 	}
 	quoted := strconv.Quote(path)
