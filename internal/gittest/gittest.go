@@ -84,8 +84,13 @@ func Fsck(t testing.TB, dir string) {
 // none). The test ends with [Fsck].
 func Repo(t testing.TB, files Tree) string {
 	t.Helper()
+	return repo(t, files, nil)
+}
+
+func repo(t testing.TB, files Tree, options []string) string {
+	t.Helper()
 	dir := t.TempDir()
-	Git(t, dir, "init", "-q")
+	Git(t, dir, append([]string{"init", "-q"}, options...)...)
 	if len(files) > 0 {
 		files.Write(t, dir)
 		Git(t, dir, "add", "-A")
