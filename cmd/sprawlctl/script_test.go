@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +31,7 @@ func (s sandboxed) Run() int { return gittest.Main(s.m) }
 //	keep NAME PATH           sets the variable NAME to such a field
 //	fill FILE TEXT           writes TEXT and a newline, with \n for more
 //
-// $TOKEN is a secret.
+// $TOKEN is a secret. The condition [reftable] holds if git has that format.
 func TestScripts(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
@@ -38,6 +39,12 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
+		Condition: func(name string) (bool, error) {
+			if name != "reftable" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return gittest.HasReftable(), nil
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, sandbox.Variables(filepath.Join(env.WorkDir, ".home"))...)
 			env.Vars = append(env.Vars,

@@ -1,17 +1,19 @@
 package gittest
 
 import (
-	"bytes"
+	"fmt"
 	"os/exec"
 	"sync"
 	"testing"
 )
 
-// HasReftable reports whether the git on the PATH can make and verify a
-// reftable repository, as it can from version 2.47.
+// HasReftable reports whether the git on the PATH can make, verify and migrate
+// a reftable repository with its logs, as it can from version 2.48.
 var HasReftable = sync.OnceValue(func() bool {
-	usage, _ := exec.Command("git", "refs", "-h").CombinedOutput()
-	return bytes.Contains(usage, []byte("git refs verify"))
+	var major, minor int
+	version, _ := exec.Command("git", "version").Output()
+	_, _ = fmt.Sscanf(string(version), "git version %d.%d", &major, &minor)
+	return major > 2 || major == 2 && minor >= 48
 })
 
 // Reftable is [Repo] with the refs in git's reftable format. Options go to

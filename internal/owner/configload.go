@@ -182,7 +182,7 @@ func (in *includer) includes(key, from string) bool {
 		glob = gitdirGlob(strings.TrimSuffix(glob, "/"), from) + below
 		return gitrules.MatchGlob(glob, filepath.ToSlash(in.dir.Git.Root()), kind == "gitdir/i")
 	case "onbranch":
-		head, _, _ := readLoose(in.dir.Git, "HEAD") // Head reports one that is damaged
+		head, _ := in.dir.refs().read("HEAD") // Head reports one that is damaged
 		branch, ok := strings.CutPrefix(head.Target, branchPrefix)
 		return ok && gitrules.MatchGlob(strings.TrimSuffix(glob, "/")+below, branch, false)
 	case "hasconfig":

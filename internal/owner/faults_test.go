@@ -132,16 +132,18 @@ func TestTheSweepTellsOurLocksFromGitsInEveryWorktree(t *testing.T) {
 }
 
 func TestLocksWorkWithoutHardLinks(t *testing.T) {
-	root, first, second := history(t)
-	ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
-		if op.Name == "link" {
-			return errors.ErrUnsupported
-		}
-		return nil
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		root, first, second := history(t)
+		ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
+			if op.Name == "link" {
+				return errors.ErrUnsupported
+			}
+			return nil
+		})
+		check(t, must(Open(ctx, root)).UpdateRef(ctx, "HEAD", second, first, nil))
+		same(t, "HEAD", revision(t, root, "HEAD"), first)
+		same(t, "leftovers", leftovers(t, root), nil)
 	})
-	check(t, must(Open(ctx, root)).UpdateRef(ctx, "HEAD", second, first, nil))
-	same(t, "HEAD", revision(t, root, "HEAD"), first)
-	same(t, "leftovers", leftovers(t, root), nil)
 }
 
 func TestARefIsSyncedBeforeItIsLockedAndItsFolderAfter(t *testing.T) {
@@ -179,23 +181,25 @@ func TestInitIsWholeOrAbsent(t *testing.T) {
 }
 
 func TestAHalfMadeWorktreeCanBeFinishedOrRemoved(t *testing.T) {
-	t.Parallel()
-	root, _, _ := history(t)
-	git(t, root, "branch", "fork")
-	d := opened(t, root)
-	for _, finish := range []bool{true, false} {
-		eachFault(t, func(ctx context.Context) {
-			fork := folder(t)
-			_, _ = must(Open(ctx, root)).AddWorktree(ctx, fork, "fork")
-			check(t, d.SweepLocks())
-			if finish {
-				must(d.AddWorktree(t.Context(), fork, "fork"))
-				same(t, "branch", git(t, fork, "branch", "--show-current"), "fork")
-			}
-			check(t, d.RemoveWorktree(fork))
-			same(t, "what is left in the folder", len(must(os.ReadDir(fork))), 0)
-			same(t, "worktrees left", len(must(d.Common.Names(worktreesFolder))), 0)
-			same(t, "leftovers", leftovers(t, root), nil)
-		})
-	}
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		t.Parallel()
+		root, _, _ := history(t)
+		git(t, root, "branch", "fork")
+		d := opened(t, root)
+		for _, finish := range []bool{true, false} {
+			eachFault(t, func(ctx context.Context) {
+				fork := folder(t)
+				_, _ = must(Open(ctx, root)).AddWorktree(ctx, fork, "fork")
+				check(t, d.SweepLocks())
+				if finish {
+					must(d.AddWorktree(t.Context(), fork, "fork"))
+					same(t, "branch", git(t, fork, "branch", "--show-current"), "fork")
+				}
+				check(t, d.RemoveWorktree(fork))
+				same(t, "what is left in the folder", len(must(os.ReadDir(fork))), 0)
+				same(t, "worktrees left", len(must(d.Common.Names(worktreesFolder))), 0)
+				same(t, "leftovers", leftovers(t, root), nil)
+			})
+		}
+	})
 }

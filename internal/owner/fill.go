@@ -1,7 +1,6 @@
 package owner
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,13 +13,7 @@ import (
 const StashRef = "refs/stash"
 
 // Stashes counts the entries of the stash.
-func (d *GitDir) Stashes() (int, error) {
-	log, err := d.Common.ReadFile("logs/" + StashRef)
-	if absent(err) {
-		return 0, nil
-	}
-	return bytes.Count(log, []byte("\n")), err
-}
+func (d *GitDir) Stashes() (int, error) { return d.refs().logLength(StashRef) }
 
 // A Filling is what a new repository is given, beside its objects and index.
 type Filling struct {
@@ -64,7 +57,7 @@ func (d *GitDir) Fill(f Filling) error {
 			files[packedName] = fmt.Appendln(files[packedName], ref.ID, ref.Name)
 		}
 		if ref.Name == StashRef && f.Stash != nil {
-			files["logs/"+StashRef] = []byte(f.Stash.line(plumbing.ZeroHash, ref.ID))
+			files["logs/"+StashRef] = []byte(f.Stash.tidied().line(plumbing.ZeroHash, ref.ID))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {

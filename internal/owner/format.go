@@ -43,9 +43,9 @@ func checkFormat(local *Config) error {
 					WithHint("use a repository made by `git init --object-format=sha1`")
 			}
 		case "refstorage":
-			if s.value != "files" {
+			if s.value != "files" && s.value != "reftable" {
 				return errs.New(errs.Unsupported, "refs stored as %q are not supported", s.value).
-					WithHint("convert them with `git refs migrate --ref-format=files`")
+					WithHint("sprawl reads the formats files and reftable, inside the git folder; see `git refs migrate`")
 			}
 		default:
 			if version == 1 { // git itself passes over unknown extensions in version 0
@@ -55,6 +55,11 @@ func checkFormat(local *Config) error {
 		}
 	}
 	return nil
+}
+
+func hasReftable(local *Config) bool {
+	storage, _ := local.Get("extensions.refStorage")
+	return storage == "reftable"
 }
 
 // checkWorkTree refuses a repository whose work tree is elsewhere. A

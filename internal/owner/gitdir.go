@@ -17,7 +17,8 @@ type GitDir struct {
 	Objects *fsguard.Store
 	Config  *Config
 
-	linked bool
+	linked   bool
+	reftable bool // see refs
 }
 
 // OpenGitDir opens the git folder at path.
@@ -56,6 +57,7 @@ func (d *GitDir) configure() (placement *Config, err error) {
 	if err := checkFormat(local.Config); err != nil {
 		return nil, err
 	}
+	d.reftable = hasReftable(local.Config)
 	if d.Config, err = loadConfig(d.Git, d, local, own); err != nil {
 		return nil, err
 	}
@@ -69,16 +71,25 @@ func (d *GitDir) configure() (placement *Config, err error) {
 }
 
 // Main returns the repository as its main worktree sees it.
-func (d *GitDir) Main() *GitDir {
-	main := *d
-	main.Git, main.linked = d.Common, false
-	return &main
+func (d *GitDir) Main() *GitDir { return d.seenFrom(d.Common) }
+
+// seenFrom returns the repository as the worktree with that git folder sees it.
+func (d *GitDir) seenFrom(git *fsguard.Store) *GitDir {
+	view := *d
+	view.Git, view.linked = git, git.Root() != d.Common.Root()
+	return &view
 }
 
-// In returns d with its folders as [fsguard.Store.In] gives them.
+// In returns d with its folders as [fsguard.Store.In] gives them, and its refs
+// in the format that they have now: after `git refs migrate`, git would never see
+// a pin written in the old one.
 func (d *GitDir) In(ctx context.Context) *GitDir {
 	within := *d
 	within.Git, within.Common = d.Git.In(ctx), d.Common.In(ctx)
+	local, err := readConfig(d.Common, d.Common.Path("config"))
+	if err == nil {
+		within.reftable = hasReftable(local.Config)
+	}
 	return &within
 }
 
@@ -111,6 +122,7 @@ func isBare(folder *fsguard.Store) bool {
 	if checkLayout(folder, folder) != nil {
 		return false
 	}
-	_, found, err := readLoose(folder, "HEAD")
-	return found && err == nil
+	line, _ := readLine(folder, "HEAD")
+	_, found, _ := readLoose(folder, "HEAD")
+	return found || line == stubHead
 }

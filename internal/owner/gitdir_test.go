@@ -141,7 +141,8 @@ func TestARepositoryThatWillNotOpenIsNeverPassedOverOrReplaced(t *testing.T) {
 		"bad setting":       {withConfig("[core]\nautocrlf=maybe\n"), errs.Invalid},
 		"sha256":            {withConfig(v1 + "objectFormat=sha256\n"), errs.Unsupported},
 		"two hashes":        {withConfig(v1 + "compatObjectFormat=sha256\n"), errs.Unsupported},
-		"reftable":          {withConfig(v1 + "refStorage=reftable\n"), errs.Unsupported},
+		"refs elsewhere":    {withConfig(v1 + "refStorage=reftable:///refs\n"), errs.Unsupported},
+		"bare reftable":     {gittest.Tree{"HEAD": stubHead + "\n", "objects/": "", "refs/": ""}, errs.Unsupported},
 		"unknown extension": {withConfig(v1 + "future=true\n"), errs.Unsupported},
 		"version 2":         {withConfig("[core]\nrepositoryformatversion=2\n"), errs.Unsupported},
 		"core.bare":         {withConfig("[core]\nbare\n"), errs.Unsupported},
@@ -242,21 +243,23 @@ func TestSharedRepositoriesGetGitsPermissions(t *testing.T) {
 }
 
 func TestOperationNamesWhatGitIsInTheMiddleOf(t *testing.T) {
-	root := conflicting(t)
-	patch := git(t, root, "format-patch", "-1", "side", "-o", t.TempDir())
-	for _, command := range [][]string{
-		{"merge", "side"}, {"rebase", "side"}, {"rebase", "--apply", "side"},
-		{"cherry-pick", "side"}, {"revert", "side"}, {"am", patch},
-	} {
-		same(t, "at rest", must(opened(t, root).Operation()).Name, "")
-		_, _ = gittest.Try(t, root, command...)
-		same(t, "operation", must(opened(t, root).Operation()).Name, command[0])
-		git(t, root, command[0], "--abort")
-	}
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		root := conflicting(t, history)
+		patch := git(t, root, "format-patch", "-1", "side", "-o", t.TempDir())
+		for _, command := range [][]string{
+			{"merge", "side"}, {"rebase", "side"}, {"rebase", "--apply", "side"},
+			{"cherry-pick", "side"}, {"revert", "side"}, {"am", patch},
+		} {
+			same(t, "at rest", must(opened(t, root).Operation()).Name, "")
+			_, _ = gittest.Try(t, root, command...)
+			same(t, "operation", must(opened(t, root).Operation()).Name, command[0])
+			git(t, root, command[0], "--abort")
+		}
+	})
 }
 
 // conflicting returns a repository whose branch "side" does not merge cleanly.
-func conflicting(t *testing.T) string {
+func conflicting(t *testing.T, history historyMaker) string {
 	t.Helper()
 	root, _, _ := history(t)
 	for _, branch := range []string{"side", "main"} {

@@ -70,7 +70,7 @@ func TestEveryKindOfIndexIsReadRestoredAndRewritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			root := conflicting(t)
+			root := conflicting(t, history)
 			files := gittest.Tree{"out.txt": "", "out0": ""}
 			for i := range 200 {
 				files[fmt.Sprintf("many/%03d", i)] = ""

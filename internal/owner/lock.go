@@ -213,7 +213,7 @@ func (d *GitDir) SweepLocks() error {
 
 // walkLocks visits every place where we take a lock, for any worktree.
 func (d *GitDir) walkLocks(visit func(name string, st fsguard.Stat) error) error {
-	for _, target := range []string{"HEAD", indexName, packedName} {
+	for _, target := range []string{"HEAD", indexName, packedName, tablesList} {
 		st, err := d.Common.Info(target + lockSuffix)
 		if err == nil {
 			err = visit(target+lockSuffix, st)

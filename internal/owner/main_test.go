@@ -65,7 +65,28 @@ func folder(t testing.TB) string { return must(filepath.EvalSymlinks(t.TempDir()
 // history returns a repository with two commits, oldest first.
 func history(t testing.TB) (root string, first, second plumbing.Hash) {
 	t.Helper()
-	root = must(filepath.EvalSymlinks(gittest.Repo(t, gittest.Tree{"a": "1\n", "in/b": "2\n", "out/c": "3\n"})))
+	return twoCommits(t, gittest.Repo(t, historyFiles))
+}
+
+// tableHistory is history with the refs in a reftable.
+func tableHistory(t testing.TB) (root string, first, second plumbing.Hash) {
+	t.Helper()
+	return twoCommits(t, gittest.Reftable(t, historyFiles))
+}
+
+type historyMaker func(testing.TB) (root string, first, second plumbing.Hash)
+
+// inEachFormat runs test on each of git's formats for refs.
+func inEachFormat(t *testing.T, test func(*testing.T, historyMaker)) {
+	t.Run("files", func(t *testing.T) { test(t, history) })
+	t.Run("reftable", func(t *testing.T) { test(t, tableHistory) })
+}
+
+var historyFiles = gittest.Tree{"a": "1\n", "in/b": "2\n", "out/c": "3\n"}
+
+func twoCommits(t testing.TB, repo string) (root string, first, second plumbing.Hash) {
+	t.Helper()
+	root = must(filepath.EvalSymlinks(repo))
 	check(t, os.RemoveAll(filepath.Join(root, ".git", "hooks"))) // samples, slow to copy
 	git(t, root, "commit", "-qm", "second", "--allow-empty")
 	return root, revision(t, root, "HEAD^"), revision(t, root, "HEAD")

@@ -2,9 +2,11 @@ package owner
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
@@ -27,35 +29,51 @@ func (o Operation) String() string {
 	return o.Name + " " + o.State
 }
 
-// Operation reads the files that git keeps while an operation waits for its user.
+// Operation reads the files and refs that git keeps while an operation waits
+// for its user.
 func (d *GitDir) Operation() (Operation, error) {
-	for _, sign := range [...]struct{ name, file, progress string }{
+	for _, sign := range [...]struct{ name, mark, progress string }{
 		{"am", "rebase-apply/applying", "rebase-apply/info"},
 		{"rebase", "rebase-apply", "rebase-apply/next"},
 		{"rebase", "rebase-merge", "rebase-merge/done"},
 		{"merge", "MERGE_HEAD", "MERGE_HEAD"},
-		{"cherry-pick", "CHERRY_PICK_HEAD", "CHERRY_PICK_HEAD"},
-		{"revert", "REVERT_HEAD", "REVERT_HEAD"},
+		{"cherry-pick", "CHERRY_PICK_HEAD", ""},
+		{"revert", "REVERT_HEAD", ""},
 		{"cherry-pick", "sequencer/todo", "sequencer/todo"}, // between two of several commits
-		{Uncommitted, "SQUASH_MSG", "SQUASH_MSG"},
-		{Uncommitted, "MERGE_MSG", "MERGE_MSG"},
 	} {
-		st, err := d.Git.Info(sign.file)
+		progress, found, err := d.progress(sign.mark, sign.progress)
 		if err != nil {
 			return Operation{}, err
 		}
-		if st.Kind == fsguard.Missing {
+		if !found {
 			continue
 		}
-		progress, err := readLine(d.Git, sign.progress)
-		if err != nil && !absent(err) {
-			return Operation{}, err
-		}
-		if sign.file == "sequencer/todo" && strings.HasPrefix(progress, "revert ") {
+		if strings.HasPrefix(progress, "revert ") {
 			sign.name = "revert"
 		}
 		sum := sha256.Sum256([]byte(progress))
 		return Operation{sign.name, fmt.Sprintf("%x", sum[:6])}, nil
 	}
 	return Operation{}, nil
+}
+
+// progress returns the text of file, if mark exists. With no file, mark is a
+// ref and the text is its id.
+func (d *GitDir) progress(mark, file string) (text string, found bool, err error) {
+	if file == "" {
+		ref, err := d.refs().read(mark)
+		if errors.Is(err, errs.Corrupt) { // git passes over it too
+			err = nil
+		}
+		return ref.ID.String(), ref.Name != "", err
+	}
+	st, err := d.Git.Info(mark)
+	if st.Kind == fsguard.Missing {
+		return "", false, err
+	}
+	text, err = readLine(d.Git, file)
+	if absent(err) {
+		err = nil
+	}
+	return text, true, err
 }

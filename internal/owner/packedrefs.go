@@ -25,7 +25,7 @@ type packedRef struct {
 
 // withPacked lends the present packed-refs to use. Git only ever replaces the
 // file, so a mapping of it is a snapshot.
-func (d *GitDir) withPacked(use func(packedRefs) error) error {
+func (d fileRefs) withPacked(use func(packedRefs) error) error {
 	mapping, err := d.Common.Map(packedName)
 	if absent(err) {
 		return use(packedRefs{traits: []string{"peeled", "fully-peeled", "sorted"}})

@@ -3,30 +3,17 @@ package owner
 import (
 	"context"
 	"errors"
+	"math/bits"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// DeleteRefs durably removes refs and their logs. An absent one is no error.
-func (d *GitDir) DeleteRefs(ctx context.Context, names []string) error {
-	for _, name := range names {
-		if err := checkRef(name); err != nil {
-			return err
-		}
-		if PerWorktree(name) {
-			return errs.New(errs.Invalid, "%s belongs to a worktree and cannot be deleted", name)
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
+func (d fileRefs) remove(ctx context.Context, names []string) error {
 	l, err := d.lockPacked(ctx)
 	if err != nil {
 		return err
@@ -60,10 +47,7 @@ func (d *GitDir) DeleteRefs(ctx context.Context, names []string) error {
 	return d.settleRemovals(ctx, names)
 }
 
-// PackRefs moves the loose refs whose names start with prefix into
-// packed-refs. They must not name annotated tags, which are packed with their
-// targets.
-func (d *GitDir) PackRefs(ctx context.Context, prefix string) error {
+func (d fileRefs) pack(ctx context.Context, prefix string) error {
 	l, err := d.lockPacked(ctx)
 	if err != nil {
 		return err
@@ -91,15 +75,7 @@ func (d *GitDir) PackRefs(ctx context.Context, prefix string) error {
 	return d.settleRemovals(ctx, names)
 }
 
-// PinAll durably writes many pins, by name, with one rewrite of packed-refs.
-func (d *GitDir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
-	var refs []Ref
-	for name, id := range pins {
-		if err := checkWrite(name, id); err != nil {
-			return err
-		}
-		refs = append(refs, Ref{Name: name, ID: id})
-	}
+func (d fileRefs) setAll(ctx context.Context, refs []Ref) error {
 	l, err := d.lockPacked(ctx)
 	if err != nil {
 		return err
@@ -112,7 +88,7 @@ func (d *GitDir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) erro
 }
 
 // lockPacked returns a locker that holds git's lock on packed-refs.
-func (d *GitDir) lockPacked(ctx context.Context) (*locker, error) {
+func (d fileRefs) lockPacked(ctx context.Context) (*locker, error) {
 	l, err := newLocker(d.Common, nil, time.Time{})
 	if err != nil {
 		return nil, err
@@ -126,7 +102,7 @@ func (d *GitDir) lockPacked(ctx context.Context) (*locker, error) {
 
 // pruneLoose removes the loose copy of a packed ref, unless git has moved it or
 // is at work on it.
-func (d *GitDir) pruneLoose(ctx context.Context, l *locker, packed Ref) error {
+func (d fileRefs) pruneLoose(ctx context.Context, l *locker, packed Ref) error {
 	if err := l.lock(ctx, packed.Name, 0); errors.Is(err, errs.Busy) {
 		return nil
 	} else if err != nil {
@@ -140,7 +116,7 @@ func (d *GitDir) pruneLoose(ctx context.Context, l *locker, packed Ref) error {
 }
 
 // editPacked durably rewrites packed-refs, whose lock the caller holds.
-func (d *GitDir) editPacked(drop []string, add []Ref) error {
+func (d fileRefs) editPacked(drop []string, add []Ref) error {
 	var content []byte
 	err := d.withPacked(func(p packedRefs) (err error) {
 		content, err = p.edited(drop, add)
@@ -162,7 +138,7 @@ func (d *GitDir) editPacked(drop []string, add []Ref) error {
 
 // settleRemovals syncs the folders that held names, once each, and removes the
 // empty ones. Like git it spares refs/ and the folders directly in it.
-func (d *GitDir) settleRemovals(ctx context.Context, names []string) error {
+func (d fileRefs) settleRemovals(ctx context.Context, names []string) error {
 	settled := make(map[string]bool)
 	for _, name := range names {
 		dir := path.Dir(name)
@@ -178,4 +154,26 @@ func (d *GitDir) settleRemovals(ctx context.Context, names []string) error {
 		}
 	}
 	return nil
+}
+
+// Git's automatic maintenance packs all refs from 16 loose ones on, or five
+// times log2 of the packed ones if that is more. Half of that leaves the owner
+// room, and spreads a larger rewrite over more refs. Nothing is due while git
+// holds packed-refs, so that nobody waits for it.
+func (d fileRefs) packDue(prefix string) (bool, error) {
+	loose := 0
+	err := walkFiles(d.Common, strings.TrimSuffix(prefix, "/"), func(string, fsguard.Stat) error {
+		loose++
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
+	const bytesPerRef = 100 // git's estimate
+	packed, err := d.Common.Info(packedName)
+	if limit := max(16, 5*(bits.Len64(uint64(packed.Size/bytesPerRef))-1)); err != nil || loose < limit/2 {
+		return false, err
+	}
+	lock, err := d.Common.Info(packedName + lockSuffix)
+	return lock.Kind == fsguard.Missing && err == nil, err
 }

@@ -1,14 +1,13 @@
 package owner
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
-	"maps"
+	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -36,6 +35,36 @@ type Head struct {
 	Commit plumbing.Hash // zero if the branch is unborn
 }
 
+// A refStore is one of git's formats for refs and their logs. Its caller has
+// checked the names, and follows symbolic refs.
+type refStore interface {
+	// read returns the zero Ref for one that is absent.
+	read(name string) (Ref, error)
+	// list returns the refs under refs/ that start with prefix, in any order.
+	list(prefix string) ([]Ref, error)
+	logLength(name string) (int, error)
+	// logged returns what the logs in this worktree's git folder name, and any
+	// notes (see isNote) that are not files.
+	logged() ([]plumbing.Hash, error)
+
+	// update calls compare, and moves the ref before git can.
+	update(ctx context.Context, name string, old, next plumbing.Hash, log *Reflog) error
+	preparePin(ref Ref) (*Pin, error)
+	setAll(ctx context.Context, refs []Ref) error
+	remove(ctx context.Context, names []string) error
+	pack(ctx context.Context, prefix string) error
+	packDue(prefix string) (bool, error)
+	// startWorktree gives a new git folder a HEAD on branch.
+	startWorktree(git *fsguard.Store, branch string) error
+}
+
+func (d *GitDir) refs() refStore {
+	if d.reftable {
+		return tableRefs{d}
+	}
+	return fileRefs{d}
+}
+
 // ValidRef checks the full name of a ref that is about to be created.
 func ValidRef(name string) error {
 	if name != "HEAD" && !strings.HasPrefix(name, "refs/") || plumbing.ReferenceName(name).Validate() != nil {
@@ -54,20 +83,26 @@ func checkRef(name string) error {
 	return ValidRef(name)
 }
 
+func validTarget(name string) bool { return name != "HEAD" && checkRef(name) == nil }
+
 // Head reads HEAD. Only a branch that does not exist counts as unborn; any
 // other failure is [errs.Corrupt].
 func (d *GitDir) Head() (Head, error) {
 	name, id, err := d.follow("HEAD")
-	if err == nil && name == "HEAD" {
-		if name = ""; id.IsZero() {
-			err = errors.New("it is missing")
-		}
+	switch {
+	case err != nil:
+	case name != "HEAD":
+		return Head{Branch: name, Commit: id}, nil
+	case !id.IsZero():
+		return Head{Commit: id}, nil
+	default:
+		err = errors.New("it is missing")
 	}
-	if err != nil {
-		return Head{}, errs.New(errs.Corrupt, "cannot read HEAD: %w", err).
-			WithHint("`git fsck` shows the damage, and the last line of %q the latest commit", d.Git.Path("logs/HEAD"))
+	hint := "`git fsck` shows the damage"
+	if log, _ := d.Git.Info("logs/HEAD"); log.Kind == fsguard.File {
+		hint += fmt.Sprintf(", and the last line of %q the latest commit", d.Git.Path("logs/HEAD"))
 	}
-	return Head{Branch: name, Commit: id}, nil
+	return Head{}, errs.New(errs.Corrupt, "cannot read HEAD: %w", err).WithHint("%s", hint)
 }
 
 // Ref returns the object that the full name leads to, if there is one.
@@ -83,7 +118,7 @@ func (d *GitDir) Ref(name string) (plumbing.Hash, bool, error) {
 // zero.
 func (d *GitDir) follow(name string) (string, plumbing.Hash, error) {
 	for range maxSymbolic {
-		ref, err := d.readRef(name)
+		ref, err := d.refs().read(name)
 		if err != nil || ref.Target == "" {
 			return name, ref.ID, err
 		}
@@ -92,24 +127,9 @@ func (d *GitDir) follow(name string) (string, plumbing.Hash, error) {
 	return "", plumbing.ZeroHash, damagedRef(name, "is part of a loop of symbolic refs")
 }
 
-// readRef returns the zero Ref for one that is absent. Packing writes
-// packed-refs before it removes a loose ref, so reading in the opposite order
-// misses nothing.
-func (d *GitDir) readRef(name string) (Ref, error) {
-	ref, found, err := readLoose(d.home(name), name)
-	if found || err != nil || PerWorktree(name) {
-		return ref, err
-	}
-	err = d.withPacked(func(p packedRefs) error {
-		ref, err = p.find(name)
-		return err
-	})
-	return ref, err
-}
-
 // PerWorktree reports whether each worktree has its own ref of this name.
 func PerWorktree(name string) bool {
-	return name == "HEAD" || strings.HasPrefix(name, "refs/bisect/") ||
+	return !strings.HasPrefix(name, "refs/") || strings.HasPrefix(name, "refs/bisect/") ||
 		strings.HasPrefix(name, "refs/worktree/") || strings.HasPrefix(name, "refs/rewritten/")
 }
 
@@ -121,42 +141,17 @@ func (d *GitDir) home(name string) *fsguard.Store {
 	return d.Common
 }
 
-func readLoose(home *fsguard.Store, name string) (ref Ref, found bool, err error) {
-	st, err := home.Info(name)
-	if absent(err) || err == nil && (st.Kind == fsguard.Missing || st.Kind == fsguard.Folder) {
-		return Ref{}, false, nil
+// homes returns the git folders that hold this worktree's refs.
+func (d *GitDir) homes() []*fsguard.Store {
+	if d.linked {
+		return []*fsguard.Store{d.Common, d.Git}
 	}
-	if st.Kind == fsguard.Link { // as core.preferSymlinkRefs makes them
-		target, _ := home.Readlink(name)
-		if ref, ok := parseLoose(name, symbolicPrefix+filepath.ToSlash(target)); ok {
-			return ref, true, nil
-		}
-	}
-	data, err := home.ReadFile(name)
-	if absent(err) || errors.Is(err, syscall.EISDIR) {
-		return Ref{}, false, nil
-	}
-	if err != nil {
-		return Ref{}, false, err
-	}
-	ref, ok := parseLoose(name, string(data))
-	if !ok {
-		return Ref{}, false, damagedRef(home.Path(name), "holds neither an object id nor the name of a ref")
-	}
-	return ref, true, nil
+	return []*fsguard.Store{d.Common}
 }
 
-// parseLoose is strict, where go-git reads garbage as the zero id.
-func parseLoose(name, text string) (Ref, bool) {
-	if target, ok := strings.CutPrefix(text, symbolicPrefix); ok {
-		target = strings.Trim(target, blanks)
-		return Ref{Name: name, Target: target}, target != "HEAD" && checkRef(target) == nil
-	}
-	if end := strings.IndexAny(text, blanks); end >= 0 {
-		text = text[:end]
-	}
-	id, ok := parseID([]byte(text))
-	return Ref{Name: name, ID: id}, ok
+// belongsIn reports whether this worktree would keep the ref in that folder.
+func (d *GitDir) belongsIn(home *fsguard.Store, name string) bool {
+	return d.home(name).Root() == home.Root()
 }
 
 func parseID(text []byte) (id plumbing.Hash, ok bool) {
@@ -173,56 +168,16 @@ func damagedRef(what, how string) error {
 
 // Refs returns the refs under refs/ whose names start with prefix, sorted.
 func (d *GitDir) Refs(prefix string) ([]Ref, error) {
-	loose, err := d.looseRefs(prefix)
+	refs, err := d.refs().list(prefix)
+	for i := 0; i < len(refs) && err == nil; i++ {
+		if refs[i].Target != "" {
+			_, refs[i].ID, err = d.follow(refs[i].Target)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	byName := make(map[string]Ref)
-	err = d.withPacked(func(p packedRefs) error {
-		return p.each(prefix, func(r packedRef) bool {
-			byName[r.Name] = r.Ref
-			return true
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, ref := range loose {
-		if ref.Target != "" {
-			if _, ref.ID, err = d.follow(ref.Target); err != nil {
-				return nil, err
-			}
-		}
-		byName[ref.Name] = ref
-	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b Ref) int { return strings.Compare(a.Name, b.Name) }), nil
-}
-
-func (d *GitDir) looseRefs(prefix string) ([]Ref, error) {
-	start := "refs"
-	if dir := path.Dir(prefix); strings.HasPrefix(dir, "refs/") {
-		start = dir
-	}
-	homes := []*fsguard.Store{d.Common}
-	if d.linked {
-		homes = append(homes, d.Git)
-	}
-	var refs []Ref
-	for _, home := range homes {
-		err := walkFiles(home, start, func(name string, _ fsguard.Stat) error {
-			if !strings.HasPrefix(name, prefix) || checkRef(name) != nil || d.linked && d.home(name) != home {
-				return nil
-			}
-			ref, found, err := readLoose(home, name)
-			if found {
-				refs = append(refs, ref)
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
+	slices.SortFunc(refs, func(a, b Ref) int { return strings.Compare(a.Name, b.Name) })
 	return refs, nil
 }
 

@@ -63,39 +63,41 @@ func TestOnlyAMissingBranchIsUnborn(t *testing.T) {
 }
 
 func TestRandomRefChangesAgreeWithGit(t *testing.T) {
-	t.Parallel()
-	root, first, second := history(t)
-	git(t, root, "tag", "-am", "note", "v1")
-	git(t, root, "symbolic-ref", "refs/x/link", "refs/heads/main")
-	d, r, ctx := opened(t, root), newDice(1), t.Context()
-	for range 120 {
-		name := "refs/x/" + r.some(3, "/", func() string { return r.pick("a", "a-", "a0", "b") })
-		id := []plumbing.Hash{first, second}[r.IntN(2)]
-		switch old, found, _ := d.Ref(name); r.IntN(8) {
-		case 0:
-			git(t, root, "pack-refs", "--all")
-		case 1:
-			check(t, d.PackRefs(ctx, r.pick("refs/x/a", "refs/x/")))
-		case 2, 3:
-			if found {
-				check(t, d.DeleteRefs(ctx, []string{name, "refs/x/absent", "refs/x"}))
-				if _, err := gittest.Try(t, root, "show-ref", "--verify", name); err == nil {
-					t.Fatalf("%s survived", name)
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		t.Parallel()
+		root, first, second := history(t)
+		git(t, root, "tag", "-am", "note", "v1")
+		git(t, root, "symbolic-ref", "refs/x/link", "refs/heads/main")
+		d, r, ctx := opened(t, root), newDice(1), t.Context()
+		for range 120 {
+			name := "refs/x/" + r.some(3, "/", func() string { return r.pick("a", "a-", "a0", "b") })
+			id := []plumbing.Hash{first, second}[r.IntN(2)]
+			switch old, found, _ := d.Ref(name); r.IntN(8) {
+			case 0:
+				git(t, root, "pack-refs", "--all")
+			case 1:
+				check(t, d.PackRefs(ctx, r.pick("refs/x/a", "refs/x/")))
+			case 2, 3:
+				if found {
+					check(t, d.DeleteRefs(ctx, []string{name, "refs/x/absent", "refs/x"}))
+					if _, err := gittest.Try(t, root, "show-ref", "--verify", name); err == nil {
+						t.Fatalf("%s survived", name)
+					}
+				}
+			default:
+				if err := d.UpdateRef(ctx, name, old, id, nil); err == nil {
+					same(t, name, revision(t, root, name), id)
+				} else if _, gitErr := gittest.Try(t, root, "update-ref", name, id.String()); gitErr == nil {
+					t.Fatalf("git can write %s, but: %v", name, err)
+				} else {
+					wantCode(t, err, errs.Conflict)
 				}
 			}
-		default:
-			if err := d.UpdateRef(ctx, name, old, id, nil); err == nil {
-				same(t, name, revision(t, root, name), id)
-			} else if _, gitErr := gittest.Try(t, root, "update-ref", name, id.String()); gitErr == nil {
-				t.Fatalf("git can write %s, but: %v", name, err)
-			} else {
-				wantCode(t, err, errs.Conflict)
-			}
+			sameRefs(t, d, r.pick("", "refs/x/a", "refs/x/a/", name))
 		}
-		sameRefs(t, d, r.pick("", "refs/x/a", "refs/x/a/", name))
-	}
-	same(t, "the tag's target", strings.Count(git(t, root, "show-ref", "-d", "v1"), second.String()), 1)
-	same(t, "leftovers", leftovers(t, root), nil)
+		same(t, "the tag's target", strings.Count(git(t, root, "show-ref", "-d", "v1"), second.String()), 1)
+		same(t, "leftovers", leftovers(t, root), nil)
+	})
 }
 
 func TestPackRefsPacksOnlyItsPrefixEvenInAnUnsortedFile(t *testing.T) {
@@ -107,21 +109,23 @@ func TestPackRefsPacksOnlyItsPrefixEvenInAnUnsortedFile(t *testing.T) {
 	sameRefs(t, d, "")
 	check(t, d.PackRefs(t.Context(), "refs/ours/"))
 	same(t, "refs", git(t, root, "for-each-ref"), before)
-	same(t, "loose refs", must(d.looseRefs("")), []Ref{{Name: "refs/heads/main", ID: second}})
+	same(t, "loose refs", must(fileRefs{d.GitDir}.looseRefs("")), []Ref{{Name: "refs/heads/main", ID: second}})
 	same(t, "the run's folder is left", exists(d.Common.Path("refs/ours/run")), false)
 }
 
 func TestAFailedCompareChangesNothing(t *testing.T) {
-	root, first, second := history(t)
-	d, before := opened(t, root), git(t, root, "for-each-ref")
-	log := &Reflog{Message: "never"}
-	wantCode(t, d.UpdateRef(t.Context(), "refs/heads/main", first, first, log), errs.Conflict)
-	wantCode(t, d.UpdateRef(t.Context(), "refs/heads/main", plumbing.ZeroHash, first, log), errs.Conflict)
-	wantCode(t, d.UpdateRef(t.Context(), "refs/heads/new", second, first, log), errs.Conflict)
-	wantCode(t, d.UpdateRef(t.Context(), "refs/heads/main", second, plumbing.ZeroHash, log), errs.Invalid)
-	same(t, "refs", git(t, root, "for-each-ref"), before)
-	same(t, "logged", strings.Contains(git(t, root, "reflog", "--all"), "never"), false)
-	same(t, "leftovers", leftovers(t, root), nil)
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		root, first, second := history(t)
+		d, before := opened(t, root), git(t, root, "for-each-ref")
+		log := &Reflog{Message: "never"}
+		wantCode(t, d.UpdateRef(t.Context(), "refs/heads/main", first, first, log), errs.Conflict)
+		wantCode(t, d.UpdateRef(t.Context(), "refs/heads/main", plumbing.ZeroHash, first, log), errs.Conflict)
+		wantCode(t, d.UpdateRef(t.Context(), "refs/heads/new", second, first, log), errs.Conflict)
+		wantCode(t, d.UpdateRef(t.Context(), "refs/heads/main", second, plumbing.ZeroHash, log), errs.Invalid)
+		same(t, "refs", git(t, root, "for-each-ref"), before)
+		same(t, "logged", strings.Contains(git(t, root, "reflog", "--all"), "never"), false)
+		same(t, "leftovers", leftovers(t, root), nil)
+	})
 }
 
 func TestBadRefNamesAreRefused(t *testing.T) {
@@ -140,63 +144,67 @@ func TestBadRefNamesAreRefused(t *testing.T) {
 }
 
 func TestTheReflogIsGitsAndKeepsTextOnOneLine(t *testing.T) {
-	root, first, second := history(t)
-	d := opened(t, root)
-	log := &Reflog{"A <b>\nc", "a@example.com", time.Unix(1700000000, 0).In(time.FixedZone("", -90*60)), "commit: one\ntwo\x00"}
-	check(t, d.UpdateRef(t.Context(), "refs/heads/main", second, first, log))
-	check(t, d.UpdateRef(t.Context(), "refs/other/x", plumbing.ZeroHash, first, log))
-	for _, name := range []string{"HEAD", "main"} {
-		same(t, name, git(t, root, "reflog", "-1", "--date=raw", "--format=%H|%gn|%ge|%gd|%gs", name),
-			first.String()+"|A b c|a@example.com|"+name+"@{1700000000 -0130}|commit: one two")
-	}
-	same(t, "a log that git would not keep", exists(d.Common.Path("logs/refs/other")), false)
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		root, first, second := history(t)
+		d := opened(t, root)
+		log := &Reflog{"A <b>\nc", "a@example.com", time.Unix(1700000000, 0).In(time.FixedZone("", -90*60)), "commit: one\ntwo\x00"}
+		check(t, d.UpdateRef(t.Context(), "refs/heads/main", second, first, log))
+		check(t, d.UpdateRef(t.Context(), "refs/other/x", plumbing.ZeroHash, first, log))
+		for _, name := range []string{"HEAD", "main"} {
+			same(t, name, git(t, root, "reflog", "-1", "--date=raw", "--format=%H|%gn|%ge|%gd|%gs", name),
+				first.String()+"|A b c|a@example.com|"+name+"@{1700000000 -0130}|commit: one two")
+		}
+		same(t, "a log that git would not keep", git(t, root, "reflog", "refs/other/x") != "", false)
+	})
 }
 
 func TestNoRefIsLostBesideGitPackRefs(t *testing.T) {
-	t.Parallel()
-	root, first, second := history(t)
-	d := opened(t, root)
-	packing, stop := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for packing.Err() == nil {
-			_, _ = gittest.Try(t, root, "pack-refs", "--all")
+	inEachFormat(t, func(t *testing.T, history historyMaker) {
+		t.Parallel()
+		root, first, second := history(t)
+		d := opened(t, root)
+		packing, stop := context.WithCancel(t.Context())
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			for packing.Err() == nil {
+				_, _ = gittest.Try(t, root, "pack-refs", "--all")
+			}
+		}()
+		defer func() { stop(); <-done }()
+		patiently := func(act func() error) {
+			t.Helper()
+			err := act()
+			for errs.CodeOf(err) == errs.Busy {
+				err = act()
+			}
+			check(t, err)
 		}
-	}()
-	defer func() { stop(); <-done }()
-	patiently := func(act func() error) {
-		t.Helper()
-		err := act()
-		for errs.CodeOf(err) == errs.Busy {
-			err = act()
-		}
-		check(t, err)
-	}
 
-	var want []Ref
-	at, other := second, first
-	for i := range 150 {
-		pin := Ref{Name: fmt.Sprintf("refs/sprawling/runs/r/%04d", i), ID: first}
-		check(t, must(d.PreparePin(pin.Name, pin.ID)).Commit())
-		want = append(want, pin)
-		patiently(func() error { return d.UpdateRef(t.Context(), "refs/heads/main", at, other, nil) })
-		at, other = other, at
-		switch i % 10 {
-		case 3:
-			patiently(func() error { return d.DeleteRefs(t.Context(), []string{want[0].Name, pin.Name}) })
-			want = want[1 : len(want)-1]
-		case 7:
-			patiently(func() error { return d.PackRefs(t.Context(), "refs/sprawling/") })
+		var want []Ref
+		at, other := second, first
+		for i := range 150 {
+			pin := Ref{Name: fmt.Sprintf("refs/sprawling/runs/r/%04d", i), ID: first}
+			check(t, must(d.PreparePin(pin.Name, pin.ID)).Commit())
+			want = append(want, pin)
+			patiently(func() error { return d.UpdateRef(t.Context(), "refs/heads/main", at, other, nil) })
+			at, other = other, at
+			switch i % 10 {
+			case 3:
+				patiently(func() error { return d.DeleteRefs(t.Context(), []string{want[0].Name, pin.Name}) })
+				want = want[1 : len(want)-1]
+			case 7:
+				patiently(func() error { return d.PackRefs(t.Context(), "refs/sprawling/") })
+			}
+			same(t, "HEAD", must(d.Head()).Commit, at)
+			if got := must(d.Refs("refs/sprawling/")); !slices.Equal(got, want) {
+				same(t, "pins", got, want)
+			}
 		}
-		same(t, "HEAD", must(d.Head()).Commit, at)
-		if got := must(d.Refs("refs/sprawling/")); !slices.Equal(got, want) {
-			same(t, "pins", got, want)
-		}
-	}
-	stop()
-	<-done
-	sameRefs(t, d, "")
+		stop()
+		<-done
+		sameRefs(t, d, "")
+	})
 }
 
 func TestAPinSurvivesTheLossOfItsFolderAndCanBeAborted(t *testing.T) {

@@ -2,9 +2,6 @@ package owner
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -43,37 +40,23 @@ func (d *GitDir) UpdateRef(ctx context.Context, name string, old, next plumbing.
 	if err != nil {
 		return err
 	}
-	if old.IsZero() {
-		if err := d.checkRoomFor(name); err != nil {
-			return err
-		}
-	}
-	l, err := newLocker(d.Common, []byte(next.String()+"\n"), time.Time{})
-	if err != nil {
+	return d.refs().update(ctx, name, old, next, log.tidied())
+}
+
+// compare fails with [errs.Conflict] unless the ref is at old.
+func (d *GitDir) compare(name string, old plumbing.Hash) error {
+	now, err := d.refs().read(name)
+	switch {
+	case err != nil:
 		return err
-	}
-	defer l.close()
-	target := d.fromCommon(d.home(name), name)
-	if err := l.lock(ctx, target, lockWait); err != nil {
-		return err
-	}
-	if now, err := d.readRef(name); err != nil {
-		return err
-	} else if now.ID != old || now.Target != "" {
-		if old.IsZero() {
-			return errs.New(errs.Conflict, "%s already exists", name).WithHint("choose another name, or try again to build on it")
-		}
+	case now.Name == "" && old.IsZero():
+		return d.checkRoomFor(name)
+	case old.IsZero():
+		return errs.New(errs.Conflict, "%s already exists", name).WithHint("choose another name, or try again to build on it")
+	case now.ID != old:
 		return errs.New(errs.Conflict, "%s is no longer at %s", name, old).WithHint("something else moved it; try again")
 	}
-	// Refs that git has deleted or failed to create leave empty folders.
-	removeEmptyTree(ctx, d.home(name), name)
-	if log != nil {
-		removeEmptyTree(ctx, d.home(name), "logs/"+name)
-		if err := d.logUpdate(name, log.line(old, next)); err != nil {
-			return err
-		}
-	}
-	return l.commit(target)
+	return nil
 }
 
 func checkWrite(name string, id plumbing.Hash) error {
@@ -92,7 +75,8 @@ func (d *GitDir) checkRoomFor(name string) error {
 	clashes, err := d.Refs(name + "/")
 	for dir := path.Dir(name); err == nil && dir != "refs"; dir = path.Dir(dir) {
 		var ref Ref
-		if ref, err = d.readRef(dir); ref.Name != "" {
+		ref, err = d.refs().read(dir)
+		if ref.Name != "" {
 			clashes = append(clashes, ref)
 		}
 	}
@@ -105,81 +89,85 @@ func (d *GitDir) checkRoomFor(name string) error {
 	return nil
 }
 
-// removeEmptyTree removes the folders at and below dir that hold no file.
-func removeEmptyTree(ctx context.Context, s *fsguard.Store, dir string) {
-	if st, _ := s.Info(dir); st.Kind != fsguard.Folder {
-		return
+// tidied returns r with only the characters that git allows in a log.
+func (r *Reflog) tidied() *Reflog {
+	if r == nil {
+		return nil
 	}
-	names, _ := s.Names(dir)
-	for _, name := range names {
-		removeEmptyTree(ctx, s, dir+"/"+name)
-	}
-	removeFolder(ctx, s, dir)
-}
-
-// removeFolder removes dir if it is an empty folder. Store.Remove would as
-// readily remove a ref that git has just put in the folder's place.
-func removeFolder(ctx context.Context, s *fsguard.Store, dir string) bool {
-	parent, err := fsguard.OpenRoot(ctx, s.Path(path.Dir(dir)))
-	if err != nil {
-		return false
-	}
-	defer func() { _ = parent.Close() }()
-	batch := parent.NewBatch()
-	defer batch.Abort()
-	removed, _ := batch.RemoveFolder(fsguard.Address(path.Base(dir)))
-	return removed
-}
-
-func (r *Reflog) line(old, next plumbing.Hash) string {
 	oneLine := func(text, banned string) string {
 		return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return c <= ' ' || strings.ContainsRune(banned, c) }), " ")
 	}
-	return fmt.Sprintf("%s %s %s <%s> %d %s\t%s\n", old, next, oneLine(r.Name, "<>"), oneLine(r.Email, "<>"),
-		max(r.When.Unix(), 1), r.When.Format("-0700"), oneLine(r.Message, ""))
+	when := time.Unix(max(r.When.Unix(), 1), 0).In(r.When.Location())
+	return &Reflog{oneLine(r.Name, "<>"), oneLine(r.Email, "<>"), when, oneLine(r.Message, "")}
 }
 
-func (d *GitDir) logUpdate(name, line string) error {
-	if err := d.appendLog(name, line); err != nil || name == "HEAD" {
-		return err
-	}
-	if branch, _, _ := d.follow("HEAD"); branch != name {
+// logsOf names the refs whose logs tell of a move of name.
+func (d *GitDir) logsOf(name string, log *Reflog) []string {
+	if log == nil {
 		return nil
 	}
-	return d.appendLog("HEAD", line)
+	if branch, _, _ := d.follow("HEAD"); branch == name && name != "HEAD" {
+		return []string{name, "HEAD"}
+	}
+	return []string{name}
 }
 
-// appendLog adds to a log that exists or that git would start.
-func (d *GitDir) appendLog(name, line string) error {
+// keepsLog reports whether git would start a log for the ref, or has one.
+func (d *GitDir) keepsLog(name string, exists func() (bool, error)) (bool, error) {
 	const key = "core.logAllRefUpdates"
 	enabled, err := d.Config.boolOr(key, "always", true)
-	if err != nil {
-		return err
-	}
 	mode, _ := d.Config.Get(key)
 	usual := name == "HEAD" || strings.HasPrefix(name, branchPrefix) ||
 		strings.HasPrefix(name, "refs/remotes/") || strings.HasPrefix(name, "refs/notes/")
-	home, log := d.home(name), "logs/"+name
-	if !enabled || !usual && strings.ToLower(mode) != "always" {
-		if st, err := home.Info(log); err != nil || st.Kind == fsguard.Missing {
+	if err != nil || enabled && (usual || strings.EqualFold(mode, "always")) {
+		return err == nil, err
+	}
+	return exists()
+}
+
+// DeleteRefs durably removes refs and their logs. An absent one is no error.
+func (d *GitDir) DeleteRefs(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := checkRef(name); err != nil {
 			return err
+		}
+		if PerWorktree(name) {
+			return errs.New(errs.Invalid, "%s belongs to a worktree and cannot be deleted", name)
 		}
 	}
-	return inFolder(home, log, func() error {
-		file, err := home.OpenHandle(log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
-		if err != nil {
+	if len(names) == 0 {
+		return nil
+	}
+	return d.refs().remove(ctx, names)
+}
+
+// PackRefs moves the loose refs whose names start with prefix into
+// packed-refs. They must not name annotated tags, which are packed with their
+// targets.
+func (d *GitDir) PackRefs(ctx context.Context, prefix string) error {
+	return d.refs().pack(ctx, prefix)
+}
+
+// PackDue reports whether the refs under prefix, a folder, should be packed now.
+func (d *GitDir) PackDue(prefix string) (bool, error) { return d.refs().packDue(prefix) }
+
+// PinAll durably writes many pins, by name, at once.
+func (d *GitDir) PinAll(ctx context.Context, pins map[string]plumbing.Hash) error {
+	var refs []Ref
+	for name, id := range pins {
+		if err := checkWrite(name, id); err != nil {
 			return err
 		}
-		_, err = file.Write([]byte(line))
-		return errors.Join(err, file.Close())
-	})
+		refs = append(refs, Ref{Name: name, ID: id})
+	}
+	return d.refs().setAll(ctx, refs)
 }
 
 // A Pin is a ref named after its value. Every writer of that name writes the
-// same bytes, so it needs no lock.
+// same bytes, so it is set without comparing.
 type Pin struct {
-	draft *draft // nil once committed or aborted
-	name  string
+	commit func() error // nil once committed or aborted
+	abort  func()       // nil if there is nothing to drop
 }
 
 // PreparePin does the slow half of writing a pin, which can overlap with
@@ -188,31 +176,23 @@ func (d *GitDir) PreparePin(name string, id plumbing.Hash) (*Pin, error) {
 	if err := checkWrite(name, id); err != nil {
 		return nil, err
 	}
-	f, err := newDraft(d.Common, []byte(id.String()+"\n"), time.Time{})
-	if err != nil {
-		return nil, err
-	}
-	return &Pin{f, name}, nil
+	return d.refs().preparePin(Ref{Name: name, ID: id})
 }
 
 // Commit makes the pin visible and durable.
 func (p *Pin) Commit() error {
-	if p.draft == nil {
-		return errs.New(errs.Invalid, "the pin %s was already committed or aborted", p.name)
+	commit := p.commit
+	if commit == nil {
+		return errs.New(errs.Invalid, "the pin was already committed or aborted")
 	}
-	common := p.draft.common
-	if err := inFolder(common, p.name, func() error { return common.Rename(p.draft.name, p.name) }); err != nil {
-		p.Abort()
-		return err
-	}
-	p.draft = nil
-	return syncFolderOf(common, p.name)
+	*p = Pin{}
+	return commit()
 }
 
 // Abort drops the pin. It is harmless after Commit.
 func (p *Pin) Abort() {
-	if p.draft != nil {
-		p.draft.discard()
-		p.draft = nil
+	if p.abort != nil {
+		p.abort()
 	}
+	*p = Pin{}
 }

@@ -3,6 +3,7 @@ package owner
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -42,7 +43,7 @@ func (d *GitDir) Roots() (roots Roots, err error) {
 		roots.Refs = append(roots.Refs, refs...)
 	}
 	for _, w := range views {
-		ids, err := loggedObjects(w.Git)
+		ids, err := w.loggedObjects()
 		if err != nil {
 			return roots, err
 		}
@@ -56,25 +57,16 @@ func (d *GitDir) eachWorktree() ([]*GitDir, error) {
 	trees, err := d.Worktrees()
 	views := make([]*GitDir, len(trees))
 	for i, w := range trees {
-		views[i] = &GitDir{Git: w.Git, Common: d.Common, linked: w.ID != ""}
+		views[i] = d.seenFrom(w.Git)
 	}
 	return views, err
 }
 
 // ownRefs returns HEAD and the refs that lie in this worktree's git folder.
-func (d *GitDir) ownRefs() (refs []Ref, err error) {
-	if d.linked {
-		err = walkFiles(d.Git, "refs", func(name string, _ fsguard.Stat) error {
-			if checkRef(name) != nil {
-				return nil
-			}
-			ref, _, err := readLoose(d.Git, name)
-			refs = append(refs, ref)
-			return err
-		})
-	} else {
-		refs, err = d.Refs("refs/")
-	}
+func (d *GitDir) ownRefs() ([]Ref, error) {
+	alone := *d
+	alone.Common, alone.linked = d.Git, false
+	refs, err := alone.Refs("refs/")
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +82,29 @@ func (d *GitDir) indexedObjects() ([]plumbing.Hash, error) {
 	return raw.Objects()
 }
 
-// loggedObjects takes every word that could be an id for one.
-func loggedObjects(git *fsguard.Store) (ids []plumbing.Hash, err error) {
+// isNote reports whether name is ORIG_HEAD or its like. With reftable most of
+// them are refs, but FETCH_HEAD and MERGE_HEAD are always files.
+func isNote(name string) bool {
+	return !strings.Contains(name, "/") && strings.HasSuffix(name, "_HEAD") || name == "MERGE_AUTOSTASH" || name == "AUTO_MERGE"
+}
+
+func (d *GitDir) loggedObjects() ([]plumbing.Hash, error) {
+	names, err := d.Git.Names("")
+	if err != nil {
+		return nil, err
+	}
+	noted, err := idsIn(d.Git, slices.DeleteFunc(names, func(name string) bool {
+		return !isNote(name) && name != "rebase-merge" && name != "rebase-apply" && name != "sequencer"
+	})...)
+	if err != nil {
+		return nil, err
+	}
+	logged, err := d.refs().logged()
+	return append(noted, logged...), err
+}
+
+// idsIn takes for an id every word that could be one, in files and below folders.
+func idsIn(git *fsguard.Store, names ...string) (ids []plumbing.Hash, err error) {
 	read := func(name string, _ fsguard.Stat) error {
 		data, err := git.ReadFile(name)
 		if absent(err) {
@@ -104,17 +117,17 @@ func loggedObjects(git *fsguard.Store) (ids []plumbing.Hash, err error) {
 		}
 		return err
 	}
-	names, err := git.Names("")
 	for _, name := range names {
-		switch {
-		case err != nil:
-		case name == "logs", name == "rebase-merge", name == "rebase-apply", name == "sequencer":
-			err = walkFiles(git, name, read)
-		case strings.HasSuffix(name, "_HEAD"), name == "MERGE_AUTOSTASH", name == "AUTO_MERGE":
+		if isNote(name) {
 			err = read(name, fsguard.Stat{})
+		} else {
+			err = walkFiles(git, name, read)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return ids, err
+	return ids, nil
 }
 
 // Idle fails with [errs.Busy] if git holds the lock on an index of any

@@ -110,7 +110,7 @@ func (d *GitDir) AddWorktree(ctx context.Context, root, branch string) (*Checkou
 		if err := d.register(tree, branch, id != ""); err != nil {
 			return nil, err
 		}
-	} else if head, _, err := readLoose(known.Git, "HEAD"); err != nil {
+	} else if head, err := d.seenFrom(known.Git).refs().read("HEAD"); err != nil {
 		return nil, err
 	} else if head.Target != branch || id != known.ID {
 		return nil, errs.New(errs.Conflict, "git already has a worktree at %q", root).
@@ -150,8 +150,10 @@ func (d *GitDir) register(tree *fsguard.Store, branch string, resumed bool) erro
 	}
 	name, draft := worktreesFolder+"/"+id, draftName()
 	defer func() { _ = d.Common.RemoveAll(draft) }()
+	if err := d.refs().startWorktree(d.Common.Sub(draft), branch); err != nil {
+		return err
+	}
 	for _, file := range [...]struct{ name, line string }{
-		{"HEAD", symbolicPrefix + " " + branch},
 		{"commondir", "../.."},
 		{"gitdir", filepath.ToSlash(tree.Path(".git"))},
 	} {
