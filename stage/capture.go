@@ -31,8 +31,9 @@ type Result struct {
 	// Links are the new or changed symbolic and hard links, which were stored.
 	Links []fsguard.Address
 
-	cache *cache
-	state *fsguard.Store
+	chains map[string][]string // of the files in Blobs
+	cache  *cache
+	state  *fsguard.Store
 }
 
 // Capture looks at the folder. The caller must close the result.
@@ -108,14 +109,14 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 		return nil, err
 	}
 	if w.index.changed {
-		blobs, err := w.saveIndex(s)
-		if err != nil {
+		if err := w.saveIndex(result); err != nil {
 			return nil, err
 		}
-		result.Blobs = append(result.Blobs, blobs...)
 	}
 	s.Manifest.Index = w.index.Index
-	if s.Digest, err = result.addJSON(s.Manifest); err != nil {
+	s.Manifest.setChains(result.chains, w.Previous.Manifest.Chains)
+	s.Digest, err = result.addManifest(s.Manifest)
+	if err != nil {
 		return nil, err
 	}
 	result.Findings, result.Links = sortFindings(w.findings), slices.Compact(slices.Sorted(slices.Values(w.links)))
@@ -148,10 +149,40 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 	}
 	slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
 	r.notes = func() (noteList, error) { return list, nil }
-	if !same {
-		r.Manifest.Notes, err = r.addJSON(list)
+	if same {
+		return nil
 	}
+	data, err := json.Marshal(list)
+	r.Manifest.Notes = w.addFile(r, data, previous.Manifest.Notes)
 	return err
+}
+
+// addFile adds notes or an index file to the result, as the change from the
+// previous checkpoint's file with the digest like. It returns the file's digest.
+func (w *walker) addFile(r *Result, data []byte, like string) string {
+	previous := w.Previous
+	old := chain(previous.Manifest.Pieces(like))
+	if w.Into == nil {
+		old = nil // nothing will be stored
+	}
+	if like == sum(data) {
+		_, err := previous.content.file(previous.Manifest, like)
+		if err == nil {
+			return like
+		}
+	}
+	pieces, piece := previous.content.extend(old, data)
+	return r.add(data, pieces, piece)
+}
+
+// add notes that data is stored as pieces, of which piece is new.
+func (r *Result) add(data []byte, pieces chain, piece []byte) (digest string) {
+	if r.chains == nil {
+		r.chains = map[string][]string{}
+	}
+	digest = sum(data)
+	r.chains[digest], r.Blobs = pieces, append(r.Blobs, piece)
+	return digest
 }
 
 func sortFindings(findings []scan.Finding) []scan.Finding {
@@ -161,8 +192,8 @@ func sortFindings(findings []scan.Finding) []scan.Finding {
 	return slices.Compact(findings)
 }
 
-func (r *Result) addJSON(v any) (digest string, err error) {
-	data, err := json.Marshal(v)
+func (r *Result) addManifest(m Manifest) (digest string, err error) {
+	data, err := json.Marshal(m)
 	r.Blobs = append(r.Blobs, data)
 	return sum(data), err
 }
@@ -173,7 +204,8 @@ func (r *Result) Landed(head string, index []byte, entries string) (err error) {
 	r.Manifest.Head, r.Manifest.Index = head, Index{Entries: entries, Raw: sum(index)}
 	r.Blobs[len(r.Blobs)-1] = index // in place of the old manifest
 	r.cache.Index = 0
-	r.Digest, err = r.addJSON(r.Manifest)
+	r.Manifest.setChains(map[string][]string{r.Manifest.Index.Raw: nil}, r.Manifest.Chains)
+	r.Digest, err = r.addManifest(r.Manifest)
 	return err
 }
 

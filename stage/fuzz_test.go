@@ -2,12 +2,16 @@ package stage
 
 import (
 	"bytes"
+	"compress/zlib"
 	"encoding/json"
+	"errors"
+	"math/rand/v2"
 	"reflect"
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -67,4 +71,50 @@ func FuzzAFrameIsWhatWasWrittenOrNothing(f *testing.F) {
 			t.Fatalf("%q is not framed there", payload)
 		}
 	})
+}
+
+func FuzzDelta(f *testing.F) {
+	base := bytes.Repeat([]byte("a line of some length\n"), 9)
+	f.Add(base, diff(base, append(base, "more"...)))
+	f.Add(base, []byte("\xc6\x01\xff\xff\xff\xff\x7f\x80"))
+	f.Fuzz(func(t *testing.T, base, other []byte) {
+		var deflated bytes.Buffer
+		z := zlib.NewWriter(&deflated)
+		_, _ = z.Write(other)
+		_ = z.Close()
+		_, _ = patch(base, other)
+		_, _ = patch(base, deflated.Bytes())
+		back, err := patch(base, diff(base, other))
+		if len(base) > 0 && len(other) > 0 && (err != nil || !bytes.Equal(back, other)) {
+			t.Fatalf("%q came back as %q: %v", other, back, err)
+		}
+	})
+}
+
+func TestAChainStaysShortAndStoresInProportion(t *testing.T) {
+	stored := map[string][]byte{}
+	content := Content(func(digest string) ([]byte, error) { return stored[digest], nil })
+	const steps, change = 300, 2 << 10
+	random, data := rand.NewChaCha8([32]byte{}), make([]byte, 128<<10)
+	_, _ = random.Read(data)
+	var pieces chain
+	total := 0
+	for range steps {
+		data = bytes.Clone(data)
+		_, _ = random.Read(data[random.Uint64()%uint64(len(data)-change):][:change])
+		var piece []byte
+		pieces, piece = content.extend(pieces, data)
+		stored[sum(piece)], total = piece, total+len(piece)
+		back, err := content.replay(pieces)
+		if err != nil || !bytes.Equal(back, data) || len(pieces) > maxChain {
+			t.Fatalf("a chain of %d pieces is too long or wrong: %v", len(pieces), err)
+		}
+	}
+	if total > 5*steps*change {
+		t.Fatalf("%d changes of %d bytes stored %d", steps, change, total)
+	}
+	_, err := content.file(Manifest{Chains: map[string][]string{"other": pieces}}, "other")
+	if !errors.Is(err, errs.Corrupt) {
+		t.Fatalf("pieces passed for another file: %v", err)
+	}
 }

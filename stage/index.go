@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -84,35 +85,34 @@ func idText(id pack.ID) string {
 }
 
 // saveIndex scans the staged blobs, gives them a commit to be pinned by, and
-// returns the bytes to store. An index that stages a new secret is withheld.
-func (w *walker) saveIndex(captured *Snapshot) (blobs [][]byte, err error) {
-	state := &w.index
-	staged, findings, err := w.stagedBlobs(captured)
+// adds its files to r. An index that stages a new secret is withheld.
+func (w *walker) saveIndex(r *Result) error {
+	state, previous := &w.index, w.Previous.Manifest.Index
+	staged, findings, err := w.stagedBlobs(r.Snapshot)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if len(findings) > 0 {
 		state.Withheld = Sensitive
 		for _, f := range findings {
-			if captured.Manifest.Scope.Contains(f.Path) {
+			if r.Manifest.Scope.Contains(f.Path) {
 				w.findings = append(w.findings, f)
 			}
 		}
-		return nil, nil
+		return nil
 	}
 	if len(staged) > 0 && w.Into != nil {
-		if state.Staged, err = w.holdStaged(staged); err != nil {
-			return nil, err
-		}
+		state.Staged, err = w.holdStaged(staged)
 	}
-	if state.raw.Data != nil {
-		state.Raw, blobs = sum(state.raw.Data), append(blobs, state.raw.Data)
+	// Most entries are in the shared file, if there is one.
+	most := cmp.Or(previous.Shared, previous.Raw)
+	switch raw := state.raw; {
+	case raw.Shared != nil:
+		state.Raw, state.SharedName, state.Shared = w.addFile(r, raw.Data, previous.Raw), raw.SharedName, w.addFile(r, raw.Shared, most)
+	case raw.Data != nil:
+		state.Raw = w.addFile(r, raw.Data, most)
 	}
-	if state.raw.Shared != nil {
-		state.SharedName = state.raw.SharedName
-		state.Shared, blobs = sum(state.raw.Shared), append(blobs, state.raw.Shared)
-	}
-	return blobs, nil
+	return err
 }
 
 // stagedBlobs returns the objects that the index names and HEAD does not hold

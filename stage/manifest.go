@@ -12,7 +12,7 @@ import (
 )
 
 // manifestVersion is the format of a manifest and its notes. Version 1 has no
-// Root or Operation, and is silent on every [fsguard.Temporary] name.
+// Root, Operation or Chains, and is silent on every [fsguard.Temporary] name.
 const manifestVersion = 2
 
 // Self is the Head of a checkpoint that is itself the first commit.
@@ -34,6 +34,8 @@ type Manifest struct {
 	// Umask gives the permissions of every path that no note speaks of.
 	Umask Perm   `json:"umask"`
 	Notes string `json:"notes,omitempty"` // their digest
+	// Chains has the pieces of each file above that is not stored whole.
+	Chains map[string][]string `json:"chains,omitempty"`
 }
 
 // Index is the git index as a capture found it.
@@ -138,8 +140,8 @@ func (c Content) read(digest string) ([]byte, error) {
 	return c(digest)
 }
 
-func (c Content) json(digest string, into any) error {
-	data, err := c.read(digest)
+func (c Content) json(m Manifest, digest string, into any) error {
+	data, err := c.file(m, digest)
 	if err != nil {
 		return err
 	}
@@ -151,7 +153,7 @@ func (c Content) json(digest string, into any) error {
 
 // ReadManifest reads the manifest with that digest.
 func ReadManifest(content Content, digest string) (m Manifest, err error) {
-	err = content.json(digest, &m)
+	err = content.json(Manifest{}, digest, &m)
 	if err == nil && m.Version > manifestVersion {
 		err = errs.New(errs.Unsupported, "manifest %s has version %d", digest, m.Version).WithHint("upgrade sprawl")
 	}

@@ -56,7 +56,7 @@ func newSnapshot(objects *pack.Store, tree pack.ID) *Snapshot {
 	s := &Snapshot{Tree: tree, Manifest: Manifest{Umask: 0o022}, objects: objects, folders: map[fsguard.Address][]pack.Entry{}}
 	s.notes = sync.OnceValues(func() (notes noteList, err error) {
 		if s.Manifest.Notes != "" {
-			err = s.content.json(s.Manifest.Notes, &notes)
+			err = s.content.json(s.Manifest, s.Manifest.Notes, &notes)
 		}
 		if err == nil && !notes.valid() {
 			return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
@@ -240,10 +240,10 @@ func (s *Snapshot) IndexFile() (f gitindex.File, err error) {
 	saved := s.Manifest.Index
 	f.SharedName = saved.SharedName
 	if saved.Raw != "" {
-		f.Data, err = s.content.read(saved.Raw)
+		f.Data, err = s.content.file(s.Manifest, saved.Raw)
 	}
 	if saved.Shared != "" && err == nil {
-		f.Shared, err = s.content.read(saved.Shared)
+		f.Shared, err = s.content.file(s.Manifest, saved.Shared)
 	}
 	return f, err
 }

@@ -54,8 +54,10 @@ func (tx *Tx) open(c *history.Checkpoint) (saved Saved, damage, err error) {
 	saved.Snapshot, damage = tx.Log.Snapshot(c)
 	if damage == nil {
 		saved.Snapshot.Manifest.Head = c.Head
-		if notes := saved.Snapshot.Manifest.Notes; notes != "" && present && err == nil {
-			present, err = tx.Log.Content.Has(ledger.Digest(notes))
+		for _, piece := range saved.Snapshot.Manifest.Pieces(saved.Snapshot.Manifest.Notes) {
+			if present && err == nil {
+				present, err = tx.Log.Content.Has(ledger.Digest(piece))
+			}
 		}
 	}
 	if !present || errors.Is(damage, errs.NotFound) {
@@ -112,15 +114,17 @@ func (tx *Tx) ifWhole(c *history.Checkpoint) *Saved {
 	if !pinned || damage != nil || err != nil {
 		return nil
 	}
-	for _, digest := range history.Needs(c, saved.Snapshot.Manifest).Content[1:] {
-		if has, _ := tx.Log.Content.Has(ledger.Digest(digest)); !has {
-			return nil
-		}
-	}
-	if notes := saved.Snapshot.Manifest.Notes; notes != "" {
-		// Their digest proves them whole; most captures never need to decode them.
-		if _, err := tx.Log.Read(notes); err != nil {
-			return nil
+	m := saved.Snapshot.Manifest
+	for _, file := range [...]string{m.Notes, m.Index.Raw, m.Index.Shared} {
+		for i, piece := range m.Pieces(file) {
+			// A digest proves a piece whole. A whole index is too much to read at each step.
+			whole, _ := tx.Log.Content.Has(ledger.Digest(piece))
+			if whole && (i > 0 || file == m.Notes) {
+				_, err = tx.Log.Read(piece)
+			}
+			if !whole || err != nil {
+				return nil
+			}
 		}
 	}
 	return &saved

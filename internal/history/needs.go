@@ -35,9 +35,7 @@ func Needs(c *Checkpoint, m stage.Manifest) Needed {
 		}
 	}
 	for _, digest := range []string{m.Notes, m.Index.Raw, m.Index.Shared} {
-		if digest != "" {
-			n.Content = append(n.Content, digest)
-		}
+		n.Content = append(n.Content, m.Pieces(digest)...)
 	}
 	return n
 }

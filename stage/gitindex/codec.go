@@ -60,6 +60,13 @@ func (f File) Decode() (*Index, error) {
 	return &Index{Entries: entries, version: frame.version}, nil
 }
 
+// Listed returns the entries in one index file alone. In a split index, those
+// that replace a shared one have no path.
+func Listed(data []byte) ([]Entry, error) {
+	_, entries, err := decodeEntries(data)
+	return entries, err
+}
+
 // decodeEntries shows go-git the entries alone. It would reject the extensions
 // of split and sparse indexes, and the zero checksum of index.skipHash.
 func decodeEntries(data []byte) (*frame, []Entry, error) {

@@ -121,6 +121,7 @@ func (w *rewriter) rewriteCatalog(ctx context.Context, b *catalog) (replaced []r
 		return nil, errs.New(errs.Busy, "a fork is being made").WithHint("try again once it has ended; `sprawlctl checkpoint` in its source settles one that crashed")
 	}
 	clear(w.manifests) // each catalog has a content store of its own
+	w.forgetter = stage.NewForgetter(w.scope, w.owned.Has)
 	for _, c := range b.checkpoints {
 		r, changed, err := w.rewrite(b, c)
 		if errors.Is(err, errs.NotFound) || errors.Is(err, errs.Corrupt) {

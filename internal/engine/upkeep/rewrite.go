@@ -33,6 +33,7 @@ type rewriter struct {
 	indexes   map[indexAt]rewrittenIndex
 	manifests map[manifestAt]amended
 	tainted   map[pack.ID]bool
+	forgetter *stage.Forgetter // of the catalog in hand
 }
 
 func newRewriter(tx *store.Tx, own *store.Log, scope stage.Scope) *rewriter {
@@ -223,20 +224,18 @@ func (w *rewriter) amend(b *catalog, c *checkpoint, tree *thinned) (a amended, e
 	if err != nil {
 		return a, err
 	}
-	if len(tree.gone) > 0 || index.Index != m.Index {
+	change := stage.Amendment{Gone: tree.gone, Emptied: tree.emptied, Index: index.Index, IndexFile: index.raw, Head: m.Head}
+	if m.Head == stage.Self {
+		change.Head = c.ID
+	}
+	var blobs [][]byte
+	a.digest, blobs, err = w.forgetter.Amend(s, change)
+	if a.digest != "" {
 		a.lessened = index.Withheld == stage.Forgotten || slices.ContainsFunc(tree.gone, func(x stage.Exclusion) bool { return m.Scope.Touches(x.Path) })
-		m.Index, a.self = index.Index, m.Head == stage.Self
-		if a.self {
-			m.Head = c.ID
-		}
-		var blobs [][]byte
-		a.digest, blobs, err = s.Amend(m, tree.gone, tree.emptied)
-		if index.raw != nil {
-			blobs = append(blobs, index.raw)
-		}
-		for i := 0; i < len(blobs) && err == nil && w.Writing(); i++ {
-			_, err = b.Content.Put(blobs[i])
-		}
+		a.self = m.Head == stage.Self
+	}
+	for i := 0; i < len(blobs) && err == nil && w.Writing(); i++ {
+		_, err = b.Content.Put(blobs[i])
 	}
 	if !a.self { // or it names this checkpoint alone
 		w.manifests[key] = a
