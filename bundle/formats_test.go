@@ -32,6 +32,13 @@ func TestFormat1(t *testing.T) {
 			same(t, "unsaved changes", 0, len(status.Changes))
 			same(t, "guard", "migrate", status.Guards[0].Name)
 
+			if name == "workspace" {
+				again := timeline.StepOptions{Kind: timeline.Command, Command: []string{"sh", "-c", "echo edited >a.txt; rm -r docs"}, Key: "k1"}
+				step, err := tl.Begin(ctx, again)
+				must(t, err)
+				same(t, "the step that had the key", "e86d79c8a5dcd542", step.ID)
+			}
+
 			want := tree{
 				".gitignore": "*.db\n", "a.txt": "edited\n", "empty/": "", "link": "-> a.txt", "new.txt": "new\n",
 				"private.txt": "private\n", "run.sh": "#!/bin/sh\n", "staged.txt": "staged\n",

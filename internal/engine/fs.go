@@ -31,9 +31,21 @@ type checkpointFS struct {
 	lfs     *fsguard.Store
 }
 
-func (c *checkpointFS) Open(name string) (fs.File, error) { return c.find("open", name, true) }
+func (c *checkpointFS) Open(name string) (fs.File, error) {
+	f, err := c.find("open", name, true)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
 
-func (c *checkpointFS) Lstat(name string) (fs.FileInfo, error) { return c.find("lstat", name, false) }
+func (c *checkpointFS) Lstat(name string) (fs.FileInfo, error) {
+	f, err := c.find("lstat", name, false)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
 
 func (c *checkpointFS) ReadLink(name string) (string, error) {
 	f, err := c.find("readlink", name, false)
@@ -62,7 +74,8 @@ func (c *checkpointFS) find(op, name string, follow bool) (*checkpointFile, erro
 			next = ""
 		}
 		node, err := c.Snapshot.Node(fsguard.Address(next))
-		if err != nil || !present(node) || links > mostLinks {
+		throughFile := len(rest) > 0 && node.Kind != stage.Folder && node.Kind != stage.Link
+		if err != nil || !present(node) || throughFile || links > mostLinks {
 			return fail(cmp.Or(err, fs.ErrNotExist))
 		}
 		if node.Kind != stage.Link || len(rest) == 0 && !follow {
