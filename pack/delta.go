@@ -17,7 +17,7 @@ import (
 const (
 	maxDepth     = 50       // of a chain of deltas, as in git
 	maxDeltaSize = 32 << 20 // of an object worth comparing
-	deltaBudget  = 4 << 20  // of content compared in a quick merge, beyond one path's
+	deltaBudget  = 4 << 20  // of content that even the smallest merge may compare
 	deltaMemory  = 64 << 20 // of new deltas waiting to be written
 )
 
@@ -36,58 +36,79 @@ func (s *Store) findDeltas(ctx context.Context, pl *plan, thorough bool) (int, e
 	if !thorough {
 		series = pl.affordable(series)
 	}
-	var count, held atomic.Int64
-	err = parallel.Each(ctx, len(series), func(n int) error {
-		var head, last version
-		for _, i := range series[n] {
-			if err := ctx.Err(); err != nil || held.Load() > deltaMemory {
-				return err
-			}
-			it := &pl.items[i]
-			o, err := s.readItem(it)
-			if err != nil {
-				return err
-			}
-			base := last
-			if base.depth+heights[i] >= maxDepth {
-				base = head
-			}
-			last = version{index: i, content: o.content}
-			var delta []byte
-			if heights[i] < maxDepth {
-				delta = diff(base.content, o.content)
-			}
-			if delta == nil {
-				head = last
-				continue
-			}
-			it.body, err = s.deflate(delta)
-			if err != nil {
-				return err
-			}
-			it.base, it.size, last.depth = base.index, int64(len(delta)), base.depth+1
-			count.Add(1)
-			held.Add(int64(len(it.body)))
-		}
-		return nil
-	})
-	return int(count.Load()), err
+	search := deltaSearch{store: s, items: pl.items, heights: heights}
+	err = parallel.Each(ctx, len(series), func(n int) error { return search.along(ctx, series[n]) })
+	return int(search.found.Load()), err
 }
 
+type deltaSearch struct {
+	store       *Store
+	items       []item
+	heights     []int
+	found, held atomic.Int64 // new deltas, and their bytes
+}
+
+// A version is an item in a series. It is read only if it has to be compared.
 type version struct {
 	index, depth int
 	content      []byte
 }
 
-// diff returns a delta, or nil if it would save little.
-func diff(base, target []byte) []byte {
-	if len(base) == 0 || max(len(base), len(target)) > maxDeltaSize {
+// along tries each version of one path against the one before it.
+func (d *deltaSearch) along(ctx context.Context, series []int) error {
+	head := &version{index: series[0]}
+	last := head
+	for _, i := range series[1:] {
+		if ctx.Err() != nil || d.held.Load() > deltaMemory {
+			break
+		}
+		base := last
+		if base.depth+d.heights[i] >= maxDepth {
+			base = head
+		}
+		last = &version{index: i}
+		if !d.items[i].tried && d.heights[i] < maxDepth {
+			if err := d.try(base, last); err != nil {
+				return err
+			}
+		}
+		if last.depth == 0 {
+			head = last
+		}
+	}
+	return ctx.Err()
+}
+
+// try makes target a delta on base if that halves it.
+func (d *deltaSearch) try(base, target *version) (err error) {
+	if err := cmp.Or(d.read(base), d.read(target)); err != nil {
+		return err
+	}
+	it := &d.items[target.index]
+	var delta []byte
+	if max(len(base.content), len(target.content)) <= maxDeltaSize && resembles(base.content, target.content) {
+		d.store.compared.Add(int64(len(target.content)))
+		delta = packfile.DiffDelta(base.content, target.content)
+	}
+	if delta == nil || len(delta) > len(target.content)/2 {
+		it.tried = true
 		return nil
 	}
-	if delta := packfile.DiffDelta(base, target); len(delta) <= len(target)/2 {
-		return delta
+	it.body, err = d.store.deflate(delta)
+	it.base, it.size, target.depth = base.index, int64(len(delta)), base.depth+1
+	d.found.Add(1)
+	d.held.Add(int64(len(it.body)))
+	return err
+}
+
+func (d *deltaSearch) read(v *version) error {
+	if v.content != nil {
+		return nil
 	}
-	return nil
+	o, err := d.store.readItem(&d.items[v.index])
+	v.content = o.content
+	d.store.examined.Add(int64(len(o.content)))
+	return err
 }
 
 // boundChains cuts the chains that joining packs has made too long, and
@@ -188,17 +209,26 @@ func (pl *plan) noteMentions(mentions []mention, tree int, content []byte) error
 	})
 }
 
-// affordable keeps the series with the most to gain, and then what fits in
-// the budget. The others get their turn in a later merge.
+// affordable keeps the series with the most to gain, and then what fits in a
+// budget of as many bytes as the merge copies. The others get their turn in a
+// later merge.
 func (pl *plan) affordable(series [][]int) [][]int {
 	size := func(versions []int) (total int64) {
-		for _, i := range versions {
-			total += pl.items[i].size
+		for n, i := range versions {
+			target := n > 0 && !pl.items[i].tried
+			base := n+1 < len(versions) && !pl.items[versions[n+1]].tried
+			if target || base {
+				total += pl.items[i].size
+			}
 		}
 		return total
 	}
+	var copied int64
+	for _, it := range pl.items {
+		copied += int64(len(it.body))
+	}
 	slices.SortFunc(series, func(a, b []int) int { return cmp.Compare(size(b), size(a)) })
-	chosen, left := series[:min(len(series), 1)], int64(deltaBudget)
+	chosen, left := series[:min(len(series), 1)], max(deltaBudget, copied)
 	for _, versions := range series[len(chosen):] {
 		if cost := size(versions); cost <= left {
 			chosen, left = append(chosen, versions), left-cost

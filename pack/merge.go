@@ -54,18 +54,20 @@ func (s *Store) rewrite(ctx context.Context, packs []ownPack, opt mergeOptions) 
 		return false, false, err
 	}
 	var pl plan
-	for _, p := range sources.packs {
+	for i, p := range sources.packs {
 		if !pl.addPack(p, func(id ID) bool { return !drop[id] }) {
 			return false, false, s.giveUp(p.name, corrupt("%s is damaged", p.path()))
 		}
+		pl.markTried(p.index, packs[i].tried)
 	}
 	deltas, err := s.findDeltas(ctx, &pl, opt.thorough)
 	if err != nil {
 		return false, false, err
 	}
 	dropped = len(drop) > 0
+	next := note{reused: lastReuse(packs), tried: pl.triedBits()}
 	if len(packs) == 1 && !dropped && deltas == 0 {
-		return false, false, nil
+		return false, false, s.writeNote(packs[0].name, next)
 	}
 	if len(pl.items) == 0 {
 		return true, dropped, nil
@@ -78,7 +80,7 @@ func (s *Store) rewrite(ctx context.Context, packs []ownPack, opt mergeOptions) 
 	name := d.kept
 	err = cmp.Or(err, d.close())
 	if err == nil {
-		err = s.inherit(name, packs)
+		err = s.writeNote(name, next)
 	}
 	return true, dropped, err
 }

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -58,12 +59,19 @@ func (s *Store) unkeep(name string) error {
 	return nil
 }
 
-func touch(dir *fsguard.Store, name string) error {
+func touch(dir *fsguard.Store, name string) error { return overwrite(dir, name, nil) }
+
+// overwrite writes a note that never shrinks. It does so in place, which leaves
+// no temporary to sweep and, unlike a rename, does not make ext4 flush it.
+func overwrite(dir *fsguard.Store, name string, data []byte) error {
 	f, err := dir.OpenHandle(name, os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
 	}
-	return f.Close()
+	if len(data) > 0 {
+		_, err = f.Write(data)
+	}
+	return cmp.Or(err, f.Close())
 }
 
 // noted returns the pack that a file in the notes folder stands for.

@@ -24,6 +24,9 @@ type item struct {
 	base int                 // of a delta: its index in the plan
 	size int64               // of body, inflated
 	kind plumbing.ObjectType // as stored
+	// tried says that a search for a delta has failed, in this merge or an
+	// earlier one. None is made again, though the item may serve as a base.
+	tried bool
 }
 
 // A plan lists the objects of a new pack in order, each once.

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -27,6 +28,10 @@ type Store struct {
 	encoders  encoders
 	cache     baseCache
 	inUse     sync.Map // names of the temporaries and notes of open batches
+
+	// The bytes that merges have read to seek deltas, and of those the bytes
+	// that they compared in full. Tests bound the work by them.
+	examined, compared atomic.Int64
 
 	mu     sync.Mutex
 	view   *view

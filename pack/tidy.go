@@ -13,13 +13,15 @@ import (
 
 // Small and large packs are merged among themselves, so the small ones that
 // every checkpoint adds never cause a large one to be copied. Together they
-// stay well under the 50 packs that set off git gc --auto.
+// stay well under the 50 packs that set off git gc --auto, until gigabytes of
+// packs have grown too heavy to merge while a checkpoint waits.
 const (
 	maxSmall      = 12
 	maxLarge      = 12
 	largeWeight   = 4 << 20
 	trivialWeight = 256 << 10
-	mergeBudget   = 6 << 20 // the weight of one merge, unless two packs exceed it
+	mergeBudget   = 6 << 20   // the weight of one merge, unless two packs exceed it
+	mergeCeiling  = 512 << 20 // which no two may exceed
 )
 
 // An ownPack is a pack of ours that may be merged.
@@ -27,13 +29,13 @@ type ownPack struct {
 	name     string
 	weight   int64 // what merging it costs, in bytes copied
 	modified int64
-	reused   int64 // see reusedAt
+	note
 }
 
 // Tidy removes what a crash left of ours, and merges some of our packs once
 // there are too many. It loses no object. Mostly it only lists two folders; a
 // merge handles a few megabytes until there are a dozen packs of that size,
-// and from then on now and again two large ones.
+// and from then on now and again two large ones, of 512 MiB at most.
 //
 // A damaged pack is reported once, as [errs.Corrupt], and then left alone.
 func (s *Store) Tidy(ctx context.Context) error {
@@ -55,7 +57,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 	return err
 }
 
-// Compact merges all our packs into one, with as many deltas as it can find,
+// Compact merges all our packs into one, tries every delta not yet tried,
 // and drops the objects that keep rejects; a nil keep drops none. A commit
 // that git's commit graph lists stays regardless, as git fsck would miss it,
 // and so does any pack that git has taken over; [Store.Has] tells what is left.
@@ -117,7 +119,7 @@ func (s *Store) weigh(ours, files []string) ([]ownPack, error) {
 		}
 		if data.Kind != fsguard.Missing {
 			// An object costs as much as some 200 bytes, and takes 28 in the index.
-			packs = append(packs, ownPack{name: name, weight: data.Size + 8*index.Size, modified: data.Mtime, reused: s.reusedAt(name, data, index)})
+			packs = append(packs, ownPack{name: name, weight: data.Size + 8*index.Size, modified: data.Mtime, note: s.readNote(name, data, index)})
 		}
 	}
 	return packs, nil
@@ -132,7 +134,7 @@ func chooseMerge(packs []ownPack) []ownPack {
 	split := sort.Search(len(packs), func(i int) bool { return packs[i].weight >= largeWeight })
 	small, large := packs[:split], packs[split:]
 	if len(small) > maxSmall {
-		n, total := firstAlike(small)+2, int64(0)
+		n, total := max(firstAlike(small), 0)+2, int64(0)
 		for _, p := range small[:n] {
 			total += p.weight
 		}
@@ -144,19 +146,19 @@ func chooseMerge(packs []ownPack) []ownPack {
 		}
 		return small[:n]
 	}
-	if len(large) <= maxLarge {
+	first := firstAlike(large)
+	if len(large) <= maxLarge || first < 0 || large[first].weight+large[first+1].weight > mergeCeiling {
 		return nil
 	}
-	return large[firstAlike(large):][:2]
+	return large[first:][:2]
 }
 
-// firstAlike returns where the first two of like weight are among sorted packs,
-// or else the lightest two.
+// firstAlike returns where the first two of like weight are among sorted packs, or -1.
 func firstAlike(packs []ownPack) int {
 	for i := range len(packs) - 1 {
 		if packs[i+1].weight < 2*packs[i].weight {
 			return i
 		}
 	}
-	return 0
+	return -1
 }
