@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
+	"time"
 )
 
 // A Handle is an open file.
@@ -107,7 +109,19 @@ func (h *Handle) Stat() (Stat, error) {
 // mapped for writing elsewhere, in this process or another. It is false where
 // the system cannot tell: on macOS, and on Linux for another user's file or
 // over a network.
-func (h *Handle) InUse() bool { return hasWriters(h.file) }
+func (h *Handle) InUse() bool {
+	some, _ := writers(h.file)
+	return some
+}
+
+// MayChangeUnseen reports whether a later write to the file, which st describes,
+// could leave its times as they are. Linux moves them for a write through a mapping
+// only if the page is clean, as every page is soon after the last time they moved.
+func (h *Handle) MayChangeUnseen(st Stat) bool {
+	const writtenBack = 2 * time.Minute
+	some, known := writers(h.file)
+	return some || !known && runtime.GOOS == "linux" && time.Since(time.Unix(0, st.Ctime)) < writtenBack
+}
 
 func (h *Handle) unlock() error { return h.op("unlock").failed(unlockFile(h.file)) }
 

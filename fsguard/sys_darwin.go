@@ -16,9 +16,9 @@ func chmodAt(dir *os.File, name string, perm uint32) error {
 	return unix.Fchmodat(fd(dir), name, perm, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// hasWriters cannot tell: macOS keeps leases for entitled programs, and the
+// writers cannot tell: macOS keeps leases for entitled programs, and the
 // only other way is to list every open file of every process.
-func hasWriters(*os.File) bool { return false }
+func writers(*os.File) (some, known bool) { return false, false }
 
 func mountID(*os.File) string {
 	boot, _ := unix.Sysctl("kern.bootsessionuuid") // every supported macOS has it

@@ -28,10 +28,7 @@ func chmodAt(dir *os.File, name string, perm uint32) error {
 // procPath leads to the open entry, for the calls that take no bare reference.
 func procPath(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(fd(f)) }
 
-func hasWriters(f *os.File) bool {
-	some, _ := lease.Writers(fd(f))
-	return some
-}
+func writers(f *os.File) (some, known bool) { return lease.Writers(fd(f)) }
 
 // mountID does with less where /proc or statx is out of reach.
 func mountID(f *os.File) string {

@@ -141,14 +141,14 @@ func chmodOpened(f *os.File, perm uint32) error {
 // chmodAt has no way round a denial.
 func chmodAt(*os.File, string, uint32) error { return fs.ErrPermission }
 
-// hasWriters opens the file again and denies writing, which fails if some
+// writers opens the file again and denies writing, which fails if some
 // handle or view may write.
-func hasWriters(f *os.File) bool {
+func writers(f *os.File) (some, known bool) {
 	h, err := ntCreateOnce(handle(f), "", windows.FILE_READ_DATA, shareAll&^windows.FILE_SHARE_WRITE, windows.FILE_OPEN, 0)
 	if err == nil {
 		closeHandle(h)
 	}
-	return errors.Is(err, windows.ERROR_SHARING_VIOLATION)
+	return errors.Is(err, windows.ERROR_SHARING_VIOLATION), true
 }
 
 // syncMetadata needs write access, which a read-only file or a foreign folder

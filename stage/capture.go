@@ -101,7 +101,7 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 	s, git := newSnapshot(w.Objects, w.cache.root.id), w.Repository
 	s.trees, s.content = w.trees, w.Previous.content
 	s.Manifest = Manifest{
-		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: idText(git.Head), Branch: git.Branch,
+		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: idText(git.Head), Branch: string(w.Scanner.MaskPath(fsguard.Address(git.Branch))),
 		Operation: git.Operation, Root: Perm(w.cache.root.perm), Umask: w.umask,
 	}
 	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache}

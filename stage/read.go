@@ -72,9 +72,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte) error {
 		return errUnread
 	}
 	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
-	// A write to a page that is mapped and already dirty moves no time. Whoever
-	// maps the file after this does move it.
-	e.set(trusted, e.is(trusted) && !f.InUse())
+	e.set(trusted, e.is(trusted) && !f.MayChangeUnseen(c.st))
 	filter := filterOf(at, e.name)
 	e.set(underLFS, filter == lfsFilter)
 	if e.is(underLFS) {

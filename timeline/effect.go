@@ -61,26 +61,6 @@ func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) 
 	return e, nil
 }
 
-// withOpened completes a travel's deltas with those from a checkpoint of the
-// closed paths that it opened. Each was as that has it, but for its mode.
-func withOpened(deltas, inside []stage.Delta, opened *stage.Snapshot) (all []stage.Delta, err error) {
-	scope := opened.Manifest.Scope
-	for _, d := range deltas {
-		_, named := slices.BinarySearch(scope, d.Path)
-		if named {
-			perm := d.From.Perm
-			if d.From, err = opened.Node(d.Path); err != nil {
-				return nil, err
-			}
-			d.From.Perm = perm
-		}
-		if named || !scope.Contains(d.Path) {
-			all = append(all, d)
-		}
-	}
-	return append(all, slices.DeleteFunc(inside, func(d stage.Delta) bool { return !scope.Contains(d.Path.Dir()) })...), nil
-}
-
 // counts reports whether a delta is a change worth undoing. All are, except the
 // mere arrival of something that is never saved, such as build output.
 func counts(d stage.Delta) bool {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/restore"
@@ -63,7 +64,10 @@ func TestAllModesComeBack(t *testing.T) {
 			f.shell(script)
 			after := f.modes()
 			for range 2 {
-				equal(t, f.undo().LeftCount, 0)
+				trip, err := f.tl.Undo(f.ctx, plainly)
+				ok(t, err)
+				equal(t, trip.LeftCount, 0)
+				equal(t, trip.ChangeCount > 0, true)
 				equal(t, f.modes(), before)
 				f.holds(files)
 				f.redo()
@@ -81,7 +85,9 @@ func TestWhatWasInAClosedFolderIsSavedBeforeItIsReplaced(t *testing.T) {
 	first := f.checkpoint()
 	f.write(tree{"d/a": "by hand", "d/b": "new"})
 	ok(t, os.Chmod(f.path("d"), 0o600))
-	f.rewind(first)
+	trip, err := f.tl.Rewind(f.ctx, first, fromPresent)
+	ok(t, err)
+	equal(t, trip.ChangeCount, 3)
 	f.holds(tree{"d/a": "1"})
 	f.undo()
 	equal(t, f.modes()["/d"].Perm(), 0o600)
@@ -101,4 +107,43 @@ func TestAHardLinkedFileIsReplacedUnderThatNameAlone(t *testing.T) {
 	})
 	f.holds(tree{"a": "1", "b": "1", "twin": "1"})
 	tree{"outside": "12\n"}.Check(t, filepath.Dir(outside))
+}
+
+func TestAConflictInAClosedPathClosesItAgainAndWritesNothing(t *testing.T) {
+	if gittest.RerunAsUser(t, "^TestAConflictInAClosedPath") {
+		return
+	}
+	for name, c := range map[string]struct {
+		step  string
+		later tree
+		kind  restore.ConflictKind
+	}{
+		"an edit in a folder": {"chmod 300 d", tree{"d/a": "mine"}, restore.ExternalChange},
+		"an edit of a file":   {"chmod 200 d/a", tree{"d/a": "mine"}, restore.ExternalChange},
+		"a secret":            {"printf '" + secret(1) + "' >d/a; chmod 644 d", nil, restore.Unrecoverable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, tree{"d/a": "1", "b": "1"})
+			step := f.shell("echo 2 >b; " + c.step)
+			time.Sleep(20 * time.Millisecond)
+			c.later.Write(t, f.dir)
+			modes := f.modes()
+			_, err := f.tl.Undo(f.ctx, plainly)
+			refused(t, err, timeline.ErrConflict, `nothing was written: "d/a"`)
+			refused(t, err, timeline.ErrConflict, string(c.kind))
+			equal(t, f.modes(), modes)
+			equal(t, f.git("diff --name-only -- b"), "b")
+			equal(t, f.log().Undo, step.ID)
+		})
+	}
+}
+
+func TestAForkOfAPrivateFolderIsPrivate(t *testing.T) {
+	f := start(t, tree{"a": "1"})
+	ok(t, os.Chmod(f.dir, 0o700))
+	fork, err := f.tl.Fork(f.ctx, timeline.ForkOptions{Checkpoint: f.checkpoint(), Dir: filepath.Join(t.TempDir(), "fork"), Branch: "try"})
+	ok(t, err)
+	info, err := os.Stat(fork.Dir)
+	ok(t, err)
+	equal(t, info.Mode().Perm(), 0o700)
 }

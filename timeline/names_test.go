@@ -65,7 +65,7 @@ func TestATokenInANameIsNeitherStoredNorShown(t *testing.T) {
 		refused(t, err, errs.Secret, "[redacted]")
 		equal(t, strings.Contains(err.Error(), token), false)
 	}
-	for _, command := range []string{"add -N d", "mv a " + token + ".moved"} {
+	for _, command := range []string{"add -N d", "mv a " + token + ".moved", "checkout -qb " + token} {
 		f.step(func() { f.git(command) })
 		f.git("reset -q")
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
+var filesOnly = timeline.Travel{Kind: timeline.Undo, TravelOptions: timeline.TravelOptions{FilesOnly: true}}
+
 // diverge gives the repository in dir a branch feat, whose two commits conflict
 // with main's.
 func diverge(t *testing.T, dir string) {
@@ -34,7 +36,7 @@ func TestNoOperationOfGitsIsLeftHalfUndone(t *testing.T) {
 			f.edit(tree{"good": "stays"})
 			f.step(func() { _, _ = gittest.Try(t, f.dir, strings.Fields(command)...) })
 			status, name := f.git("status"), strings.Fields(command)[0]
-			for _, req := range []timeline.Travel{anUndo, rewindTo(first, fromPresent), rewindTo(first, timeline.TravelOptions{FromPresent: true, FilesOnly: true})} {
+			for _, req := range []timeline.Travel{anUndo, filesOnly, rewindTo(first, fromPresent), rewindTo(first, timeline.TravelOptions{FromPresent: true, FilesOnly: true})} {
 				_, err := f.tl.Travel(f.ctx, req)
 				refused(t, err, timeline.ErrConflict, "`git "+name+" --abort`")
 				equal(t, f.git("status"), status)
@@ -63,6 +65,22 @@ func TestAMergeInANestedRepositoryIsNotHalfUndoneEither(t *testing.T) {
 	diverge(t, f.path("lib"))
 	f.step(func() { _, _ = gittest.Try(t, f.path("lib"), "merge", "feat") })
 	_ = f.conflicts(anUndo, conflicts{"lib/a": restore.OperationDrift})
+	_ = f.conflicts(filesOnly, conflicts{"lib/a": restore.OperationDrift})
+}
+
+func TestWhatWaitsToBeCommittedIsNotHalfUndoneEither(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"merge --squash feat", "cherry-pick -n feat"} {
+		t.Run(command, func(t *testing.T) {
+			f := start(t, tree{"a": "base\n"})
+			diverge(t, f.dir)
+			f.step(func() { _, _ = gittest.Try(t, f.dir, strings.Fields(command)...) })
+			refused(t, f.conflicts(anUndo, conflicts{"": restore.OperationDrift}), timeline.ErrConflict, "`git reset --merge`")
+			f.git("reset --merge")
+			f.undo()
+			equal(t, f.git("status --porcelain"), "")
+		})
+	}
 }
 
 func TestAnInstalledIndexDoesNotHideAnEditOfTheSameSecond(t *testing.T) {

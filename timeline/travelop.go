@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
@@ -25,6 +25,8 @@ type travelOp struct {
 	open    *stepRecord // the run's open step
 	resumed *stepRecord // the same, if this very request left it half applied
 	target  *stage.Snapshot
+	// closedAt is when the workspace was last as the travel expects it, if it expects.
+	closedAt time.Time
 }
 
 func (o *op) newTravel(req Travel, id operation) (v *travelOp, err error) {
@@ -124,41 +126,6 @@ func (v *travelOp) resume() (*stepRecord, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	return v.resumed, p, v.sweep(v.resumed)
-}
-
-// apply writes the plan, and then restores what lies in the closed paths that it
-// opened, a level at a time.
-func (v *travelOp) apply(d *stepRecord, p *plan.Plan) error {
-	if err := p.Apply(v.ctx); err != nil || len(p.Opened()) == 0 {
-		return err
-	}
-	scope := p.Opened()
-	saved, err := v.tx.Capture(v.ctx, v.request("", scope), engine.Purpose{Auto: true, Rescue: true})
-	if err != nil {
-		return err
-	}
-	d.Widened = append(d.Widened, saved.ID)
-	if err := errors.Join(v.save(d, reply{}), v.tx.Log.Sync()); err != nil {
-		return err
-	}
-	opened, err := v.tx.Previous()
-	if err != nil {
-		return err
-	}
-	deltas, err := plan.Within(v.target, opened.Snapshot, scope)
-	if err != nil {
-		return err
-	}
-	deltas = slices.DeleteFunc(deltas, func(d stage.Delta) bool {
-		stillClosed := d.To.Closed && slices.Contains(scope, d.Path)
-		return stillClosed || !v.target.Manifest.Scope.Touches(d.Path)
-	})
-	move := plan.Move{Target: v.target, Goals: plan.Reverse(deltas), FilesOnly: true, OpenClosed: true}
-	if p, err = v.planMove(opened.Snapshot, move); err != nil {
-		return err
-	}
-	v.result.Left, v.result.LeftCount = append(v.result.Left, p.Left...), v.result.LeftCount+p.LeftCount
-	return v.apply(d, p)
 }
 
 // finish applies the plan and closes the step, however that went.

@@ -40,7 +40,6 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	if err == nil && p == nil {
 		v.target = move.Target
 		move.FilesOnly, move.Discard, move.Resume = v.FilesOnly, v.Discard, resume
-		move.OpenClosed = true
 		p, err = v.planMove(live, move)
 	}
 	if refused, ok := errors.AsType[*ConflictError](err); ok && errs.CodeOf(err) == errs.Conflict {
@@ -137,6 +136,7 @@ func (v *travelOp) subject(live *stage.Snapshot) (*stepRecord, error) {
 	if err != nil {
 		return nil, err
 	}
+	v.closedAt = pusher.Ended
 	return v.findStep(pusher.Stacks.Subject)
 }
 
@@ -153,7 +153,7 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 	if err != nil {
 		return move, err
 	}
-	v.result.Subject, v.result.Target = &d.Step, d.Before
+	v.result.Subject, v.result.Target, v.closedAt = &d.Step, d.Before, cmp.Or(v.closedAt, d.Ended)
 	move = plan.Move{Target: e.before, Goals: plan.Reverse(e.deltas)}
 	expected := e.after
 	if v.Kind == Redo {
@@ -169,24 +169,6 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 		move.Index = &expected.Manifest.Index
 	}
 	return move, v.contest(d, move.Goals, live)
-}
-
-// recloseOpened plans a redo from the undo itself, if that opened closed paths. The
-// step's own checkpoint could not see into them.
-func (v *travelOp) recloseOpened(move *plan.Move) error {
-	if v.Kind != Redo {
-		return nil
-	}
-	undo, err := v.lookup(history.StacksKey(v.who.Run))
-	if err == nil {
-		undo, err = v.findStep(undo.Stacks.Redo)
-	}
-	if err != nil || len(undo.Widened) == 0 {
-		return err
-	}
-	e, err := v.effectOf(undo, nil)
-	move.Goals = plan.Reverse(e.deltas)
-	return err
 }
 
 func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err error) {
@@ -214,7 +196,7 @@ func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err e
 		if err != nil {
 			return move, err
 		}
-		expected = cursor.Snapshot
+		expected, v.closedAt = cursor.Snapshot, cursor.Summary.Time
 	}
 	move.Target = target.Snapshot
 	deltas, index, err := v.changesSince(target, live)

@@ -1,7 +1,11 @@
 // Package lease asks Linux whether a file is open for writing.
 package lease
 
-import "golang.org/x/sys/unix"
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
 
 // Writers reports whether the file, which fd has open only to read, is open or
 // mapped for writing, and whether the system could tell. It tells only the
@@ -11,13 +15,37 @@ import "golang.org/x/sys/unix"
 // instant for which we hold one waits, or with O_NONBLOCK is told to try again,
 // and we get a SIGIO, which a Go program ignores.
 func Writers(fd int) (some, known bool) {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	err := probe(fd)
+	if err == unix.EACCES && unix.Geteuid() == 0 { //nolint:errorlint // a bare errno
+		err = probeAsOwner(fd)
+	}
 	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing would do it too
 		return false, true
 	}
 	refused := err == unix.EAGAIN && !remote(fd) //nolint:errorlint // a bare errno
 	return refused, refused
+}
+
+func probe(fd int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing would do it too
+	}
+	return err
+}
+
+// probeAsOwner is for a container's root, which may not lease another user's file
+// and may act as that user. The filesystem's user id belongs to one thread.
+func probeAsOwner(fd int) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return err
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	was, _ := unix.SetfsuidRetUid(int(st.Uid)) // if it has no effect, the probe is refused
+	defer func() { _ = unix.Setfsuid(was) }()
+	return probe(fd)
 }
 
 // remote names the filesystems that also refuse a lease whenever their server

@@ -52,9 +52,6 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	}
 	perms, err := p.openFolders(batch, edits)
 	if err == nil {
-		err = p.openClosed(batch)
-	}
-	if err == nil {
 		err = p.write(ctx, batch, edits, perms)
 	}
 	if err != nil {

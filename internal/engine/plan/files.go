@@ -36,7 +36,7 @@ func (in *Planner) Files(ctx context.Context, target *stage.Snapshot, f Files) (
 	if len(paths) == 0 {
 		paths = stage.Scope{""}
 	}
-	move := Move{Target: target, FilesOnly: true, Discard: f.Discard, Resume: f.Resume}
+	move := Move{Target: target, single: true, Discard: f.Discard, Resume: f.Resume}
 	from := cmp.Or(f.Resume, live)
 	var folders stage.Scope
 	for _, path := range paths {

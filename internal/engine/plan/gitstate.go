@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -12,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -30,13 +32,12 @@ func (p *Plan) checkRoot() error {
 // the index.
 func (p *Plan) checkGit() error {
 	then, now := p.move.Target.Manifest, p.Live.Manifest
-	// Going on without the index would leave the operation with files that are
-	// not its own.
-	if !p.move.FilesOnly || p.move.Index != nil && now.Operation != "" {
-		p.checkOperation("", then.Operation, now.Operation)
-	}
-	if p.move.FilesOnly {
+	if p.move.single {
 		return nil
+	}
+	p.checkOperation("", then.Operation, now.Operation)
+	if p.move.FilesOnly {
+		return p.checkNested()
 	}
 	if then.Branch != now.Branch {
 		name := func(ref string) string { return cmp.Or(strings.TrimPrefix(ref, "refs/heads/"), "no branch") }
@@ -60,7 +61,9 @@ func (p *Plan) checkOperation(path fsguard.Address, then, now string) {
 	was, _, _ := strings.Cut(then, " ")
 	is, _, _ := strings.Cut(now, " ")
 	switch {
-	case then == now:
+	case then == now, now == "" && p.move.FilesOnly:
+	case is == owner.Uncommitted:
+		p.conflict(path, OperationDrift, "a squash or cherry-pick waits to be committed, and would be left half undone; `git reset --merge` takes it back")
 	case now == "":
 		p.conflict(path, OperationDrift, "the checkpoint was made during a git %s, which has ended", was)
 	default:
@@ -80,7 +83,7 @@ func (p *Plan) checkNested() error {
 			if nested {
 				p.checkOperation(path, then[above].Operation, state.Operation)
 			}
-			if state.Head != "" && state.Head != then[above].Head {
+			if state.Head != "" && state.Head != then[above].Head && !p.move.FilesOnly {
 				p.conflict(path, CommitDrift, "the HEAD of the repository in %q has appeared or moved", above)
 			}
 		}
@@ -98,8 +101,19 @@ func (p *Plan) planIndex() (err error) {
 		p.conflict("", DirtyIndex, "something else has been staged or unstaged since")
 	default:
 		p.index, err = p.savedIndex(p.move.Target)
+		if err == nil && p.move.Target.Manifest.Version == 1 {
+			p.checkUnmerged()
+		}
 	}
 	return err
+}
+
+// checkUnmerged stands in for the operation that version 1 of a manifest lacks.
+func (p *Plan) checkUnmerged() {
+	index, err := p.index.Decode()
+	if err == nil && slices.ContainsFunc(index.Entries, func(e gitindex.Entry) bool { return e.Stage != 0 }) {
+		p.checkOperation("", "operation", "")
+	}
 }
 
 // savedIndex returns a checkpoint's index, byte for byte unless git's caches

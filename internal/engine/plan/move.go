@@ -23,11 +23,12 @@ type Move struct {
 	Goals  []Goal
 	// Index, if set, asks for the target's index too. It is the one expected now.
 	Index *stage.Index
-	// FilesOnly leaves the index alone and does not mind where HEAD is.
+	// FilesOnly leaves the index alone and does not mind where HEAD is. It still
+	// does not reach into an operation that git has under way.
 	FilesOnly bool
-	// OpenClosed lets the plan give a file or folder that its own mode makes
-	// unreadable a mode that is not; see [Plan.Opened].
-	OpenClosed bool
+	// single marks a move of named files, which minds nothing of git's and opens
+	// nothing that is closed.
+	single bool
 	// Discard names files that may be overwritten or removed though not saved.
 	Discard []fsguard.Address
 	// Resume, if set, is the state in which an interrupted Apply of this move

@@ -16,7 +16,7 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 	if err != nil {
 		return Preview{}, err
 	}
-	move := Move{Target: source, FilesOnly: true}
+	move := Move{Target: source, single: true}
 	for _, d := range deltas {
 		switch {
 		case d.Path == "":
