@@ -22,7 +22,10 @@
 // git has come to depend on by name.
 //
 // [Store.Reachable], [Store.WritePack], [Store.Import] and [Check] move a
-// history between repositories.
+// history between repositories, and [Store.CopyTo] between two that are open.
+//
+// [Store.Mirror] gives a repository that sprawl alone writes to all the objects
+// of another, by hard link, and [Store.Release] lets go of them after git has.
 //
 // Reads need no lock. Of the stores that were opened in the same way on one
 // repository, only one may write at a time, because Tidy takes the unfinished

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"io"
@@ -30,6 +31,57 @@ func (s *Store) WritePack(ctx context.Context, w io.Writer, objects Set, progres
 		return err
 	}
 	defer v.release()
+	pl := v.plan(objects)
+
+	checksum := sha1.New()
+	out := bufio.NewWriterSize(io.MultiWriter(w, checksum), 256<<10)
+	if _, err := out.Write(packHeader(len(pl.items))); err != nil {
+		return err
+	}
+	if _, err := s.writeEntries(ctx, out, pl.items, progress); err != nil {
+		return err
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	_, err = w.Write(checksum.Sum(nil))
+	return err
+}
+
+// CopyTo puts the objects into another store as one durable pack of its own,
+// made as [Store.WritePack] makes one. git gc leaves that pack alone until
+// publish, which should write the refs that reach them, returns. It may be nil.
+func (s *Store) CopyTo(ctx context.Context, to *Store, objects Set, publish func() error) error {
+	if ctx == nil {
+		return errNil("context")
+	}
+	if err := to.checkOpen(); err != nil {
+		return err
+	}
+	d := to.newDraft()
+	err := s.copyInto(ctx, d, objects)
+	if err == nil && publish != nil {
+		err = publish()
+	}
+	return cmp.Or(err, d.close())
+}
+
+// copyInto makes the objects, if there are any, the flushed content of d.
+func (s *Store) copyInto(ctx context.Context, d *draft, objects Set) error {
+	v, err := s.acquire(relisted)
+	if err != nil {
+		return err
+	}
+	defer v.release()
+	d.records, err = s.writeEntries(ctx, d, v.plan(objects).items, nil)
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+	return d.flush()
+}
+
+// plan lists the objects in the order of their packs, and then the rest.
+func (v *view) plan(objects Set) plan {
 	pl := plan{items: make([]item, 0, len(objects)), indexOf: make(map[ID]int, len(objects))}
 	for _, p := range v.packs {
 		// What a damaged or vanished pack held is read from wherever else it
@@ -45,18 +97,5 @@ func (s *Store) WritePack(ctx context.Context, w io.Writer, objects Set, progres
 		}
 	}
 	slices.SortFunc(pl.items[packed:], func(a, b item) int { return compareIDs(a.id, b.id) })
-
-	checksum := sha1.New()
-	out := bufio.NewWriterSize(io.MultiWriter(w, checksum), 256<<10)
-	if _, err := out.Write(packHeader(len(pl.items))); err != nil {
-		return err
-	}
-	if _, err := s.writeEntries(ctx, out, pl.items, progress); err != nil {
-		return err
-	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	_, err = w.Write(checksum.Sum(nil))
-	return err
+	return pl
 }

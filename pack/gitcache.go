@@ -23,20 +23,24 @@ const (
 // mergeable drops from ours the packs that git or the owner depends on by
 // name. files is the listing of the pack folder.
 func (s *Store) mergeable(ours, files []string) ([]string, error) {
+	return s.removable(slices.DeleteFunc(slices.Clone(ours), func(name string) bool {
+		return listed(files, name+".promisor") || listed(files, name+".bitmap") || listed(files, name+".mtimes")
+	}), files)
+}
+
+// removable deletes from packs those that a .keep or the multi-pack index holds.
+func (s *Store) removable(packs, files []string) ([]string, error) {
 	if listed(files, midxName+".lock") {
 		return nil, nil // the index being written may name any of them
 	}
-	ours = slices.DeleteFunc(slices.Clone(ours), func(name string) bool {
-		return listed(files, name+".keep") || listed(files, name+".promisor") ||
-			listed(files, name+".bitmap") || listed(files, name+".mtimes")
-	})
+	packs = slices.DeleteFunc(packs, func(name string) bool { return listed(files, name+".keep") })
 	err := eachLayer(s.packs, midxName, midxName+".d", ".midx", func(data []byte) {
 		names := chunk(data, midxHeaderSize, "PNAM")
-		ours = slices.DeleteFunc(ours, func(name string) bool {
+		packs = slices.DeleteFunc(packs, func(name string) bool {
 			return names == nil || bytes.Contains(names, []byte(name)) // if unreadable, it may name any
 		})
 	})
-	return ours, err
+	return packs, err
 }
 
 // spareGraphed returns those of ids that the commit graph does not list.

@@ -25,15 +25,8 @@ func (s *Store) Import(ctx context.Context, r io.Reader, progress Progress) (err
 	d := s.newDraft()
 	defer func() { err = cmp.Or(err, d.close()) }()
 	d.buf = nil // the pack brings its own header
-	for more := true; more; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		n, err := io.Copy(d, io.LimitReader(r, draftBudget))
-		if err != nil {
-			return err
-		}
-		more = n == draftBudget
+	if err := copyAll(ctx, d, r); err != nil {
+		return err
 	}
 	if err := d.spill(d.buf); err != nil {
 		return err

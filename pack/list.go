@@ -53,18 +53,29 @@ func appendLoose(ids []ID, dir *fsguard.Store) ([]ID, error) {
 		return nil, err
 	}
 	for _, folder := range folders {
-		if len(folder) != 2 || strings.Trim(folder, "0123456789abcdef") != "" {
+		if !isLooseFolder(folder) {
 			continue
 		}
-		names, err := dir.Names(folder)
+		found, err := looseIn(dir, folder)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range names {
-			if id, err := ParseID(folder + name); err == nil {
-				ids = append(ids, id)
-			}
-		}
+		ids = append(ids, found...)
 	}
 	return ids, nil
+}
+
+func isLooseFolder(name string) bool {
+	return len(name) == 2 && strings.Trim(name, "0123456789abcdef") == ""
+}
+
+// looseIn lists one of the 256 folders of loose objects.
+func looseIn(dir *fsguard.Store, folder string) (ids []ID, err error) {
+	names, err := dir.Names(folder)
+	for _, name := range names {
+		if id, err := ParseID(folder + name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
 }

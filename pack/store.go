@@ -109,10 +109,14 @@ func (s *Store) retry(f freshness, try func(*view) (done bool)) error {
 			break
 		}
 		if tries == maxRelists {
-			return errs.New(errs.Busy, "the repository's packs keep changing").WithHint("try again once git has finished")
+			return errKeepsChanging()
 		}
 	}
 	return nil
+}
+
+func errKeepsChanging() error {
+	return errs.New(errs.Busy, "the repository's packs keep changing").WithHint("try again once git has finished")
 }
 
 // Has reports whether the repository holds the object now. That does not keep

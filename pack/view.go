@@ -65,11 +65,17 @@ func takeStamp(dir *fsguard.Store) stamp {
 	if err != nil {
 		return stamp{dir: dir, settled: errors.Is(err, fs.ErrNotExist)}
 	}
+	return stamp{dir: dir, changed: info.ModTime(), settled: settled(info.ModTime(), now)}
+}
+
+// settled reports whether a folder that changed at one time cannot change
+// after now and keep that time.
+func settled(changed, now time.Time) bool {
 	tick := 50 * time.Millisecond
-	if info.ModTime().Nanosecond() == 0 {
+	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	return stamp{dir: dir, changed: info.ModTime(), settled: now.Sub(info.ModTime()) > tick}
+	return now.Sub(changed) > tick
 }
 
 func (s stamp) stale() bool {
