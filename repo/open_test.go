@@ -79,7 +79,7 @@ func TestALimitRefusesAndNamesItsSetting(t *testing.T) {
 		"sprawl.maxCheckpoints": {"1", repo.Limits{Checkpoints: 2}},
 	} {
 		t.Run(setting, func(t *testing.T) {
-			f := start(t, tree{"f": "1"})
+			f := start(t, tree{"f": "1"}).with(repo.Options{})
 			f.checkpoint()
 			var noise strings.Builder
 			for i := range uint64(300) {
@@ -113,7 +113,7 @@ func TestNoQuotaOrPolicyRefusesARescue(t *testing.T) {
 }
 
 func TestTheQuotaOutlivesGitGC(t *testing.T) {
-	f := start(t, nil)
+	f := start(t, nil).with(repo.Options{})
 	f.write(tree{"f": "1"})
 	f.checkpoint()
 	f.run("gc -q --prune=now", "config sprawl.maxBytes 1k")

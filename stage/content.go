@@ -73,15 +73,34 @@ func (c *content) scan(scanner *scan.Scanner, path fsguard.Address) ([]scan.Find
 	return findings, nil
 }
 
-// store adds c to the batch. A large file meets the budget as it is written.
-func (w *walker) store(c *content) error {
-	if c.file == nil {
+func (w *walker) packed() int64 {
+	if w.Into == nil {
+		return 0
+	}
+	return w.Into.Size()
+}
+
+// yields reports whether the file gives way to a lenient budget.
+func (b *Budget) yields(st fsguard.Stat) bool { return b.Lenient && st.Size > 1<<20 }
+
+// lacksRoom goes by the file's own size, so that the answer costs no compression.
+func (w *walker) lacksRoom(st fsguard.Stat) bool {
+	return w.Budget.yields(st) && st.Size > w.Budget.Bytes-w.packed()
+}
+
+// store adds c to the batch. A large file meets the budget as it is written,
+// since others may be taking the room meanwhile.
+func (w *walker) store(e *entry, c *content) error {
+	if c.file == nil && !w.Budget.yields(c.st) {
 		return w.Into.Add(plumbing.BlobObject, c.id, c.data)
 	}
 	err := w.Into.AddStreamUpTo(w.Budget.Bytes, c.id, c.st.Size, c.reader())
 	switch {
 	case errors.Is(err, errs.Conflict):
 		return errUnread
+	case errors.Is(err, errs.Exhausted) && w.Budget.Lenient:
+		e.leaveOut(OverBudget)
+		return nil
 	case errors.Is(err, errs.Exhausted):
 		return w.Budget.refusal()
 	}

@@ -90,6 +90,8 @@ const (
 	Temporary Reason = "excluded_temporary"
 	// Forgotten marks what was purged from the checkpoint after it was made.
 	Forgotten Reason = "excluded_forgotten"
+	// OverBudget marks a file that there was no room for; see [Budget].
+	OverBudget Reason = "excluded_over_budget"
 	// Nested marks a repository whose files are stored and whose history is not.
 	Nested Reason = "nested_history"
 )

@@ -95,6 +95,11 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte) error {
 			return nil
 		}
 	}
+	// It was read once, to see whether the repository has it already.
+	if old.why() == OverBudget && old.stamp == e.stamp && at.sameVerdicts() && w.lacksRoom(c.st) {
+		e.leaveOut(OverBudget)
+		return nil
+	}
 	if err := c.load(f, buffer); err != nil {
 		return err
 	}
@@ -147,6 +152,13 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 		e.leaveOut(Large)
 		return nil
 	}
+	if w.lacksRoom(c.st) {
+		held, err := w.held.elsewhere(c.id, c.st.Size, true)
+		if !held {
+			e.leaveOut(OverBudget)
+		}
+		return err
+	}
 	findings, err := c.scan(w.Scanner, path)
 	if err != nil {
 		return err
@@ -171,7 +183,7 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 	if w.Into == nil {
 		return nil
 	}
-	return w.store(c)
+	return w.store(e, c)
 }
 
 func (w *walker) report(findings []scan.Finding, link fsguard.Address) {
@@ -185,11 +197,8 @@ func (w *walker) report(findings []scan.Finding, link fsguard.Address) {
 
 // progress counts a file, and stops a capture that has outgrown its budget.
 func (w *walker) progress() error {
-	var packed int64
-	if w.Into != nil {
-		packed = w.Into.Size()
-	}
-	if packed > w.Budget.Bytes {
+	packed := w.packed()
+	if packed > w.Budget.Bytes && !w.Budget.Lenient {
 		return w.Budget.refusal()
 	}
 	if w.Progress != nil {

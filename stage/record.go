@@ -101,10 +101,10 @@ func (e *entry) unchanged(st fsguard.Stat) bool {
 	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
 }
 
-const reasonCount = 11
+const reasonCount = 12
 
 func reasons() [reasonCount]Reason {
-	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary}
+	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary, OverBudget}
 }
 
 func (e *entry) why() Reason { return reasons()[e.reason] }
@@ -116,6 +116,10 @@ func (e *entry) leaveOut(why Reason) {
 	if why == Large || why == Sensitive {
 		out.stamp, out.perm = e.stamp, e.perm
 		out.flags |= e.flags & (trusted | volatile)
+	}
+	if why == OverBudget {
+		out.stamp = e.stamp // never trusted, so that each walk asks for room again
+		out.flags |= volatile
 	}
 	// These verdicts can change, or a strict capture must repeat them, with no
 	// event on the path.

@@ -42,7 +42,7 @@ type Request struct {
 
 	// Into receives the new objects. With nil the capture only looks.
 	Into *pack.Batch
-	// Budget, if set, is the most that Into may grow to.
+	// Budget, if set, bounds what Into may grow to.
 	Budget   *Budget
 	Progress func(Progress)
 
@@ -100,10 +100,13 @@ type Include struct {
 	NestedState bool // a .sprawling below the root
 }
 
-// A Budget is a number of bytes, and the error for a capture that needs more.
+// A Budget is a number of bytes, and what becomes of a capture that needs more.
 type Budget struct {
 	Bytes   int64
 	Refusal error
+	// Lenient refuses nothing. A new file over 1 MiB that is larger than what is
+	// left of Bytes is left out as [OverBudget], and all else is stored regardless.
+	Lenient bool
 }
 
 // Progress is how far a capture has come.

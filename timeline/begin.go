@@ -100,7 +100,7 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 	}
 	key := t.operation(opts.Key, "begin", opts)
 	var leased string
-	result, err = update(ctx, t, func(o *op) (*StepResult, error) {
+	result, err = updateAndExpire(ctx, t, func(o *op) (*StepResult, error) {
 		open, err := o.settleOwn()
 		if err != nil {
 			return nil, err
@@ -148,12 +148,14 @@ func (o *op) begin(opts StepOptions) (*stepRecord, error) {
 	if err := o.makeWay(); err != nil {
 		return nil, err
 	}
-	open, err := o.openSteps()
-	if err != nil {
-		return nil, err
-	}
-	if limit := o.tx.Limits.OpenSteps; int64(len(open)) >= limit {
-		return nil, errs.OverLimit("too many steps are open", "sprawl.maxOpenSteps", limit)
+	if o.opts.Strict {
+		open, err := o.openSteps()
+		if err != nil {
+			return nil, err
+		}
+		if limit := o.tx.Limits.OpenSteps; int64(len(open)) >= limit {
+			return nil, errs.OverLimit("too many steps are open", "sprawl.maxOpenSteps", limit)
+		}
 	}
 	before, err := o.tx.Capture(o.ctx, o.request("", opts.Scope), engine.Purpose{Auto: true})
 	if err != nil {

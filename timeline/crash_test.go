@@ -173,7 +173,7 @@ func TestAResumedTravelNeverOverwritesAnEditMadeSinceTheCrash(t *testing.T) {
 			f.begin(timeline.StepOptions{Lease: time.Hour})
 			f.write(tree{"a": "new", "b": "new"})
 			limits := map[string]timeline.Limits{"uncaptured": {Checkpoints: 1}}[name]
-			_, err := f.with(timeline.Options{Limits: limits}).tl.End(f.ctx, timeline.EndOptions{})
+			_, err := f.with(timeline.Options{Limits: limits, Strict: name == "uncaptured"}).tl.End(f.ctx, timeline.EndOptions{})
 			equal(t, err != nil, name == "uncaptured")
 			f.halfway(req)
 			f.write(tree{"b": "a person's", ".c.sprawl.part": "not ours"})

@@ -43,7 +43,7 @@ func TestLogPagesAddUpToTheWholeHistory(t *testing.T) {
 }
 
 func TestStatusSaysWhatIsNotProtected(t *testing.T) {
-	f := start(t, tree{"a": "old"}).with(timeline.Options{Limits: timeline.Limits{Checkpoints: 1}})
+	f := start(t, tree{"a": "old"}).with(timeline.Options{Strict: true, Limits: timeline.Limits{Checkpoints: 1}})
 	equal(t, f.status().Storage.NearLimit, false)
 	mark := f.checkpoint()
 	f.write(tree{"a": "new", "w": large})

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -46,8 +47,12 @@ type Storage struct {
 	Quota          int64 `json:"quota"`
 	Checkpoints    int64 `json:"checkpoints"`
 	MaxCheckpoints int64 `json:"max_checkpoints"`
-	// NearLimit is set from four fifths of either limit.
+	// NearLimit is set from four fifths of the quota or, under the strict policy,
+	// of MaxCheckpoints.
 	NearLimit bool `json:"near_limit"`
+	// OverBudget is set once the quota is used up, and in a [Status] also while it
+	// has no room for some file.
+	OverBudget bool `json:"over_budget"`
 }
 
 // Status looks at the workspace. It writes and repairs nothing.
@@ -61,6 +66,10 @@ func (t *Timeline) Status(ctx context.Context) (*Status, error) {
 }
 
 func (o *op) status() (*Status, error) {
+	// Nothing else would tell of a bad value where only hooks write.
+	if _, err := o.tx.Keep(); err != nil {
+		return nil, err
+	}
 	cursor, err := o.tx.Latest(history.CursorKey(o.who.Run))
 	if err != nil {
 		return nil, err
@@ -69,7 +78,7 @@ func (o *op) status() (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := o.tx.Look(o.ctx, nil)
+	live, err := o.tx.Foresee(o.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +111,9 @@ func (o *op) status() (*Status, error) {
 		s.HalfMadeFork = &fork.Fork
 	}
 	s.Storage, err = o.storage()
+	if slices.Contains(s.Reasons, stage.OverBudget) {
+		s.Storage.OverBudget = true
+	}
 	return s, err
 }
 
@@ -114,6 +126,7 @@ func (o *op) storage() (s Storage, err error) {
 		return s, err
 	}
 	s.Checkpoints, err = o.tx.Count()
-	s.NearLimit = s.Used >= s.Quota/5*4 || s.Checkpoints*5 >= s.MaxCheckpoints*4
+	s.NearLimit = s.Used >= s.Quota/5*4 || o.opts.Strict && s.Checkpoints*5 >= s.MaxCheckpoints*4
+	s.OverBudget = s.Used >= s.Quota
 	return s, err
 }

@@ -112,8 +112,8 @@ func TestATimedLeaseOutlivesItsProcessUntilItExpires(t *testing.T) {
 	refused(t, failure(f.tl.End(f.ctx, timeline.EndOptions{Step: step.ID})), errs.Conflict, "ended interrupted")
 }
 
-func TestOpenStepsAreLimited(t *testing.T) {
-	f := start(t, nil).with(timeline.Options{Limits: timeline.Limits{OpenSteps: 1}})
+func TestOpenStepsAreLimitedUnderTheStrictPolicy(t *testing.T) {
+	f := start(t, nil).with(timeline.Options{Strict: true, Limits: timeline.Limits{OpenSteps: 1}})
 	f.begin(timeline.StepOptions{})
 	refused(t, failure(f.as("two").tl.Begin(f.ctx, timeline.StepOptions{})), errs.Exhausted, "sprawl.maxOpenSteps")
 }

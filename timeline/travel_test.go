@@ -187,7 +187,7 @@ func TestATravelThatStopsMidwayCanBeUndone(t *testing.T) {
 func TestSavingBeforeATravelMayExceedTheQuota(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	mark := f.checkpoint()
-	f = f.with(timeline.Options{Limits: timeline.Limits{Checkpoints: 1}})
+	f = f.with(timeline.Options{Strict: true, Limits: timeline.Limits{Checkpoints: 1}})
 	f.write(tree{"a": "new"})
 	f.rewind(mark)
 	f.undo()

@@ -19,6 +19,7 @@ func inWords(why stage.Reason) string {
 		stage.Ignored:           "ignored by git",
 		stage.Generated:         "generated; ignore it, or track it to have it saved",
 		stage.Large:             "too large; see sprawl.maxFileSize and `sprawlctl guard`",
+		stage.OverBudget:        "no room within sprawl.maxBytes; `sprawlctl prune` makes some, and it is then saved",
 		stage.Sensitive:         "holds a secret; `sprawlctl scan` shows where, and how to allow it",
 		stage.Junction:          "a junction or other reparse point",
 		stage.Special:           "a socket, pipe or device",

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sprawlctl/sprawl/internal/engine"
 )
 
 // An ageFlag is a positive duration, which may also be in days or weeks.
@@ -19,19 +21,9 @@ func (f ageFlag) String() string {
 	return f.value.String()
 }
 
-func (f ageFlag) Set(text string) error {
-	age, err := time.ParseDuration(text)
-	for suffix, hours := range map[string]float64{"d": 24, "w": 7 * 24} {
-		if number, found := strings.CutSuffix(text, suffix); found {
-			n, _ := strconv.ParseFloat(number, 64) // 0 is refused below
-			age, err = time.ParseDuration(fmt.Sprintf("%fh", n*hours))
-		}
-	}
-	if err != nil || age <= 0 {
-		return fmt.Errorf("%q is not an age such as 12h, 30d or 8w", text)
-	}
-	*f.value = age
-	return nil
+func (f ageFlag) Set(text string) (err error) {
+	*f.value, err = engine.ParseAge(text)
+	return err
 }
 
 // A sizeFlag is a number of bytes, written as in git config.

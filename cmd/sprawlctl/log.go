@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -32,10 +33,13 @@ func (a *app) logCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			missed := hook.MissedIn(a.ctx, tl, log)
 			return a.emit(struct {
+				HookFailures []hook.Failure `json:"hook_failures"`
 				*timeline.Log
 				Runs []timeline.Run `json:"runs"`
-			}{log, runs}, func(p *printer) {
+			}{missed, log, runs}, func(p *printer) {
+				p.hookFailures(missed)
 				p.log(log, all)
 				p.otherRuns(slices.DeleteFunc(runs, func(r timeline.Run) bool { return r.Name == log.Run }), all)
 			})

@@ -54,8 +54,11 @@ func (p *printer) alarms(s *timeline.Status) {
 	if f := s.HalfMadeFork; f != nil {
 		p.line("%s the fork in %s; the next command that writes settles it", p.paint(red, "cut short:"), f.Dir)
 	}
-	if s.Storage.NearLimit {
-		p.line("%s checkpoints stop at it; run `sprawlctl prune`, or raise sprawl.maxBytes or sprawl.maxCheckpoints", p.paint(red, "storage is near its limit:"))
+	const remedy = "run `sprawlctl prune --older-than 30d`, set sprawl.keep, or raise sprawl.maxBytes"
+	if s.Storage.OverBudget {
+		p.line("%s new files over 1 MiB are not saved unless they fit, and the rest is; %s", p.paint(red, "storage is over its budget:"), remedy)
+	} else if s.Storage.NearLimit {
+		p.line("%s past it, new files over 1 MiB are not saved; %s", p.paint(red, "storage is near its limit:"), remedy)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -112,16 +113,17 @@ func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *c
 func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) error {
 	asked := !a.yes && req.Kind != timeline.PutBack // which overwrites nothing
 	if dryRun || asked {
-		trip, err := tl.Preview(a.ctx, req)
+		trip, err := hook.Preview(a.ctx, tl, req)
+		if err == nil && !dryRun {
+			err = trip.Err()
+		}
 		if err != nil {
+			a.note.hookFailures(trip.Missed)
 			return err
 		}
 		show := func(p *printer) { p.trip(trip, len(trip.Changes)) }
 		if dryRun {
 			return a.emit(trip, show)
-		}
-		if err := trip.Err(); err != nil {
-			return err
 		}
 		if err := a.confirm("Go ahead?", show); err != nil {
 			return err
@@ -129,8 +131,9 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 		// What was shown is what happens.
 		req.Reviewed = trip.Digest
 	}
-	trip, err := tl.Travel(a.ctx, req)
+	trip, err := hook.Travel(a.ctx, tl, req)
 	if err != nil {
+		a.note.hookFailures(trip.Missed)
 		return err
 	}
 	return a.emit(trip, func(p *printer) {
@@ -152,7 +155,11 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 }
 
 // trip prints a travel with at most so many of its changes.
-func (p *printer) trip(t *timeline.Trip, most int) {
+func (p *printer) trip(t hook.Trip, most int) {
+	p.hookFailures(t.Missed)
+	if t.OlderPrompt {
+		p.line("  the latest prompt may have been missed, so this may go back to an earlier one")
+	}
 	if s := t.Subject; s != nil {
 		p.line("%s step %s of run %s: %s", t.Kind, p.id(s.ID), s.Run, stepTitle(*s))
 		for _, why := range s.Reasons {

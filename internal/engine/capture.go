@@ -89,7 +89,7 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	}
 	if !purpose.Rescue {
 		capture.Strict = tx.strict() || req.Strict
-		if capture.Budget, err = tx.budget(d.count); err != nil {
+		if capture.Budget, err = tx.budget(capture.Strict, d.count); err != nil {
 			return nil, err
 		}
 	}
@@ -108,12 +108,16 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	return d, ctx.Err()
 }
 
-// budget returns the bytes that are left of the quota.
-func (tx *Tx) budget(checkpoints int64) (*stage.Budget, error) {
+// budget returns the bytes that are left of the quota. Only the strict policy
+// refuses a capture for that, or for the number of checkpoints.
+func (tx *Tx) budget(strict bool, checkpoints int64) (*stage.Budget, error) {
+	used, err := tx.Store.Used()
+	if !strict {
+		return &stage.Budget{Bytes: tx.Limits.Bytes - used, Lenient: true}, err
+	}
 	if checkpoints >= tx.Limits.Checkpoints {
 		return nil, errs.OverLimit("there are too many checkpoints (`sprawlctl prune` drops old ones)", "sprawl.maxCheckpoints", tx.Limits.Checkpoints)
 	}
-	used, err := tx.Store.Used()
 	budget := &stage.Budget{
 		Bytes: tx.Limits.Bytes - used,
 		Refusal: errs.New(errs.Exhausted, "checkpoints would add more than %d bytes to the repository", tx.Limits.Bytes).
@@ -123,6 +127,24 @@ func (tx *Tx) budget(checkpoints int64) (*stage.Budget, error) {
 		err = budget.Refusal
 	}
 	return budget, err
+}
+
+// Foresee is [Tx.Look] at the whole workspace, less the files that a lenient
+// checkpoint would have no room for.
+func (tx *Tx) Foresee(ctx context.Context) (*stage.Snapshot, error) {
+	if tx.strict() {
+		return tx.Look(ctx, nil)
+	}
+	budget, err := tx.budget(false, 0)
+	if err != nil {
+		return nil, err
+	}
+	result, err := tx.capture(ctx, stage.Request{Budget: budget})
+	if err != nil {
+		return nil, err
+	}
+	result.Close()
+	return result.Snapshot, nil
 }
 
 // Close discards whatever was not pinned.

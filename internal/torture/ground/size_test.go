@@ -104,7 +104,7 @@ func measureTree(t *testing.T, sprawl program, n int, name func(int) string) (b 
 	d.sync()
 
 	b.add("refused by maxPaths", sprawl.limited(t, dir, "sprawl.maxPaths", "1000", "checkpoint"))
-	b.add("refused by maxBytes", sprawl.limited(t, dir, "sprawl.maxBytes", "100k", "checkpoint"))
+	b.add("refused by maxBytes", sprawl.limited(t, dir, "sprawl.maxBytes", "100k", "checkpoint", "--strict"))
 	first := b.add("first checkpoint", sprawl.run(t, dir, "checkpoint"))
 	b.add("unchanged checkpoint", sprawl.run(t, dir, "checkpoint"))
 	b.add("step of one file", sprawl.run(t, dir, "run", "--", "rm", filepath.Join(dir, name(0))))
@@ -141,7 +141,7 @@ func TestSizeOfOneFile(t *testing.T) {
 			t.Errorf("want it left out unread, but in %v: %v", r.cpu, r)
 		}
 		gittest.Git(t, dir, "config", "sprawl.maxFileSize", "6g")
-		b.add("refused by maxBytes", sprawl.limited(t, dir, "sprawl.maxBytes", "10m", "checkpoint"))
+		b.add("refused by maxBytes", sprawl.limited(t, dir, "sprawl.maxBytes", "10m", "checkpoint", "--strict"))
 		gittest.Git(t, dir, "config", "sprawl.maxBytes", "12g")
 		gittest.Tree{"small": "in the same pack"}.Write(t, dir)
 		stored := b.add("stored", sprawl.run(t, dir, "checkpoint"))
@@ -181,7 +181,7 @@ func TestSizeLimitsRefuseAndCanBeRaised(t *testing.T) {
 		{"sprawl.maxDepth", "checkpoint"}, {"sprawl.maxCheckpoints", "checkpoint"}, {"sprawl.maxOpenSteps", "begin"},
 	} {
 		gittest.Tree{"news": c.setting}.Write(t, dir)
-		r := sprawl.limited(t, dir, c.setting, "1", c.command, "--run", "main")
+		r := sprawl.limited(t, dir, c.setting, "1", c.command, "--strict", "--run", "main")
 		t.Logf("%s refused in %v of CPU", c.setting, r.cpu)
 		sprawl.run(t, dir, c.command, "--run", "main")
 	}

@@ -227,16 +227,16 @@ func TestAHookCreatesNoRepository(t *testing.T) {
 func TestFailuresAreRememberedUntilTheNextInstall(t *testing.T) {
 	a := newAgent(t, "claude", gittest.Tree{"a": "1"})
 	a.send("UserPromptSubmit", nil)
-	gittest.Git(t, a.dir, "config", "sprawl.maxCheckpoints", "1")
-	gittest.Tree{"a": "2"}.Write(t, a.dir)
+	gittest.Git(t, a.dir, "config", "sprawl.maxPaths", "1")
+	gittest.Tree{"a": "2", "b": "2"}.Write(t, a.dir)
 	for range 2 {
 		if err := a.try("PreToolUse", bash("x", "make")); !errors.Is(err, errs.Exhausted) {
 			t.Fatalf("got %v", err)
 		}
 	}
-	gittest.Git(t, a.dir, "config", "--unset", "sprawl.maxCheckpoints")
+	gittest.Git(t, a.dir, "config", "--unset", "sprawl.maxPaths")
 	a.call(bash("y", "make"), nil)
-	if f := a.failures(); len(f) != 1 || f[0].Host != "claude" || f[0].Count != 2 || !strings.Contains(f[0].Hint, "sprawl.maxCheckpoints") {
+	if f := a.failures(); len(f) != 1 || f[0].Host != "claude" || f[0].Count != 2 || !strings.Contains(f[0].Hint, "sprawl.maxPaths") {
 		t.Fatalf("the failures are %+v", f)
 	}
 	must(claude().Install(t.Context(), a.dir, must(Program(t.Context()))(t)))(t)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -80,7 +81,7 @@ func (c *call) preview() (any, error) {
 	if err := b.aim(); err != nil {
 		return nil, err
 	}
-	return c.tripReply(c.run().Preview(c.ctx, b.Travel))
+	return c.tripReply(hook.Preview(c.ctx, c.run(), b.Travel))
 }
 
 func (c *call) travel(kind timeline.Kind) (any, error) {
@@ -91,5 +92,5 @@ func (c *call) travel(kind timeline.Kind) (any, error) {
 	if err := b.aim(); err != nil {
 		return nil, err
 	}
-	return c.tripReply(c.run().Travel(c.ctx, b.Travel))
+	return c.tripReply(hook.Travel(c.ctx, c.run(), b.Travel))
 }

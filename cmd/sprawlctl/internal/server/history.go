@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
@@ -39,11 +40,14 @@ func (c *call) log() (any, error) {
 	for i := range log.Steps {
 		c.hideInStep(&log.Steps[i])
 	}
+	missed := hook.MissedIn(c.ctx, c.workspace, log)
+	c.hideInFailures(missed)
 	storage, err := c.workspace.Storage(c.ctx)
 	return struct {
+		HookFailures []hook.Failure `json:"hook_failures"`
 		*timeline.Log
 		Storage timeline.Storage `json:"storage"`
-	}{log, storage}, err
+	}{missed, log, storage}, err
 }
 
 func (c *call) showCheckpoint() (any, error) {

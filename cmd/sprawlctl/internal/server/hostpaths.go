@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -148,7 +149,14 @@ func (c *call) stepReply(result *timeline.StepResult, err error) (any, error) {
 	return result, err
 }
 
-func (c *call) tripReply(trip *timeline.Trip, err error) (any, error) {
+func (c *call) hideInFailures(failures []hook.Failure) {
+	for i, f := range failures {
+		failures[i].Message, failures[i].Hint = c.server.folders.hideAll(f.Message), c.server.folders.hideAll(f.Hint)
+	}
+}
+
+func (c *call) tripReply(trip hook.Trip, err error) (any, error) {
+	c.hideInFailures(trip.Missed)
 	if err == nil && trip.Subject != nil {
 		c.hideInStep(trip.Subject)
 	}

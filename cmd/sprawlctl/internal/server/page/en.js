@@ -19,7 +19,7 @@ export const en = {
   details: "Details",
   keys: "↑ ↓ move · Enter open\nU undo · R redo\nC checkpoint",
   empty: "Nothing here yet. Make a checkpoint, or run a command with sprawlctl run.",
-  nearLimit: "Close to the limit. sprawlctl prune makes room.",
+  nearLimit: "Close to the limit, past which new files over 1 MiB are not saved. sprawlctl prune makes room.",
   /** @type {Counted} */ checkpoints: (n) => many(n, "checkpoint"),
   /** @type {Counted} */ folded: (n) => `${many(n, "step")} changed nothing`,
   /** @type {Counted} */ changed: (n) => many(n, "change"),
@@ -99,6 +99,7 @@ export const en = {
   reasons: {
     excluded_ignored: "Ignored by git, so not saved.",
     excluded_generated: "Generated files, such as dependencies and caches, are not saved.",
+    excluded_over_budget: "No room within the storage budget, so not saved until there is.",
     excluded_large: "Over the size limit, so not saved.",
     excluded_sensitive: "Holds a secret or is meant to be encrypted, so not saved.",
     excluded_link: "A junction, which is not followed or saved.",

@@ -15,7 +15,7 @@ export const zh = {
   details: "详情",
   keys: "↑ ↓ 移动 · Enter 打开\nU 撤销 · R 重做 · C 检查点",
   empty: "还没有记录。请创建检查点，或用 sprawlctl run 执行命令。",
-  nearLimit: "即将达到上限，可用 sprawlctl prune 腾出空间。",
+  nearLimit: "即将达到上限，超出后不再保存大于 1 MiB 的新文件。可用 sprawlctl prune 腾出空间。",
   checkpoints: (n) => `${n} 个检查点`,
   folded: (n) => `${n} 个步骤没有改动`,
   changed: (n) => `${n} 处改动`,
@@ -89,6 +89,7 @@ export const zh = {
   reasons: {
     excluded_ignored: "已被 git 忽略，未保存。",
     excluded_generated: "依赖、缓存等生成的文件不会保存。",
+    excluded_over_budget: "存储配额不足，暂未保存；有空间后会自动保存。",
     excluded_large: "超过大小上限，未保存。",
     excluded_sensitive: "含有密钥或本应加密，未保存。",
     excluded_link: "目录联接，不跟随也不保存。",

@@ -1,0 +1,62 @@
+package timeline
+
+import (
+	"context"
+	"time"
+)
+
+// expiredFile holds the time when sprawl.keep was last applied. It is a cache:
+// without it that is only done sooner.
+const expiredFile = "expired"
+
+// updateAndExpire is [update] for a call that adds to the history. Once that is
+// durable, and about once a day, it drops the checkpoints that sprawl.keep asks it
+// to. Neither a failure of that nor a bad setting costs the caller its work.
+func updateAndExpire[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (T, error) {
+	var due bool
+	result, err := update(ctx, t, func(o *op) (T, error) {
+		due = o.dueExpiry() > 0
+		return f(o)
+	})
+	if err != nil || !due {
+		return result, err
+	}
+	_, err = update(ctx, t, (*op).expire)
+	if err != nil && t.opts.Recovered != nil {
+		t.opts.Recovered("sprawl.keep could not be applied, and is tried again tomorrow: " + err.Error())
+	}
+	return result, nil
+}
+
+// dueExpiry returns sprawl.keep if it is time to apply it, and otherwise 0.
+func (o *op) dueExpiry() time.Duration {
+	keep, err := o.tx.Keep()
+	if err != nil {
+		o.recovered("no checkpoint is dropped: %v", err)
+	}
+	if keep == 0 {
+		return 0
+	}
+	data, _ := o.tx.Log.Cache().ReadFile(expiredFile)
+	last, _ := time.Parse(time.RFC3339, string(data))
+	if o.tx.Now().Sub(last).Abs() < 24*time.Hour { // the clock may have been set back
+		return 0
+	}
+	return keep
+}
+
+func (o *op) expire() (*Pruning, error) {
+	keep := o.dueExpiry()
+	if keep == 0 {
+		return nil, nil // another process came first
+	}
+	// This goes first, so that what fails is not tried again at every step.
+	if err := o.tx.Log.Cache().WriteCache(expiredFile, []byte(o.tx.Now().Format(time.RFC3339))); err != nil {
+		return nil, err
+	}
+	p, err := o.prune(PruneOptions{OlderThan: keep})
+	if err != nil || p.Count == 0 {
+		return p, err
+	}
+	return p, o.free(p)
+}
