@@ -142,10 +142,11 @@ func (c *cache) load(e *entry) (*record, error) {
 func (c *cache) save(state *fsguard.Store) error {
 	afresh := len(c.data) == 0 || len(c.data) > 2*c.Compact+1<<20
 	base := int64(len(c.data))
+	var out []byte
 	if afresh {
-		base = 0
+		base, out = 0, make([]byte, 0, c.root.paths*(entrySize+2*usualName))
 	}
-	out, err := c.write(nil, base, &c.root, afresh)
+	out, err := c.write(out, base, &c.root, afresh)
 	if err != nil {
 		return err
 	}
@@ -195,11 +196,11 @@ const (
 	headSize   = 4*8 + 2 + 20 + 2*4 + 1
 	entrySize  = 4*8 + 20 + 4 + 3*2 + 1
 	folderSize = 3 * 8
+	usualName  = 24
 )
 
 func (r *record) encode(out []byte) []byte {
 	le := binary.LittleEndian
-	const usualName = 24
 	out = slices.Grow(out, headSize+len(r.entries)*(entrySize+usualName))
 	for _, v := range [...]uint64{r.rules, r.git, r.ruleStamps, r.ruleText} {
 		out = le.AppendUint64(out, v)

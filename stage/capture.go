@@ -55,6 +55,9 @@ func withWalker(req Request, work func(*walker) error) error {
 	if err != nil {
 		return errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
 	}
+	if head.Tree == req.Previous.Tree {
+		head = req.Previous // so that its trees are read once
+	}
 	umask := 0o777 &^ cmp.Or(req.Repository.GitPerm, 0o755)
 	var c *cache
 	if umask == req.Previous.Manifest.Umask {
@@ -68,8 +71,8 @@ func withWalker(req Request, work func(*walker) error) error {
 		}
 		c.beginWalk(req.Root.MountID(), req.Now)
 		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}
-		w.held = &holdings{objects: req.Objects, previous: req.Previous.Tree, bases: append([]pack.ID{head.Tree}, req.Held...)}
-		w.read, w.admit = w.readEntry, w.admitIfClean
+		w.held = &holdings{objects: req.Objects, head: head, previous: req.Previous.Tree, bases: append([]pack.ID{head.Tree}, req.Held...)}
+		w.read, w.admit, w.booted = w.readUnlessVouched, w.admitIfClean, bootTime()
 		err := w.openIndex()
 		if err == nil {
 			err = work(w)

@@ -24,6 +24,7 @@ func readIndex(read func() (gitindex.File, error)) (gitindex.File, *gitindex.Ind
 	raw, err := read()
 	if err == nil {
 		var index *gitindex.Index
+		raw.Mtime = 0 // keep all stat data: mayAskIndex has a finer test of what is too recent
 		index, err = raw.Decode()
 		if err == nil {
 			return raw, index, nil
@@ -119,7 +120,10 @@ func (w *walker) saveIndex(r *Result) error {
 // at the same path, and the new secrets in them.
 func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings []scan.Finding, err error) {
 	index, trees := w.top.index(), pack.Trees{}
-	root, err := gitindex.Tree(trees, index.Entries, "")
+	root, cached := w.index.raw.CachedTree()
+	if !cached || root != w.head.Tree {
+		root, err = gitindex.Tree(trees, index.Entries, "")
+	}
 	if err != nil {
 		return nil, nil, err
 	}

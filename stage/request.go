@@ -46,7 +46,7 @@ type Request struct {
 	Budget   *Budget
 	Progress func(Progress)
 
-	// Cache is a folder for the stat cache. Without one every file is read.
+	// Cache is a folder for the stat cache. Without one, only the index spares a read.
 	Cache *fsguard.Store
 	// Now is the time by the filesystem's own clock, in nanoseconds, taken before
 	// the capture. A stamp is trusted next time only if it is older.
@@ -66,8 +66,12 @@ type Repository struct {
 	Ignore      *gitrules.Ignore
 	Attributes  *gitrules.Attributes
 	RulesDigest [32]byte
-	NoFileMode  bool // the index, and not the disk, says what is executable
-	Sparse      bool // it is a sparse checkout
+	// AttributesSince is when Attributes last changed, in nanoseconds. A later file
+	// that the index vouches for is not read. With 0 all are, as they must be if git
+	// has a filter that may keep a file's size.
+	AttributesSince int64
+	NoFileMode      bool // the index, and not the disk, says what is executable
+	Sparse          bool // it is a sparse checkout
 	// GitPerm is the mode of the git folder. Git made that under the owner's
 	// umask, which makes it a steady guess at the permissions of most files.
 	GitPerm Perm

@@ -10,8 +10,8 @@ import (
 )
 
 // seedCache stands in for a missing stat cache. Its records hold what the
-// snapshot does and no stamps, so a walk reads every file it looks at and
-// carries the rest.
+// snapshot does and no stamps, so a walk reads the files it looks at, unless
+// the index vouches for them, and carries the rest.
 func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 	notes, err := s.notes()
 	if err != nil {
@@ -25,14 +25,16 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 	}
 	var seed func(e *entry, at fsguard.Address) error
 	seed = func(e *entry, at fsguard.Address) error {
-		tree, err := s.tree(e.id)
+		tree, err := s.folder(at)
 		if err != nil {
 			return err
 		}
 		self := notes.at(at)
 		r := &record{entries: make([]entry, len(tree))}
 		r.nested, r.operation = self.Reason == Nested, self.Operation
-		r.head, _ = pack.ParseID(self.Head) // zero if there is none
+		if self.Head != "" {
+			r.head, _ = pack.ParseID(self.Head) // zero if it is none
+		}
 		for i, t := range tree {
 			r.entries[i] = entry{name: t.Name, mode: t.Mode, id: t.ID}
 		}

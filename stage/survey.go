@@ -32,7 +32,7 @@ func Survey(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
 // what it holds.
 func Audit(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
 	req.Cache = nil
-	return survey(ctx, req, func(w *walker) { w.admit = w.admitAndReport })
+	return survey(ctx, req, func(w *walker) { w.read, w.admit = w.readEntry, w.admitAndReport })
 }
 
 func (w *walker) admitAndReport(at *visit, e, _ *entry, c *content, _ filter) error {

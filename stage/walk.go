@@ -33,6 +33,8 @@ type walker struct {
 	umask Perm
 
 	committed lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets
+	booted    int64
+	lastWrite lazy[int64] // before booted
 
 	running        atomic.Int32
 	looked         atomic.Int64
@@ -66,6 +68,7 @@ type visit struct {
 	hasIgnore, hasAttrs bool // rule files of its own
 	ignore              lazy[*gitrules.Ignore]
 	attrs               lazy[*gitrules.Attributes]
+	attrsSince          lazy[int64]
 	bases               lazy[[][]pack.Entry]
 }
 
@@ -137,14 +140,16 @@ func (w *walker) checkPaths(n int64) error {
 // That is not so within one tick of the filesystem's clock, and such an entry
 // stays untrusted until a later walk reads it again, however often the cache
 // is rewritten meanwhile: both halves of git's racy-timestamp rule.
-func (w *walker) settled(st fsguard.Stat) bool {
+func (w *walker) settled(st fsguard.Stat) bool { return settledAt(w.Now, st) }
+
+func settledAt(now int64, st fsguard.Stat) bool {
 	const second = 1_000_000_000
 	tick := int64(second / 50)
 	if st.Mtime%second == 0 && st.Ctime%second == 0 {
 		tick = 2 * second
 	}
-	recent := w.Now - tick
-	return st.Ctime < recent && (st.Mtime < recent || st.Mtime > w.Now+3600*second)
+	recent := now - tick
+	return st.Ctime < recent && (st.Mtime < recent || st.Mtime > now+3600*second)
 }
 
 func (w *walker) noteListed(a fsguard.Address) {

@@ -45,6 +45,7 @@ func FuzzAnIndexSurvivesRewriting(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content, shared []byte) {
 		raw := File{Data: slices.Concat(content, make([]byte, sha1.Size)), Shared: shared}
+		raw.CachedTree()
 		x, err := raw.Decode()
 		if err != nil {
 			return

@@ -29,6 +29,17 @@ func (f File) Objects() ([]plumbing.Hash, error) {
 	return ids, nil
 }
 
+// CachedTree returns the tree that git would commit, if the index has it cached.
+func (f File) CachedTree() (plumbing.Hash, bool) {
+	frame, err := parseFrame(f.Data)
+	if err != nil || !bytes.HasPrefix(frame.trees, []byte{0}) || bytes.HasPrefix(frame.trees, []byte("\x00-")) {
+		return plumbing.ZeroHash, false
+	}
+	_, root, _ := bytes.Cut(frame.trees, []byte("\n"))
+	ids, _ := cutIDs(nil, root, 1)
+	return append(ids, plumbing.ZeroHash)[0], len(ids) == 1
+}
+
 // cachedTrees reads the TREE extension. Each node is a name, a line of two
 // counts and, unless the first is -1, an id.
 func cachedTrees(body []byte) (ids []plumbing.Hash) {
