@@ -12,6 +12,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -84,6 +85,43 @@ func TestARewindPastTheBudgetFirstSavesWhatItOverwrites(t *testing.T) {
 	f.has("data", noise(1, mib+1))
 	f.undo()
 	f.has("data", noise(2, mib+1))
+}
+
+func TestUndoTakesBackAFileThatThereWasNoRoomFor(t *testing.T) {
+	f := budgeted(t, "2m")
+	f.edit(tree{"data": noise(1, mib+1)})
+	f.edit(tree{"data": noise(2, mib+1)})
+	f.edit(tree{"new": noise(3, mib+1)})
+	f.undo()
+	equal(t, len(f.files()), 2)
+	f.undo()
+	f.has("data", noise(1, mib+1))
+	f.redo()
+	f.redo()
+	f.has("data", noise(2, mib+1))
+	f.has("new", noise(3, mib+1))
+
+	f.edit(tree{"data": noise(4, mib+1)})
+	f.write(tree{"data": noise(5, mib+2)})
+	_ = f.conflicts(anUndo, conflicts{"data": restore.ExternalChange})
+}
+
+func TestAFileLeftOutAndUntouchedIsNotCalledLost(t *testing.T) {
+	f := budgeted(t, "1")
+	f.write(tree{"data": noise(1, mib+1)})
+	mark := f.checkpoint()
+	f.edit(tree{"notes": "1"})
+	equal(t, len(f.rewind(mark).Left), 0)
+}
+
+func TestKeepAppliesWhereThereAreNoSteps(t *testing.T) {
+	now := time.Now()
+	f := start(t, nil).with(timeline.Options{Clock: func() time.Time { return now }})
+	f.git("config sprawl.keep 1w")
+	first := f.checkpoint()
+	now = now.AddDate(0, 0, 8)
+	f.checkpoint()
+	refused(t, failure(f.tl.Show(f.ctx, first)), errs.Precondition, "pruned")
 }
 
 func TestABudgetThatRunsOutMidwayCostsOnlyLargeNewFiles(t *testing.T) {

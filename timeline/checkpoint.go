@@ -35,7 +35,7 @@ func (t *Timeline) Init(ctx context.Context, opts CheckpointOptions) (*Checkpoin
 
 func (t *Timeline) checkpoint(ctx context.Context, verb string, opts CheckpointOptions, capture func(*engine.Tx, engine.Request) (*Checkpoint, error)) (*Checkpoint, error) {
 	key := t.operation(opts.Key, verb, opts)
-	return update(ctx, t, func(o *op) (*Checkpoint, error) {
+	return updateAndExpire(ctx, t, func(o *op) (*Checkpoint, error) {
 		if first, err := o.answered(key); err != nil {
 			return nil, err
 		} else if first != nil {

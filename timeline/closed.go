@@ -59,7 +59,8 @@ func (v *travelOp) lookInside(d *stepRecord, p *plan.Plan) (*plan.Plan, error) {
 }
 
 // recloseOpened plans a redo from the undo itself, if that opened closed paths. The
-// step's own checkpoint could not see into them.
+// step's own checkpoint could not see into them. Likewise if that had no room for a
+// file, which the undo then saved.
 func (v *travelOp) recloseOpened(move *plan.Move) error {
 	if v.Kind != Redo {
 		return nil
@@ -68,7 +69,8 @@ func (v *travelOp) recloseOpened(move *plan.Move) error {
 	if err == nil {
 		undo, err = v.findStep(undo.Stacks.Redo)
 	}
-	if err != nil || len(undo.Widened) == 0 {
+	savedLate := slices.ContainsFunc(move.Goals, func(g plan.Goal) bool { return g.Want.Reason == stage.OverBudget })
+	if err != nil || len(undo.Widened) == 0 && !savedLate {
 		return err
 	}
 	e, err := v.effectOf(undo, nil)

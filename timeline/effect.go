@@ -68,7 +68,7 @@ func counts(d stage.Delta) bool {
 	case d.SparseOnly(), d.From.Reason == stage.Temporary && d.To.Kind == stage.Absent:
 		return false
 	case d.From.Kind == stage.Absent && d.To.Kind == stage.LeftOut:
-		return d.To.Reason == stage.Large || d.To.Reason == stage.Sensitive
+		return d.To.Reason == stage.Large || d.To.Reason == stage.OverBudget || d.To.Reason == stage.Sensitive
 	}
 	return true
 }

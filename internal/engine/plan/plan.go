@@ -122,7 +122,7 @@ func (p *Plan) consider(g Goal) error {
 		live, g.Expect = stage.Node{}, stage.Node{}
 	}
 	switch {
-	case err != nil, live == g.Want, live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
+	case err != nil, live == g.Want, p.savedLate(g.Path, g.Want, live), live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
 		return err
 	case g.Want.Kind == stage.LeftOut:
 		// A file that has merely stopped being ignored has lost nothing.
@@ -146,6 +146,16 @@ func (p *Plan) consider(g Goal) error {
 	return nil
 }
 
+// savedLate reports whether live is the very file that a checkpoint had no room
+// for. Its size and time are all that was kept of it then.
+func (p *Plan) savedLate(path fsguard.Address, then, live stage.Node) bool {
+	if then.Reason != stage.OverBudget || live.Kind != stage.File {
+		return false
+	}
+	st, err := p.Root.Lstat(path)
+	return err == nil && st.Size == then.Size && st.Mtime == then.Mtime
+}
+
 // drift returns the conflict, if any, of writing over live.
 func (p *Plan) drift(g Goal, live stage.Node) Conflict {
 	// A folder gets its permissions last, and a swap passes through absence.
@@ -153,7 +163,7 @@ func (p *Plan) drift(g Goal, live stage.Node) Conflict {
 	switch {
 	case g.Contested != "":
 		return Conflict{g.Path, ExternalChange, g.Contested}
-	case live == g.Expect, halfway && p.move.Resume != nil:
+	case live == g.Expect, p.savedLate(g.Path, g.Expect, live), halfway && p.move.Resume != nil:
 		return Conflict{}
 	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
 		return Conflict{g.Path, RedirectedPath, "a link stands there now"}
