@@ -27,6 +27,7 @@ func (c *Checkout) Describe(ctx context.Context, head Head) (stage.Repository, e
 	sparse, sparseErr := c.Config.Bool("core.sparseCheckout", false)
 	r.Head, r.Branch, r.Operation = head.Commit, head.Branch, operation.String()
 	r.IndexStat, r.ReadIndex, r.Sparse, r.LFS = index, c.ReadIndex, sparse, c.LFS()
+	r.AttributesSince = attributesSince(c)
 	if folder, err := c.Common.Stat("."); err == nil {
 		r.GitPerm = stage.Perm(folder.Mode().Perm())
 	}
@@ -75,10 +76,7 @@ func describeNested(ctx context.Context, outer Owner, folder fsguard.Address) (r
 func baseRules(o Owner) (ignore *gitrules.Ignore, attrs *gitrules.Attributes, digest [32]byte, err error) {
 	d := o.Dir()
 	ignoreCase, err := d.Config.Bool("core.ignoreCase", false)
-	system := ""
-	if !envBool("GIT_ATTR_NOSYSTEM") {
-		system = filepath.Join(systemFolder(), "gitattributes")
-	}
+	info, system, user := attributeFiles(o)
 	sum := sha256.New()
 	_, _ = fmt.Fprintln(sum, ignoreCase)
 	read := func(path string) []byte {
@@ -96,13 +94,40 @@ func baseRules(o Owner) (ignore *gitrules.Ignore, attrs *gitrules.Attributes, di
 	ignore = gitrules.NewIgnore(ignoreCase).
 		Push("", read(userRules(o, "core.excludesFile", "ignore"))).
 		Push("", read(d.Common.Path("info/exclude")))
-	attrs = gitrules.NewAttributes(read(d.Common.Path("info/attributes")), ignoreCase).
+	attrs = gitrules.NewAttributes(read(info), ignoreCase).
 		Push("", read(system)).
-		Push("", read(userRules(o, "core.attributesFile", "attributes")))
+		Push("", read(user))
 	if err != nil {
 		return nil, nil, digest, err
 	}
 	return ignore, attrs, [32]byte(sum.Sum(nil)), nil
+}
+
+// attributeFiles returns the paths of those outside the work tree; "" for none.
+func attributeFiles(o Owner) (info, system, user string) {
+	if !envBool("GIT_ATTR_NOSYSTEM") {
+		system = filepath.Join(systemFolder(), "gitattributes")
+	}
+	return o.Dir().Common.Path("info/attributes"), system, userRules(o, "core.attributesFile", "attributes")
+}
+
+// attributesSince is [stage.Repository.AttributesSince]. Of the filters, only LFS
+// is known to change the size of what it converts.
+func attributesSince(o Owner) int64 {
+	for _, s := range o.Dir().Config.settings {
+		if strings.HasPrefix(s.key, "filter.") && !strings.HasPrefix(s.key, "filter.lfs.") {
+			return 0
+		}
+	}
+	since := int64(1)
+	info, system, user := attributeFiles(o)
+	for _, path := range [...]string{info, system, user} {
+		file, err := os.Stat(path)
+		if err == nil {
+			since = max(since, file.ModTime().UnixNano())
+		}
+	}
+	return since
 }
 
 // userRules returns the path of the user's own file of rules, or "".
