@@ -20,6 +20,15 @@ func Open(objects, state *fsguard.Store) *Store {
 	return &Store{objects: objects, packs: objects.Sub(packDir), notes: state.Sub("packs"), tempPrefix: tempPrefix}
 }
 
+// Borrowing returns a second store of the same repository, for reading, that also
+// has the objects of other. It is closed on its own.
+func (s *Store) Borrowing(other *Store) *Store {
+	if s.checkOpen() != nil || other.checkOpen() != nil {
+		return new(Store)
+	}
+	return &Store{objects: s.objects, packs: s.packs, notes: s.notes, tempPrefix: s.tempPrefix, borrowed: []*fsguard.Store{other.objects}}
+}
+
 // OpenGitDir returns the store of the SHA-1 repository whose git folder is at
 // path: a .git, a bare repository, or what git rev-parse --git-dir prints in a
 // linked worktree. It keeps its notes in objects/info, apart from sprawl's, so

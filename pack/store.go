@@ -20,6 +20,8 @@ type Store struct {
 	objects *fsguard.Store
 	packs   *fsguard.Store
 	notes   *fsguard.Store
+	// borrowed are read as alternates are, though no file says so.
+	borrowed []*fsguard.Store
 
 	tempPrefix string // of the temporaries that this store makes and sweeps
 	fixed      bool   // the view is never listed again
@@ -74,7 +76,7 @@ func (s *Store) acquire(f freshness) (*view, error) {
 	if !due || s.fixed {
 		return s.view.retain(), nil
 	}
-	next, stamps, err := newView(s.objects, s.view)
+	next, stamps, err := newView(append([]*fsguard.Store{s.objects}, s.borrowed...), s.view)
 	if err != nil {
 		return nil, err
 	}

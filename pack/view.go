@@ -83,10 +83,12 @@ func (s stamp) stale() bool {
 }
 
 // newView lists the packs, sharing those that old has open.
-func newView(objects *fsguard.Store, old *view) (*view, []stamp, error) {
-	dirs, err := withAlternates([]*fsguard.Store{objects}, objects, maxAlternateDepth)
-	if err != nil {
-		return nil, nil, err
+func newView(folders []*fsguard.Store, old *view) (_ *view, _ []stamp, err error) {
+	dirs := folders
+	for _, folder := range folders {
+		if dirs, err = withAlternates(dirs, folder, maxAlternateDepth); err != nil {
+			return nil, nil, err
+		}
 	}
 	open := map[[2]string]*packFile{}
 	if old != nil {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/history"
-	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 )
 
 // A Repo is an open workspace.
@@ -42,22 +42,25 @@ func CheckRun(name string) error { return engine.CheckRun(name) }
 // Short abbreviates an id for people.
 func Short(id string) string { return history.Short(id) }
 
+var inGit = engine.Placing{Default: store.Git}
+
 // Open opens the workspace that dir is in, looking upward as git does. Where
 // there is none it creates a repository in dir, with no commit. One that is
-// there but will not open is an error.
+// there but will not open is an error. The checkpoints go in that repository,
+// unless the workspace has a store in the home or sprawl.store asks for one.
 func Open(ctx context.Context, dir string, opts Options) (*Repo, error) {
-	w, err := engine.Open(ctx, dir, opts)
+	w, err := engine.Open(ctx, dir, opts, inGit)
 	return (*Repo)(w), err
 }
 
 // OpenFolder is [Open] for reading what may be a plain folder. It creates
-// nothing; a folder with no repository has no history and takes no checkpoint.
+// nothing.
 func OpenFolder(ctx context.Context, dir string, opts Options) (*Repo, error) {
-	o, err := owner.Locate(ctx, dir)
+	o, err := engine.Locate(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	w, err := engine.OpenOwner(ctx, o, opts)
+	w, err := engine.OpenOwner(ctx, o, opts, inGit)
 	return (*Repo)(w), err
 }
 
@@ -66,7 +69,7 @@ func (r *Repo) workspace() *engine.Workspace { return (*engine.Workspace)(r) }
 // Root returns the workspace's folder, to which every address is relative.
 func (r *Repo) Root() string { return r.workspace().Root() }
 
-// Created reports whether Open made the repository.
+// Created reports whether Open made the repository, or a plain folder's store.
 func (r *Repo) Created() bool { return r.workspace().Created() }
 
 // Close releases the repository's files.

@@ -25,9 +25,12 @@ func (t *Timeline) Checkpoint(ctx context.Context, opts CheckpointOptions) (*Che
 	})
 }
 
-// Init adopts the workspace. It is [Timeline.Checkpoint], except that with no
-// commit yet it makes the first one; see [repo.Repo.BaseCheckpoint].
+// Init adopts the workspace. It is [Timeline.Checkpoint], except that a plain
+// folder gets a repository, and one with no commit gets its first; see [repo.Repo.BaseCheckpoint].
 func (t *Timeline) Init(ctx context.Context, opts CheckpointOptions) (*Checkpoint, error) {
+	if err := t.workspace.MakeRepository(ctx); err != nil {
+		return nil, err
+	}
 	return t.checkpoint(ctx, "init", opts, func(tx *engine.Tx, req engine.Request) (*Checkpoint, error) {
 		return tx.Base(ctx, req)
 	})

@@ -149,7 +149,11 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 		return nil, errs.New(errs.Precondition, "checkpoint %s was made before the first commit, so a branch has nowhere to start", history.Short(f.Source)).
 			WithHint("make that commit with `sprawlctl init`, and fork a later checkpoint")
 	}
-	branches, err := o.tx.Owner.Dir().Refs(branchRef(""))
+	checkout, err := o.tx.Owner.Repository()
+	if err != nil {
+		return nil, err
+	}
+	branches, err := checkout.Refs(branchRef(""))
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +179,11 @@ func (o *op) makeWorktree(f *Fork) error {
 	}
 	name, email, _ := o.tx.Owner.Dir().Author()
 	log := &owner.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.tx.Now(), Message: "branch: Created from checkpoint " + history.Short(f.Source)}
-	if err := o.tx.Owner.Dir().UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, plumbing.NewHash(f.Base), log); err != nil {
+	base := plumbing.NewHash(f.Base)
+	branch := func() error {
+		return o.tx.Owner.Dir().UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, base, log)
+	}
+	if err := o.tx.Store.GiveCommit(o.ctx, base, plumbing.ZeroHash, branch); err != nil {
 		return err
 	}
 	_, err := o.tx.Owner.Dir().AddWorktree(o.ctx, f.Dir, f.Branch)

@@ -150,9 +150,9 @@ func (t *Timeline) FindRun(ctx context.Context, run string) (string, error) {
 }
 
 func (o *op) worktrees() ([]owner.Worktree, error) {
-	checkout, err := o.tx.Owner.Repository()
-	if err != nil {
-		return nil, err
+	checkout, plain := o.tx.Owner.Repository()
+	if plain != nil {
+		return []owner.Worktree{{Root: o.tx.Owner.Root()}}, nil
 	}
 	return checkout.Worktrees()
 }

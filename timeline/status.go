@@ -29,6 +29,7 @@ type Status struct {
 	// HalfMadeFork is a fork that a crash cut short.
 	HalfMadeFork *Fork           `json:"half_made_fork,omitempty"`
 	Guards       []sealed.Change `json:"guards"`
+	Store        Store           `json:"store"`
 	Storage      Storage         `json:"storage"`
 	Watcher      Watching        `json:"watcher"`
 }
@@ -59,6 +60,9 @@ type Storage struct {
 func (t *Timeline) Status(ctx context.Context) (*Status, error) {
 	status, err := view(ctx, t, (*op).status)
 	if err != nil {
+		return nil, err
+	}
+	if status.Store, err = t.Store(ctx); err != nil {
 		return nil, err
 	}
 	status.Guards, err = sealed.List(ctx, t.Repo())

@@ -78,13 +78,13 @@ type Options struct {
 	// Strict refuses a whole capture for a new secret or link, instead of
 	// leaving out the one and storing the other.
 	Strict bool
-	// MustExist fails with [ErrNotFound] instead of creating a repository.
+	// MustExist fails with [ErrNotFound] in a plain folder that has no store yet.
 	MustExist bool
 	// Authorize, if set, is asked before each restore and fork, also a resumed
 	// one. An error from it denies the action. No lock is held meanwhile.
 	Authorize func(context.Context, Action) error
-	// Recovered, if set, is told in a sentence what was done about a crash.
-	// Like Progress, it must not call the timeline.
+	// Recovered, if set, is told in a sentence what was done about a crash, or
+	// about a home that cannot be written. Like Progress, it must not call the timeline.
 	Recovered func(what string)
 	// Progress, if set, is called as a capture reads files.
 	Progress func(Progress)
@@ -114,8 +114,8 @@ type shared struct {
 	leases map[string]*fsguard.Lock // of the steps that this process holds open
 }
 
-// Open opens the workspace that dir is in, looking upward as git does. In a
-// plain folder it creates a repository, with no commit.
+// Open opens the workspace that dir is in, looking upward as git does. A plain
+// folder stays one. The checkpoints go in the user's home; see [Timeline.Store].
 func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 	who := Provenance{Run: opts.Run, Actor: opts.Actor, Model: opts.Model, Effort: opts.Effort, Predecessor: opts.Predecessor}
 	if who.Run != "" && who.Run != LastActive {
@@ -123,7 +123,7 @@ func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 			return nil, err
 		}
 	}
-	w, err := engine.Open(ctx, dir, opts.engine())
+	w, err := engine.Open(ctx, dir, opts.engine(), engine.Placing{Say: opts.Recovered})
 	if err != nil {
 		return nil, err
 	}
@@ -224,5 +224,5 @@ func (t *Timeline) openWorktree(ctx context.Context, root string) (*engine.Works
 	}
 	opts := t.opts.engine()
 	opts.Lenient = true
-	return engine.OpenOwner(ctx, checkout, opts)
+	return engine.OpenOwner(ctx, checkout, opts, engine.Placing{})
 }

@@ -15,6 +15,9 @@ import (
 // has gone. It is errs.Unsupported off Linux, and [ErrConflict] if a watcher is
 // running already, which this timeline uses by itself.
 func (t *Timeline) Watch(ctx context.Context) (<-chan error, error) {
+	if _, err := t.workspace.MakeFolder(ctx); err != nil {
+		return nil, err
+	}
 	return view(ctx, t, func(o *op) (<-chan error, error) { return o.tx.Watch(ctx) })
 }
 

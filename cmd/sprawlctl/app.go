@@ -47,7 +47,7 @@ func (a *app) in(work func(tl *timeline.Timeline, args []string) error) runE {
 	}
 }
 
-// inOrCreate is in, but gives a plain folder a repository.
+// inOrCreate is in, but makes a plain folder a workspace.
 func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) runE {
 	return func(_ *cobra.Command, args []string) error {
 		opts := a.options
@@ -61,7 +61,7 @@ func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) 
 		}
 		defer tl.Close()
 		if tl.Repo().Created() {
-			a.say("created an empty git repository in %s", tl.Root())
+			a.sayCreated(tl)
 		}
 		return work(tl, args)
 	}

@@ -25,7 +25,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 		Use:   "checkpoint [PATH...]",
 		Short: "Save the workspace, or those paths",
 		Long: `Saves the files as they lie on disk, in a commit that is on no branch. HEAD, the
-index and "git status" stay as they are. A plain folder gets an empty repository.`,
+index and "git status" stay as they are. A plain folder stays one.`,
 		Example: `  sprawlctl checkpoint -m "before the upgrade"
   sprawlctl checkpoint src/parser.go docs`,
 	})

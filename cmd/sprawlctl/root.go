@@ -20,7 +20,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sprawlctl",
 		Short: "Checkpoint a workspace around every step, and get any earlier state back",
-		Long: `sprawlctl saves your files into git, off your branches and without your secrets,
+		Long: `sprawlctl saves your files, out of git's sight and without your secrets,
 and gives back any earlier state. It needs no git program.`,
 		Example: `  sprawlctl run -- ./codemod.sh   # a checkpoint before and after
   sprawlctl undo                  # take back what it did
@@ -73,7 +73,7 @@ and gives back any earlier state. It needs no git program.`,
 	group("Connect",
 		a.hookCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand(),
 	)
-	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand())
+	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand(), a.storeCommand(), a.workspacesCommand())
 	root.AddCommand(a.versionCommand())
 	root.SetOut(a.out.w)
 	root.SetErr(a.note.w)

@@ -94,6 +94,9 @@ func (p *printer) status(s *timeline.Status) {
 		p.line("ignored, and so not saved: %s", plural(ignored, "path"))
 	}
 	p.line("storage: %s of %s, in %s", byteSize(s.Storage.Used), byteSize(s.Storage.Quota), plural(s.Storage.Checkpoints, "checkpoint"))
+	if s.Store.Kind == timeline.InGit {
+		p.line("the checkpoints are in your repository; `sprawlctl store move home` takes them out of it")
+	}
 	for _, g := range s.Guards {
 		if g.BackupBytes > 0 {
 			p.line("guard %s holds a backup of %s: %s", g.Name, g.Target, byteSize(g.BackupBytes))

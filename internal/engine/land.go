@@ -117,7 +117,8 @@ func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
 	if l.oldRaw, err = l.git.ReadIndex(); err != nil {
 		return err
 	}
-	if l.oldIndex, err = l.oldRaw.Decode(); err != nil {
+	l.oldIndex, err = l.oldRaw.Decode()
+	if err := cmp.Or(err, l.tx.follow(ctx)); err != nil {
 		return err
 	}
 	if err := l.oldIndex.Rewritable(); err != nil {
@@ -207,10 +208,15 @@ func (l *landing) sign(who Provenance, message, manifest string) (err error) {
 	return err
 }
 
-// install moves the index and then the branch. A crash in between leaves the
-// work staged; the other order would leave an index that undoes the commit.
+// install gives the owner the commit.
 func (l *landing) install(ctx context.Context, who Provenance) error {
-	if err := l.git.SwapIndex(ctx, l.tx.Store.Objects, l.tx.Head, l.oldIndex.Digest(), l.raw); err != nil {
+	return l.tx.Store.GiveCommit(ctx, l.id, l.tx.Head.Commit, func() error { return l.advance(ctx, who) })
+}
+
+// advance moves the index and then the branch. A crash in between leaves the
+// work staged; the other order would leave an index that undoes the commit.
+func (l *landing) advance(ctx context.Context, who Provenance) error {
+	if err := l.git.SwapIndex(ctx, l.tx.Store.Owned, l.tx.Head, l.oldIndex.Digest(), l.raw); err != nil {
 		return err
 	}
 	action := "commit: "
@@ -225,7 +231,7 @@ func (l *landing) install(ctx context.Context, who Provenance) error {
 	defer cancel()
 	if err := l.git.UpdateRef(ctx, cmp.Or(l.tx.Head.Branch, "HEAD"), l.tx.Head.Commit, l.id, log); err != nil {
 		if head, headErr := l.git.Head(); headErr == nil && head == l.tx.Head {
-			err = errors.Join(err, l.git.SwapIndex(ctx, l.tx.Store.Objects, l.tx.Head, l.index.Digest(), l.oldRaw))
+			err = errors.Join(err, l.git.SwapIndex(ctx, l.tx.Store.Owned, l.tx.Head, l.index.Digest(), l.oldRaw))
 		}
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/scan"
 	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
 // request gives a capture all its inputs.
@@ -21,6 +22,12 @@ func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, 
 	req.Scanner, req.Cache = tx.Scanner, tx.Log.Cache()
 	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth}
 	req.Repository, err = tx.Owner.Describe(ctx, tx.Head)
+	if read := req.Repository.ReadIndex; read != nil {
+		req.Repository.ReadIndex = func() (gitindex.File, error) {
+			raw, err := read()
+			return raw, cmp.Or(err, tx.follow(ctx))
+		}
+	}
 	return req, err
 }
 

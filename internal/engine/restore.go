@@ -10,15 +10,11 @@ import (
 
 // Planner returns what plans a restore over live, a capture of the workspace.
 func (tx *Tx) Planner(live *stage.Snapshot) (*plan.Planner, error) {
-	checkout, err := tx.Owner.Repository()
-	if err != nil {
-		return nil, err
-	}
 	now, statErr := tx.Root.Lstat("")
 	moved, err := tx.Root.Moved()
 	opened := tx.workspace.opened
 	return &plan.Planner{
-		Root: tx.Root, Live: live, Objects: tx.Store.Objects, Git: checkout, Head: tx.Head, Scratch: tx.Log.Folder,
+		Root: tx.Root, Live: live, Store: tx.Store, Git: tx.Owner.Dir(), Head: tx.Head,
 		Strict: tx.strict(), Swapped: moved || now.Inode != opened.Inode || now.Device != opened.Device,
 		MaxChanges: tx.Limits.PreviewChanges, MaxConflicts: tx.Limits.PreviewConflicts,
 	}, cmp.Or(statErr, err)

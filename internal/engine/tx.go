@@ -3,8 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
@@ -25,52 +27,71 @@ type Tx struct {
 	Scanner *scan.Scanner
 
 	workspace *Workspace
+	place     place
 	previous  *Saved // the workspace's last checkpoint, once looked up
 }
 
 // View calls f with a transaction that only reads. It waits for no writer.
 func (w *Workspace) View(ctx context.Context, f func(*Tx) error) error {
-	return w.transact(ctx, func(owner.Owner) (*store.Tx, error) { return w.store.Read(ctx), nil }, f)
+	return w.transact(ctx, func(tx *Tx) (err error) {
+		if tx.place, err = w.find(ctx, tx.Owner); err == nil {
+			tx.Store = tx.place.Read(ctx)
+		}
+		return err
+	}, f)
 }
 
-// Update calls f while no other sprawl writer runs in the repository. If f
-// succeeds, what it recorded is durable before Update returns.
+// Update calls f while no other sprawl writer runs in the store. If f succeeds,
+// what it recorded is durable before Update returns.
 func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
-	var checkout *owner.Checkout
-	lock := func(o owner.Owner) (_ *store.Tx, err error) {
-		if checkout, err = o.Repository(); err != nil {
-			return nil, err
+	var kind store.Kind
+	err := w.transact(ctx, func(tx *Tx) (err error) {
+		if err := owner.CheckRoot(tx.Owner); err != nil {
+			return err
 		}
-		if err := owner.CheckRoot(o); err != nil {
-			return nil, err
-		}
-		if err := checkout.KeepState(); err != nil {
-			return nil, err
-		}
-		return w.store.Write(ctx)
+		tx.Store, tx.place, err = w.lock(ctx, tx.Owner)
+		return err
+	}, func(tx *Tx) error {
+		kind = tx.Store.Kind
+		return tx.update(ctx, f)
+	})
+	if err == nil && kind == store.Home {
+		_ = sweepHome(ctx) // no concern of this workspace's
 	}
-	return w.transact(ctx, lock, func(tx *Tx) error {
-		if tx.Log.Len() == 0 {
-			checkout.SweepInit() // in case the repository's maker died first
-		}
-		if err := f(tx); err != nil {
-			return err
-		}
-		if err := tx.Log.Sync(); err != nil {
-			return err
-		}
+	return err
+}
+
+func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
+	if checkout, plain := tx.Owner.Repository(); plain == nil && tx.Log.Len() == 0 {
+		checkout.SweepInit() // in case the repository's maker died first
+	}
+	err := cmp.Or(tx.place.keepState(tx.Owner), tx.follow(ctx))
+	if err == nil {
+		err = f(tx)
+	}
+	if err == nil {
+		err = tx.Log.Sync()
+	}
+	if entry := tx.place.entry; entry != nil && !errors.Is(err, errMoved) && !entry.Exists() {
+		_ = entry.Remove() // what was written since, which is no longer private
+		return errs.New(errs.Precondition, "the store %s was deleted during the call, with its checkpoints", entry.Dir.Root()).
+			WithHint("try again, which starts a new history")
+	}
+	if err == nil {
 		// The work is acknowledged whatever comes of this; the next writer retries.
 		_ = tx.Log.Tidy(ctx)
-		return nil
-	})
+	}
+	return err
 }
 
-func (w *Workspace) transact(ctx context.Context, begin func(owner.Owner) (*store.Tx, error), f func(*Tx) error) (err error) {
-	if err := cmp.Or(ctx.Err(), w.checkOpen()); err != nil {
-		return err
-	}
+// follow gives a home store what HEAD and the index, as they were last read, name.
+func (tx *Tx) follow(ctx context.Context) error {
+	return tx.Log.Follow(ctx, tx.Owner.Dir(), tx.Head.Commit)
+}
+
+func (w *Workspace) transact(ctx context.Context, begin, f func(*Tx) error) (err error) {
 	tx := &Tx{workspace: w}
-	if tx.Owner, err = w.reopen(ctx); err != nil {
+	if tx.Owner, err = w.owner(ctx); err != nil {
 		return err
 	}
 	config := tx.Owner.Dir().Config
@@ -84,7 +105,7 @@ func (w *Workspace) transact(ctx context.Context, begin func(owner.Owner) (*stor
 		return err
 	}
 	defer tx.Root.Close()
-	if tx.Store, err = begin(tx.Owner); err != nil {
+	if err := begin(tx); err != nil {
 		return err
 	}
 	defer tx.Store.End()

@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
-	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/watch"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -26,7 +24,7 @@ func (tx *Tx) Watcher() (_ stage.Watcher, done func(), err error) {
 // Watch starts a watcher in this process. The channel gives the reason it stopped.
 func (tx *Tx) Watch(ctx context.Context) (<-chan error, error) {
 	req, err := tx.request(ctx, stage.Request{})
-	if err := cmp.Or(owner.CheckRoot(tx.Owner), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	watcher, err := watch.Start(ctx, tx.Owner.Root(), tx.Log.Folder)

@@ -4,15 +4,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
+	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/internal/watch"
@@ -24,7 +27,8 @@ type Options struct {
 	// Lenient leaves out a file with a new secret and stores new links. Without
 	// it the policy is strict: either one refuses the whole capture.
 	Lenient bool
-	// MustExist fails with errs.NotFound instead of creating a repository.
+	// MustExist fails with errs.NotFound in a folder that has neither a
+	// repository nor a store, instead of creating one.
 	MustExist bool
 	// Clock is the time of commits and records. The default is time.Now.
 	Clock  func() time.Time
@@ -34,57 +38,100 @@ type Options struct {
 }
 
 // A Workspace is the part that outlives a transaction. Whatever the owner can
-// change between two calls is read afresh by each. It is safe for concurrent use.
+// change between two calls is read afresh by each, the place of the store too. It
+// is safe for concurrent use.
 type Workspace struct {
 	opts    Options
+	placing Placing
 	root    string
 	reopen  func(context.Context) (owner.Owner, error)
-	store   *store.Store
 	opened  fsguard.Stat // the root folder when it was opened
-	created bool
+	created atomic.Bool
 	watcher atomic.Pointer[watch.Watcher] // the one in this process
 	closed  atomic.Bool
+
+	mu     sync.Mutex
+	stores map[[2]string]*store.Store // by their git folder and the owner's
 }
 
-// Open opens the workspace that dir is in, looking upward as git does. Where there
-// is no repository it creates one in dir, unless opts forbid that.
-func Open(ctx context.Context, dir string, opts Options) (*Workspace, error) {
-	o, err := owner.Locate(ctx, dir)
+// Locate returns the owner of the workspace that dir is in: a repository, looking
+// upward as git does, or else a folder that has a store, or else dir.
+func Locate(ctx context.Context, dir string) (owner.Owner, error) {
+	return owner.Locate(ctx, dir, func(folder string) (bool, error) {
+		e, err := inHome(ctx, folder)
+		return e != nil, err
+	})
+}
+
+// Open opens the workspace that [Locate] finds. Unless opts forbid it, a plain
+// folder is given a store, or a repository if that is where the store is to be.
+func Open(ctx context.Context, dir string, opts Options, placing Placing) (*Workspace, error) {
+	o, err := Locate(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	_, missing := o.Repository()
+	w, err := OpenOwner(ctx, o, opts, placing)
+	if _, plain := o.Repository(); err == nil && plain != nil {
+		err = w.startPlain(ctx, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *Workspace) startPlain(ctx context.Context, o owner.Owner) error {
+	known, err := inHome(ctx, w.root)
 	switch {
-	case missing == nil:
-		return OpenOwner(ctx, o, opts)
-	case opts.MustExist:
-		return nil, missing
+	case err != nil, known != nil && (w.opts.MustExist || w.placing.Default != store.Git):
+		return err
+	case w.opts.MustExist:
+		return errs.New(errs.NotFound, "no git repository and no checkpoints at %q", w.root).
+			WithHint("make one with `sprawlctl checkpoint`; `sprawlctl workspaces` lists the folders that have some")
+	}
+	kind, err := w.placing.kind(o)
+	if err := cmp.Or(err, owner.CheckRoot(o)); err != nil {
+		return err
+	}
+	if kind == store.Git || w.placing.Default == store.Git {
+		return w.MakeRepository(ctx)
+	}
+	_, err = w.claim(ctx, o)
+	w.created.Store(err == nil)
+	if errors.Is(err, home.ErrUnusable) {
+		return nil // the first writer says so, unless it makes a repository
+	}
+	return err
+}
+
+// MakeRepository gives a plain folder an empty repository.
+func (w *Workspace) MakeRepository(ctx context.Context) error {
+	o, err := w.owner(ctx)
+	if err != nil {
+		return err
+	}
+	if _, plain := o.Repository(); plain == nil {
+		return nil
 	}
 	if err := owner.CheckRoot(o); err != nil {
-		return nil, err
+		return err
 	}
-	if o, err = owner.Init(ctx, dir); err != nil {
-		return nil, err
+	if _, err := owner.Init(ctx, w.root); err != nil {
+		return err
 	}
-	w, err := OpenOwner(ctx, o, opts)
-	if err == nil {
-		w.created = true
-	}
-	return w, err
+	w.created.Store(true)
+	return nil
 }
 
 // OpenOwner opens the workspace of an owner that the caller has found.
-func OpenOwner(ctx context.Context, o owner.Owner, opts Options) (w *Workspace, err error) {
+func OpenOwner(ctx context.Context, o owner.Owner, opts Options, placing Placing) (w *Workspace, err error) {
 	if opts.Clock == nil {
 		opts.Clock = time.Now
 	}
-	w = &Workspace{opts: opts, root: o.Root(), reopen: o.Reopen, store: store.Open(o.Dir(), opts.Clock)}
+	w = &Workspace{opts: opts, placing: placing, root: o.Root(), reopen: o.Reopen, stores: map[[2]string]*store.Store{}}
 	w.opened, err = fsguard.OpenStore(ctx, w.root).Info(".")
 	return w, err
 }
-
-// StateFolder returns where an owner's state is, without opening it.
-func StateFolder(o owner.Owner) *fsguard.Store { return store.Open(o.Dir(), nil).Folder(o.StateID()) }
 
 // OpenRoot opens an owner's files, with its git folders closed to writes.
 func OpenRoot(ctx context.Context, o owner.Owner) (*fsguard.Root, error) {
@@ -94,18 +141,23 @@ func OpenRoot(ctx context.Context, o owner.Owner) (*fsguard.Root, error) {
 // Root returns the workspace's folder.
 func (w *Workspace) Root() string { return w.root }
 
-// Created reports whether [Open] made the repository.
-func (w *Workspace) Created() bool { return w.created }
+// Created reports whether [Open] made the repository, or a plain folder's store.
+func (w *Workspace) Created() bool { return w.created.Load() }
 
 // Now returns the time by the workspace's clock.
 func (w *Workspace) Now() time.Time { return w.opts.Clock() }
 
 // Verify checks the store. It needs neither a sound HEAD nor a sound ledger.
 func (w *Workspace) Verify(ctx context.Context) (*upkeep.Audit, error) {
-	if err := w.checkOpen(); err != nil {
+	o, err := w.owner(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return upkeep.Verify(ctx, w.store)
+	at, err := w.find(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return upkeep.Verify(ctx, at.Alone())
 }
 
 // Close stops the watcher and releases the store.
@@ -114,12 +166,16 @@ func (w *Workspace) Close() (err error) {
 	if watcher := w.watcher.Swap(nil); watcher != nil {
 		err = watcher.Close()
 	}
-	return errors.Join(err, w.store.Close())
+	return errors.Join(err, w.closeStores())
 }
 
-func (w *Workspace) checkOpen() error {
-	if w.closed.Load() {
-		return errs.New(errs.Invalid, "the workspace %s: %w", w.root, fs.ErrClosed).WithHint("open it again")
+// owner returns the workspace's owner as it is now.
+func (w *Workspace) owner(ctx context.Context) (owner.Owner, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	return nil
+	if w.closed.Load() {
+		return nil, errs.New(errs.Invalid, "the workspace %s: %w", w.root, fs.ErrClosed).WithHint("open it again")
+	}
+	return w.reopen(ctx)
 }

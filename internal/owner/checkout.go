@@ -24,7 +24,14 @@ func (c *Checkout) Dir() *GitDir                   { return c.GitDir }
 func (c *Checkout) StateID() string                { return c.stateID }
 func (c *Checkout) Repository() (*Checkout, error) { return c, nil }
 
-func (c *Checkout) Reopen(ctx context.Context) (Owner, error) { return Open(ctx, c.root) }
+func (c *Checkout) Reopen(ctx context.Context) (Owner, error) { return OpenAt(ctx, c.root) }
+
+func (c *Checkout) MainRoot() (string, error) {
+	if c.Common.Root() == filepath.Join(c.root, ".git") {
+		return c.root, nil
+	}
+	return c.mainRoot()
+}
 
 // Open opens the repository whose .git lies in root itself. It fails with
 // [errs.NotFound] only if nothing there has that name.

@@ -44,8 +44,8 @@ func (d *GitDir) Fill(f Filling) error {
 	if len(f.Core) > 0 {
 		files["config"] = []byte(strings.Join(lines, ""))
 	}
-	for _, id := range f.Shallow {
-		files["shallow"] = fmt.Appendln(files["shallow"], id)
+	if len(f.Shallow) > 0 {
+		files["shallow"] = shallowFile(f.Shallow)
 	}
 	for _, ref := range f.Refs {
 		switch {

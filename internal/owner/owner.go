@@ -23,6 +23,8 @@ import (
 type Owner interface {
 	// Root is the work tree, with links resolved.
 	Root() string
+	// MainRoot is the folder that stands for all work trees of its repository.
+	MainRoot() (string, error)
 	// Dir is its git folder, with the settings that apply.
 	Dir() *GitDir
 	// StateID tells it from the other work trees of its repository. The main
@@ -55,13 +57,36 @@ func OpenPlain(ctx context.Context, root string) (*Plain, error) {
 	return &Plain{root, &GitDir{Git: git, Common: git, Objects: git.Sub("objects"), Config: config}}, err
 }
 
-// Locate is [Find], or else [OpenPlain].
-func Locate(ctx context.Context, start string) (Owner, error) {
-	checkout, err := Find(ctx, start)
+// OpenAt is [Open], or else [OpenPlain].
+func OpenAt(ctx context.Context, root string) (Owner, error) {
+	checkout, err := Open(ctx, root)
 	if errors.Is(err, errs.NotFound) {
-		return OpenPlain(ctx, start)
+		return OpenPlain(ctx, root)
 	}
 	return checkout, err
+}
+
+// Locate is [Find]. Where there is no repository it gives the nearest folder at or
+// above start that is known as a workspace, or else start.
+func Locate(ctx context.Context, start string, known func(folder string) (bool, error)) (Owner, error) {
+	checkout, err := Find(ctx, start)
+	if !errors.Is(err, errs.NotFound) {
+		return checkout, err
+	}
+	if start, err = realFolder(start); err != nil {
+		return nil, err
+	}
+	for path, up := start, true; up; path = filepath.Dir(path) {
+		if found, err := known(path); err != nil {
+			return nil, err
+		} else if found {
+			return OpenPlain(ctx, path)
+		}
+		if up, err = mayClimb(fsguard.OpenStore(ctx, path)); err != nil {
+			return nil, err
+		}
+	}
+	return OpenPlain(ctx, start)
 }
 
 func (p *Plain) Root() string        { return p.root }
@@ -73,7 +98,9 @@ func (p *Plain) Describe(ctx context.Context, _ Head) (stage.Repository, error) 
 	return describe(ctx, p)
 }
 
-func (p *Plain) Reopen(ctx context.Context) (Owner, error) { return OpenPlain(ctx, p.root) }
+func (p *Plain) MainRoot() (string, error) { return p.root, nil }
+
+func (p *Plain) Reopen(ctx context.Context) (Owner, error) { return OpenAt(ctx, p.root) }
 
 func (p *Plain) Repository() (*Checkout, error) { return nil, notFound(p.root) }
 

@@ -155,3 +155,11 @@ func errLocked(path string) error {
 	return errs.New(errs.Busy, "git holds the lock %q", path).
 		WithHint("try again; if no git command is running, one crashed and that file can be removed")
 }
+
+// Tips returns what the refs name.
+func Tips(refs []Ref) (ids []plumbing.Hash) {
+	for _, ref := range refs {
+		ids = append(ids, ref.ID)
+	}
+	return ids
+}

@@ -7,9 +7,12 @@ package store
 
 import (
 	"context"
+	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
@@ -18,27 +21,75 @@ import (
 const (
 	stateFolder     = "sprawling"
 	worktreesFolder = "worktrees"
+	givenFolder     = "given" // notes on the packs that a home store gave its owner
 	lockFile        = "lock"
 	// lockWait outlasts another writer's first checkpoint of a large tree.
 	lockWait = 2 * time.Minute
 )
 
+// A Kind is where a store is.
+type Kind string
+
+const (
+	// Home is a bare repository in the user's home, of which git sees nothing.
+	Home Kind = "home"
+	// Git is the owner's repository.
+	Git Kind = "git"
+)
+
 // A Store is safe for concurrent use.
 type Store struct {
+	Kind    Kind
 	Git     *owner.GitDir
 	Objects *pack.Store
-	shared  *fsguard.Store
-	now     func() time.Time
+	// Owner and Owned are the owner's repository and its objects. They are Git and
+	// Objects in a [Git] store, and nil beside a plain folder.
+	Owner *owner.GitDir
+	Owned *pack.Store
+
+	readable *pack.Store // Objects, and whatever the owner has gained since the last writer
+	shared   *fsguard.Store
+	now      func() time.Time
 }
 
-// Open returns the store in a git folder. now is the time of its records.
+// Open returns the store in the owner's git folder. now is the time of its records.
 func Open(git *owner.GitDir, now func() time.Time) *Store {
-	shared := git.Common.Sub(stateFolder)
-	return &Store{git.Main(), pack.Open(git.Objects, shared), shared, now}
+	s := &Store{Kind: Git, Git: git.Main(), shared: git.Common.Sub(stateFolder), now: now}
+	s.Objects = pack.Open(git.Objects, s.shared)
+	s.Owner, s.Owned, s.readable = s.Git, s.Objects, s.Objects
+	return s
 }
+
+// OpenHome returns the store in a folder of the home. of is nil for a plain folder.
+func OpenHome(ctx context.Context, path string, of *owner.GitDir, now func() time.Time) (*Store, error) {
+	git, err := owner.OpenGitDir(ctx, path)
+	if err != nil {
+		return nil, errs.New(errs.CodeOf(err), "the workspace's store will not open: %w", err).
+			WithHint("bring it back from a backup, or give it up with `sprawlctl workspaces drop %s`", filepath.Base(path))
+	}
+	s := Open(git, now).Alone()
+	s.Kind = Home
+	if of != nil {
+		s.Owner, s.Owned = of.Main(), pack.Open(of.Objects, s.shared.Sub(givenFolder))
+		s.readable = s.Objects.Borrowing(s.Owned)
+	}
+	return s, nil
+}
+
+// Alone returns the store with nothing borrowed from its owner.
+func (s *Store) Alone() *Store {
+	alone := *s
+	alone.Owner, alone.Owned, alone.readable = nil, nil, s.Objects
+	return &alone
+}
+
+// Path returns the store's git folder.
+func (s *Store) Path() string { return s.Git.Common.Root() }
 
 // Close releases the objects.
-func (s *Store) Close() error { return s.Objects.Close() }
+func (s *Store) Close() error {
+	return errors.Join(s.Objects.Close(), s.Owned.Close(), s.readable.Close())
+}
 
 // Folder returns the state folder of the workspace with that [owner.Owner.StateID].
 func (s *Store) Folder(id string) *fsguard.Store {
@@ -61,28 +112,46 @@ type Tx struct {
 	lock   *fsguard.Lock
 	logs   map[string]*Log
 	saved  bool  // objects or pins were added
+	stale  bool  // the mirror has what the owner no longer does
 	stored int64 // bytes put in content stores
 }
 
 // Read starts a transaction that takes no lock and writes nothing.
 func (s *Store) Read(ctx context.Context) *Tx {
-	return &Tx{Store: &Store{s.Git.In(ctx), s.Objects, s.shared.In(ctx), s.now}, logs: map[string]*Log{}}
+	within := *s
+	within.Git, within.shared, within.Objects = s.Git.In(ctx), s.shared.In(ctx), s.readable
+	if s.follows() {
+		within.Owner = s.Owner.In(ctx)
+	} else if s.Owner != nil {
+		within.Owner = within.Git
+	}
+	return &Tx{Store: &within, logs: map[string]*Log{}}
 }
 
 // Write waits its turn among writers, and sweeps the git locks of the dead.
 func (s *Store) Write(ctx context.Context) (tx *Tx, err error) {
 	tx = s.Read(ctx)
+	tx.Objects = s.Objects
 	if _, err := checkFormat(tx.shared); err != nil {
 		return nil, err
 	}
-	if tx.lock, err = tx.shared.Lock(ctx, lockFile, lockWait); err != nil {
+	if tx.lock, err = Lock(ctx, tx.Git.Common); err != nil {
 		return nil, err
 	}
-	if err := tx.Git.SweepLocks(); err != nil {
+	err = tx.Git.SweepLocks()
+	if err == nil && tx.follows() {
+		err = tx.Owner.SweepLocks()
+	}
+	if err != nil {
 		tx.End()
 		return nil, err
 	}
 	return tx, nil
+}
+
+// Lock holds off the writers of the store in a git folder, whatever state it is in.
+func Lock(ctx context.Context, git *fsguard.Store) (*fsguard.Lock, error) {
+	return git.Sub(stateFolder).Lock(ctx, lockFile, lockWait)
 }
 
 // Writing reports whether the transaction holds the lock.
@@ -91,12 +160,19 @@ func (tx *Tx) Writing() bool { return tx.lock != nil }
 // End drops the records that were not synced. What was promised is durable by
 // now, so there is nothing left to report.
 func (tx *Tx) End() {
+	tx.CloseLogs()
+	if tx.lock != nil {
+		_ = tx.lock.Unlock()
+		tx.lock = nil
+	}
+}
+
+// CloseLogs lets go of the ledgers' files. No [Log] may be used after it.
+func (tx *Tx) CloseLogs() {
 	for _, l := range tx.logs {
 		l.close()
 	}
-	if tx.lock != nil {
-		_ = tx.lock.Unlock()
-	}
+	clear(tx.logs)
 }
 
 // DiskTime returns the filesystem's idea of now, in nanoseconds. File times are

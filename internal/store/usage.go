@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 )
 
@@ -35,11 +37,15 @@ func (s *Store) Used() (int64, error) {
 	return u.Packs + u.Other, err
 }
 
-// Tidy does the upkeep that is due after a [Log.Save]: it merges our packs, packs
-// our refs, and counts the bytes that were put in content stores.
+// Tidy does the upkeep that is due after a [Log.Save]: it lets go of what git
+// has, merges our packs, packs our refs, and counts the bytes that were put in content stores.
 func (l *Log) Tidy(ctx context.Context) error {
 	tx := l.tx
-	if !tx.saved {
+	if tx.stale {
+		if err := tx.Release(ctx); err != nil {
+			return err
+		}
+	} else if !tx.saved {
 		return nil
 	}
 	before, err := tx.usage()
@@ -80,4 +86,24 @@ func (s *Store) Account(other int64) error {
 	}
 	_, err = f.Write(data)
 	return errors.Join(err, f.Close())
+}
+
+// Size returns the bytes that removing a [Home] store would free.
+func (s *Store) Size() (int64, error) {
+	ours, _, err := s.Objects.Usage()
+	mirrored, mirrorErr := s.Objects.Unshared()
+	state, stateErr := sizeOf(s.shared)
+	return ours + mirrored + state, cmp.Or(err, mirrorErr, stateErr)
+}
+
+func sizeOf(folder *fsguard.Store) (bytes int64, err error) {
+	names, err := folder.Names("")
+	for _, name := range names {
+		st, failed := folder.Info(name)
+		if st.Kind == fsguard.Folder {
+			st.Size, failed = sizeOf(folder.Sub(name))
+		}
+		bytes, err = bytes+st.Size, cmp.Or(err, failed)
+	}
+	return bytes, err
 }

@@ -126,7 +126,7 @@ func (p *Plan) holds(path fsguard.Address, n stage.Node) bool {
 	}
 	defer f.Close()
 	if n.LFS {
-		pointer, ok := lfs.Read(p.Objects, n.ID)
+		pointer, ok := lfs.Read(p.Store.Objects, n.ID)
 		return ok && pointer.Matches(f)
 	}
 	st, err := f.Stat()
@@ -156,7 +156,7 @@ func clearWay(batch *fsguard.Batch, e *edit) error {
 func (p *Plan) fill(batch *fsguard.Batch, e *edit) error {
 	switch {
 	case e.To.Kind == stage.Link:
-		_, target, err := p.Objects.Read(e.To.ID)
+		_, target, err := p.Store.Objects.Read(e.To.ID)
 		if err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func (p *Plan) fill(batch *fsguard.Batch, e *edit) error {
 	case p.modeOnly(e.Delta):
 		return batch.Chmod(e.Path, uint32(e.To.Perm), e.was)
 	}
-	content, err := Open(p.Objects, p.Git.LFS(), e.To)
+	content, err := Open(p.Store.Objects, p.Git.LFS(), e.To)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,9 @@ func (p *Plan) checkGit() error {
 	if p.move.FilesOnly {
 		return p.checkNested()
 	}
-	if then.Branch != now.Branch {
+	// A plain folder is on no branch, and a new repository has none yet.
+	unborn := then.Head == "" && now.Head == "" && (then.Branch == "" || now.Branch == "")
+	if then.Branch != now.Branch && !unborn {
 		name := func(ref string) string { return cmp.Or(strings.TrimPrefix(ref, "refs/heads/"), "no branch") }
 		p.conflict("", BranchDrift, "the checkpoint was made on %s, and the workspace is on %s", name(then.Branch), name(now.Branch))
 	}
@@ -93,6 +95,8 @@ func (p *Plan) checkNested() error {
 
 func (p *Plan) planIndex() (err error) {
 	switch then, now := p.move.Target.Manifest.Index, p.Live.Manifest.Index; {
+	case p.Store.Owner == nil:
+		p.conflict("", DirtyIndex, "the checkpoint has staged files, and the folder's repository is gone")
 	case then.Withheld != "":
 		p.left = append(p.left, history.Left{Path: ".git/index", Reason: then.Withheld, Lost: true})
 	case now.Withheld != "":
@@ -141,7 +145,7 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 		if e.Mode == filemode.Submodule || e.IntentToAdd || e.SkipWorktree && partial {
 			continue
 		}
-		if has, err := in.Objects.Has(e.ID); err != nil {
+		if has, err := in.Store.Objects.Has(e.ID); err != nil {
 			return nil, err
 		} else if !has {
 			return nil, unavailable("the staged content of " + e.Path + " is gone")
@@ -153,7 +157,7 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 	}
 	stale := bytes.Contains(raw.Data, []byte("REUC")) // resolve-undo, whose blobs nothing pins
 	for id := range trees {
-		has, err := in.Objects.Has(id)
+		has, err := in.Store.Owned.Has(id)
 		if err != nil {
 			return nil, err
 		}
@@ -169,5 +173,7 @@ func (p *Plan) installIndex(ctx context.Context) error {
 	if p.index == nil {
 		return nil
 	}
-	return p.Git.SwapIndex(ctx, p.Objects, p.Head, p.Live.Manifest.Index.Entries, *p.index)
+	return p.Store.GiveIndex(ctx, *p.index, func() error {
+		return p.Git.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
+	})
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -257,7 +258,8 @@ func (p *Plan) checkLinks() error {
 	if i < 0 {
 		return nil
 	}
-	if supported, err := p.Scratch.SupportsLinks(); supported || err != nil {
+	// The owner's git folder lies on the workspace's filesystem, if there is one.
+	if supported, err := cmp.Or(p.Store.Owner, p.Store.Git).Git.SupportsLinks(); supported || err != nil {
 		return err
 	}
 	return errs.New(errs.Unsupported, "%q is a symbolic link, and none can be made here", writes[i].Path).

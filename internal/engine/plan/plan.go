@@ -14,7 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
-	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 	"github.com/sprawlctl/sprawl/stage/lfs"
@@ -25,12 +25,11 @@ type Planner struct {
 	Root *fsguard.Root
 	// Live is a capture of Root that covers the goals.
 	Live    *stage.Snapshot
-	Objects *pack.Store
-	Git     *owner.Checkout
+	Store   *store.Tx
+	Git     *owner.GitDir
 	Head    owner.Head
-	Scratch *fsguard.Store // a folder in which to try making a link
-	Strict  bool           // a hard-linked file is a conflict
-	Swapped bool           // another folder has taken the workspace's place
+	Strict  bool // a hard-linked file is a conflict
+	Swapped bool // another folder has taken the workspace's place
 	// MaxChanges and MaxConflicts bound the lists of a preview.
 	MaxChanges, MaxConflicts int64
 }
@@ -214,7 +213,7 @@ func (p *Plan) checkContent() error {
 		if !w.To.Stored() || w.To.ID == w.From.ID {
 			continue
 		}
-		has, err := p.Objects.Has(w.To.ID)
+		has, err := p.Store.Objects.Has(w.To.ID)
 		if err != nil {
 			return err
 		}
@@ -225,7 +224,7 @@ func (p *Plan) checkContent() error {
 		if !w.To.LFS {
 			continue
 		}
-		if pointer, ok := lfs.Read(p.Objects, w.To.ID); !ok || !pointer.In(p.Git.LFS()) {
+		if pointer, ok := lfs.Read(p.Store.Objects, w.To.ID); !ok || !pointer.In(p.Git.LFS()) {
 			return errs.New(errs.Precondition, "the local LFS store no longer has the content of %q", w.Path).WithHint("run `git lfs fetch --all`")
 		}
 	}

@@ -117,16 +117,3 @@ func (all catalogs) retired(id string) bool {
 	known, live := all.standing(id)
 	return known && !live
 }
-
-// reach is [pack.Store.Reachable] for a repository that may lack objects, as a
-// partial clone does and an old reflog entry may.
-func reach(ctx context.Context, tx *store.Tx, tips, boundary []pack.ID) (pack.Set, error) {
-	shallow, err := tx.Git.Shallow()
-	if err != nil {
-		return nil, err
-	}
-	return tx.Objects.Reachable(ctx, pack.Walk{
-		Tips: slices.DeleteFunc(slices.Clone(tips), pack.ID.IsZero), Shallow: append(shallow, boundary...),
-		Missing: func(pack.ID, plumbing.ObjectType) {},
-	})
-}

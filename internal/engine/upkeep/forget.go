@@ -98,20 +98,13 @@ func (w *rewriter) rewriteAll(ctx context.Context, run, who string) (map[string]
 
 // readOwned finds what the owner's refs reach.
 func (w *rewriter) readOwned(ctx context.Context) error {
-	roots, err := w.Git.Roots()
-	if err != nil {
+	roots, err := w.Roots()
+	if err := cmp.Or(err, w.Mirror(ctx)); err != nil {
 		return err
 	}
 	_, owners := splitRefs(roots.Refs)
-	w.owned, err = reach(ctx, w.Tx, tipsOf(owners), nil)
+	w.owned, err = w.Reach(ctx, owner.Tips(owners), nil)
 	return err
-}
-
-func tipsOf(refs []owner.Ref) (ids []pack.ID) {
-	for _, ref := range refs {
-		ids = append(ids, ref.ID)
-	}
-	return ids
 }
 
 func (w *rewriter) rewriteCatalog(ctx context.Context, b *catalog) (replaced []replacement, err error) {

@@ -45,7 +45,7 @@ func Reclaim(ctx context.Context, tx *store.Tx, own *store.Log) (space Space, er
 		return space, err
 	}
 	r := &reclaimer{Tx: tx, all: all}
-	for _, step := range []func(context.Context) error{r.survey, r.settlePins, r.sweepStates, r.compact, r.account} {
+	for _, step := range []func(context.Context) error{r.survey, r.settlePins, r.sweepStates, r.Release, r.compact, r.account} {
 		if err := cmp.Or(ctx.Err(), step(ctx)); err != nil {
 			return space, err
 		}
@@ -53,6 +53,27 @@ func Reclaim(ctx context.Context, tx *store.Tx, own *store.Log) (space Space, er
 	space.After, err = tx.Used()
 	space.Deferred = r.deferred
 	return space, err
+}
+
+// Vacate removes a retired store from the owner's repository: the pins, the
+// objects that only they held, and the state. Objects that git is too busy to let
+// go of are left to git gc.
+func Vacate(ctx context.Context, tx *store.Tx) error {
+	pins, err := tx.Git.Refs(history.Pins)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, pin := range pins {
+		names = append(names, pin.Name)
+	}
+	if err := tx.Git.DeleteRefs(ctx, names); err != nil {
+		return err
+	}
+	if err := (&reclaimer{Tx: tx}).compact(ctx); err != nil {
+		return err
+	}
+	return tx.Empty()
 }
 
 type reclaimer struct {
@@ -212,7 +233,7 @@ func sweepParts(folder *fsguard.Store) error {
 // is walked only if they have an object that no checkpoint holds.
 func (r *reclaimer) compact(ctx context.Context) (err error) {
 	tips := slices.Collect(maps.Values(r.wanted))
-	if r.held, err = reach(ctx, r.Tx, tips, tips); err != nil {
+	if r.held, err = r.Reach(ctx, tips, tips); err != nil {
 		return err
 	}
 	var failure error
@@ -244,7 +265,7 @@ func (r *reclaimer) alive(ctx context.Context, tips []pack.ID) (pack.Set, error)
 	if err := r.awaitGit(ctx); err != nil {
 		return nil, err
 	}
-	roots, err := r.Git.Roots()
+	roots, err := r.Roots()
 	if err != nil {
 		return nil, err
 	}
@@ -256,11 +277,8 @@ func (r *reclaimer) alive(ctx context.Context, tips []pack.ID) (pack.Set, error)
 	if err != nil {
 		return nil, err
 	}
-	tips = slices.Concat(tips, roots.Staged, roots.Logged, loose, reused)
-	for _, ref := range roots.Refs {
-		tips = append(tips, ref.ID)
-	}
-	return reach(ctx, r.Tx, tips, nil)
+	tips = slices.Concat(tips, roots.Staged, roots.Logged, loose, reused, owner.Tips(roots.Refs))
+	return r.Reach(ctx, tips, nil)
 }
 
 // awaitGit outlasts a git status, which locks the index for a moment.
@@ -282,7 +300,7 @@ func (r *reclaimer) account(ctx context.Context) error {
 			heads = append(heads, plumbing.NewHash(c.Head))
 		}
 	}
-	owners, err := reach(ctx, r.Tx, heads, heads)
+	owners, err := r.Reach(ctx, heads, heads)
 	if err != nil {
 		return err
 	}

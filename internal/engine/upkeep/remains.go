@@ -13,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -55,7 +56,7 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 	if len(blobs) == 0 {
 		return nil, nil
 	}
-	roots, err := w.Git.Roots()
+	roots, err := w.Roots()
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +65,11 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 	if err != nil {
 		return nil, err
 	}
-	staged, err := reach(ctx, w.Tx, roots.Staged, nil)
+	staged, err := w.Reach(ctx, roots.Staged, nil)
 	if err != nil {
 		return nil, err
 	}
-	logged, err := reach(ctx, w.Tx, slices.DeleteFunc(roots.Logged, w.owned.Has), slices.Collect(maps.Keys(w.ownedCommits())))
+	logged, err := w.Reach(ctx, slices.DeleteFunc(roots.Logged, w.owned.Has), slices.Collect(maps.Keys(w.ownedCommits())))
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +86,9 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 			r.Where, r.Fix = "a reflog reaches it", "run `git reflog expire --expire-unreachable=now --all`, which also drops all stashes but the last, and `git gc --prune=now`"
 		default:
 			r.Where, r.Fix = "it is among the objects that only git may remove", "run `git gc --prune=now`"
+		}
+		if w.Kind == store.Home {
+			r.Fix += "; then forget again"
 		}
 		left = append(left, r)
 	}
@@ -126,7 +130,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 			} else if pin.Name == history.StagedPin(pin.ID.String()) {
 				inStagedPin[pin.ID.String()] = true
 			} else {
-				note(s.id, "a checkpoint that is in no ledger holds it", "run `git update-ref -d "+Quote(pin.Name)+"`")
+				note(s.id, "a checkpoint that is in no ledger holds it", "run `git --git-dir "+Quote(w.Path())+" update-ref -d "+Quote(pin.Name)+"`")
 			}
 		}
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
-	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/scan"
 )
 
@@ -55,10 +54,15 @@ func Remember(ctx context.Context, host, dir string, cause error) error {
 		Count: 1, First: now, Last: now,
 	}
 	// The caller reports the cause, which matters more than a failure to note it.
-	if git, err := owner.Find(ctx, dir); err == nil {
-		_ = guarded(ctx, func() error { return amend(ctx, git, f.addTo) })
+	if w, err := openWorkspace(ctx, dir); err == nil {
+		defer w.Close()
+		_ = guarded(ctx, func() error { return amend(ctx, w, f.addTo) })
 	}
 	return errs.New(f.Code, "%s", f.Message).WithHint("%s", f.Hint)
+}
+
+func openWorkspace(ctx context.Context, dir string) (*engine.Workspace, error) {
+	return engine.Open(ctx, dir, engine.Options{MustExist: true}, engine.Placing{})
 }
 
 func (f Failure) addTo(all []Failure) []Failure {
@@ -74,14 +78,15 @@ func (f Failure) addTo(all []Failure) []Failure {
 // later success clears nothing, since it does not bring back the missed steps.
 func Failures(ctx context.Context, dir string) ([]Failure, error) {
 	all := []Failure{}
-	git, err := owner.Find(ctx, dir)
+	w, err := openWorkspace(ctx, dir)
 	if errors.Is(err, errs.NotFound) {
 		return all, nil
 	} else if err != nil {
 		return nil, err
 	}
+	defer w.Close()
 	for _, h := range Hosts() {
-		for _, program := range h.programs(ctx, git.Root()) {
+		for _, program := range h.programs(ctx, w.Root()) {
 			if _, err := exec.LookPath(program); err != nil {
 				all = append(all, Failure{
 					Host: h.Name, Code: errs.NotFound, Message: fmt.Sprintf("%s runs %s, which is not found", h.Settings, program),
@@ -90,11 +95,15 @@ func Failures(ctx context.Context, dir string) ([]Failure, error) {
 			}
 		}
 	}
-	return append(all, remembered(git)...), nil
+	return append(all, remembered(ctx, w)...), nil
 }
 
-func remembered(git owner.Owner) (all []Failure) {
-	data, err := engine.StateFolder(git).ReadFile(failureFile)
+func remembered(ctx context.Context, w *engine.Workspace) (all []Failure) {
+	var data []byte
+	folder, err := w.Folder(ctx)
+	if err == nil {
+		data, err = folder.ReadFile(failureFile)
+	}
 	if err == nil {
 		err = json.Unmarshal(data, &all)
 	}
@@ -105,30 +114,27 @@ func remembered(git owner.Owner) (all []Failure) {
 }
 
 // forget clears the host's failures, and those of no host.
-func (h *Host) forget(ctx context.Context, git owner.Owner) error {
-	if len(remembered(git)) == 0 {
+func (h *Host) forget(ctx context.Context, w *engine.Workspace) error {
+	if len(remembered(ctx, w)) == 0 {
 		return nil
 	}
-	return amend(ctx, git, func(all []Failure) []Failure {
+	return amend(ctx, w, func(all []Failure) []Failure {
 		return slices.DeleteFunc(all, func(f Failure) bool { return f.Host == h.Name || f.Host == "" })
 	})
 }
 
-func amend(ctx context.Context, git owner.Owner, change func([]Failure) []Failure) error {
-	checkout, err := git.Repository()
-	if err == nil {
-		err = checkout.KeepState()
-	}
+func amend(ctx context.Context, w *engine.Workspace, change func([]Failure) []Failure) error {
+	folder, err := w.MakeFolder(ctx)
 	if err != nil {
 		return err
 	}
-	lock, err := engine.StateFolder(git).Lock(ctx, failureLock, failureWait)
+	lock, err := folder.Lock(ctx, failureLock, failureWait)
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(change(remembered(git)))
+	data, err := json.Marshal(change(remembered(ctx, w)))
 	if err == nil {
-		err = engine.StateFolder(git).WriteFile(failureFile, data, 0o666)
+		err = folder.WriteFile(failureFile, data, 0o666)
 	}
 	return errors.Join(err, lock.Unlock())
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/engine"
 )
 
 // A ManualError is a settings file that was left alone, with the JSON that a
@@ -30,29 +30,35 @@ func (h *Host) Install(ctx context.Context, root, program string) (changed bool,
 	if err != nil {
 		return false, err
 	}
-	git, err := owner.Open(ctx, root)
+	w, err := openWorkspace(ctx, root)
 	if err != nil {
 		return false, err
 	}
+	defer w.Close()
 	add := func(d *document) error { return h.add(d, command) }
 	if changed, err = h.edit(ctx, root, add); err != nil {
 		lines, linesErr := edited(nil, add)
 		return false, errors.Join(linesErr, &ManualError{h.leftAlone(err, "merge the printed lines into it yourself"), string(lines)})
 	}
-	return changed, h.forget(ctx, git)
+	return changed, h.forget(ctx, w)
 }
 
 // Uninstall removes what [Host.Install] added to the workspace that dir is in,
 // and clears the host's failures. It reports whether there was anything.
 func (h *Host) Uninstall(ctx context.Context, dir string) (changed bool, err error) {
-	git, err := owner.Locate(ctx, dir) // the hooks may have outlived the repository
+	o, err := engine.Locate(ctx, dir) // the hooks may have outlived the store
 	if err != nil {
 		return false, err
 	}
-	if changed, err = h.edit(ctx, git.Root(), func(d *document) error { h.drop(d); return nil }); err != nil {
+	w, err := engine.OpenOwner(ctx, o, engine.Options{}, engine.Placing{})
+	if err != nil {
+		return false, err
+	}
+	defer w.Close()
+	if changed, err = h.edit(ctx, w.Root(), func(d *document) error { h.drop(d); return nil }); err != nil {
 		return false, h.leftAlone(err, "remove the entries that run `sprawlctl hook run` yourself")
 	}
-	return changed, h.forget(ctx, git)
+	return changed, h.forget(ctx, w)
 }
 
 func (h *Host) leftAlone(err error, byHand string) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
+	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -23,12 +24,16 @@ type folders []folder
 type folder struct{ path, alias string }
 
 func foldersAround(ctx context.Context, root string) (folders, error) {
-	git, err := owner.Open(ctx, root)
+	git, err := owner.OpenAt(ctx, root)
 	if err != nil {
 		return nil, err
 	}
-	home, _ := os.UserHomeDir() // without one there is none to hide
-	return folders{}.with(root, ".").with(git.Common.Path(""), ".git").with(home, "~").with(filepath.Dir(root), ".."), nil
+	user, _ := os.UserHomeDir() // without one there is none to hide
+	f := folders{}.with(root, ".").with(git.Dir().Common.Path(""), ".git").with(user, "~").with(filepath.Dir(root), "..")
+	if h, err := home.Open(ctx); err == nil {
+		f = f.with(h.Path(), "$SPRAWL_HOME")
+	}
+	return f, nil
 }
 
 // with adds a path in each spelling that a message may have.

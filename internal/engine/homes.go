@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/home"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
+)
+
+// A Kept is a workspace whose store is in the home.
+type Kept struct {
+	ID string `json:"id"`
+	// Folder is where it is, or was last seen.
+	Folder string     `json:"folder"`
+	State  home.State `json:"state"`
+	// GoneSince is when upkeep first found the folder gone, if it has.
+	GoneSince time.Time `json:"gone_since,omitzero"`
+	Store     string    `json:"store"`
+	// Bytes leaves out the files that the store shares with git.
+	Bytes int64 `json:"bytes"`
+}
+
+func keptOf(ctx context.Context, e *home.Entry) Kept {
+	k := Kept{ID: e.ID, Store: e.Dir.Root()}
+	if k.Folder, k.State = e.Locate(); k.State == home.Gone {
+		k.GoneSince = e.Gone
+	}
+	// A store that is damaged, or being written, must not hide the others.
+	if s, err := store.OpenHome(ctx, k.Store, nil, time.Now); err == nil {
+		defer s.Close()
+		k.Bytes, _ = s.Size()
+	}
+	return k
+}
+
+func homeEntries(ctx context.Context) ([]*home.Entry, error) {
+	h, err := home.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return h.List()
+}
+
+// ListHome returns what the home holds. It writes nothing.
+func ListHome(ctx context.Context) ([]Kept, error) {
+	entries, err := homeEntries(ctx)
+	all := []Kept{}
+	for _, e := range entries {
+		all = append(all, keptOf(ctx, e))
+	}
+	return all, cmp.Or(err, ctx.Err())
+}
+
+// FindInHome returns the workspace with that id, or the only one with that folder.
+func FindInHome(ctx context.Context, name string) (Kept, error) {
+	e, err := namedEntry(ctx, name)
+	if err != nil {
+		return Kept{}, err
+	}
+	return keptOf(ctx, e), nil
+}
+
+func namedEntry(ctx context.Context, name string) (*home.Entry, error) {
+	entries, err := homeEntries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(entries, func(e *home.Entry) bool { return e.ID == name }); i >= 0 {
+		return entries[i], nil
+	}
+	folder, err := fsguard.RealPath(name)
+	if err != nil { // it may be gone
+		folder, _ = filepath.Abs(name)
+	}
+	entries = slices.DeleteFunc(entries, func(e *home.Entry) bool {
+		at, _ := e.Locate()
+		return at != folder || name == ""
+	})
+	switch len(entries) {
+	case 0:
+		return nil, errs.New(errs.NotFound, "the home has no workspace %q", name).WithHint("`sprawlctl workspaces` lists them")
+	case 1:
+		return entries[0], nil
+	}
+	return nil, errs.New(errs.Invalid, "%d workspaces have had the folder %q", len(entries), folder).WithHint("give an id from `sprawlctl workspaces`")
+}
+
+// DropFromHome removes the store that [FindInHome] finds, for good.
+func DropFromHome(ctx context.Context, name string) (Kept, error) {
+	e, err := namedEntry(ctx, name)
+	if err != nil {
+		return Kept{}, err
+	}
+	kept := keptOf(ctx, e)
+	return kept, drop(ctx, e)
+}
+
+func drop(ctx context.Context, e *home.Entry) error {
+	lock, err := store.Lock(ctx, e.Dir)
+	if err != nil {
+		return home.Explain(err)
+	}
+	if err := errors.Join(e.Disown(ctx), lock.Unlock()); err != nil {
+		return err
+	}
+	return e.Remove()
+}
+
+const defaultKeepGone = "30d"
+
+// sweepHome drops the workspaces that have long been gone. They are not the
+// caller's, so it goes by the user's own settings and by the real clock.
+func sweepHome(ctx context.Context) error {
+	h, err := home.Open(ctx)
+	if err != nil {
+		return err
+	}
+	gone, err := h.Sweep(ctx, time.Now())
+	if err != nil || len(gone) == 0 {
+		return err
+	}
+	user, err := owner.OpenPlain(ctx, h.Path())
+	if err != nil {
+		return err
+	}
+	setting, _ := user.Dir().Config.Get("sprawl.keepGone")
+	keep, err := ParseAge(cmp.Or(setting, defaultKeepGone))
+	if err != nil { // such as "never"
+		return err
+	}
+	for _, e := range gone {
+		if time.Since(e.Gone) >= keep {
+			err = errors.Join(err, drop(ctx, e))
+		}
+	}
+	return err
+}

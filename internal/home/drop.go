@@ -1,0 +1,168 @@
+package home
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// A State is what has become of a store's folder.
+type State string
+
+const (
+	Present State = "present"
+	// Gone is a folder that is deleted, or whose path another store has taken.
+	Gone State = "gone"
+	// Unreachable is one that cannot be looked for, as on an absent volume.
+	Unreachable State = "unreachable"
+)
+
+const (
+	sweptFile  = ".swept"
+	sweepEvery = 24 * time.Hour
+)
+
+// List returns every store, in the order of their ids.
+func (h *Home) List() (all []*Entry, err error) {
+	ids, err := h.stores.Names("")
+	for _, id := range ids {
+		e, err := h.entry(id)
+		if err != nil {
+			return nil, err
+		} else if e != nil {
+			all = append(all, e)
+		}
+	}
+	return all, Explain(err)
+}
+
+// Locate returns where the store's folder is, or was last seen.
+func (e *Entry) Locate() (folder string, _ State) {
+	folder = string(e.Folder)
+	if folder == "" {
+		return "", Unreachable
+	}
+	_, err := e.Dir.At(folder).Stat("")
+	if err == nil {
+		if found, _ := e.home.Find(folder); found != nil && found.ID == e.ID {
+			return folder, Present
+		}
+	}
+	if renamed := e.renamedTo(); renamed != "" && renamed != folder {
+		return renamed, Present
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) || !e.mounted() {
+		return folder, Unreachable
+	}
+	return folder, Gone
+}
+
+// mounted reports whether the folder's filesystem is where it was.
+func (e *Entry) mounted() bool {
+	volume := string(e.Volume)
+	if _, err := e.Dir.At(volume).Stat(""); err != nil || identity(volume) != e.VolumeIdentity {
+		return false
+	}
+	parent := filepath.Dir(volume)
+	return parent == volume || e.home.device(parent) != e.home.device(volume)
+}
+
+// Exists reports whether the store is still there.
+func (e *Entry) Exists() bool {
+	st, err := e.Dir.Info(recordFile)
+	return err != nil || st.Kind != fsguard.Missing
+}
+
+// Disown ends the store, whose writers the caller holds off, unless its record has
+// changed since it was read. Its files are left for [Entry.Remove], or else for
+// [Home.Sweep].
+func (e *Entry) Disown(ctx context.Context) error {
+	return e.home.locked(ctx, func() error {
+		if now, err := e.home.entry(e.ID); now == nil {
+			return err
+		} else if now.Folder != e.Folder || !now.Gone.Equal(e.Gone) {
+			return errs.New(errs.Busy, "the workspace %s has moved or come back meanwhile", e.ID).WithHint("look again with `sprawlctl workspaces`")
+		}
+		if err := e.Dir.Remove(recordFile); err != nil {
+			return Explain(err)
+		}
+		return e.Dir.SyncDir("")
+	})
+}
+
+// Remove deletes the files of a store that has no record.
+func (e *Entry) Remove() error { return e.Dir.RemoveAll("") }
+
+// Sweep, at most once a day, notes the folders that have gone or come back and
+// removes what crashes left. It returns the stores whose folders are gone.
+func (h *Home) Sweep(ctx context.Context, now time.Time) (gone []*Entry, err error) {
+	last, err := h.stores.Info(sweptFile)
+	if err != nil || now.Sub(time.Unix(0, last.Mtime)).Abs() < sweepEvery {
+		return nil, err
+	}
+	err = h.locked(ctx, func() error {
+		all, err := h.List()
+		if err != nil {
+			return err
+		}
+		for _, e := range all {
+			if err := e.review(now); err != nil {
+				return err
+			}
+			if !e.Gone.IsZero() {
+				gone = append(gone, e)
+			}
+		}
+		return errors.Join(h.stores.WriteCache(sweptFile, nil), h.sweepLeftovers(now))
+	})
+	return gone, err
+}
+
+func (e *Entry) review(now time.Time) error {
+	r := e.record
+	switch folder, state := e.Locate(); {
+	case folder != string(e.Folder):
+		return e.assign(e.home.describe(folder))
+	case (state == Gone) != r.Gone.IsZero():
+		return nil
+	case state == Gone:
+		r.Gone = now.UTC()
+	default:
+		r.Gone = time.Time{}
+	}
+	return e.write(r)
+}
+
+// sweepLeftovers removes the index files that lead nowhere, and the stores that
+// have no record and that nobody is still making.
+func (h *Home) sweepLeftovers(now time.Time) error {
+	names, err := h.stores.Names("")
+	for _, name := range names {
+		if strings.HasPrefix(name, ".by-") {
+			err = errors.Join(err, h.sweepIndex(name))
+			continue
+		}
+		st, statErr := h.stores.Info(name)
+		e := Entry{Dir: h.stores.Sub(name)}
+		if statErr == nil && st.Kind == fsguard.Folder && isID(name) && !e.Exists() && now.Sub(time.Unix(0, st.Mtime)) > sweepEvery {
+			err = errors.Join(err, e.Remove())
+		}
+	}
+	return err
+}
+
+func (h *Home) sweepIndex(index string) error {
+	names, err := h.stores.Names(index)
+	for _, name := range names {
+		if e, failed := h.indexed(index + "/" + name); e == nil && failed == nil {
+			err = errors.Join(err, h.stores.Remove(index+"/"+name))
+		}
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package home
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// Find returns the store of a folder, whose path has its links resolved, or nil.
+func (h *Home) Find(folder string) (*Entry, error) {
+	is := identity(folder)
+	here, err := h.indexed(byPath(path(folder)))
+	if err != nil || here != nil && here.Identity == is {
+		return here, err
+	}
+	if is != "" {
+		same, err := h.indexed(byIdentity(is))
+		if err != nil || same != nil && !same.snapshotAt(folder) {
+			return same, err
+		}
+	}
+	if here == nil || here.renamedTo() != "" {
+		return nil, nil
+	}
+	return here, nil
+}
+
+// inPlace reports whether the store's own folder is where the record says.
+func (e *Entry) inPlace() bool { return e.Identity != "" && identity(string(e.Folder)) == e.Identity }
+
+// snapshotAt reports whether a folder that has the store's identity is a copy all
+// the same, as in a snapshot of the filesystem.
+func (e *Entry) snapshotAt(folder string) bool {
+	return e.inPlace() && e.home.device(string(e.Folder)) != e.home.device(folder)
+}
+
+// renamedTo looks for the store's folder beside where it was.
+func (e *Entry) renamedTo() string {
+	if e.Identity == "" {
+		return ""
+	}
+	parent := e.Dir.At(filepath.Dir(string(e.Folder)))
+	names, _ := parent.Names("") // what cannot be listed is not found
+	for _, name := range names {
+		if identity(parent.Path(name)) == e.Identity {
+			return parent.Path(name)
+		}
+	}
+	return ""
+}
+
+// Claim returns the store of a folder, having recorded where that is now. If it
+// has none, fill makes one in the folder that it is given.
+func (h *Home) Claim(ctx context.Context, folder string, fill func(*fsguard.Store) error) (e *Entry, err error) {
+	if e, err = h.Find(folder); err != nil || e != nil && e.Current(folder) {
+		return e, err
+	}
+	if err := h.checkOutside(folder); e == nil && err != nil {
+		return nil, err
+	}
+	err = h.locked(ctx, func() (err error) {
+		if e, err = h.Find(folder); e == nil && err == nil {
+			e, err = h.draft(folder, fill)
+		}
+		if err != nil {
+			return err
+		}
+		return e.assign(h.describe(folder))
+	})
+	return e, err
+}
+
+// Current reports whether the record needs no change. A second way to the same
+// folder, such as a bind mount, is none.
+func (e *Entry) Current(folder string) bool {
+	return e.Gone.IsZero() && e.Identity == identity(folder) && (e.Folder == path(folder) || e.inPlace())
+}
+
+// Replace gives a folder a new store, once fill has made it whole. One that it
+// had stays in the home until it is dropped.
+func (h *Home) Replace(ctx context.Context, folder string, fill func(*fsguard.Store) error) error {
+	if err := cmp.Or(h.checkOutside(folder), Explain(h.create())); err != nil {
+		return err
+	}
+	e, err := h.draft(folder, fill)
+	if err != nil {
+		return err
+	}
+	return h.locked(ctx, func() error { return e.assign(h.describe(folder)) })
+}
+
+// draft makes a store, named after its folder. It has no record yet.
+func (h *Home) draft(folder string, fill func(*fsguard.Store) error) (*Entry, error) {
+	name := plainName(filepath.Base(folder))
+	id := name[:min(len(name), 32)] + "-" + plainName(rand.Text()[:idRandom])
+	e := &Entry{ID: id, Dir: h.stores.Sub(id), home: h}
+	if err := fill(e.Dir); err != nil {
+		return nil, errors.Join(Explain(err), e.Dir.RemoveAll(""))
+	}
+	return e, nil
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+)
+
+// give makes sure that the owner has the objects, and shields those that it was
+// given from git gc until publish has written what names them.
+func (tx *Tx) give(ctx context.Context, objects pack.Set, publish func() error) (err error) {
+	if objects, err = tx.lacking(objects); err != nil {
+		return err
+	} else if len(objects) == 0 {
+		return publish()
+	}
+	if err := tx.Objects.CopyTo(ctx, tx.Owned, objects, publish); err != nil {
+		return err
+	}
+	_ = tx.Owned.Tidy(ctx) // the next gift tries again
+	return nil
+}
+
+// GiveIndex calls publish once the owner has what an index names, as far as the
+// store does: git gc may have pruned what was staged long ago.
+func (tx *Tx) GiveIndex(ctx context.Context, index gitindex.File, publish func() error) error {
+	if !tx.follows() {
+		return publish()
+	}
+	ids, err := index.Objects()
+	if err != nil {
+		return err
+	}
+	ids = slices.DeleteFunc(ids, func(id pack.ID) bool {
+		has, _ := tx.Owned.Has(id) // in doubt, give it
+		return has || tx.lacks(id)
+	})
+	objects, err := tx.Reach(ctx, ids, nil)
+	if err != nil {
+		return err
+	}
+	return tx.give(ctx, objects, publish)
+}
+
+// GiveCommit calls publish once the owner has a commit and its history, down to a
+// parent that it is known to have, if there is one.
+func (tx *Tx) GiveCommit(ctx context.Context, id, parent pack.ID, publish func() error) error {
+	if !tx.follows() {
+		return publish()
+	}
+	if has, err := tx.Owned.Has(id); err != nil {
+		return err
+	} else if has {
+		return publish()
+	}
+	objects, err := tx.whole(ctx, []pack.ID{id}, parent)
+	if err != nil {
+		return err
+	}
+	return tx.give(ctx, objects, publish)
+}
+
+// whole returns what the owner's repository needs to hold the tips soundly.
+func (tx *Tx) whole(ctx context.Context, tips []pack.ID, boundary ...pack.ID) (pack.Set, error) {
+	shallow, err := tx.Owner.Shallow()
+	if err != nil {
+		return nil, err
+	}
+	walk := pack.Walk{Tips: tips, Shallow: append(shallow, boundary...)}
+	if partial, err := tx.Owner.Partial(); err != nil {
+		return nil, err
+	} else if partial {
+		walk.Missing = func(pack.ID, plumbing.ObjectType) {}
+	}
+	objects, err := tx.Objects.Reachable(ctx, walk)
+	if errors.Is(err, errs.Corrupt) {
+		return nil, errs.New(errs.Precondition, "neither the store nor the repository has the whole history of these commits: %w", err).
+			WithHint("fetch it, as with `git fetch --unshallow`; `sprawlctl verify` names any damage")
+	}
+	return objects, err
+}
+
+// lacking removes from objects those that the owner has.
+func (tx *Tx) lacking(objects pack.Set) (_ pack.Set, err error) {
+	maps.DeleteFunc(objects, func(id pack.ID, _ plumbing.ObjectType) bool {
+		has, failed := tx.Owned.Has(id)
+		err = cmp.Or(err, failed)
+		return has
+	})
+	return objects, err
+}
