@@ -63,7 +63,11 @@ func (p *printer) alarms(s *timeline.Status) {
 }
 
 func (p *printer) status(s *timeline.Status) {
-	p.line("run %s, cursor at %s, on %s", p.paint(bold, s.Run), p.paint(yellow, cmp.Or(repo.Short(s.Cursor), "no checkpoint")), branchName(s.Branch))
+	where := "on " + branchName(s.Branch)
+	if s.Branch == "" && s.Head == "" {
+		where = "in a plain folder"
+	}
+	p.line("run %s, cursor at %s, %s", p.paint(bold, s.Run), p.paint(yellow, cmp.Or(repo.Short(s.Cursor), "no checkpoint")), where)
 	for _, open := range s.Open {
 		if open.Live {
 			p.line("step %s of run %s is open: %s", p.id(open.ID), open.Run, stepTitle(open.Step))

@@ -13,17 +13,21 @@ import (
 	"strings"
 )
 
+// StoreVariable, if set, becomes sprawl.store in every sandbox, so that the same
+// tests run on both kinds of store.
+const StoreVariable = "SPRAWL_TEST_STORE"
+
 // inherited names what programs need to start, and the go command to build.
 // Listing what stays covers the variables that git, sprawl and the agents have
 // yet to invent. Go's own have no underscore, unlike GOOGLE_API_KEY.
-var inherited = regexp.MustCompile(`(?i)^(PATH|(DY)?LD_LIBRARY_PATH|SystemRoot|SystemDrive|windir|ComSpec|PATHEXT|WINE.*|` +
+var inherited = regexp.MustCompile(`(?i)^(PATH|(DY)?LD_LIBRARY_PATH|SystemRoot|SystemDrive|windir|ComSpec|PATHEXT|WINE.*|` + StoreVariable + `|` +
 	`GO[A-Z0-9]+|CGO_.*|CC|CXX|(HTTPS?|NO)_PROXY|SSL_CERT_(FILE|DIR))$`)
 
 // Variables returns the NAME=value pairs that make home the only source of
 // settings, and end the search for a repository below home's parent. They are
 // enough for an environment that is otherwise empty.
 func Variables(home string) []string {
-	return []string{
+	env := []string{
 		"HOME=" + home,
 		"USERPROFILE=" + home,
 		"AppData=" + filepath.Join(home, "AppData", "Roaming"),
@@ -32,6 +36,10 @@ func Variables(home string) []string {
 		"GIT_ATTR_NOSYSTEM=1",
 		"GIT_CEILING_DIRECTORIES=" + filepath.Dir(home),
 	}
+	if kind := os.Getenv(StoreVariable); kind != "" {
+		env = append(env, StoreVariable+"="+kind, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=sprawl.store", "GIT_CONFIG_VALUE_0="+kind)
+	}
+	return env
 }
 
 // Enter replaces this process's environment. Home is an absolute path.
