@@ -40,6 +40,8 @@ func (d *GitDir) Operation() (Operation, error) {
 		{"cherry-pick", "CHERRY_PICK_HEAD", ""},
 		{"revert", "REVERT_HEAD", ""},
 		{"cherry-pick", "sequencer/todo", "sequencer/todo"}, // between two of several commits
+		{Uncommitted, "SQUASH_MSG", "SQUASH_MSG"},
+		{Uncommitted, "MERGE_MSG", "MERGE_MSG"},
 	} {
 		progress, found, err := d.progress(sign.mark, sign.progress)
 		if err != nil {
