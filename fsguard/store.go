@@ -279,10 +279,22 @@ func (s *Store) Touch(name string) error {
 }
 
 // RemoveAll removes name and all below it, following no link at or below name.
-// An absent name is success.
+// An absent name is success. Read-only folders are opened first.
 func (s *Store) RemoveAll(name string) error {
 	op := s.op("remove", name)
-	return s.faults.do(op, func() error { return os.RemoveAll(op.Path) })
+	return s.faults.do(op, func() error {
+		if err := os.RemoveAll(op.Path); !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		// Whatever cannot be opened is named by the second try.
+		_ = filepath.WalkDir(op.Path, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		return os.RemoveAll(op.Path)
+	})
 }
 
 // FreeSpace returns the bytes that this user may still write on the store's

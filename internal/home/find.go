@@ -38,16 +38,23 @@ func (e *Entry) snapshotAt(folder string) bool {
 	return e.inPlace() && e.home.device(string(e.Folder)) != e.home.device(folder)
 }
 
-// renamedTo looks for the store's folder beside where it was.
+// renamedTo looks for the store's folder under each other name that it, or one of
+// the folders above it, could have been given.
 func (e *Entry) renamedTo() string {
 	if e.Identity == "" {
 		return ""
 	}
-	parent := e.Dir.At(filepath.Dir(string(e.Folder)))
-	names, _ := parent.Names("") // what cannot be listed is not found
-	for _, name := range names {
-		if identity(parent.Path(name)) == e.Identity {
-			return parent.Path(name)
+	at, below := string(e.Folder), ""
+	for ; at != string(e.Volume) && at != filepath.Dir(at); at, below = filepath.Dir(at), filepath.Join(filepath.Base(at), below) {
+		names, _ := e.Dir.At(filepath.Dir(at)).Names("") // what cannot be listed is not found
+		for _, name := range names {
+			folder := filepath.Join(filepath.Dir(at), name, below)
+			if identity(folder) != e.Identity {
+				continue
+			}
+			if real, err := fsguard.RealPath(folder); err == nil {
+				return real
+			}
 		}
 	}
 	return ""

@@ -1,0 +1,336 @@
+package timeline_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// saved makes a plain workspace with one checkpoint, and returns that.
+func saved(t *testing.T, dir string) string {
+	t.Helper()
+	tree{"name": dir}.Write(t, dir)
+	f := at(t, dir)
+	defer f.tl.Close()
+	return f.checkpoint()
+}
+
+// resumes checks which checkpoint a writer finds to be the folder's last.
+func resumes(t *testing.T, dir, want string) {
+	t.Helper()
+	f := at(t, dir)
+	defer f.tl.Close()
+	equal(t, f.status().Last, want)
+	ok(t, failure(f.tl.GC(f.ctx)))
+	equal(t, f.status().Last, want)
+}
+
+func kept(t *testing.T) map[string]timeline.Workspace {
+	t.Helper()
+	all, err := timeline.Workspaces(t.Context())
+	ok(t, err)
+	byName := map[string]timeline.Workspace{}
+	for _, w := range all {
+		byName[strings.Split(w.ID, "-")[0]] = w
+	}
+	return byName
+}
+
+// editRecord changes what the home knows of a workspace.
+func editRecord(t *testing.T, w timeline.Workspace, key string, value any) {
+	t.Helper()
+	record := readRecord(t, w)
+	record[key] = value
+	data, err := json.Marshal(record)
+	ok(t, err)
+	ok(t, os.WriteFile(filepath.Join(w.Store, "workspace.json"), data, 0o600))
+}
+
+func readRecord(t *testing.T, w timeline.Workspace) (record map[string]any) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(w.Store, "workspace.json"))
+	ok(t, err)
+	ok(t, json.Unmarshal(data, &record))
+	return record
+}
+
+func TestAStoreFollowsItsFolder(t *testing.T) {
+	for name, change := range map[string]func(t *testing.T, a, b, far string) (nowA, nowB, fresh string){
+		"renamed": func(t *testing.T, a, b, far string) (string, string, string) {
+			ok(t, os.Rename(a, far))
+			return far, b, ""
+		},
+		"swapped": func(t *testing.T, a, b, far string) (string, string, string) {
+			ok(t, os.Rename(a, far))
+			ok(t, os.Rename(b, a))
+			ok(t, os.Rename(far, b))
+			return b, a, ""
+		},
+		"copied": func(t *testing.T, a, b, far string) (string, string, string) {
+			ok(t, os.CopyFS(far, os.DirFS(a)))
+			return a, b, far
+		},
+		"deleted and made again": func(t *testing.T, a, b, _ string) (string, string, string) {
+			ok(t, os.RemoveAll(a))
+			ok(t, os.Mkdir(a, 0o777))
+			return a, b, ""
+		},
+		"put aside for a new one": func(t *testing.T, a, b, _ string) (string, string, string) {
+			ok(t, os.Rename(a, a+".old"))
+			ok(t, os.Mkdir(a, 0o777))
+			return a + ".old", b, a
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			newHome(t)
+			parent := t.TempDir()
+			a, b := filepath.Join(parent, "a"), filepath.Join(parent, "b")
+			lastA, lastB := saved(t, a), saved(t, b)
+			if readRecord(t, kept(t)["a"])["identity"] == nil {
+				t.Skip("this filesystem keeps no time of birth")
+			}
+			a, b, fresh := change(t, a, b, filepath.Join(t.TempDir(), "far"))
+			if fresh != "" {
+				resumes(t, fresh, "")
+			}
+			resumes(t, a, lastA)
+			resumes(t, b, lastB)
+			resumes(t, a, lastA)
+		})
+	}
+}
+
+func TestAFolderRenamedOverAnotherDiscardsNeitherStore(t *testing.T) {
+	newHome(t)
+	a, b := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")
+	saved(t, a)
+	lastB := saved(t, b)
+	ok(t, os.RemoveAll(b))
+	ok(t, os.Rename(a, b))
+	at(t, b).checkpoint()
+	equal(t, hasObject(t, kept(t)["b"].Store, lastB), true)
+	equal(t, len(kept(t)), 2)
+}
+
+func TestAnOddNameAndADamagedRecordStillLeadToTheStore(t *testing.T) {
+	newHome(t)
+	name := "é x"
+	if runtime.GOOS == "linux" {
+		name = "a\n\"\\\xff"
+	}
+	dir := filepath.Join(t.TempDir(), name)
+	last := saved(t, dir)
+	for _, w := range kept(t) {
+		equal(t, filepath.Base(w.Folder), name)
+		ok(t, os.WriteFile(filepath.Join(w.Store, "workspace.json"), []byte("{"), 0o600))
+	}
+	resumes(t, dir, last)
+	for _, w := range kept(t) {
+		equal(t, w.State, timeline.Present)
+	}
+}
+
+func TestTheHomeIsPrivate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there are no modes")
+	}
+	home := newHome(t)
+	saved(t, t.TempDir())
+	for _, path := range []string{home, filepath.Join(home, "workspaces")} {
+		info, err := os.Stat(path)
+		ok(t, err)
+		equal(t, info.Mode().Perm(), 0o700)
+	}
+}
+
+func TestWritersWhoStartTogetherShareOneStore(t *testing.T) {
+	f := inNewHome(t, tree{"a": "1"})
+	var g errgroup.Group
+	for i := range 6 {
+		other := f.with(timeline.Options{Run: fmt.Sprint("run", i)})
+		g.Go(func() error { return failure(other.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})) })
+	}
+	ok(t, g.Wait())
+	equal(t, f.status().Storage.Checkpoints, 6)
+	all, err := timeline.Workspaces(f.ctx)
+	ok(t, err)
+	equal(t, len(all), 1)
+}
+
+// failingIn makes each write below dir fail.
+func failingIn(dir string, err error) func(fsguard.Op) error {
+	return func(op fsguard.Op) error {
+		if op.Name == "mkdir" && strings.HasPrefix(op.Path, dir) {
+			return err
+		}
+		return nil
+	}
+}
+
+func TestWithNoUsableHomeARepositoryHoldsTheStoreAndThatIsSaid(t *testing.T) {
+	for name, spoil := range map[string]func(t *testing.T, home, dir string) error{
+		"closed":    func(*testing.T, string, string) error { return fs.ErrPermission },
+		"read-only": func(*testing.T, string, string) error { return syscall.EROFS },
+		"a file":    func(t *testing.T, home, _ string) error { ok(t, os.WriteFile(home, nil, 0o600)); return nil },
+		"inside": func(t *testing.T, _, dir string) error {
+			t.Setenv("SPRAWL_HOME", filepath.Join(dir, "x/home"))
+			return nil
+		},
+		"nowhere": func(t *testing.T, _, _ string) error {
+			for _, name := range []string{"SPRAWL_HOME", "HOME", "LocalAppData"} {
+				t.Setenv(name, "")
+			}
+			return nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home, dir := newHome(t), t.TempDir()
+			ctx := fsguard.WithFaults(t.Context(), failingIn(home, spoil(t, home, dir)))
+			var said []string
+			f := open(ctx, t, dir, timeline.Options{Recovered: func(what string) { said = append(said, what) }})
+			f.write(tree{"a": "1"})
+			refused(t, failure(f.tl.Checkpoint(ctx, timeline.CheckpointOptions{})), timeline.ErrDenied, "SPRAWL_HOME")
+			equal(t, len(everythingIn(t, dir)), 2)
+
+			f.git("init -q")
+			f.edit(tree{"a": "2"})
+			f.undo()
+			f.holds(tree{"a": "1"})
+			equal(t, f.where().Kind, timeline.InGit)
+			if len(said) != 1 || !strings.Contains(said[0], "home cannot be used") {
+				t.Fatalf("said %q", said)
+			}
+		})
+	}
+}
+
+func TestAFullHomeIsNoReasonToWriteInGit(t *testing.T) {
+	home, dir := newHome(t), gittest.Repo(t, tree{"a": "1"})
+	before := everythingIn(t, dir)
+	f := open(fsguard.WithFaults(t.Context(), failingIn(home, syscall.ENOSPC)), t, dir, timeline.Options{})
+	refused(t, failure(f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})), errs.IO, home)
+	equal(t, everythingIn(t, dir), before)
+}
+
+func TestARelativeHomeIsRefused(t *testing.T) {
+	f := inNewHome(t, tree{"a": "1"})
+	t.Setenv("SPRAWL_HOME", "state")
+	refused(t, failure(f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})), errs.Invalid, "absolute path")
+}
+
+func TestAHomeDeletedMidCallIsNeverASuccess(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("open files cannot be deleted")
+	}
+	home, dir := newHome(t), gittest.Repo(t, tree{"a": "1"})
+	at(t, dir).checkpoint()
+	var once sync.Once
+	f := at(t, dir).hooked(func(op fsguard.Op) (err error) {
+		if strings.Contains(op.Path, "/objects/pack/") && op.Name == "rename" {
+			once.Do(func() { err = os.RemoveAll(home) })
+		}
+		return err
+	})
+	f.write(tree{"a": "2"})
+	refused(t, failure(f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})), errs.Precondition, "was deleted during the call")
+	f.edit(tree{"a": "3"})
+	f.undo()
+	f.holds(tree{"a": "2"})
+	f.whole()
+}
+
+func TestAStoreOfANewerFormatIsLeftAlone(t *testing.T) {
+	f := inNewHome(t, tree{"a": "1"})
+	f.checkpoint()
+	store := f.where().Path
+	tree{"sprawling/format": "2\n"}.Write(t, store)
+	before := everythingIn(t, store)
+	refused(t, failure(f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})), errs.Unsupported, "upgrade sprawl")
+	refused(t, failure(f.tl.MoveStore(f.ctx, timeline.InGit)), errs.Unsupported, "upgrade sprawl")
+	equal(t, everythingIn(t, store), before)
+}
+
+func TestOnlyAFolderThatHasLongBeenGoneIsDropped(t *testing.T) {
+	home, parent := newHome(t), t.TempDir()
+	in := func(name string) string { return filepath.Join(parent, name) }
+	for _, name := range []string{"living", "old", "recent", "unplugged", "back"} {
+		saved(t, in(name))
+	}
+	sweep := func() {
+		then := time.Now().Add(-25 * time.Hour)
+		ok(t, os.Chtimes(filepath.Join(home, "workspaces", ".swept"), then, then))
+		at(t, in("living")).checkpoint()
+	}
+	for _, name := range []string{"old", "recent", "unplugged", "back"} {
+		ok(t, os.RemoveAll(in(name)))
+	}
+	editRecord(t, kept(t)["unplugged"], "volume", in("unplugged"))
+	sweep()
+	all := kept(t)
+	equal(t, all["old"].State, timeline.Gone)
+	equal(t, all["old"].GoneSince.IsZero(), false)
+	equal(t, all["unplugged"].State, timeline.Unreachable)
+	for name, days := range map[string]time.Duration{"old": 31, "recent": 29, "unplugged": 31, "back": 31} {
+		editRecord(t, all[name], "gone", time.Now().Add(-days*24*time.Hour))
+	}
+	ok(t, os.Mkdir(in("back"), 0o777))
+
+	keepGone := func(age string) {
+		tree{"config": "[sprawl]\nkeepGone = " + age}.Write(t, home)
+		t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home, "config"))
+		sweep()
+	}
+	keepGone("never")
+	equal(t, len(kept(t)), 5)
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	sweep()
+	equal(t, len(kept(t)), 4)
+	equal(t, kept(t)["old"].ID, "")
+	keepGone("1w")
+	equal(t, len(kept(t)), 3)
+	equal(t, kept(t)["recent"].ID, "")
+}
+
+func TestAFolderBelowARenamedOneIsNotGone(t *testing.T) {
+	newHome(t)
+	top, err := fsguard.RealPath(t.TempDir())
+	ok(t, err)
+	saved(t, filepath.Join(top, "code", "team", "a"))
+	if readRecord(t, kept(t)["a"])["identity"] == nil {
+		t.Skip("this filesystem keeps no time of birth")
+	}
+	ok(t, os.Rename(filepath.Join(top, "code"), filepath.Join(top, "src")))
+	equal(t, kept(t)["a"].State, timeline.Present)
+	equal(t, kept(t)["a"].Folder, filepath.Join(top, "src", "team", "a"))
+}
+
+func TestDroppingAWorkspaceLeavesItsFolderAndTheOthers(t *testing.T) {
+	newHome(t)
+	a, b := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")
+	saved(t, a)
+	last := saved(t, b)
+	refused(t, failure(timeline.DropWorkspace(t.Context(), "../..")), timeline.ErrNotFound, "sprawlctl workspaces")
+	dropped, err := timeline.DropWorkspace(t.Context(), a)
+	ok(t, err)
+	if _, err := os.Stat(dropped.Store); err == nil || dropped.Bytes == 0 {
+		t.Fatalf("dropped %+v, and it is still there or was empty", dropped)
+	}
+	tree{"name": a}.Check(t, a)
+	resumes(t, a, "")
+	resumes(t, b, last)
+}
