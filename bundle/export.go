@@ -106,6 +106,8 @@ func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
 	group.Go(func() error { return e.copyTimeline(parts, past) })
 	if past.refs != nil {
 		group.Go(func() error { return e.packHistory(parts, past.refs) })
+	}
+	if past.refs != nil && !e.m.Plain {
 		group.Go(e.noteCheckout)
 	}
 	if err := group.Wait(); err != nil {
@@ -114,7 +116,10 @@ func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
 	if err := e.seal(ctx); err != nil {
 		return nil, err
 	}
-	if err := e.staging.land(ctx); err != nil {
+	if err := e.staging.ready(ctx); err != nil {
+		return nil, err
+	}
+	if err := e.staging.land(); err != nil {
 		return nil, err
 	}
 	return &e.m, nil

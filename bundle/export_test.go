@@ -14,6 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
@@ -113,8 +114,7 @@ func TestFileChangedAfterItsScanIsScannedAgain(t *testing.T) {
 
 func TestExportIsConsistentWhileOthersCheckpoint(t *testing.T) {
 	dir := small(t)
-	r, err := repo.Open(t.Context(), dir, repo.Options{Lenient: true})
-	must(t, err)
+	r := workspace(t, dir)
 	defer r.Close()
 	ctx, stop := context.WithCancel(t.Context())
 	var others sync.WaitGroup
@@ -140,10 +140,9 @@ func TestExportIsConsistentWhileOthersCheckpoint(t *testing.T) {
 	}()
 	for _, bundle := range bundles {
 		dest := restore(t, bundle)
-		moved, err := repo.Open(t.Context(), dest, repo.Options{})
-		must(t, err)
+		moved := workspace(t, dest)
 		must(t, (*engine.Workspace)(moved).View(t.Context(), func(tx *engine.Tx) error {
-			pins := git(t, dest, "for-each-ref")
+			pins := git(t, stores.Git(t, dest), "for-each-ref")
 			for c, err := range tx.Checkpoints("other", 0) {
 				must(t, err)
 				shown, err := tx.Show(c.ID)
@@ -161,20 +160,29 @@ func TestExportIsConsistentWhileOthersCheckpoint(t *testing.T) {
 func TestCheckpointWhosePinWasDeletedStillTravels(t *testing.T) {
 	dir := small(t)
 	c := checkpoint(t, dir)
-	git(t, dir, "update-ref", "-d", history.Pin(c.Run, c.ID))
+	git(t, stores.Git(t, dir), "update-ref", "-d", history.Pin(c.Run, c.ID))
 	bundle, _ := export(t, dir, ExportOptions{})
-	same(t, "pin", c.ID, git(t, restore(t, bundle), "rev-parse", history.Pin(c.Run, c.ID)))
+	same(t, "pin", c.ID, git(t, stores.Git(t, restore(t, bundle)), "rev-parse", history.Pin(c.Run, c.ID)))
 }
 
 func TestExportFailsRatherThanComeOutShort(t *testing.T) {
-	whole := small(t)
-	blob, manifest := git(t, whole, "rev-parse", "HEAD:a.txt"), checkpoint(t, whole).Manifest
-	for path, naming := range map[string]string{
-		".git/objects/" + blob[:2] + "/" + blob[2:]:   blob,
-		".git/sprawling/" + string(casPath(manifest)): manifest,
+	for _, lose := range []func(dir string) (name string){
+		func(dir string) string {
+			blob := git(t, dir, "rev-parse", "HEAD:a.txt")
+			for _, repository := range []string{filepath.Join(dir, ".git"), stores.Git(t, dir)} {
+				must(t, os.RemoveAll(filepath.Join(repository, "objects", blob[:2], blob[2:])))
+			}
+			return blob
+		},
+		func(dir string) string {
+			manifest := checkpoint(t, dir).Manifest
+			must(t, os.Remove(filepath.Join(stores.State(t, dir), string(casPath(manifest)))))
+			return manifest
+		},
 	} {
-		dir, parent := clone(t, whole), t.TempDir()
-		must(t, os.Remove(filepath.Join(dir, path)))
+		dir, parent := clone(t, gittest.Repo(t, tree{"a.txt": "first\n"})), t.TempDir() // a copy, which need not pass fsck
+		checkpoint(t, dir)
+		naming := lose(dir)
 		_, err := Export(t.Context(), dir, filepath.Join(parent, "bundle"), ExportOptions{})
 		fails(t, err, errs.Corrupt, naming)
 		same(t, "left behind", nil, names(t, parent))
@@ -186,6 +194,7 @@ func TestExportFailsRatherThanComeOutShort(t *testing.T) {
 		}
 		return nil
 	})
+	whole := small(t)
 	tree{"closed": "c"}.Write(t, whole)
 	_, err := Export(ctx, whole, filepath.Join(t.TempDir(), "bundle"), ExportOptions{})
 	fails(t, err, errs.IO, "closed")

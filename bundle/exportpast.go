@@ -14,6 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -29,11 +30,12 @@ type past struct {
 // checkpoint in it. That is checked, since upkeep may be removing some.
 func (e *exporter) readPast() (p past, err error) {
 	e.m.Records, e.m.Head, p.segments = e.tx.Log.Len(), e.tx.Log.Head(), e.tx.Log.Segments()
-	checkout, plain := e.tx.Owner.Repository()
-	if plain != nil {
+	_, plain := e.tx.Owner.Repository()
+	if plain != nil && e.m.Records == 0 {
 		return p, nil
 	}
-	if p.refs, err = readRefs(checkout); err != nil {
+	e.m.Plain = plain != nil
+	if p.refs, err = e.readRefs(); err != nil {
 		return p, err
 	}
 	for digest, err := range e.tx.Log.Content.All() {
@@ -51,6 +53,21 @@ func (e *exporter) readPast() (p past, err error) {
 	}
 	e.m.CASObjects, e.m.HistoryRefs = len(p.stored), len(p.refs)
 	return p, nil
+}
+
+// readRefs returns the owner's refs and the store's pins. A plain folder has the
+// HEAD of its store, which names no commit.
+func (e *exporter) readRefs() (refList, error) {
+	if e.m.Plain {
+		return readRefs(e.tx.Store.Git)
+	}
+	refs, err := readRefs(e.tx.Owner.Dir())
+	if err != nil || e.tx.Store.Kind == store.Git {
+		return refs, err
+	}
+	pins, err := e.tx.Store.Git.Refs(history.Pins)
+	owners := refs.byName()
+	return append(refs, slices.DeleteFunc(pins, func(pin owner.Ref) bool { return owners[pin.Name].Name != "" })...), err
 }
 
 // coverCheckpoints makes sure that p holds all that the ledger's checkpoints
@@ -136,9 +153,28 @@ func (e *exporter) brokenState(path fsguard.Address) error {
 	return errs.New(errs.Corrupt, "%q is damaged or gone", e.tx.Log.Folder.Path(string(path))).WithHint(upkeepHint)
 }
 
+// shallow returns where the owner's history is cut, and the store's. A cut of the
+// store's is out of date once the owner has fetched past it.
+func (e *exporter) shallow() ([]pack.ID, error) {
+	cuts, err := e.tx.Store.Git.Shallow()
+	if err != nil {
+		return nil, err
+	}
+	objects := e.tx.Store.Objects
+	cuts = slices.DeleteFunc(cuts, func(id pack.ID) bool {
+		c, err := objects.Commit(id)
+		return err == nil && !slices.ContainsFunc(c.Parents, func(parent pack.ID) bool {
+			has, _ := objects.Has(parent) // in doubt, the cut stays
+			return !has
+		})
+	})
+	owners, err := e.tx.Owner.Dir().Shallow()
+	return append(cuts, owners...), err
+}
+
 // packHistory exports the refs and all that they reach.
 func (e *exporter) packHistory(ctx context.Context, refs refList) error {
-	shallow, err := e.tx.Owner.Dir().Shallow()
+	shallow, err := e.shallow()
 	if err != nil {
 		return err
 	}
@@ -155,6 +191,7 @@ func (e *exporter) packHistory(ctx context.Context, refs refList) error {
 		}
 	}
 	slices.Sort(e.m.Shallow)
+	e.m.Shallow = slices.Compact(e.m.Shallow)
 	if err := e.putStream(refsFile, writing(refs.encode())); err != nil || len(objects) == 0 {
 		return err
 	}

@@ -5,13 +5,16 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -43,10 +46,17 @@ func unixOnly(t *testing.T) {
 
 func secret() string { return "token = ghp_" + "q7Zr2LmX9vKd4TbW8nYc" + "3HfJ6sPa1GeU5oRi\n" }
 
+// workspace opens dir as the command line does, with either kind of store.
+func workspace(t testing.TB, dir string) *repo.Repo {
+	t.Helper()
+	w, err := engine.Open(t.Context(), dir, engine.Options{Lenient: true}, engine.Placing{})
+	must(t, err)
+	return (*repo.Repo)(w)
+}
+
 func checkpoint(t testing.TB, dir string) *repo.Checkpoint {
 	t.Helper()
-	r, err := repo.Open(t.Context(), dir, repo.Options{Lenient: true})
-	must(t, err)
+	r := workspace(t, dir)
 	defer r.Close()
 	c, err := r.WavePre(t.Context(), repo.Request{})
 	must(t, err)
@@ -94,6 +104,13 @@ func sameRepository(t *testing.T, dir, dest string) {
 	gittest.Read(t, dir).Check(t, dest)
 	same(t, "modes", modes(t, dir), modes(t, dest))
 	gittest.Fsck(t, dest)
+	gittest.Fsck(t, stores.Git(t, dest))
+	if stores.InHome(t, dest) {
+		same(t, "objects that git has no use for", "", git(t, dest, "fsck", "--unreachable", "--no-progress", "--no-reflogs"))
+		if slices.Contains(names(t, filepath.Join(dest, ".git")), "sprawling") {
+			t.Error("the repository has a state folder")
+		}
+	}
 	for _, args := range [][]string{
 		{"for-each-ref", "--format=%(refname) %(objectname) %(*objectname) %(symref)"},
 		{"rev-list", "--all", "--objects", "--no-object-names"},

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,7 +75,8 @@ func TestOlderFormGivesOnlyObjectsAndRefs(t *testing.T) {
 	git(t, dir, "config", "core.editor", "planted")
 	dest := restore(t, older(t, dir, tree{"city/.git/hooks/post-checkout": "exit 1"}))
 	sameRepository(t, dir, dest)
-	same(t, "the git folder", []string{"HEAD", "config", "index", "info", "objects", "packed-refs", "refs", "sprawling"}, names(t, filepath.Join(dest, ".git")))
+	same(t, "the git folder", []string{"HEAD", "config", "index", "info", "objects", "packed-refs", "refs"},
+		slices.DeleteFunc(names(t, filepath.Join(dest, ".git")), func(name string) bool { return name == "sprawling" }))
 	if config := git(t, dest, "config", "--list", "--local"); strings.Contains(config, "planted") {
 		t.Errorf("config has arrived:\n%s", config)
 	}

@@ -72,6 +72,9 @@ func (b *source) readHistory(ctx context.Context) error {
 	if b.m.HistoryPacks == 0 && len(h.refs.tips()) > 0 {
 		return damaged(packFile, "is missing")
 	}
+	if owners, _ := h.refs.split(); b.m.Plain && len(owners.tips()) > 0 {
+		return damaged(refsFile, "has a repository's refs, and %s says that the folder is plain", manifestFile)
+	}
 	for _, id := range b.m.Shallow {
 		h.shallow = append(h.shallow, plumbing.NewHash(id))
 	}
@@ -82,7 +85,7 @@ func (h *gitHistory) openCopy(ctx context.Context, city string) (err error) {
 	if h.copied, err = owner.Open(ctx, city); err != nil {
 		return err
 	}
-	if h.refs, err = readRefs(h.copied); err != nil {
+	if h.refs, err = readRefs(h.copied.GitDir); err != nil {
 		return err
 	}
 	if h.shallow, err = h.copied.Shallow(); err != nil {
@@ -101,7 +104,8 @@ func (b *source) checkHistory(ctx context.Context) error {
 			return err
 		}
 		objects := pack.Open(scratch, scratch)
-		return errors.Join(b.importHistory(ctx, objects), objects.Close(), scratch.RemoveAll(""))
+		_, err := b.importHistory(ctx, objects)
+		return errors.Join(err, objects.Close(), scratch.RemoveAll(""))
 	}
 	if b.m.HistoryPacks == 0 {
 		return nil
@@ -132,8 +136,9 @@ func (b *source) readPack(ctx context.Context, use func(io.Reader) error) error 
 	return b.checkDigest(b.file(packFile), d.digest())
 }
 
-// importHistory is checkHistory that keeps the objects.
-func (b *source) importHistory(ctx context.Context, into *pack.Store) (err error) {
+// importHistory is checkHistory that keeps the objects. It returns those that the
+// refs reach.
+func (b *source) importHistory(ctx context.Context, into *pack.Store) (objects pack.Set, err error) {
 	receive := func(r io.Reader) error { return into.Import(ctx, r, b.meter.objects) }
 	from, refsFrom := packFile, refsFile
 	if b.copied {
@@ -143,18 +148,18 @@ func (b *source) importHistory(ctx context.Context, into *pack.Store) (err error
 		err = b.readPack(ctx, receive)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	objects, err := into.Reachable(ctx, b.history.walk())
+	objects, err = into.Reachable(ctx, b.history.walk())
 	if err != nil {
-		return blame(from, err)
+		return nil, blame(from, err)
 	}
 	for _, ref := range b.history.refs {
 		if branch := ref.Name == "HEAD" || strings.HasPrefix(ref.Name, "refs/heads/"); branch && ref.Target == "" && objects[ref.ID] != plumbing.CommitObject {
-			return damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, objects[ref.ID])
+			return nil, damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, objects[ref.ID])
 		}
 	}
-	return nil
+	return objects, nil
 }
 
 // repack streams what the refs of a copied repository reach to receive, as the

@@ -6,23 +6,22 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// land makes the tree durable, and then gives it the destination's name.
-func (s *staging) land(ctx context.Context) error {
-	var folders []string
-	for folder := range s.folders {
-		folders = append(folders, string(folder))
-	}
-	slices.Sort(folders)
-	if err := cmp.Or(s.syncer.Sync(folders), ctx.Err()); err != nil {
+// ready makes the tree durable, and looks once more whether it could land.
+func (s *staging) ready(ctx context.Context) error {
+	if err := cmp.Or(s.finish(), ctx.Err()); err != nil {
 		return err
 	}
-	s.syncer.Close() // Windows renames no folder that is open
+	_, err := s.vacant()
+	return err
+}
+
+// land gives a tree that is ready the destination's name.
+func (s *staging) land() error {
 	exists, err := s.vacant()
 	switch {
 	case err != nil:

@@ -54,6 +54,10 @@ type Manifest struct {
 	Version int    `json:"version,omitempty"`
 	Counts
 
+	// Plain is set if the history is that of a folder with no repository, and so
+	// holds only checkpoints.
+	Plain bool `json:"plain,omitempty"`
+
 	// Config holds core.autocrlf, core.eol and core.filemode, where set.
 	Config       map[string]string `json:"config,omitempty"`
 	Shallow      []string          `json:"shallow,omitempty"` // commits whose parents are absent

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
 )
@@ -18,7 +19,7 @@ const symbolic = "ref:"
 type refList []owner.Ref
 
 // readRefs returns the refs of a repository.
-func readRefs(git *owner.Checkout) (refList, error) {
+func readRefs(git *owner.GitDir) (refList, error) {
 	head, err := git.Head()
 	if err != nil {
 		return nil, err
@@ -100,6 +101,18 @@ func (refs refList) byName() map[string]owner.Ref {
 		byName[ref.Name] = ref
 	}
 	return byName
+}
+
+// split parts the refs that are the owner's from the pins of checkpoints.
+func (refs refList) split() (owners, pins refList) {
+	for _, ref := range refs {
+		if strings.HasPrefix(ref.Name, history.Pins) {
+			pins = append(pins, ref)
+		} else {
+			owners = append(owners, ref)
+		}
+	}
+	return owners, pins
 }
 
 // tips returns the objects that the refs name.

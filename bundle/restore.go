@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
@@ -19,7 +20,10 @@ import (
 // RestoreOptions adjust a [Restore].
 type RestoreOptions struct {
 	// Clock is the time of the record of arrival. The default is time.Now.
-	Clock    func() time.Time
+	Clock func() time.Time
+	// Notice, if set, is told in a sentence when the home cannot be used, so that
+	// the checkpoints go in the repository.
+	Notice   func(string)
 	Progress func(Progress)
 }
 
@@ -29,7 +33,8 @@ const filePermBits = 0o1777
 
 // Restore makes a workspace at dest, which must be absent or empty, from the
 // bundle in dir. It makes every check of [Verify] before dest changes. The
-// bundle of a plain folder gives a plain folder.
+// bundle of a plain folder gives a plain folder. The checkpoints go where those of
+// any new workspace would: in the home, unless sprawl.store says git.
 func Restore(ctx context.Context, dir, dest string, opts RestoreOptions) (*Manifest, error) {
 	b, err := open(ctx, dir, opts.Progress)
 	if err != nil {
@@ -44,13 +49,21 @@ func Restore(ctx context.Context, dir, dest string, opts RestoreOptions) (*Manif
 		return nil, err
 	}
 	defer r.staging.close()
-	if err := r.build(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.staging.land(ctx); err != nil {
+	err = engine.Placing{Say: opts.Notice}.Arrive(ctx, engine.Arrival{
+		Draft: r.staging.tree.Root(), Folder: r.staging.dest.Root(), Plain: b.plain(), Empty: !b.hasPast(),
+		Build: func(inHome *fsguard.Store) error { return r.build(ctx, inHome) },
+		Land:  r.staging.land,
+	})
+	if err != nil {
 		return nil, err
 	}
 	return b.m, nil
+}
+
+func (b *source) plain() bool { return b.m.Plain || b.history.refs == nil }
+
+func (b *source) hasPast() bool {
+	return b.history.refs != nil || count(b.files, ledgerFolder)+b.m.CASObjects > 0
 }
 
 // A restorer builds a workspace in a staging. Each file is read once, and checked
@@ -59,7 +72,8 @@ type restorer struct {
 	*source
 	staging *staging
 	git     *owner.Checkout // nil for a plain folder
-	into    *store.Store
+	into    *store.Store    // nil if there is no past
+	state   *treeWriter     // of the store's state folder
 	now     func() time.Time
 
 	mu      sync.Mutex
@@ -72,14 +86,16 @@ type written struct {
 	stat fsguard.Stat
 }
 
-func (r *restorer) build(ctx context.Context) (err error) {
-	if r.history.refs != nil || count(r.files, ledgerFolder)+r.m.CASObjects > 0 {
-		if r.git, err = owner.Init(ctx, r.staging.tree.Root()); err != nil {
+func (r *restorer) build(ctx context.Context, inHome *fsguard.Store) (err error) {
+	if r.hasPast() {
+		if err := r.openStore(ctx, inHome); err != nil {
 			return err
 		}
-		r.staging.note(".git")
-		r.into = store.Open(r.git.GitDir, r.now)
 		defer r.into.Close()
+		if r.state, err = newTreeWriter(r.into.Folder("")); err != nil {
+			return err
+		}
+		defer r.state.syncer.Close()
 	}
 	group, parts := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.checkLedger(parts) })
@@ -97,6 +113,11 @@ func (r *restorer) build(ctx context.Context) (err error) {
 		if err := r.writeIndex(); err != nil {
 			return err
 		}
+	}
+	if r.into != nil {
+		if err := r.state.finish(); err != nil {
+			return err
+		}
 		if err := r.recordArrival(ctx); err != nil {
 			return err
 		}
@@ -107,7 +128,25 @@ func (r *restorer) build(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return nil
+	return r.staging.ready(ctx)
+}
+
+// openStore makes the repository, if there is to be one, and the store's state folder.
+func (r *restorer) openStore(ctx context.Context, inHome *fsguard.Store) (err error) {
+	var repository *owner.GitDir
+	if inHome == nil || !r.plain() {
+		if r.git, err = owner.Init(ctx, r.staging.tree.Root()); err != nil {
+			return err
+		}
+		r.staging.note(".git")
+		repository = r.git.GitDir
+	}
+	if inHome == nil {
+		r.into = store.Open(repository, r.now)
+	} else if r.into, err = store.OpenHome(ctx, inHome.Root(), repository, r.now); err != nil {
+		return err
+	}
+	return r.into.Folder("").MakeDirs("")
 }
 
 // writeFiles writes the working files, the ledger and the content store.
@@ -119,11 +158,12 @@ func (r *restorer) writeFiles(ctx context.Context) error {
 	}
 	return r.eachFile(ctx, func(f File, read func(io.Writer) (sums, error)) error {
 		path, working := inCity(f.Path)
+		to := r.staging.treeWriter
 		if !working {
-			path, f.Perm = ".git/sprawling/"+f.Path, plainPerm
+			to, path, f.Perm = r.state, f.Path, plainPerm
 		}
 		var got sums
-		st, err := r.staging.create(path, f.Perm&filePermBits, func(w io.Writer) (err error) {
+		st, err := to.create(path, f.Perm&filePermBits, func(w io.Writer) (err error) {
 			got, err = read(w)
 			return err
 		})

@@ -4,25 +4,69 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
-// writeHistory fills the new repository.
+// writeHistory fills the new repository and the store.
 func (r *restorer) writeHistory(ctx context.Context) error {
-	if err := r.importHistory(ctx, r.into.Objects); err != nil {
+	owners, pins := r.history.refs.split()
+	if r.git != nil && (r.into.Kind == store.Git || len(pins) == 0) {
+		if _, err := r.importHistory(ctx, r.into.Owned); err != nil {
+			return err
+		}
+		return r.fillRepository(r.history.refs, r.history.shallow)
+	}
+	owned, err := r.partObjects(ctx, owners)
+	if err != nil {
 		return err
 	}
-	f := owner.Filling{Refs: r.history.refs, Shallow: r.history.shallow, Core: map[string]string{}}
+	if err := r.into.Git.Fill(owner.Filling{Refs: pins, Shallow: r.history.shallow}); err != nil || r.git == nil {
+		return err
+	}
+	return r.fillRepository(owners, slices.DeleteFunc(slices.Clone(r.history.shallow), func(id pack.ID) bool { return !owned.Has(id) }))
+}
+
+// partObjects gives the repository what the owner's refs reach, which it returns,
+// and a home store the rest: a local clone would carry off whatever is in .git.
+func (r *restorer) partObjects(ctx context.Context, owners refList) (pack.Set, error) {
+	scratch := r.staging.folder.Sub(scratchName)
+	whole := pack.Open(scratch, scratch)
+	defer whole.Close()
+	rest, err := r.importHistory(ctx, whole)
+	if err != nil {
+		return nil, err
+	}
+	owned, err := whole.Reachable(ctx, pack.Walk{Tips: owners.tips(), Shallow: r.history.shallow})
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(rest, func(id pack.ID, _ plumbing.ObjectType) bool { return owned.Has(id) })
+	var copies errgroup.Group
+	copies.Go(func() error { return whole.CopyTo(ctx, r.into.Objects, rest, nil) })
+	if r.git != nil {
+		// The note that would make this pack ours goes with the scratch.
+		repository := pack.Open(r.git.Objects, scratch)
+		defer repository.Close()
+		copies.Go(func() error { return whole.CopyTo(ctx, repository, owned, nil) })
+	}
+	return owned, copies.Wait()
+}
+
+func (r *restorer) fillRepository(refs refList, shallow []pack.ID) error {
+	f := owner.Filling{Refs: refs, Shallow: shallow, Core: map[string]string{}}
 	maps.Copy(f.Core, r.m.Config)
 	// Executable bits mean something only if they do at both ends.
 	if f.Core["core.filemode"] == "true" {
@@ -32,7 +76,7 @@ func (r *restorer) writeHistory(ctx context.Context) error {
 		f.Core["core.sparsecheckout"] = "true"
 	}
 	if ref := r.history.refs.byName()[owner.StashRef]; !ref.ID.IsZero() {
-		stash, err := r.into.Objects.Commit(ref.ID)
+		stash, err := r.into.Owned.Commit(ref.ID)
 		if err != nil {
 			return blame(refsFile, err)
 		}
@@ -63,7 +107,7 @@ func (r *restorer) writeIndex() error {
 	if err != nil || head.Commit.IsZero() {
 		return err
 	}
-	commit, err := r.into.Objects.Commit(head.Commit)
+	commit, err := r.into.Owned.Commit(head.Commit)
 	if err != nil {
 		return err
 	}
@@ -72,7 +116,7 @@ func (r *restorer) writeIndex() error {
 		skipped[path] = true
 	}
 	const absent = 10_000_000 // paths of HEAD that a sparse checkout may lack
-	index, err := gitindex.FromTree(r.into.Objects, commit.Tree, len(r.written)+absent)
+	index, err := gitindex.FromTree(r.into.Owned, commit.Tree, len(r.written)+absent)
 	if errors.Is(err, errs.Exhausted) {
 		return damaged(packFile, "is not to be believed at HEAD: %v", err)
 	} else if err != nil {
@@ -97,14 +141,17 @@ func (r *restorer) writeIndex() error {
 
 func linkID(target string) pack.ID { return pack.Hash(plumbing.BlobObject, []byte(target)) }
 
-// recordArrival tells the timeline that whatever was under way belongs to
-// another place, and is not to be resumed here.
+// recordArrival gives a home store the owner's objects, and tells the timeline that
+// whatever was under way belongs to another place, and is not to be resumed here.
 func (r *restorer) recordArrival(ctx context.Context) error {
 	tx, err := r.into.Write(ctx)
 	if err != nil {
 		return err
 	}
 	defer tx.End()
+	if err := tx.Mirror(ctx); err != nil {
+		return err
+	}
 	log, err := tx.Log(ctx, "")
 	if err != nil {
 		return err

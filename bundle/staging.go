@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -21,18 +18,16 @@ const (
 	lockName     = "lock"
 	treeName     = "tree"
 	borrowedName = "destination"
+	scratchName  = "scratch"
 )
 
 // A staging is where a destination is built: the sibling .<name>.sprawl.staging,
 // which captures skip. It is closed to other users and holds no link until its
 // files are written, which is why they can be written by path.
 type staging struct {
-	dest, folder, tree *fsguard.Store
-	lock               *fsguard.Lock
-	syncer             *fsguard.Syncer
-
-	mu      sync.Mutex
-	folders map[fsguard.Address]bool // made so far
+	*treeWriter
+	dest, folder *fsguard.Store
+	lock         *fsguard.Lock
 }
 
 // openStaging prepares to fill dest, which must lie outside the folder source.
@@ -41,14 +36,14 @@ func openStaging(ctx context.Context, dest, source string, perm stage.Perm) (_ *
 	if dest, err = placeOutside(dest, source); err != nil {
 		return nil, err
 	}
-	s := &staging{dest: fsguard.OpenStore(ctx, dest), folders: map[fsguard.Address]bool{"": true}}
+	s := &staging{dest: fsguard.OpenStore(ctx, dest)}
 	if _, err := s.vacant(); err != nil {
 		return nil, err
 	}
 	const longest = 200 // leaves room for the rest in a name of 255 bytes
 	name := filepath.Base(dest)
 	s.folder = s.dest.At("../." + strings.ToValidUTF8(name[:min(len(name), longest)], "") + ".sprawl.staging")
-	s.tree = s.folder.Sub(treeName)
+	tree := s.folder.Sub(treeName)
 	if err := s.claim(ctx); err != nil {
 		return nil, err
 	}
@@ -56,10 +51,10 @@ func openStaging(ctx context.Context, dest, source string, perm stage.Perm) (_ *
 	err = s.clear()
 	if err == nil {
 		// What is built for an empty folder gets the owner that it would get there.
-		err = s.tree.Replacing(dest).MkdirAll("", fs.FileMode(perm&0o777|0o700))
+		err = tree.Replacing(dest).MkdirAll("", fs.FileMode(perm&0o777|0o700))
 	}
 	if err == nil {
-		s.syncer, err = s.tree.NewSyncer()
+		s.treeWriter, err = newTreeWriter(tree)
 	}
 	if err != nil {
 		s.close()
@@ -154,12 +149,12 @@ func (s *staging) claim(ctx context.Context) error {
 }
 
 func (s *staging) clear() error {
-	return cmp.Or(removeTree(s.folder, treeName), removeTree(s.folder, borrowedName))
+	return cmp.Or(removeTree(s.folder, treeName), removeTree(s.folder, borrowedName), s.folder.RemoveAll(scratchName))
 }
 
 // close removes the staging folder. What stays goes with the next attempt.
 func (s *staging) close() {
-	if s.syncer != nil {
+	if s.treeWriter != nil {
 		s.syncer.Close()
 	}
 	_ = s.clear()
@@ -185,76 +180,4 @@ func removeTree(store *fsguard.Store, name string) error {
 		}
 	}
 	return store.RemoveAll(name)
-}
-
-// mkdir makes a folder and its parents, with perm less the umask.
-func (s *staging) mkdir(path fsguard.Address, perm stage.Perm) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.folders[path] {
-		return nil
-	}
-	// Where case folds, two folders would otherwise become one unnoticed.
-	if st, err := s.tree.Info(string(path)); err != nil || st.Kind != fsguard.Missing {
-		return cmp.Or(err, sameName(path))
-	}
-	s.note(path)
-	return s.tree.MkdirAll(string(path), fs.FileMode(perm&0o777|0o700))
-}
-
-// note records that a folder and its parents exist, and are to be synced.
-func (s *staging) note(path fsguard.Address) {
-	for ; !s.folders[path]; path = path.Dir() {
-		s.folders[path] = true
-	}
-}
-
-// create makes a new file with exactly these permissions, and describes it. If
-// fill fails, the file is removed.
-func (s *staging) create(path fsguard.Address, perm stage.Perm, fill func(io.Writer) error) (st fsguard.Stat, err error) {
-	if err := s.mkdir(path.Dir(), 0o777); err != nil {
-		return st, err
-	}
-	f, err := s.tree.OpenHandle(string(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, uint32(perm))
-	if errors.Is(err, fs.ErrExist) {
-		return st, sameName(path)
-	} else if err != nil {
-		return st, err
-	}
-	err = fill(f)
-	if err == nil {
-		st, err = f.Stat()
-	}
-	if err == nil && st.Perm != uint32(perm) {
-		err = unlessModeless(f.Chmod(uint32(perm)))
-		if err == nil {
-			st, err = f.Stat()
-		}
-	}
-	if err != nil {
-		_ = f.Close() // thrown away
-		return st, cmp.Or(s.tree.Remove(string(path)), err)
-	}
-	return st, s.syncer.Add(f)
-}
-
-func sameName(path fsguard.Address) error {
-	return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", path).
-		WithHint("choose a destination on a filesystem that tells them apart")
-}
-
-// unlessModeless drops a refusal to set the mode of what we have just made,
-// which can only mean that the filesystem keeps none.
-func unlessModeless(err error) error {
-	if errors.Is(err, fs.ErrPermission) {
-		return nil
-	}
-	return err
-}
-
-// has reports whether a folder has been made.
-func (s *staging) has(folder fsguard.Address) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.folders[folder]
 }

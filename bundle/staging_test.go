@@ -31,7 +31,8 @@ func TestFailureLeavesTheDestinationAbsentOrEmpty(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			parent := t.TempDir()
+			parent, err := fsguard.RealPath(t.TempDir())
+			must(t, err)
 			dest, want := filepath.Join(parent, "dest"), gittest.Read(t, bundle)
 			if c.restore {
 				want = gittest.Read(t, dir)
@@ -41,8 +42,9 @@ func TestFailureLeavesTheDestinationAbsentOrEmpty(t *testing.T) {
 					must(t, os.MkdirAll(dest, 0o755))
 				}
 				fault := faulttest.Fault{At: at, Crash: c.crash, Counts: func(op fsguard.Op) bool {
-					// Within .git, the failures are those of other packages.
-					return faulttest.Changes(op) && (!strings.Contains(op.Path, ".git") || op.Name == "rename")
+					// Within .git and the home, the failures are those of other packages.
+					ours := strings.HasPrefix(op.Path, parent) && !strings.Contains(op.Path, ".git")
+					return faulttest.Changes(op) && (ours || op.Name == "rename")
 				}}
 				ctx := fault.In(t.Context())
 				var err error
@@ -54,6 +56,9 @@ func TestFailureLeavesTheDestinationAbsentOrEmpty(t *testing.T) {
 				entries, absent := os.ReadDir(dest)
 				if err == nil || c.crash && len(entries) > 0 {
 					want.Check(t, dest)
+					if c.restore {
+						same(t, "pins", pins(t, dir), pins(t, dest))
+					}
 					if !fault.Reached() {
 						break
 					}
@@ -78,10 +83,17 @@ func TestEverythingIsSyncedBeforeTheDestinationAppears(t *testing.T) {
 			synced.Store(op.Path, true)
 		}
 		if op.NewPath == dest {
-			for _, path := range []string{"", "a.txt", "src", "src/b.txt", ".git", ".git/index", ".git/sprawling/" + firstSegment} {
+			for _, path := range []string{"", "a.txt", "src", "src/b.txt", ".git", ".git/index"} {
 				if _, ok := synced.Load(filepath.Join(op.Path, path)); !ok {
 					t.Errorf("%q is not synced", path)
 				}
+			}
+			segment := false
+			for path := range synced.Range {
+				segment = segment || strings.HasSuffix(filepath.ToSlash(path.(string)), "/sprawling/"+firstSegment)
+			}
+			if !segment {
+				t.Error("the ledger is not synced")
 			}
 			synced.Clear()
 		}
