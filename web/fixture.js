@@ -1,7 +1,7 @@
 // A real workspace, the built sprawlctl serving it, and a browser tab on its page.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
@@ -52,6 +52,10 @@ export class Workspace {
     this.server.kill();
     await this.exited;
     fs.rmSync(this.home, { recursive: true });
+  }
+
+  sprawlctl(args, input = "") {
+    return spawnSync(sprawlctl, args, { ...this.options, input }).status;
   }
 
   git(...args) {

@@ -79,6 +79,25 @@ scenario("a rewind explains index drift, and does only what was previewed", asyn
   assert.equal(w.git("show", ":b.txt"), "staged\n");
 });
 
+scenario("what hooks missed comes first, as text, until they are installed again", async (w) => {
+  const page = await w.open(browser);
+  await see(page, ".row", "Edit a");
+  assert.equal(await page.locator(".missed").count(), 0);
+
+  assert.equal(w.sprawlctl(["hook", "run", "<b>vim</b>"]), 1);
+  for (const _ of [1, 2]) assert.equal(w.sprawlctl(["hook", "run", "claude"], "no event"), 1);
+  await see(page, "#missed", /Hooks have failed.*claude · 2 times, last at .*not a hook event.*<b>vim<\/b>/);
+  assert.ok((await page.locator("#missed").boundingBox()).y < (await page.locator("main").boundingBox()).y);
+  await press(page, "Undo");
+  await see(page, "dialog .content", /^Hooks have failed.*<b>vim<\/b>.*Edit a/);
+  await confirm(page, "Undone");
+  await page.locator("#language").click();
+  await see(page, "#missed", "claude · 2 次");
+
+  assert.equal(w.sprawlctl(["hook", "install", "claude"]), 0);
+  await page.locator("#missed .missed").waitFor({ state: "detached" });
+});
+
 scenario("the page follows a fork into its workspace", async (w) => {
   const page = await w.open(browser);
   await press(page, "Fork from here");

@@ -11,11 +11,12 @@
  *   attempt?: number, scope?: string[], target?: string, before: string, after?: string, started: string,
  *   outcome?: string, exit?: number, grade: string, reasons: string[], changed: number, seq: number}} Step
  * @typedef {{used: number, quota: number, checkpoints: number, near_limit: boolean}} Usage
- * @typedef {{cursor: string, checkpoints: Summary[], steps: Step[], undo?: string, redo?: string, next?: number, storage: Usage}} Log
+ * @typedef {{host: string, message: string, hint: string, count: number, last?: string}} HookFailure
+ * @typedef {{hook_failures: HookFailure[], cursor: string, checkpoints: Summary[], steps: Step[], undo?: string, redo?: string, next?: number, storage: Usage}} Log
  * @typedef {{path: string, kind: string, from?: string, added: number, removed: number, binary: boolean}} Change
  * @typedef {{changes: Change[], more: boolean}} Changes
  * @typedef {{path: string, kind: string, detail: string}} Conflict
- * @typedef {{changes: {path: string, kind: string, from?: string, folder?: boolean, breaks_link?: boolean}[], change_count: number,
+ * @typedef {{hook_failures: HookFailure[], changes: {path: string, kind: string, from?: string, folder?: boolean, breaks_link?: boolean}[], change_count: number,
  *   conflicts: Conflict[], conflict_count: number, left: {path: string, reason: string, lost: boolean}[],
  *   left_count: number, index: boolean, digest: string, cursor: string, target: string, subject?: Step, step?: string}} Trip
  * @typedef {{dir: string, run: string, left: Exclusion[]}} Fork

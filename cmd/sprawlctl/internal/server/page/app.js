@@ -1,11 +1,12 @@
 // Ties the page together. The fragment of the address says which workspace and run are shown.
 
-/** @import { Runs, Usage } from "./api.js" */
+/** @import { HookFailure, Runs, Usage } from "./api.js" */
 import { Client, Refusal, hasToken, signIn } from "./api.js";
 import { closeDetail, openDetail, showDetail } from "./detail.js";
 import { Dialogs } from "./dialogs.js";
 import { el, explain, fill, find, visible } from "./dom.js";
 import { List } from "./list.js";
+import { missed } from "./missed.js";
 import { Story } from "./story.js";
 import { briefTime, say, size, switchLanguage, translate } from "./words.js";
 
@@ -13,12 +14,14 @@ const pollInterval = 1500;
 
 const main = find("main", HTMLElement);
 const trouble = find("#trouble", HTMLElement);
+const missedNote = find("#missed", HTMLElement);
 const signInForm = find("#sign-in", HTMLFormElement);
 const workspaces = find("#workspace", HTMLSelectElement);
 const buttons = { u: find("#undo", HTMLButtonElement), r: find("#redo", HTMLButtonElement), c: find("#checkpoint", HTMLButtonElement) };
 
 /** @type {{story: Story, list: List, dialogs: Dialogs} | undefined} */ let view;
 let drawnRuns = "";
+let drawnMissed = "";
 let toastTimer = 0;
 let queue = Promise.resolve();
 
@@ -46,7 +49,7 @@ function fail(error) {
 /** @param {boolean} shown */
 function showSignIn(shown) {
   signInForm.hidden = !shown;
-  main.hidden = workspaces.hidden = find("#actions", HTMLElement).hidden = shown;
+  main.hidden = missedNote.hidden = workspaces.hidden = find("#actions", HTMLElement).hidden = shown;
   if (shown) find("#token", HTMLElement).focus();
 }
 
@@ -78,6 +81,7 @@ async function load(toNewest) {
   dialogs.control = runs.control;
   drawRuns(runs, run);
   if ((await story.refresh()) || granted || toNewest) list.update(toNewest);
+  drawMissed(story.newest?.hook_failures ?? []);
   if (story.newest) drawStorage(story.newest.storage);
   // An open step can be undone too, though it is on no stack yet.
   buttons.u.disabled = !story.newest?.undo && !story.newest?.steps.some((step) => !step.outcome);
@@ -120,6 +124,13 @@ function drawRuns(runs, current) {
     el("a", { id: `run-${run.name}`, href: link(runs.workspace, run.name), ariaCurrent: String(run.name === current) },
       el("strong", "clip", run.name), el("span", "clip aside", `${visible(run.actor)} · ${briefTime(run.active)}`))));
   if (focused?.startsWith("run-")) document.getElementById(focused)?.focus();
+}
+
+/** A screen reader would read out every redrawing. @param {HookFailure[]} failures */
+function drawMissed(failures) {
+  const look = JSON.stringify([failures, say().locale]);
+  if (look !== drawnMissed) fill(missedNote, missed(failures));
+  drawnMissed = look;
 }
 
 /** @param {Usage} usage */

@@ -6,6 +6,7 @@
 import { newKey } from "./api.js";
 import { gaps } from "./detail.js";
 import { el, failure, fill, find, pathOf, short, tag, visible } from "./dom.js";
+import { missed } from "./missed.js";
 import { say, word } from "./words.js";
 
 /** @typedef {{from_present: boolean, files_only: boolean, discard: string[]}} Choices */
@@ -98,7 +99,7 @@ export class Dialogs {
         const expected = choices.from_present ? "" : trip.cursor;
         reviewed = { ...target, ...choices, expected_current_checkpoint_id: expected, reviewed_digest: trip.digest, operation_key: newKey() };
         const focused = view.contains(document.activeElement) && document.activeElement?.id;
-        fill(view, el("p", "subject", trip.subject ? this.story.titleOf(trip.subject) : about), conflicts(trip, preview), ...ways(kind, trip, choices, preview), ...effects(trip, choices));
+        fill(view, missed(trip.hook_failures), el("p", "subject", trip.subject ? this.story.titleOf(trip.subject) : about), conflicts(trip, preview), ...ways(kind, trip, choices, preview), ...effects(trip, choices));
         if (focused) (document.getElementById(focused) ?? dialog).focus();
         confirm.disabled = trip.conflict_count > 0 || !this.control;
       } catch (error) {
