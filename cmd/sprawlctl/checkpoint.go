@@ -15,7 +15,8 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init [PATH...]",
 		Short: "Adopt a folder: make the base checkpoint",
 		Long: `Makes the base checkpoint. Where there is no commit yet, that is the first commit,
-on your branch; whatever a checkpoint leaves out stays out of it.`,
+on your branch; whatever a checkpoint leaves out stays out of it. A plain folder gets
+a git repository; to save one without that, use checkpoint.`,
 		Example: "  sprawlctl init",
 	})
 }
@@ -25,7 +26,8 @@ func (a *app) checkpointCommand() *cobra.Command {
 		Use:   "checkpoint [PATH...]",
 		Short: "Save the workspace, or those paths",
 		Long: `Saves the files as they lie on disk, in a commit that is on no branch. HEAD, the
-index and "git status" stay as they are. A plain folder stays one.`,
+index and "git status" stay as they are. A plain folder stays one, unless sprawl.store
+is git.`,
 		Example: `  sprawlctl checkpoint -m "before the upgrade"
   sprawlctl checkpoint src/parser.go docs`,
 	})

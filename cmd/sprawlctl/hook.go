@@ -131,7 +131,10 @@ func (a *app) hookFailed(err error) exitStatus {
 	if hint := reply.InFlags(errs.HintOf(err)); hint != "" {
 		text += "; " + hint
 	}
-	a.say("hook failed: %s", strings.Join(strings.Fields(text), " "))
+	if _, worked := errors.AsType[hook.Warning](err); !worked {
+		text = "hook failed: " + text
+	}
+	a.say("%s", strings.Join(strings.Fields(text), " "))
 	return 1
 }
 

@@ -1,4 +1,4 @@
-// Sprawlctl checkpoints a workspace into git around every step, and gives back
+// Sprawlctl checkpoints a workspace around every step, and gives back
 // any earlier state. Run `sprawlctl help` for its commands.
 //
 // It has no logic of its own: flags go in to package timeline and its siblings,

@@ -30,8 +30,10 @@ func (s sandboxed) Run() int { return gittest.Main(s.m) }
 //	field PATH WANT          requires a field of the JSON that ends stdout; PATH is as in files.0
 //	keep NAME PATH           sets the variable NAME to such a field
 //	fill FILE TEXT           writes TEXT and a newline, with \n for more
+//	store [DIR]              sets $STORE to the git folder that holds a workspace's checkpoints
 //
-// $TOKEN is a secret. The condition [reftable] holds if git has that format.
+// $TOKEN is a secret. The condition [reftable] holds if git has that format, and
+// [home] if new stores go in the home.
 func TestScripts(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
@@ -40,10 +42,13 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) {
-			if name != "reftable" {
-				return false, fmt.Errorf("unknown condition %q", name)
+			switch name {
+			case "reftable":
+				return gittest.HasReftable(), nil
+			case "home":
+				return os.Getenv(sandbox.StoreVariable) != "git", nil
 			}
-			return gittest.HasReftable(), nil
+			return false, fmt.Errorf("unknown condition %q", name)
 		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, sandbox.Variables(filepath.Join(env.WorkDir, ".home"))...)
@@ -69,6 +74,10 @@ func TestScripts(t *testing.T) {
 				}
 			},
 			"keep": func(ts *testscript.TestScript, _ bool, args []string) { ts.Setenv(args[0], field(ts, args[1])) },
+			"store": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(ts.Exec("sprawlctl", "store", "path", "--json", "-C", append(args, ".")[0]))
+				ts.Setenv("STORE", field(ts, "path"))
+			},
 			"fill": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(args[1], `\n`, "\n")+"\n"), 0o644))
 			},

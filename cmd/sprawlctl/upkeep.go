@@ -118,7 +118,7 @@ func (a *app) forgetCommand() *cobra.Command {
 		Short: "Purge files from every checkpoint",
 		Long: `Rewrites every checkpoint that holds the paths, in every worktree. Their ids change,
 and the old ones still work. Your files are not touched. While the bytes remain in
-the repository, or would be captured again, it fails and says what to run.`,
+the store, or would be captured again, it fails and says what to run.`,
 		Example: "  echo .env >>.gitignore\n  sprawlctl forget .env",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
@@ -165,7 +165,7 @@ func (a *app) forget(tl *timeline.Timeline, paths []timeline.Address, dryRun boo
 		}
 		p.more(len(f.Remnants), listed)
 		if err == nil {
-			p.line("the bytes are gone from this repository; bundles and copies made earlier still have them")
+			p.line("the bytes are gone from the store; bundles and copies made earlier still have them")
 		}
 	})
 }

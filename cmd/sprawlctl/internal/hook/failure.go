@@ -53,16 +53,22 @@ func Remember(ctx context.Context, host, dir string, cause error) error {
 		Host: host, Code: errs.CodeOf(cause), Message: scanner.Mask(cause.Error()), Hint: scanner.Mask(errs.HintOf(cause)),
 		Count: 1, First: now, Last: now,
 	}
+	masked := error(errs.New(f.Code, "%s", f.Message).WithHint("%s", f.Hint))
 	// The caller reports the cause, which matters more than a failure to note it.
-	if w, err := openWorkspace(ctx, dir); err == nil {
+	if w, err := openWorkspace(ctx, dir, func(what string) { masked = adding(masked, what) }); err == nil {
 		defer w.Close()
 		_ = guarded(ctx, func() error { return amend(ctx, w, f.addTo) })
 	}
-	return errs.New(f.Code, "%s", f.Message).WithHint("%s", f.Hint)
+	return masked
 }
 
-func openWorkspace(ctx context.Context, dir string) (*engine.Workspace, error) {
-	return engine.Open(ctx, dir, engine.Options{MustExist: true}, engine.Placing{})
+// adding appends a remark to a failure, since a hook has only one line.
+func adding(err error, remark string) error {
+	return errs.New(errs.CodeOf(err), "%v; %s", err, remark).WithHint("%s", errs.HintOf(err))
+}
+
+func openWorkspace(ctx context.Context, dir string, say func(string)) (*engine.Workspace, error) {
+	return engine.Open(ctx, dir, engine.Options{MustExist: true}, engine.Placing{Say: say})
 }
 
 func (f Failure) addTo(all []Failure) []Failure {
@@ -78,7 +84,7 @@ func (f Failure) addTo(all []Failure) []Failure {
 // later success clears nothing, since it does not bring back the missed steps.
 func Failures(ctx context.Context, dir string) ([]Failure, error) {
 	all := []Failure{}
-	w, err := openWorkspace(ctx, dir)
+	w, err := openWorkspace(ctx, dir, nil)
 	if errors.Is(err, errs.NotFound) {
 		return all, nil
 	} else if err != nil {

@@ -30,7 +30,7 @@ func (h *Host) Install(ctx context.Context, root, program string) (changed bool,
 	if err != nil {
 		return false, err
 	}
-	w, err := openWorkspace(ctx, root)
+	w, err := openStoreless(ctx, root)
 	if err != nil {
 		return false, err
 	}
@@ -43,14 +43,19 @@ func (h *Host) Install(ctx context.Context, root, program string) (changed bool,
 	return changed, h.forget(ctx, w)
 }
 
+// openStoreless neither needs a store nor makes one: hooks may precede or outlive it.
+func openStoreless(ctx context.Context, dir string) (*engine.Workspace, error) {
+	o, err := engine.Locate(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return engine.OpenOwner(ctx, o, engine.Options{}, engine.Placing{})
+}
+
 // Uninstall removes what [Host.Install] added to the workspace that dir is in,
 // and clears the host's failures. It reports whether there was anything.
 func (h *Host) Uninstall(ctx context.Context, dir string) (changed bool, err error) {
-	o, err := engine.Locate(ctx, dir) // the hooks may have outlived the store
-	if err != nil {
-		return false, err
-	}
-	w, err := engine.OpenOwner(ctx, o, engine.Options{}, engine.Placing{})
+	w, err := openStoreless(ctx, dir)
 	if err != nil {
 		return false, err
 	}

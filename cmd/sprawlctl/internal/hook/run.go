@@ -23,9 +23,15 @@ const (
 	lease = 30 * time.Minute
 )
 
+// A Warning is the error of a hook that did its work, but has something to say.
+// Hosts show what a hook says only if it fails.
+type Warning string
+
+func (w Warning) Error() string { return string(w) }
+
 // Run acts on the event that the named host has written to in. dir stands in
-// for a folder that the event does not give. Run creates no repository and does
-// not panic, and an error that it returns has been through [Remember].
+// for a folder that the event does not give. Run makes no plain folder a
+// workspace and does not panic. Its error is a [Warning], or has been through [Remember].
 func Run(ctx context.Context, host, dir string, in io.Reader) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, ownTimeout, errs.New(errs.Exhausted, "gave up after %v", ownTimeout).
 		WithHint("run `sprawlctl checkpoint` once, which has no time limit and makes later ones quick"))
@@ -41,13 +47,17 @@ func Run(ctx context.Context, host, dir string, in io.Reader) error {
 	if e.moment() == otherMoment {
 		return nil
 	}
-	var first error
+	var first, warning error
+	warn := func(what string) { warning = Warning(what) }
 	for _, folder := range e.folders(ctx, dir) {
-		if err := guarded(ctx, func() error { return e.apply(ctx, folder) }); err != nil {
+		if err := guarded(ctx, func() error { return e.apply(ctx, folder, warn) }); err != nil {
 			first = cmp.Or(first, Remember(ctx, host, folder, errs.New(errs.CodeOf(err), "%s: %w", e.Name, err)))
 		}
 	}
-	return first
+	if first != nil && warning != nil {
+		return adding(first, warning.Error())
+	}
+	return cmp.Or(first, warning)
 }
 
 // receive is readEvent, but does not outwait ctx.
@@ -80,12 +90,26 @@ func guarded(ctx context.Context, f func() error) (err error) {
 	return f()
 }
 
-func (e *event) apply(ctx context.Context, folder string) error {
-	t, err := timeline.Open(ctx, folder, timeline.Options{Run: e.run(), Actor: e.host.Name, Model: e.Model, MustExist: true})
+func (e *event) apply(ctx context.Context, folder string, warn func(string)) error {
+	// All there is to tell of a new store is that the home could not take it. An old
+	// one tells of steps left open, which are routine for hooks and are in the log.
+	var had timeline.Store
+	t, err := timeline.Open(ctx, folder, timeline.Options{
+		Run: e.run(), Actor: e.host.Name, Model: e.Model, MustExist: true,
+		Recovered: func(what string) {
+			if had.Path == "" {
+				warn(what)
+			}
+		},
+	})
 	if err != nil {
 		return err
 	}
 	defer t.Close()
+	had, err = t.Store(ctx)
+	if err != nil {
+		return err
+	}
 	switch e.moment() {
 	case atPrompt:
 		// The timeline takes the first line, once it has masked the whole text.

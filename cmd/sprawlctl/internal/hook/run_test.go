@@ -15,6 +15,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -204,8 +205,8 @@ func TestASecretInAPromptOrCommandIsNotStored(t *testing.T) {
 	if err := Remember(t.Context(), "claude", a.dir, errors.New(secret)); strings.Contains(err.Error(), secret) {
 		t.Error("the error holds the secret")
 	}
-	stored := gittest.Git(t, a.dir, "cat-file", "--batch-all-objects", "--batch")
-	for _, content := range gittest.Read(t, filepath.Join(a.dir, ".git", "sprawling")) {
+	stored := gittest.Git(t, stores.Git(t, a.dir), "cat-file", "--batch-all-objects", "--batch")
+	for _, content := range gittest.Read(t, stores.State(t, a.dir)) {
 		stored += content
 	}
 	if strings.Contains(stored, secret) || !strings.Contains(stored, "use [redacted]") {
@@ -213,7 +214,7 @@ func TestASecretInAPromptOrCommandIsNotStored(t *testing.T) {
 	}
 }
 
-func TestAHookCreatesNoRepository(t *testing.T) {
+func TestAHookMakesNoWorkspace(t *testing.T) {
 	a := agent{t, "claude", t.TempDir(), "s"}
 	t.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(a.dir))
 	if err := a.try("UserPromptSubmit", nil); !errors.Is(err, errs.NotFound) {

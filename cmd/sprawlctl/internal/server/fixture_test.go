@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -31,7 +32,11 @@ type fixture struct {
 }
 
 func serve(t *testing.T, opts timeline.Options) *fixture {
-	tl, err := timeline.Open(t.Context(), gittest.Repo(t, gittest.Tree{"a.txt": "one\n", "b.txt": "two\n"}), opts)
+	return serveIn(t, gittest.Repo(t, gittest.Tree{"a.txt": "one\n", "b.txt": "two\n"}), opts)
+}
+
+func serveIn(t *testing.T, dir string, opts timeline.Options) *fixture {
+	tl, err := timeline.Open(t.Context(), dir, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +96,7 @@ func (f *fixture) do(method, path, body string, headers ...string) answer {
 		f.Fatal(err)
 	}
 	a := answer{f.T, response.StatusCode, response.Header, string(text), nil}
-	if strings.Contains(a.text, filepath.Base(filepath.Dir(f.dir))) {
+	if strings.Contains(a.text, filepath.Base(filepath.Dir(f.dir))) || strings.Contains(a.text, filepath.Base(os.Getenv("HOME"))) {
 		f.Errorf("%s %s shows a host path: %s", method, path, text)
 	}
 	if strings.HasPrefix(path, "/api/") {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
@@ -31,7 +32,8 @@ func foldersAround(ctx context.Context, root string) (folders, error) {
 	user, _ := os.UserHomeDir() // without one there is none to hide
 	f := folders{}.with(root, ".").with(git.Dir().Common.Path(""), ".git").with(user, "~").with(filepath.Dir(root), "..")
 	if h, err := home.Open(ctx); err == nil {
-		f = f.with(h.Path(), "$SPRAWL_HOME")
+		resolved, _ := fsguard.RealPath(h.Path()) // it may not exist yet
+		f = f.with(h.Path(), "$SPRAWL_HOME").with(resolved, "$SPRAWL_HOME")
 	}
 	return f, nil
 }

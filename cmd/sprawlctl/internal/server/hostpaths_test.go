@@ -1,15 +1,18 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -57,4 +60,40 @@ func TestTitlesCommandsAndFailuresOfTheDiskShowNoHostPath(t *testing.T) {
 		t.Error("a broken config gave no failure")
 	}
 	gittest.Tree{".git/config": string(sound)}.Write(t, f.dir)
+}
+
+func TestAPlainFolderIsServedWithoutNamingTheHome(t *testing.T) {
+	dir, resolved, link := t.TempDir(), filepath.Join(t.TempDir(), "my private place"), filepath.Join(t.TempDir(), "private link")
+	if err := errors.Join(os.Mkdir(resolved, 0o700), os.Symlink(resolved, link)); err != nil {
+		t.Skip(err)
+	}
+	t.Setenv("SPRAWL_HOME", link)
+	t.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(dir))
+	gittest.Tree{"a.txt": "one\n"}.Write(t, dir)
+	f := serveIn(t, dir, timeline.Options{})
+	f.step(gittest.Tree{"a.txt": "two\n"})
+	replies := []answer{
+		f.post(checkpoints+"/undo", "{'confirm':true}").is(200, "change_count", "1"),
+		f.post(checkpoints, "{'title':"+strconv.Quote(link)+"}").is(200, "title", "$SPRAWL_HOME"),
+		f.post(checkpoints, "{'title':"+strconv.Quote(resolved)+"}").is(200, "title", "$SPRAWL_HOME"),
+		f.get("/api/v1/runs").is(200),
+		f.get(checkpoints).is(200),
+	}
+	if _, err := os.Stat(filepath.Join(dir, ".git")); stores.InHome(t, dir) == (err == nil) {
+		t.Errorf("only a git store needs a .git, and looking for one gave %v", err)
+	}
+
+	ledger := filepath.Join(stores.State(t, dir), "ledger")
+	if err := errors.Join(os.RemoveAll(ledger), os.WriteFile(ledger, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	failed := f.post(checkpoints, "")
+	if failed.status == 200 {
+		t.Error("a broken store gave no failure")
+	}
+	for _, a := range append(replies, failed, f.get(checkpoints)) {
+		if strings.Contains(a.text, "private") {
+			t.Errorf("a reply names the home: %s", a.text)
+		}
+	}
 }
