@@ -8,13 +8,20 @@ TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windo
 EXE := $(shell go env GOEXE)
 BUILD := CGO_ENABLED=0 GOTOOLCHAIN=$(TOOLCHAIN) go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
+# go test's cache does not see a variable that TestMain reads. It does see this -skip, which matches no test.
+test-with = SPRAWL_TEST_STORE=$(1) go test -skip 'store=$(1)'
+
 .PHONY: build test lint browser cross demo bench torture clean
 
 build:
 	$(BUILD) -o bin/sprawlctl$(EXE) ./cmd/sprawlctl
 
+# Everything runs with the product's defaults, and then what has a store runs with the other kind:
+# repo.Open defaults to git, and the rest to the home.
 test:
-	go test ./...
+	$(call test-with,) ./...
+	$(call test-with,git) ./bundle ./cmd/... ./internal/torture/... ./timeline
+	$(call test-with,home) ./bundle ./internal/engine/... ./repo ./restore/... ./stage
 
 lint: $(if $(wildcard web),web/node_modules)
 	$(GOLANGCI_LINT) run ./...
