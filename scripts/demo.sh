@@ -33,14 +33,14 @@ sprawlctl() {
 		GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 GIT_CEILING_DIRECTORIES="$temp" "$binary" "$@"
 }
 
-differences() { diff -rq -x .git "$original" .; }
+differences() { diff -rq "$original" .; }
 
 expect_damage() {
 	if differences >/dev/null; then
 		echo "demo.sh: the damage did not happen" >&2
 		exit 1
 	fi
-	echo "$(($(find . -name .git -prune -o -type f -print | wc -l))) files are left."
+	echo "$(($(find . -type f | wc -l))) files are left."
 }
 
 expect_original() {
