@@ -34,7 +34,7 @@ func TestTheFirstCommitIsMadeOnceAsOnePack(t *testing.T) {
 	next, err := f.BaseCheckpoint(f.ctx, repo.Request{})
 	ok(t, err)
 	equal(t, next.Files, paths{"a"})
-	equal(t, f.git("rev-parse", "HEAD", next.ID+"^"), c.ID+"\n"+c.ID)
+	equal(t, f.git("rev-parse", "HEAD")+"\n"+f.stored().git("rev-parse", next.ID+"^"), c.ID+"\n"+c.ID)
 }
 
 func TestAnEmptyFolderGetsAFirstCommit(t *testing.T) {
@@ -52,8 +52,8 @@ func TestTheFirstCommitIsGitsAndTheRawBytesArePinnedToo(t *testing.T) {
 	c, err := f.BaseCheckpoint(f.ctx, repo.Request{})
 	ok(t, err)
 	equal(t, f.git("show", "HEAD:staged", "HEAD:a.txt"), "olda\nb")
-	equal(t, f.git("show", c.ID+":a.txt", c.ID+":staged"), "a\r\nb\r\nnew")
-	equal(t, f.git("rev-parse", c.ID+"^"), c.Head)
+	equal(t, f.stored().git("show", c.ID+":a.txt", c.ID+":staged"), "a\r\nb\r\nnew")
+	equal(t, f.stored().git("rev-parse", c.ID+"^"), c.Head)
 	equal(t, f.git("status", "--porcelain"), " M staged\n?? .env\n?? node_modules/")
 }
 

@@ -27,7 +27,7 @@ func (f *fixture) applies(patch string, to *repo.Checkpoint) {
 	file := filepath.Join(f.TempDir(), "patch")
 	ok(f, os.WriteFile(file, []byte(patch), 0o644))
 	f.git("apply", "--cached", "--whitespace=nowarn", file)
-	equal(f, f.git("diff", "--cached", to.Tree), "")
+	equal(f, f.git("write-tree"), to.Tree)
 }
 
 func TestChangesNameWhatHappenedToEachFile(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -85,13 +86,18 @@ func TestAfterACrashAtAnyPointGitWorksAndTheNextCallRecovers(t *testing.T) {
 				id, err := c.call(f.hooked(crash.Hook))
 				if crashed = crash.Reached(); err != nil {
 					gittest.Fsck(t, dir)
+					stores.Fsck(t, dir)
 					if id, err = c.call(f); err != nil {
 						t.Fatalf("after a crash at %d: %v", point, err)
 					}
 				}
 				equal(t, f.checkpoint().Grade, repo.Complete)
-				equal(t, f.git("show", id+":new"), "precious")
-				for name := range f.owners() {
+				holder := f
+				if name == "checkpoint" {
+					holder = f.stored()
+				}
+				equal(t, holder.git("show", id+":new"), "precious")
+				for name := range f.gitFolder() {
 					if strings.HasSuffix(name, ".lock") {
 						t.Fatalf("a crash at %d leaves %s", point, name)
 					}
@@ -160,7 +166,7 @@ func TestGoroutinesProcessesAndGitWorkAtOnce(t *testing.T) {
 				ok(t, err)
 				args = append(args, c.ID+":"+run)
 			}
-			equal(t, f.git(args...), "543210")
+			equal(t, f.stored().git(args...), "543210")
 		}
 		return nil
 	}))
@@ -172,7 +178,7 @@ func TestPacksStayFewHoweverManyCheckpointsThereAre(t *testing.T) {
 		f.write(tree{"f": strconv.Itoa(i)})
 		f.checkpoint()
 	}
-	packs, err := filepath.Glob(f.path(".git/objects/pack/*.pack"))
+	packs, err := filepath.Glob(f.stored().path("objects/pack/*.pack"))
 	if ok(t, err); len(packs) > 48 {
 		t.Fatalf("%d packs", len(packs))
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -47,7 +48,7 @@ type fixture struct {
 func start(t *testing.T, committed tree) *fixture {
 	t.Helper()
 	t.Parallel()
-	return open(t.Context(), t, gittest.Repo(t, committed), repo.Options{Lenient: true})
+	return open(t.Context(), t, stores.Repo(t, committed), repo.Options{Lenient: true})
 }
 
 func open(ctx context.Context, t *testing.T, dir string, opts repo.Options) *fixture {
@@ -114,12 +115,24 @@ func (f *fixture) checkpoint(scope ...fsguard.Address) *repo.Checkpoint {
 	return c
 }
 
-// gitFolder returns the files under .git, without the lock files that any
-// writer takes.
+// stored returns the store's git folder, for paths and for git. It has no Repo.
+func (f *fixture) stored() *fixture {
+	f.Helper()
+	return &fixture{T: f.T, ctx: f.ctx, dir: stores.Git(f.T, f.dir)}
+}
+
+// makeStore gives the workspace an empty store, as any writer does first.
+func (f *fixture) makeStore() {
+	f.Helper()
+	ok(f, f.engine().Update(f.ctx, func(*engine.Tx) error { return nil }))
+}
+
+// gitFolder returns the files of .git and of the store, without the lock files
+// that any writer takes.
 func (f *fixture) gitFolder() tree {
-	files := gittest.Read(f.T, f.path(".git"))
+	files := stores.Read(f.T, f.dir)
 	for name := range files {
-		if strings.HasPrefix(name, "sprawling/") && (strings.HasSuffix(name, "lock") || strings.HasSuffix(name, "/")) {
+		if strings.Contains(name, "sprawling/") && (strings.HasSuffix(name, "lock") || strings.HasSuffix(name, "/")) {
 			delete(files, name)
 		}
 	}
@@ -130,7 +143,7 @@ func (f *fixture) gitFolder() tree {
 func (f *fixture) owners() tree {
 	files := f.gitFolder()
 	for name := range files {
-		if strings.HasSuffix(name, "/") || strings.Contains(name, "sprawling") || strings.HasPrefix(name, "objects/") {
+		if strings.HasSuffix(name, "/") || strings.Contains(name, "sprawling") || strings.HasPrefix(name, "objects/") || strings.HasPrefix(name, "home/") {
 			delete(files, name)
 		}
 	}

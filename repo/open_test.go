@@ -1,6 +1,7 @@
 package repo_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,7 +54,9 @@ func TestARepositoryThatWillNotOpenIsLeftAsItIs(t *testing.T) {
 				ok(t, r.Close())
 			}
 			refused(t, err, c.code, "")
-			equal(t, f.gitFolder(), before)
+			after := f.gitFolder()
+			maps.DeleteFunc(after, func(name, _ string) bool { return strings.HasPrefix(name, "home/") })
+			equal(t, after, before)
 		})
 	}
 }

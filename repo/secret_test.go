@@ -10,7 +10,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
-	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/scan"
 	"github.com/sprawlctl/sprawl/stage"
@@ -61,6 +61,9 @@ func TestAStagedSecretWithholdsTheIndexAndIsNotPinned(t *testing.T) {
 	equal(t, fmt.Sprint(refusals.Findings), "[f:0+40 line 1 github-token]")
 
 	f.run("reset -q", "gc -q --prune=now")
+	if stores.InHome(t, f.dir) {
+		f.checkpoint() // it mirrors git's objects, and its next writer lets go of what git has
+	}
 	f.holdsNo(token(1))
 	equal(t, f.checkpoint().Grade, repo.Complete)
 }
@@ -68,8 +71,9 @@ func TestAStagedSecretWithholdsTheIndexAndIsNotPinned(t *testing.T) {
 // holdsNo searches the git folder, with every object inflated, and texts.
 func (f *fixture) holdsNo(secret string, texts ...string) {
 	f.Helper()
-	files := gittest.Read(f.T, f.path(".git"))
+	files := stores.Read(f.T, f.dir)
 	files["the objects"], files["the output"] = f.git("cat-file", "--batch-all-objects", "--batch"), strings.Join(texts, "\n")
+	files["the store's objects"] = f.stored().git("cat-file", "--batch-all-objects", "--batch")
 	for name, content := range files {
 		if strings.Contains(name+content, secret[4:20]) || strings.Contains(name, "tmp") {
 			f.Errorf("the secret is, or may be, in %s", name)
@@ -85,6 +89,7 @@ func TestASecretReachesNothing(t *testing.T) {
 				"edited": secret, ".env": "A=" + secret[4:], "link": "-> " + secret, "clean": "1",
 				"streamed": strings.Repeat("0123456789\n", 800_000) + secret,
 			})
+			f.makeStore()
 			before := f.gitFolder()
 			req := repo.Request{Title: "curl -H " + secret, Provenance: repo.Provenance{Actor: secret, Model: secret}}
 			strict := f.with(repo.Options{})
@@ -139,7 +144,12 @@ func TestScanReportsEverySecretAlsoInAPlainFolder(t *testing.T) {
 		ok(t, err)
 		equal(t, len(findings), 0)
 		if dir == plain {
-			refused(t, failure(r.WavePre(f.ctx, repo.Request{})), errs.NotFound, "sprawlctl init")
+			_, err = r.WavePre(f.ctx, repo.Request{Scope: paths{"clean"}})
+			if stores.InHome(t, f.dir) {
+				ok(t, err)
+			} else {
+				refused(t, err, errs.NotFound, "sprawlctl init")
+			}
 			equal(t, os.IsNotExist(failure(os.Lstat(dir+"/.git"))), true)
 		}
 		ok(t, r.Close())

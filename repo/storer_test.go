@@ -10,6 +10,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/storer"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 )
 
 func TestGoGitReadsCheckpointsAndWritesNothing(t *testing.T) {
@@ -34,9 +35,16 @@ func TestGoGitReadsCheckpointsAndWritesNothing(t *testing.T) {
 	equal(t, got, tree{"a": "edited", "d/b": "2", "new": "3"})
 	parent, err := commit.Parent(0)
 	ok(t, err)
+	equal(t, parent.Hash.String(), f.git("rev-parse", "HEAD"))
 	head, err := storer.ResolveReference(s, plumbing.HEAD)
-	ok(t, err)
-	equal(t, head.Hash(), parent.Hash)
+	branches := 1
+	if stores.InHome(t, f.dir) { // which has only the pins
+		branches = 0
+		equal(t, errors.Is(err, plumbing.ErrReferenceNotFound), true)
+	} else {
+		ok(t, err)
+		equal(t, head.Hash(), parent.Hash)
+	}
 
 	refs, err := s.IterReferences()
 	ok(t, err)
@@ -47,8 +55,8 @@ func TestGoGitReadsCheckpointsAndWritesNothing(t *testing.T) {
 		equal(t, named.String(), ref.String())
 		return err
 	}))
-	equal(t, listed, strings.Split(f.git("show-ref"), "\n"))
-	equal(t, len(listed), 3)
+	equal(t, listed, strings.Split(f.stored().git("show-ref"), "\n"))
+	equal(t, len(listed), 2+branches)
 	for _, name := range []plumbing.ReferenceName{"refs/heads/none", "refs/heads", "refs/../config", "config", ""} {
 		equal(t, errors.Is(failure(s.Reference(name)), plumbing.ErrReferenceNotFound), true)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
@@ -30,8 +32,8 @@ func TestACheckpointIsAPinnedCommitOnNoBranch(t *testing.T) {
 	ok(t, err)
 	equal(t, f.owners(), before)
 	equal(t, c.Files, paths{"Z/z", "a", "a.b", "b"})
-	equal(t, f.git("rev-parse", history.Pin("r.1", c.ID), c.ID+"^"), c.ID+"\n"+f.git("rev-parse", "HEAD"))
-	equal(t, f.git("log", "-1", "--date=iso", "--format=%an %ad%n%B", c.ID), "agent 2030-01-02 02:04:05 +0000\nA title\n\n"+
+	equal(t, f.stored().git("rev-parse", history.Pin("r.1", c.ID), c.ID+"^"), c.ID+"\n"+f.git("rev-parse", "HEAD"))
+	equal(t, f.stored().git("log", "-1", "--date=iso", "--format=%an %ad%n%B", c.ID), "agent 2030-01-02 02:04:05 +0000\nA title\n\n"+
 		"Sprawling-Run: r.1\nSprawling-Actor: agent\nSprawling-Model: m\nSprawling-Effort: high\nSprawling-Predecessor: p\n"+
 		"Sprawling-Manifest: "+c.Manifest+"\n")
 	shown, err := f.Show(f.ctx, strings.ToUpper(c.ID[:8]))
@@ -49,15 +51,28 @@ func TestACheckpointIsAPinnedCommitOnNoBranch(t *testing.T) {
 func TestACaptureNeverWritesOrLocksWhatIsTheOwners(t *testing.T) {
 	f := start(t, tree{"f": "1"})
 	f.write(tree{"f": "2", ".git/index.lock": "", ".git/HEAD.lock": "", ".git/refs/heads/main.lock": ""})
+	var mu sync.Mutex
+	written := map[string]string{}
 	f.hooked(func(op fsguard.Op) error {
-		for _, path := range []string{filepath.ToSlash(op.Path), filepath.ToSlash(op.NewPath)} {
-			if op.Name != "open" && path != "" && !strings.Contains(path, "/sprawling") && !strings.Contains(path, "/.git/objects") &&
-				op.Name != "sync" {
-				t.Errorf("%s %s", op.Name, path)
-			}
+		mu.Lock()
+		defer mu.Unlock()
+		if op.Name != "open" && op.Name != "sync" && op.Name != "link" {
+			written[op.Path] = op.Name
 		}
+		written[op.NewPath] = op.Name
 		return nil
 	}).checkpoint()
+	delete(written, "")
+	store, inHome := f.stored().dir, stores.InHome(t, f.dir)
+	for path, op := range written {
+		ours := strings.Contains(filepath.ToSlash(path), "/sprawling") || strings.HasPrefix(path, filepath.Join(store, "objects"))
+		if inHome {
+			ours = !strings.HasPrefix(path, f.Root())
+		}
+		if !ours {
+			t.Errorf("%s %s", op, path)
+		}
+	}
 	for _, lock := range []string{"index", "HEAD", "refs/heads/main"} {
 		ok(t, os.Remove(f.path(".git/"+lock+".lock")))
 	}
@@ -67,7 +82,7 @@ func TestEqualStateAtAnEqualTimeIsOneCheckpoint(t *testing.T) {
 	now := time.Unix(2e9, 0)
 	f := start(t, tree{"f": "1"}).with(repo.Options{Clock: func() time.Time { return now }})
 	first := f.checkpoint()
-	f.remove(".git/sprawling/cache")
+	f.stored().remove("sprawling/cache")
 	equal(t, f.checkpoint().ID, first.ID)
 	ok(t, os.Mkdir(f.path("empty"), 0o755))
 	equal(t, f.checkpoint().ID == first.ID, false)
@@ -106,7 +121,7 @@ func TestWavePostListsWhatIsGoneWithoutReadingAnything(t *testing.T) {
 }
 
 func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
-	blob := func(digest string) string { return ".git/sprawling/cas/b3/" + digest[:2] + "/" + digest }
+	blob := func(digest string) string { return "sprawling/cas/b3/" + digest[:2] + "/" + digest }
 	flip := func(f *fixture, name string) {
 		data, err := os.ReadFile(f.path(name))
 		ok(f, err)
@@ -115,17 +130,17 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 	}
 	for name, damage := range map[string]func(*fixture, *repo.Checkpoint, stage.Manifest){
 		"unpinned and pruned": func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) {
-			f.run("update-ref -d "+history.Pin(c.Run, c.ID), "gc -q --prune=now")
+			f.stored().run("update-ref -d "+history.Pin(c.Run, c.ID), "gc -q --prune=now")
 		},
 		"no pack": func(f *fixture, _ *repo.Checkpoint, _ stage.Manifest) {
 			gittest.NeedUnix(f, "to delete a mapped file")
-			f.remove(".git/objects/pack")
+			f.stored().remove("objects/pack")
 		},
-		"no manifest":      func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) { f.remove(blob(c.Manifest)) },
-		"no notes":         func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { f.remove(blob(m.Notes)) },
-		"no index":         func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { f.remove(blob(m.Index.Raw)) },
-		"altered manifest": func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) { flip(f, blob(c.Manifest)) },
-		"altered notes":    func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { flip(f, blob(m.Notes)) },
+		"no manifest":      func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) { f.stored().remove(blob(c.Manifest)) },
+		"no notes":         func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { f.stored().remove(blob(m.Notes)) },
+		"no index":         func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { f.stored().remove(blob(m.Index.Raw)) },
+		"altered manifest": func(f *fixture, c *repo.Checkpoint, _ stage.Manifest) { flip(f.stored(), blob(c.Manifest)) },
+		"altered notes":    func(f *fixture, _ *repo.Checkpoint, m stage.Manifest) { flip(f.stored(), blob(m.Notes)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{"f": "1"})
@@ -143,12 +158,12 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 			first := f.checkpoint()
 			damage(f, first, load(first.ID))
 			next := f.with(repo.Options{}).checkpoint()
-			equal(t, f.git("show", next.ID+":new"), "precious")
+			equal(t, f.stored().git("show", next.ID+":new"), "precious")
 			for _, digest := range history.Needs(&history.Checkpoint{Manifest: next.Manifest}, load(next.ID)).Content {
-				ok(t, failure(os.Stat(f.path(blob(digest)))))
+				ok(t, failure(os.Stat(f.stored().path(blob(digest)))))
 			}
 			if next.ID != first.ID {
-				f.remove(".git/" + history.Pin(first.Run, first.ID))
+				f.stored().remove(history.Pin(first.Run, first.ID))
 			}
 		})
 	}
@@ -157,7 +172,7 @@ func TestDamageToTheLastCheckpointDoesNotCostTheNext(t *testing.T) {
 func TestACheckpointWithNoManifestIsUnavailable(t *testing.T) {
 	f := start(t, tree{"f": "1"})
 	c := f.checkpoint()
-	f.remove(".git/sprawling/cas")
+	f.stored().remove("sprawling/cas")
 	shown, err := f.Show(f.ctx, c.ID)
 	ok(t, err)
 	equal(t, shown.Grade, repo.Unavailable)
@@ -172,7 +187,7 @@ func TestACheckpointWithNoNotesIsUnavailable(t *testing.T) {
 		saved, err := tx.Load(c.ID)
 		ok(t, err)
 		notes := saved.Snapshot.Manifest.Notes
-		return os.Remove(f.path(".git/sprawling/cas/b3/" + notes[:2] + "/" + notes))
+		return os.Remove(f.stored().path("sprawling/cas/b3/" + notes[:2] + "/" + notes))
 	}))
 	shown, err := f.Show(f.ctx, c.ID)
 	ok(t, err)
@@ -192,6 +207,7 @@ func TestAPathBeyondALinkIsRefusedAndNotCalledAbsent(t *testing.T) {
 func TestACancelledCaptureWritesNothing(t *testing.T) {
 	f := start(t, tree{"f": "1"})
 	f.write(tree{"a": "1", "b": "2"})
+	f.makeStore()
 	before := f.gitFolder()
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel()

@@ -17,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
@@ -40,7 +41,7 @@ type fixture struct {
 func start(t *testing.T, files tree, scope ...fsguard.Address) *fixture {
 	t.Helper()
 	t.Parallel()
-	f := &fixture{T: t, ctx: t.Context(), dir: gittest.Repo(t, nil)}
+	f := &fixture{T: t, ctx: t.Context(), dir: stores.Repo(t, nil)}
 	var err error
 	f.repo, err = repo.Open(f.ctx, f.dir, repo.Options{Lenient: true, Limits: repo.Limits{FileSize: 1000}})
 	ok(t, err)

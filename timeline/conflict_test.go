@@ -96,7 +96,7 @@ func TestAnUnavailableCheckpointIsRefused(t *testing.T) {
 	mark, err := f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})
 	ok(t, err)
 	f.write(tree{"a": "new"})
-	f.remove(".git/sprawling/cas/b3/" + mark.Manifest[:2] + "/" + mark.Manifest)
+	f.stored().remove("sprawling/cas/b3/" + mark.Manifest[:2] + "/" + mark.Manifest)
 	refused(t, failure(f.tl.Rewind(f.ctx, mark.ID, fromPresent)), errs.Precondition, "unavailable")
 	f.holds(tree{"a": "new"})
 }

@@ -45,9 +45,7 @@ func after(name, ending string, then func() error) func(fsguard.Op) error {
 // call to die, which reports whether the call was cut short.
 func everyCrash(t *testing.T, f *fixture, scenario func(f *fixture, die func(call func(*fixture) error) bool)) {
 	for n, done := int64(1), false; !done; n++ {
-		dir := t.TempDir()
-		ok(t, os.CopyFS(dir, os.DirFS(f.dir)))
-		g := open(f.ctx, t, dir, timeline.Options{})
+		g := f.copy(t)
 		scenario(g, func(call func(*fixture) error) bool {
 			// Short of a power cut, dying at a sync leaves what dying at the next change does.
 			fault := faulttest.Fault{At: n, Crash: true, Counts: func(op fsguard.Op) bool {
@@ -144,14 +142,14 @@ func TestReadersReportACrashedTravelAndOnlyAnAuthorisedRepeatResumesIt(t *testin
 	f := start(t, tree{"a": "old", "b": "old"})
 	f.edit(tree{"a": "new", "b": "new"})
 	f.halfway(anUndo)
-	state := gittest.Read(t, f.path(".git"))
+	state := f.state()
 	open := f.status().Open[0]
 	equal(t, open.Live, false)
 	equal(t, f.log().Steps[0].ID, open.ID)
 	equal(t, f.preview(anUndo).Resumed, true)
 	strict := f.with(timeline.Options{Authorize: func(context.Context, timeline.Action) error { return errors.New("no") }})
 	refused(t, travelling(anUndo)(strict), errs.Denied, "not authorised")
-	state.Check(t, f.path(".git"))
+	equal(t, f.state(), state)
 	f.holds(tree{"a": "old", "b": "new", ".b.sprawl.part": "old"})
 
 	var told string
@@ -198,7 +196,7 @@ func TestAResumedTravelMakesAFolderReadOnlyAgain(t *testing.T) {
 
 // tear drops the ledger's last lines, as a power cut in mid-write can.
 func (f *fixture) tear(lines int) {
-	path := f.path(".git/sprawling/ledger/ledger-00000000000000000000.jsonl")
+	path := f.stored().path("sprawling/ledger/ledger-00000000000000000000.jsonl")
 	data, err := os.ReadFile(path)
 	ok(f, err)
 	all := bytes.SplitAfter(data, []byte("\n"))

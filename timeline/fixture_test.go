@@ -16,6 +16,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -48,7 +49,7 @@ type fixture struct {
 func start(t *testing.T, committed tree) *fixture {
 	t.Helper()
 	t.Parallel()
-	return open(t.Context(), t, gittest.Repo(t, committed), timeline.Options{})
+	return open(t.Context(), t, stores.Repo(t, committed), timeline.Options{})
 }
 
 func open(ctx context.Context, t *testing.T, dir string, opts timeline.Options) *fixture {
@@ -113,6 +114,36 @@ func (f *fixture) remove(name string)      { f.Helper(); ok(f, os.RemoveAll(f.pa
 func (f *fixture) git(command string) string {
 	f.Helper()
 	return gittest.Git(f.T, f.dir, strings.Fields(command)...)
+}
+
+// store returns where the checkpoints are.
+func (f *fixture) store() timeline.Store {
+	f.Helper()
+	at, err := f.tl.Store(f.ctx)
+	ok(f, err)
+	if at.Path == "" {
+		f.Fatal("there is no store yet")
+	}
+	return at
+}
+
+func (f *fixture) inHome() bool { f.Helper(); return f.store().Kind == timeline.InHome }
+
+// stored returns the store's git folder, for paths and for git. It has no timeline.
+func (f *fixture) stored() *fixture {
+	f.Helper()
+	return &fixture{T: f.T, ctx: f.ctx, dir: f.store().Path}
+}
+
+// state returns the files of .git and of the store.
+func (f *fixture) state() tree { f.Helper(); return stores.Read(f.T, f.dir) }
+
+// copy opens a copy of the workspace that has its checkpoints.
+func (f *fixture) copy(t *testing.T) *fixture {
+	dir := t.TempDir()
+	ok(t, os.CopyFS(dir, os.DirFS(f.dir)))
+	stores.Copy(t, f.dir, dir)
+	return open(f.ctx, t, dir, timeline.Options{})
 }
 
 func (f *fixture) checkpoint(scope ...timeline.Address) string {

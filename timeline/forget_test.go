@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -26,7 +27,8 @@ func (f *fixture) forget(what ...timeline.Address) *timeline.Forgotten {
 	done, err := f.tryForget(what...)
 	ok(f, err)
 	equal(f, done.Rewritten, foretold.Rewritten)
-	if strings.Contains(f.git("cat-file --batch-all-objects --batch"), slipped) {
+	const everything = "cat-file --batch-all-objects --batch"
+	if strings.Contains(f.git(everything)+f.stored().git(everything), slipped) {
 		f.Fatal("an object still has the bytes")
 	}
 	f.sound()
@@ -80,7 +82,7 @@ func TestARewindNeverTakesAForgottenPathForAbsent(t *testing.T) {
 			f.checkpoint("other")
 			f.rewind(id)
 			f.holds(tree{"d/e/key": "made anew"})
-			equal(t, f.git("show "+f.checkpoint()+":d/e/key"), "made anew")
+			equal(t, f.stored().git("show "+f.checkpoint()+":d/e/key"), "made anew")
 		})
 	}
 }
@@ -162,6 +164,9 @@ func TestForgetSaysWhatToRunUntilTheBytesAreGone(t *testing.T) {
 			id, _ := f.version("on top")
 			refused(t, failure(f.tryForget("key")), errs.Precondition, "would capture it again")
 			f.remove("key")
+			if f.inHome() && name == "git gc took them" {
+				c.remedies = nil // git never had them
+			}
 			for _, r := range c.remedies {
 				refused(t, failure(f.tryForget("key")), errs.Precondition, r.says)
 				f.git(r.git)
@@ -192,15 +197,15 @@ func TestForgetNamesACopyAndAPinThatNoLedgerKnows(t *testing.T) {
 	f := start(t, tree{"a": "0"})
 	f.write(tree{"key": slipped})
 	stray := f.checkpoint()
-	f.remove(".git/sprawling/ledger")
+	f.stored().remove("sprawling/ledger")
 	f.write(tree{"old/my copy": slipped})
 	f.checkpoint()
 	f.remove("key")
 	f.remove("old")
 	found, err := f.tryForget("key")
-	refused(t, err, errs.Precondition, "git update-ref -d refs/sprawling/runs/main/"+stray)
+	refused(t, err, errs.Precondition, "git --git-dir "+upkeep.Quote(f.store().Path)+" update-ref -d refs/sprawling/runs/main/"+stray)
 	equal(t, found.Remnants[1].Fix, "run `sprawlctl forget -- 'old/my copy'`")
-	f.git("update-ref -d refs/sprawling/runs/main/" + stray)
+	f.stored().git("update-ref -d refs/sprawling/runs/main/" + stray)
 	f.forget("key", "old/my copy")
 }
 

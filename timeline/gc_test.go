@@ -13,6 +13,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -29,19 +30,23 @@ func (f *fixture) sound() *timeline.Audit {
 	audit, err := f.tl.Verify(f.ctx)
 	ok(f, err)
 	gittest.Fsck(f.T, f.dir)
+	stores.Fsck(f.T, f.dir)
 	return audit
 }
 
 // blobOf is the id of the file's present content.
 func (f *fixture) blobOf(name string) string { f.Helper(); return f.git("hash-object " + name) }
 
-func (f *fixture) hasObject(id string) bool {
+// hasObject asks the store, and gitHas the workspace's own repository.
+func (f *fixture) hasObject(id string) bool { return f.stored().gitHas(id) }
+
+func (f *fixture) gitHas(id string) bool {
 	_, err := gittest.Try(f.T, f.dir, "cat-file", "-e", id)
 	return err == nil
 }
 
 func (f *fixture) pinned() []string {
-	return strings.Fields(f.git("for-each-ref --format=%(objectname) refs/sprawling/"))
+	return strings.Fields(f.stored().git("for-each-ref --format=%(objectname) refs/sprawling/"))
 }
 
 // under returns the files below a folder of the workspace.
@@ -58,7 +63,7 @@ func (f *fixture) under(folder string) (files []string) {
 // agePacks makes it an hour since git or we touched any pack.
 func (f *fixture) agePacks() {
 	then := time.Now().Add(-time.Hour)
-	for _, file := range f.under(".git/objects/pack") {
+	for _, file := range f.stored().under("objects/pack") {
 		ok(f, os.Chtimes(file, then, then))
 	}
 }
@@ -68,9 +73,7 @@ func (f *fixture) agePacks() {
 func (f *fixture) crashEverywhere(act func(*fixture) error, check func(*fixture)) {
 	for n, survived := int64(1), false; !survived; n++ {
 		f.Run(fmt.Sprint("op ", n), func(t *testing.T) {
-			dir := t.TempDir()
-			ok(t, os.CopyFS(dir, os.DirFS(f.dir)))
-			copied := open(f.ctx, t, dir, timeline.Options{})
+			copied := f.copy(t)
 			copied.agePacks()
 			var ops atomic.Int64
 			err := act(copied.hooked(func(op fsguard.Op) error {
@@ -99,7 +102,7 @@ func TestCheckpointsKeepLooseRefsAndPacksBelowWhatSetsGitOff(t *testing.T) {
 	loose := f.git("count-objects")
 	for i := range 60 {
 		f.edit(tree{"a": fmt.Sprint("version ", i)})
-		if refs, packs := len(f.under(".git/refs/sprawling")), len(f.under(".git/objects/pack"))/2; refs >= 16 || packs > 25 {
+		if refs, packs := len(f.stored().under("refs/sprawling")), len(f.stored().under("objects/pack"))/2; refs >= 16 || packs > 25 {
 			t.Fatalf("step %d leaves %d loose refs and %d packs", i, refs, packs)
 		}
 	}
@@ -112,7 +115,8 @@ func TestCheckpointsKeepLooseRefsAndPacksBelowWhatSetsGitOff(t *testing.T) {
 
 func TestACheckpointDoesNotWaitForGitsLockOnPackedRefs(t *testing.T) {
 	f := start(t, tree{"a": "0"})
-	f.write(tree{".git/packed-refs.lock": ""})
+	f.checkpoint()
+	f.stored().write(tree{"packed-refs.lock": ""})
 	watched := f.hooked(func(op fsguard.Op) error {
 		if strings.HasSuffix(op.NewPath, "packed-refs.lock") {
 			t.Error("it tried for the lock")
@@ -122,9 +126,9 @@ func TestACheckpointDoesNotWaitForGitsLockOnPackedRefs(t *testing.T) {
 	for i := range 10 {
 		watched.edit(tree{"a": fmt.Sprint("version ", i)})
 	}
-	f.remove(".git/packed-refs.lock")
+	f.stored().remove("packed-refs.lock")
 	f.edit(tree{"a": "last"})
-	equal(t, len(f.under(".git/refs/sprawling")), 0)
+	equal(t, len(f.stored().under("refs/sprawling")), 0)
 }
 
 func TestGCLosesNothingAndSweepsDeadTemporaries(t *testing.T) {
@@ -135,22 +139,22 @@ func TestGCLosesNothingAndSweepsDeadTemporaries(t *testing.T) {
 	}
 	owners := f.git("count-objects")
 	dead := tree{
-		".git/sprawling/cas/b3/ab/.ab12.part": "x", ".git/sprawling/cache/.stat-1.9z.part": "x", ".git/sprawling/.format.part": "x",
-		".git/sprawling/drafts/DEAD": "x", ".git/sprawling/leases/run-gone": "",
+		"sprawling/cas/b3/ab/.ab12.part": "x", "sprawling/cache/.stat-1.9z.part": "x", "sprawling/.format.part": "x",
+		"sprawling/drafts/DEAD": "x", "sprawling/leases/run-gone": "",
 	}
-	f.write(dead)
+	f.stored().write(dead)
 	busy := f.as("busy")
 	busy.begin(timeline.StepOptions{})
 	if space := f.gc(); space.After >= space.Before {
 		t.Errorf("it grew: %+v", space)
 	}
 	for name := range dead {
-		if _, err := os.Lstat(f.path(name)); err == nil {
+		if _, err := os.Lstat(f.stored().path(name)); err == nil {
 			t.Errorf("%s is still there", name)
 		}
 	}
-	equal(t, len(f.under(".git/objects/pack")), 2)
-	equal(t, len(f.under(".git/refs/sprawling")), 0)
+	equal(t, len(f.stored().under("objects/pack")), 2)
+	equal(t, len(f.stored().under("refs/sprawling")), 0)
 	equal(t, f.git("count-objects"), owners)
 	equal(t, f.with(timeline.Options{}).status().Open[0].Live, true)
 	f.sound()
@@ -163,11 +167,11 @@ func TestGCKeepsWhatALostLedgerLeftPinned(t *testing.T) {
 	f.write(tree{"a": "precious", "b": "staged"})
 	f.git("add b")
 	id := f.checkpoint()
-	pins, content := f.pinned(), f.under(".git/sprawling/cas")
-	f.remove(".git/sprawling/ledger")
+	pins, content := f.pinned(), f.stored().under("sprawling/cas")
+	f.stored().remove("sprawling/ledger")
 	f.gc()
 	equal(t, f.pinned(), pins)
-	equal(t, f.under(".git/sprawling/cas"), content)
-	equal(t, f.git("show "+id+":a"), "precious")
+	equal(t, f.stored().under("sprawling/cas"), content)
+	equal(t, f.stored().git("show "+id+":a"), "precious")
 	equal(t, f.sound().Strays, 1)
 }

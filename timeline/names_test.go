@@ -69,15 +69,15 @@ func TestATokenInANameIsNeitherStoredNorShown(t *testing.T) {
 		f.step(func() { f.git(command) })
 		f.git("reset -q")
 	}
-	ok(t, filepath.WalkDir(f.path(".git/sprawling"), func(path string, d fs.DirEntry, err error) error {
+	ok(t, filepath.WalkDir(f.stored().path("sprawling"), func(path string, d fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), token) {
 			t.Errorf("%s holds the token", path)
 		}
 		return err
 	}))
-	equal(t, strings.Contains(f.git("rev-list --objects --all"), token), false)
+	equal(t, strings.Contains(f.stored().git("rev-list --objects --all"), token), false)
 
 	f.git("add d")
 	f.git("commit -qm theirs")
-	equal(t, f.git("show "+f.checkpoint()+":d/"+token+".txt"), "1")
+	equal(t, f.stored().git("show "+f.checkpoint()+":d/"+token+".txt"), "1")
 }

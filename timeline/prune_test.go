@@ -24,10 +24,10 @@ func (f *fixture) prune(opts timeline.PruneOptions) *timeline.Pruning {
 	f.Helper()
 	dry := opts
 	dry.Preview = true
-	before := gittest.Read(f.T, f.path(".git"))
+	before := f.state()
 	foretold, err := f.tl.Prune(f.ctx, dry)
 	ok(f, err)
-	before.Check(f.T, f.path(".git"))
+	equal(f, f.state(), before)
 	done, err := f.tl.Prune(f.ctx, opts)
 	ok(f, err)
 	equal(f, done.Pruned, foretold.Pruned)
@@ -55,10 +55,10 @@ func TestPruneFreesWhatOnlyOldCheckpointsHeld(t *testing.T) {
 	old, blob := f.version("old")
 	f.git("rm -qf staged")
 	step := f.edit(tree{"a": "new"})
-	content := len(f.under(".git/sprawling/cas"))
+	content := len(f.stored().under("sprawling/cas"))
 
 	p := f.prune(keepOne)
-	if p.Count != 2 || p.Kept != 1 || p.Space.After >= p.Space.Before || f.hasObject(blob) || len(f.under(".git/sprawling/cas")) >= content {
+	if p.Count != 2 || p.Kept != 1 || p.Space.After >= p.Space.Before || f.hasObject(blob) || len(f.stored().under("sprawling/cas")) >= content {
 		t.Errorf("not freed: %+v", p)
 	}
 	equal(t, f.pinned(), []string{step.After})
@@ -165,6 +165,7 @@ func TestAPrunedStepStillContestsOnlyItsOwnPaths(t *testing.T) {
 }
 
 // Each holder gets its object from one of our packs, as git does when it can.
+// What a home store has, git must fetch or make for itself.
 func TestPruneKeepsWhatGitHasReused(t *testing.T) {
 	for name, commands := range map[string][]string{
 		"a commit":            {"commit -qam reused"},
@@ -182,6 +183,9 @@ func TestPruneKeepsWhatGitHasReused(t *testing.T) {
 			_, unused := f.version("never reused")
 			id, blob := f.version("reused")
 			fill := strings.NewReplacer("CHECKPOINT", id, "BLOB", blob, "OTHER", filepath.Join(t.TempDir(), "other"))
+			if last := commands[len(commands)-1]; f.inHome() && fill.Replace(last) != last {
+				gittest.Git(t, f.dir, "fetch", "-q", "--no-write-fetch-head", f.store().Path, "refs/sprawling/runs/main/"+id)
+			}
 			for _, command := range commands {
 				f.git(fill.Replace(command))
 			}
@@ -193,7 +197,7 @@ func TestPruneKeepsWhatGitHasReused(t *testing.T) {
 			_ = os.Rename(f.path(".git/aside"), f.path(".git/index"))
 			f.agePacks()
 			f.prune(keepOne)
-			equal(t, [2]bool{f.hasObject(blob), f.hasObject(unused)}, [2]bool{true, false})
+			equal(t, [2]bool{f.gitHas(blob), f.hasObject(unused)}, [2]bool{true, false})
 			f.sound()
 		})
 	}
@@ -227,7 +231,7 @@ func TestPruneKeepsTheSidesOfAResolvedConflict(t *testing.T) {
 	f.checkpoint()
 	f.agePacks()
 	f.prune(keepOne)
-	equal(t, f.hasObject(side), true)
+	equal(t, f.gitHas(side), true)
 }
 
 func TestPruneWaitsForAGitThatMayBeAboutToUseAnObject(t *testing.T) {
@@ -248,13 +252,19 @@ func TestPruneWaitsForAGitThatMayBeAboutToUseAnObject(t *testing.T) {
 			f.agePacks()
 			begin(f)
 			f.version("last")
-			if p := f.prune(keepOne); p.Space.Deferred == "" || !f.hasObject(blob) {
+			p := f.prune(keepOne)
+			if f.inHome() { // git has made its own, or will, so there is nothing to wait for
+				equal(t, p.Space.Deferred, "")
+				equal(t, f.gitHas(blob), name != "it holds the index")
+				return
+			}
+			if p.Space.Deferred == "" || !f.hasObject(blob) {
 				t.Fatalf("it did not wait: %+v", p.Space)
 			}
 			f.remove(".git/index.lock")
 			f.agePacks()
-			for _, note := range f.under(".git/sprawling/packs") {
-				f.write(tree{note[len(f.dir):]: ""})
+			for _, note := range f.stored().under("sprawling/packs") {
+				ok(t, os.WriteFile(note, nil, 0o644))
 			}
 			equal(t, f.gc().Deferred, "")
 			equal(t, f.hasObject(blob), false)
@@ -268,14 +278,16 @@ func TestPruneKeepsAnObjectThatGitReusesMidway(t *testing.T) {
 	f.version("last")
 	f.agePacks()
 	f.write(tree{"a": "wanted"})
-	p, err := f.hooked(func(op fsguard.Op) error {
+	g := f.hooked(func(op fsguard.Op) error {
 		if strings.HasSuffix(op.NewPath, ".idx") {
 			f.git("add a")
 		}
 		return nil
-	}).tl.Prune(f.ctx, keepOne)
+	})
+	p, err := g.tl.Prune(g.ctx, keepOne)
 	ok(t, err)
-	equal(t, p.Space.Deferred != "" && f.hasObject(blob), true)
+	equal(t, f.gitHas(blob), true)
+	equal(t, p.Space.Deferred == "", f.inHome())
 }
 
 func TestPruneReleasesTheQuotaAfterGitHasTakenThePacks(t *testing.T) {
@@ -285,14 +297,14 @@ func TestPruneReleasesTheQuotaAfterGitHasTakenThePacks(t *testing.T) {
 			for i := range 6 {
 				f.version(fmt.Sprint("version ", i))
 			}
-			f.git(command)
+			f.stored().git(command)
 			held := f.gc().After
 			if p := f.prune(keepOne); p.Space.Before != held || p.Space.After > held-500 {
 				t.Errorf("%+v, of %d", p.Space, held)
 			}
 			for _, next := range []string{"gc -q", "gc -q --prune=now"} {
 				f.sound()
-				f.git(next)
+				f.stored().git(next)
 			}
 		})
 	}

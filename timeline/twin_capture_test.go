@@ -6,12 +6,12 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -49,17 +49,23 @@ func (h *history) coldCapture(scope []timeline.Address) *timeline.Checkpoint {
 	}
 	defer func() { ok(h, os.RemoveAll(dir)) }()
 	h.copyTo(dir)
-	ok(h, os.RemoveAll(filepath.Join(dir, cacheFolder)))
+	stores.Copy(h, h.dir, dir)
 	tl, err := timeline.Open(h.ctx, dir, timeline.Options{})
 	ok(h, err)
 	defer tl.Close()
+	cold := &fixture{h.T, tl, h.ctx, dir}
+	at, err := tl.Store(h.ctx)
+	ok(h, err)
+	if at.Path != "" {
+		cold.stored().remove(cacheFolder)
+	}
 	c, err := tl.Checkpoint(h.ctx, timeline.CheckpointOptions{Scope: scope})
 	ok(h, err)
-	ok(h, failure(os.Stat(filepath.Join(dir, cacheFolder)))) // or the cache has moved, and this was not cold
+	ok(h, failure(os.Stat(cold.stored().path(cacheFolder)))) // or the cache has moved, and this was not cold
 	return c
 }
 
-const cacheFolder = ".git/sprawling/cache"
+const cacheFolder = "sprawling/cache"
 
 func within(name string, folder timeline.Address) bool {
 	return strings.HasPrefix(name+"/", string(folder)+"/")
@@ -101,7 +107,7 @@ func (h *history) compareCapture(id string, s *sighting) {
 			want[name] = fmt.Sprintf("100%o blob %x", 0o644|0o111*(n.Perm>>6&1), sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(n.Content), n.Content)))
 		}
 	}
-	for line := range strings.Lines(h.git("ls-tree -r " + id)) {
+	for line := range strings.Lines(h.stored().git("ls-tree -r " + id)) {
 		entry, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if s.covers(name) {
 			got[name] = entry

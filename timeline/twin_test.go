@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -45,6 +46,7 @@ func TestRandomHistoriesAgreeWithATwinRepository(t *testing.T) {
 			h.checkpoint()
 			gittest.Fsck(h, h.twin.dir)
 			gittest.Fsck(h, h.dir)
+			stores.Fsck(h, h.dir)
 			ok(h, failure(h.tl.Status(h.ctx)))
 			ok(h, failure(h.tl.Verify(h.ctx)))
 		})
@@ -233,6 +235,7 @@ func (h *history) travel(req timeline.Travel, to *sighting) bool {
 		h.compareCapture(trip.Before, from)
 		h.compareCapture(trip.After, h.sight())
 		gittest.Fsck(h, h.dir)
+		stores.Fsck(h, h.dir)
 		return true
 	}
 	blocked := slices.ContainsFunc(differences(from.world, to.world), from.leavesOut)

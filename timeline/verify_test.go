@@ -11,7 +11,6 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -39,11 +38,11 @@ func TestVerifyNamesEachKindOfDamageAndItsFixWorks(t *testing.T) {
 		"a lost pack":      {"object", "is missing", func(s scene) { ok(s, os.Remove(s.pack)) }, giveUp},
 		"a rotted content": {"content", "does not match", func(s scene) { s.flip(s.manifest, 5) }, giveUp},
 		"a lost content":   {"content", "is missing", func(s scene) { ok(s, os.Remove(s.manifest)) }, giveUp},
-		"a lost pin":       {"pin", "is missing", func(s scene) { s.git("update-ref -d refs/sprawling/runs/main/" + s.old) }, func(s scene) { s.gc() }},
+		"a lost pin":       {"pin", "is missing", func(s scene) { s.stored().git("update-ref -d refs/sprawling/runs/main/" + s.old) }, func(s scene) { s.gc() }},
 		"a broken ledger": {"ledger", "ledger-0",
-			func(s scene) { s.flip(s.under(".git/sprawling/ledger")[0], 130) },
+			func(s scene) { s.flip(s.stored().under("sprawling/ledger")[0], 130) },
 			func(s scene) {
-				ok(s, os.Rename(s.path(".git/sprawling/ledger"), s.path(".git/sprawling/ledger.broken")))
+				ok(s, os.Rename(s.stored().path("sprawling/ledger"), s.stored().path("sprawling/ledger.broken")))
 			}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,15 +50,15 @@ func TestVerifyNamesEachKindOfDamageAndItsFixWorks(t *testing.T) {
 			f.write(tree{"a": "the content that is about to rot"})
 			old, err := f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{Scope: paths{"a"}})
 			ok(t, err)
-			s := scene{f, old.ID, f.under(".git/objects/pack")[1], f.path(".git/sprawling/cas/b3/" + old.Manifest[:2] + "/" + old.Manifest)}
+			s := scene{f, old.ID, f.stored().under("objects/pack")[1], f.stored().path("sprawling/cas/b3/" + old.Manifest[:2] + "/" + old.Manifest)}
 			f.version("last")
 			c.harm(s)
 			f.agePacks()
 
 			s.fixture = f.with(timeline.Options{})
-			before := gittest.Read(t, f.path(".git"))
+			before := f.state()
 			audit, err := s.tl.Verify(f.ctx)
-			before.Check(t, f.path(".git"))
+			equal(t, f.state(), before)
 			refused(t, err, errs.Corrupt, c.detail)
 			if equal(t, audit.Damage[0].Kind, c.kind); c.kind != "ledger" {
 				equal(t, audit.Damage[0].Checkpoints, []string{old.ID})
@@ -76,11 +75,11 @@ func TestVerifyNamesEachKindOfDamageAndItsFixWorks(t *testing.T) {
 func TestADamagedCursorCanBeGivenUp(t *testing.T) {
 	f := start(t, tree{"a": "0"})
 	f.version("the content that is about to rot")
-	f.flip(f.under(".git/objects/pack")[1], 20)
+	f.flip(f.stored().under("objects/pack")[1], 20)
 	f = f.with(timeline.Options{})
 	f.agePacks()
 	equal(t, f.prune(timeline.PruneOptions{Damaged: true}).Count, 1)
-	equal(t, f.git("show "+f.checkpoint()+":a"), "the content that is about to rot")
+	equal(t, f.stored().git("show "+f.checkpoint()+":a"), "the content that is about to rot")
 	f.sound()
 }
 
@@ -88,7 +87,7 @@ func TestVerifyTellsDamageInTheOwnersHistoryFromOurs(t *testing.T) {
 	f := start(t, tree{"a": "0"})
 	committed := f.blobOf("a")
 	f.version("1")
-	loose := f.path(".git/objects/" + committed[:2] + "/" + committed[2:])
+	loose := f.stored().path("objects/" + committed[:2] + "/" + committed[2:])
 	ok(t, os.Rename(loose, loose+"-aside"))
 	audit, err := f.tl.Verify(f.ctx)
 	refused(t, err, errs.Corrupt, committed)
@@ -117,11 +116,11 @@ func TestVerifyReadsSharedContentOnceAndIgnoresACrashsLeftovers(t *testing.T) {
 	for i := range 3 {
 		f.version(fmt.Sprint(i))
 	}
-	segment := f.under(".git/sprawling/ledger")[0]
+	segment := f.stored().under("sprawling/ledger")[0]
 	lines, err := os.ReadFile(segment)
 	ok(t, err)
 	ok(t, os.WriteFile(segment, lines[:len(lines)-40], 0o644))
-	f.write(tree{".git/sprawling/cas/b3/ab/.ab12.part": "x", ".git/sprawling/drafts/DEAD": "x"})
+	f.stored().write(tree{"sprawling/cas/b3/ab/.ab12.part": "x", "sprawling/drafts/DEAD": "x"})
 	var mu sync.Mutex
 	var opened []string
 	audit := f.hooked(func(op fsguard.Op) error {
@@ -146,7 +145,7 @@ func TestVerifyFindsNoDamageBesideAWriter(t *testing.T) {
 		f.checkpoint("a")
 		var mu sync.Mutex
 		reads := 0
-		_, err := f.hooked(func(fsguard.Op) error {
+		g := f.hooked(func(fsguard.Op) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if reads++; reads == n {
@@ -154,8 +153,8 @@ func TestVerifyFindsNoDamageBesideAWriter(t *testing.T) {
 				ok(t, failure(f.tl.Prune(f.ctx, keepOne)))
 			}
 			return nil
-		}).tl.Verify(f.ctx)
-		ok(t, err)
+		})
+		ok(t, failure(g.tl.Verify(g.ctx)))
 		reached = reads >= n
 	}
 }

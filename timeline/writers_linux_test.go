@@ -21,7 +21,7 @@ func TestAWriteThroughALiveMappingIsSeen(t *testing.T) {
 	f.checkpoint()
 	page[0] = '2'
 	ok(t, syscall.Munmap(page))
-	equal(t, f.git("show "+f.checkpoint()+":db"), "2")
+	equal(t, f.stored().git("show "+f.checkpoint()+":db"), "2")
 }
 
 func TestAFileThatIsOpenForWritingIsNeverSwapped(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -124,6 +125,10 @@ func useEverything(t *testing.T, user string) {
 		_, err = tl.Checkpoint(t.Context(), timeline.CheckpointOptions{})
 		must(t, err)
 		must(t, tl.Close())
+	}
+	_, err := os.Lstat(filepath.Join(plain, ".git"))
+	if asked := os.Getenv(sandbox.StoreVariable) == "git"; asked != (err == nil) {
+		t.Errorf("a git store is asked for: %t; and of a .git in the plain folder: %v", asked, err)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
 )
 
 // RerunAsUser runs the tests that match pattern again as an ordinary user, if
@@ -36,6 +38,7 @@ func RerunAsUser(t *testing.T, pattern string) bool {
 	}
 	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "test"), "-test.run="+pattern, "-test.v")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir}
+	cmd.Env = append(cmd.Env, sandbox.StoreVariable+"="+os.Getenv(sandbox.StoreVariable))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
 		t.Fatalf("%v\n%s", err, out)

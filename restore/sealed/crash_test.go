@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
+	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 )
 
@@ -34,10 +36,10 @@ func atEveryWrite(t *testing.T, scenario func(crashing context.Context, f *fixtu
 // replaying returns a context that fails the test if a file of the evidence is
 // written or made writable, or any folder but the backup's is reopened.
 func (f *fixture) replaying() context.Context {
-	was := f.layout()
+	was, evidence := f.layout(), f.evidence("")
 	return fsguard.WithFaults(f.Context(), func(op fsguard.Op) error {
 		for part, mode := range was {
-			path := f.path(evidence(part))
+			path := filepath.Join(evidence, part)
 			switch changes := op.Name != "open" && op.Name != "sync" && op.Name != "remove"; {
 			case mode != "400" && mode != "500", part == "backup":
 			case changes && op.Path == path, op.NewPath == path:
@@ -50,7 +52,10 @@ func (f *fixture) replaying() context.Context {
 
 func TestApplyConvergesAfterACrashAtEveryWrite(t *testing.T) {
 	atEveryWrite(t, func(crashing context.Context, f *fixture) {
-		_, _ = sealed.Apply(crashing, f.repo, request(), f.migrate)
+		doomed, err := repo.Open(f.Context(), f.repo.Root(), repo.Options{}) // as another process would
+		f.ok(err)
+		_, _ = sealed.Apply(crashing, doomed, request(), f.migrate)
+		f.ok(doomed.Close())
 		ctx := f.Context()
 		crashed, _ := f.lookup()
 		if crashed.Elsewhere || crashed.Torn {
@@ -165,7 +170,7 @@ func TestATornFileIsGivenUpOnlyWhenNoSoundCopyIsLeft(t *testing.T) {
 		f := newFixture(t)
 		f.succeeds(f.apply())
 		f.tear()
-		f.tamper("backup", func() { f.ok(os.Remove(f.path(evidence("backup/before")))) })
+		f.tamper("backup", func() { f.ok(os.Remove(f.evidence("backup/before"))) })
 		return f
 	}
 	f := tornWithoutBackup()
@@ -174,7 +179,7 @@ func TestATornFileIsGivenUpOnlyWhenNoSoundCopyIsLeft(t *testing.T) {
 	f.rests(sealed.RolledBack)
 
 	f = tornWithoutBackup()
-	f.write(evidence("rollback-work/restore-source"), f.after)
+	f.write(f.evidence("rollback-work/restore-source"), f.after)
 	f.fails(errs.Corrupt)(f.rollback())
 	f.succeeds(f.complete())
 	f.rests(sealed.Completed)

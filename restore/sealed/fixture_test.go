@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
@@ -48,7 +49,13 @@ func newFixture(t testing.TB) *fixture {
 	r, err := repo.Open(t.Context(), dir, repo.Options{})
 	f := &fixture{TB: t, repo: r, before: noise(1, 2*block+100), after: noise(2, 3*block+7)}
 	f.ok(err)
-	t.Cleanup(func() { f.ok(errors.Join(r.Close(), unseal(dir))) })
+	t.Cleanup(func() {
+		at, err := (*engine.Workspace)(r).Location(context.Background())
+		f.ok(errors.Join(err, r.Close(), unseal(dir)))
+		if at.Path != "" {
+			f.ok(unseal(at.Path))
+		}
+	})
 	f.write(target, f.before)
 	return f
 }
@@ -87,9 +94,23 @@ func (f *fixture) fails(code errs.Code) func(sealed.Change, error) sealed.Change
 	}
 }
 
-func (f *fixture) path(name string) string { return filepath.Join(f.repo.Root(), name) }
+// path takes a name in the workspace, or an absolute one.
+func (f *fixture) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(f.repo.Root(), name)
+}
 
-func evidence(part string) string { return filepath.Join(".git/sprawling/sealed", name, part) }
+// state returns the absolute name of something in the workspace's state folder.
+func (f *fixture) state(part string) string {
+	f.Helper()
+	folder, err := (*engine.Workspace)(f.repo).MakeFolder(f.Context())
+	f.ok(err)
+	return filepath.Join(folder.Root(), part)
+}
+
+func (f *fixture) evidence(part string) string { return f.state(filepath.Join("sealed", name, part)) }
 
 func (f *fixture) write(name string, data []byte) {
 	f.Helper()
@@ -116,10 +137,10 @@ func (f *fixture) stat(name string) fs.FileInfo {
 // tamper runs act with a part of the evidence writable.
 func (f *fixture) tamper(part string, act func()) {
 	f.Helper()
-	mode := f.stat(evidence(part)).Mode()
-	f.ok(os.Chmod(f.path(evidence(part)), 0o700))
+	mode := f.stat(f.evidence(part)).Mode()
+	f.ok(os.Chmod(f.evidence(part), 0o700))
 	act()
-	f.ok(os.Chmod(f.path(evidence(part)), mode))
+	f.ok(os.Chmod(f.evidence(part), mode))
 }
 
 func (f *fixture) holds(name string, want []byte) {
@@ -161,9 +182,9 @@ func (f *fixture) verify() (sealed.Change, error) {
 func (f *fixture) layout() map[string]string {
 	f.Helper()
 	modes := map[string]string{}
-	err := fs.WalkDir(os.DirFS(f.path(evidence(""))), ".", func(path string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(f.evidence("")), ".", func(path string, _ fs.DirEntry, err error) error {
 		if err == nil {
-			modes[path] = fmt.Sprintf("%o", f.stat(evidence(path)).Mode().Perm())
+			modes[path] = fmt.Sprintf("%o", f.stat(f.evidence(path)).Mode().Perm())
 		}
 		return err
 	})
@@ -183,7 +204,7 @@ func (f *fixture) rests(state sealed.State) {
 	switch state {
 	case sealed.Applied:
 		want["backup/before"], want["rollback-work"] = "400", "700"
-		f.holds(evidence("backup/before"), f.before)
+		f.holds(f.evidence("backup/before"), f.before)
 	case sealed.RolledBack:
 		want["rollback-work/receipt.json"] = "400"
 		f.holds(target, f.before)

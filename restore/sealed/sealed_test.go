@@ -13,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 )
@@ -34,7 +35,7 @@ func TestRollbackRestoresTheBytesInTheSameFile(t *testing.T) {
 				t.Fatalf("applied %+v", c)
 			}
 			f.rests(sealed.Applied)
-			if text := string(f.read(evidence("receipt.json"))); !strings.Contains(text, c.Before.SHA256) || !strings.Contains(text, c.After.SHA256) {
+			if text := string(f.read(f.evidence("receipt.json"))); !strings.Contains(text, c.Before.SHA256) || !strings.Contains(text, c.After.SHA256) {
 				t.Fatalf("the receipt lacks a digest:\n%s", text)
 			}
 
@@ -46,6 +47,7 @@ func TestRollbackRestoresTheBytesInTheSameFile(t *testing.T) {
 				t.Fatal("the target lost its inode or mode")
 			}
 			gittest.Fsck(t, f.repo.Root())
+			stores.Fsck(t, f.repo.Root())
 		})
 	}
 }
@@ -199,8 +201,9 @@ func TestABadRequestRunsNothingAndLeavesNothing(t *testing.T) {
 
 func TestAFileWrittenDuringItsBackupIsRefused(t *testing.T) {
 	f := newFixture(t)
+	backup := f.evidence("backup/before")
 	ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
-		if op.Name == "chmod" && op.Path == f.path(evidence("backup/before")) {
+		if op.Name == "chmod" && op.Path == backup {
 			if os.WriteFile(f.path(target), f.after, 0) != nil {
 				t.Skip("locks are mandatory here")
 			}
@@ -228,7 +231,7 @@ func TestSecretsOfTheCommandAreNotRecorded(t *testing.T) {
 		}
 	}
 	f.rests(sealed.Applied)
-	for path, content := range gittest.Read(t, f.path(".git/sprawling")) {
+	for path, content := range gittest.Read(t, f.state("")) {
 		if strings.Contains(content, secret) {
 			t.Errorf("%s holds the secret", path)
 		}
@@ -240,7 +243,7 @@ func TestAChangeFromAnotherCopyBlocksNothing(t *testing.T) {
 	origin.succeeds(origin.apply())
 	arrive := func(content []byte) *fixture {
 		f := newFixture(t)
-		f.ok(os.CopyFS(f.path(".git/sprawling/ledger"), os.DirFS(origin.path(".git/sprawling/ledger"))))
+		f.ok(os.CopyFS(f.state("ledger"), os.DirFS(origin.state("ledger"))))
 		f.write(target, content)
 		if c := f.succeeds(f.verify()); !c.Elsewhere || c.Torn || c.BackupBytes != 0 {
 			t.Fatalf("arrived as %+v", c)

@@ -142,9 +142,9 @@ func TestSQLiteIsKeptOutWhileItsFileIsCopied(t *testing.T) {
 	for _, mode := range []string{"WAL", "DELETE"} {
 		t.Run(mode, func(t *testing.T) {
 			f := newDatabase(t, mode)
-			tried := map[string]bool{}
+			backup, tried := f.evidence("backup/before"), map[string]bool{}
 			ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
-				if op.Name == "write" && !tried[op.Path] && (op.Path == f.path(target) || op.Path == f.path(evidence("backup/before"))) {
+				if op.Name == "write" && !tried[op.Path] && (op.Path == f.path(target) || op.Path == backup) {
 					tried[op.Path] = true
 					if out, _ := f.sqlite("DELETE FROM users").CombinedOutput(); !strings.Contains(string(out), "locked") {
 						t.Errorf("during a write to %s sqlite3 said %q", op.Path, out)

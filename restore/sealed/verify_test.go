@@ -15,14 +15,14 @@ import (
 func TestVerifyReportsDriftWithoutWriting(t *testing.T) {
 	unixOnly(t)
 	rewrite := func(f *fixture, part string) {
-		data := f.read(evidence(part))
+		data := f.read(f.evidence(part))
 		data[len(data)/2]++
-		f.tamper(part, func() { f.write(evidence(part), data) })
+		f.tamper(part, func() { f.write(f.evidence(part), data) })
 	}
-	chmod := func(f *fixture, part string) { f.ok(os.Chmod(f.path(evidence(part)), 0o755)) }
-	add := func(f *fixture, part string) { f.tamper(part+"/..", func() { f.write(evidence(part), nil) }) }
+	chmod := func(f *fixture, part string) { f.ok(os.Chmod(f.evidence(part), 0o755)) }
+	add := func(f *fixture, part string) { f.tamper(part+"/..", func() { f.write(f.evidence(part), nil) }) }
 	remove := func(f *fixture, part string) {
-		f.tamper(part+"/..", func() { f.ok(os.Remove(f.path(evidence(part)))) })
+		f.tamper(part+"/..", func() { f.ok(os.Remove(f.evidence(part))) })
 	}
 	for _, c := range []struct {
 		what, part string
@@ -41,17 +41,17 @@ func TestVerifyReportsDriftWithoutWriting(t *testing.T) {
 		{"left", "rollback-work/restore-stage", sealed.DriftCatalogue, true, add},
 		{"removed", "backup/before", sealed.DriftCatalogue, false, remove},
 		{"removed", "", sealed.DriftCatalogue, false, func(f *fixture, part string) {
-			f.ok(errors.Join(unseal(f.path(evidence(part))), os.RemoveAll(f.path(evidence(part)))))
+			f.ok(errors.Join(unseal(f.evidence(part)), os.RemoveAll(f.evidence(part))))
 		}},
 		{"copied", "backup/before", sealed.DriftIdentity, true, func(f *fixture, part string) {
 			f.ok(os.WriteFile(f.path("copy"), f.before, 0o400))
-			f.tamper("backup", func() { f.ok(os.Rename(f.path("copy"), f.path(evidence(part)))) })
+			f.tamper("backup", func() { f.ok(os.Rename(f.path("copy"), f.evidence(part))) })
 		}},
 		{"hard-linked", "backup/before", sealed.DriftLinks, false, func(f *fixture, part string) {
-			f.ok(os.Link(f.path(evidence(part)), f.path("twin")))
+			f.ok(os.Link(f.evidence(part), f.path("twin")))
 		}},
 		{"linked", "rollback-work/replaced", sealed.DriftLinks, false, func(f *fixture, part string) {
-			f.ok(os.Symlink(f.path(target), f.path(evidence(part))))
+			f.ok(os.Symlink(f.path(target), f.evidence(part)))
 		}},
 	} {
 		t.Run(c.what+" "+c.part, func(t *testing.T) {
@@ -66,7 +66,7 @@ func TestVerifyReportsDriftWithoutWriting(t *testing.T) {
 			})
 			report, err := sealed.Verify(ctx, f.repo, name)
 			f.fails(errs.Corrupt)(report.Change, err)
-			if !slices.ContainsFunc(report.Drift, func(d sealed.Drift) bool { return d.Kind == c.kind && d.Path == f.path(evidence(c.part)) }) {
+			if !slices.ContainsFunc(report.Drift, func(d sealed.Drift) bool { return d.Kind == c.kind && d.Path == f.evidence(c.part) }) {
 				t.Fatalf("no %s drift in %v", c.kind, report.Drift)
 			}
 			if c.rollsBack {
@@ -83,7 +83,7 @@ func TestVerifyReportsDriftWithoutWriting(t *testing.T) {
 func TestABackupThatTheChangeDamagedIsNotSealedButCanBeGivenUp(t *testing.T) {
 	f := newFixture(t)
 	c := f.fails(errs.Corrupt)(f.applyWith(func(ctx context.Context) error {
-		f.tamper("backup/before", func() { f.write(evidence("backup/before"), f.after) })
+		f.tamper("backup/before", func() { f.write(f.evidence("backup/before"), f.after) })
 		return f.migrate(ctx)
 	}))
 	if c.Sealed || c.Outcome != sealed.Succeeded {
@@ -97,8 +97,8 @@ func TestABackupThatTheChangeDamagedIsNotSealedButCanBeGivenUp(t *testing.T) {
 
 func TestEvidenceThatTheLedgerDoesNotKnowIsKept(t *testing.T) {
 	f := newFixture(t)
-	f.ok(os.MkdirAll(f.path(evidence("backup")), 0o700))
-	f.write(evidence("backup/before"), f.after)
+	f.ok(os.MkdirAll(f.evidence("backup"), 0o700))
+	f.write(f.evidence("backup/before"), f.after)
 	f.fails(errs.Conflict)(f.apply())
-	f.holds(evidence("backup/before"), f.after)
+	f.holds(f.evidence("backup/before"), f.after)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
@@ -40,11 +41,16 @@ func start(t *testing.T) *fixture {
 		f.ids = append(f.ids, c.ID)
 	}
 	ok(t, r.Close())
-	ok(t, os.Rename(filepath.Join(workspace, ".git"), f.dir))
+	inHome := stores.InHome(t, workspace)
+	ok(t, os.Rename(stores.Git(t, workspace), f.dir))
 	ok(t, os.RemoveAll(workspace))
 	git, err := owner.OpenGitDir(t.Context(), f.dir)
 	ok(t, err)
 	f.store = store.Open(git, time.Now)
+	if inHome {
+		f.store, err = store.OpenHome(t.Context(), f.dir, nil, time.Now)
+		ok(t, err)
+	}
 	t.Cleanup(func() {
 		ok(t, f.store.Close())
 		gittest.Fsck(t, f.dir)
