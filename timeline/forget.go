@@ -58,6 +58,11 @@ func (t *Timeline) Forget(ctx context.Context, opts ForgetOptions) (*Forgotten, 
 	if err != nil {
 		return nil, err
 	}
+	hidden, err := t.remnantsHidden(ctx, scope)
+	if err != nil {
+		return f, err
+	}
+	f.Remnants = append(f.Remnants, hidden...)
 	for _, tree := range trees {
 		found, err := t.remnantsIn(ctx, tree.Root, scope)
 		if err != nil {

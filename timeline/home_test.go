@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -333,4 +334,99 @@ func TestDroppingAWorkspaceLeavesItsFolderAndTheOthers(t *testing.T) {
 	tree{"name": a}.Check(t, a)
 	resumes(t, a, "")
 	resumes(t, b, last)
+}
+
+func TestAStoreThatAnotherHidesIsNamedAndNeverDropped(t *testing.T) {
+	home := newHome(t)
+	f := at(t, gittest.Repo(t, tree{"a": "1"}))
+	f.write(tree{"private": "mine"})
+	f.checkpoint()
+	first := f.where().Path
+	t.Setenv("SPRAWL_HOME", f.path("x"))
+	f.checkpoint()
+	t.Setenv("SPRAWL_HOME", home)
+	f.remove("private")
+	for _, kind := range []timeline.StoreKind{timeline.InGit, timeline.InHome} {
+		f.moveStore(kind)
+		hidden := f.status().HiddenStores
+		if len(hidden) != 1 || hidden[0].Store != first {
+			t.Fatalf("hidden: %+v", hidden)
+		}
+		editRecord(t, hidden[0], "gone", time.Now().AddDate(-1, 0, 0))
+		ok(t, os.RemoveAll(filepath.Join(home, "workspaces", ".swept")))
+		refused(t, failure(f.tl.Forget(f.ctx, timeline.ForgetOptions{Paths: paths{"private"}})), errs.Precondition, "workspaces drop "+hidden[0].ID)
+	}
+	ok(t, failure(timeline.DropWorkspace(f.ctx, filepath.Base(first))))
+	ok(t, failure(f.tl.Forget(f.ctx, timeline.ForgetOptions{Paths: paths{"private"}})))
+}
+
+func TestARepositoryAroundAPlainWorkspaceHidesItsStore(t *testing.T) {
+	newHome(t)
+	dir := t.TempDir()
+	saved(t, filepath.Join(dir, "notes"))
+	gittest.Git(t, dir, "init", "-q")
+	f := at(t, dir)
+	f.checkpoint()
+	equal(t, len(f.status().HiddenStores), 1)
+	f.remove("notes/name")
+	refused(t, failure(f.tl.Forget(f.ctx, timeline.ForgetOptions{Paths: paths{"notes/name"}})), errs.Precondition, "workspaces drop")
+}
+
+func TestAClosedHomeIsNoReasonToStartAnotherHistory(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there are no modes")
+	}
+	if gittest.RerunAsUser(t, "^TestAClosedHomeIs") {
+		return
+	}
+	home := newHome(t)
+	f := at(t, gittest.Repo(t, tree{"a": "1"}))
+	last := f.checkpoint()
+	ok(t, os.Chmod(home, 0))
+	refused(t, failure(f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})), timeline.ErrDenied, "cannot be read")
+	ok(t, os.Chmod(home, 0o700))
+
+	ok(t, os.Symlink(home+"-unplugged", home+"-link"))
+	t.Setenv("SPRAWL_HOME", home+"-link")
+	refused(t, failure(f.tl.Status(f.ctx)), timeline.ErrDenied, "cannot be read")
+	t.Setenv("SPRAWL_HOME", home)
+	equal(t, f.status().Last, last)
+}
+
+func TestACallThatFailsTakesNoStore(t *testing.T) {
+	newHome(t)
+	dir, far := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "far")
+	last := saved(t, dir)
+	if readRecord(t, kept(t)["a"])["identity"] == nil {
+		t.Skip("this filesystem keeps no time of birth")
+	}
+	ok(t, os.Rename(dir, far))
+	ok(t, os.Mkdir(dir, 0o777))
+	refused(t, failure(at(t, dir).tl.Undo(t.Context(), plainly)), timeline.ErrNotFound, "nothing to undo")
+	resumes(t, far, last)
+}
+
+func TestALinkedWorktreeThatIsNoPlaceForAStepSaysSo(t *testing.T) {
+	f, dir := inNewHome(t, tree{"a": "1"}), filepath.Join(t.TempDir(), "linked")
+	f.git("worktree add -q " + dir)
+	ok(t, os.CopyFS(dir+"-copy", os.DirFS(dir)))
+	refused(t, failure(timeline.Open(f.ctx, dir+"-copy", timeline.Options{})), errs.Unsupported, "is a copy of the worktree")
+
+	t.Setenv("SPRAWL_HOME", filepath.Join(dir, "home"))
+	linked := at(t, dir)
+	linked.checkpoint()
+	equal(t, linked.where().Kind, timeline.InGit)
+
+	_, err := linked.tl.Step(f.ctx, timeline.StepOptions{}, func(context.Context) error { return os.Remove(linked.path(".git")) })
+	refused(t, err, timeline.ErrNotFound, "git worktree repair")
+}
+
+func TestAStepThatDeletesTheHomeSaysSo(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("open files cannot be deleted")
+	}
+	home := newHome(t)
+	f := at(t, t.TempDir())
+	_, err := f.tl.Step(f.ctx, timeline.StepOptions{}, func(context.Context) error { return os.RemoveAll(home) })
+	refused(t, err, errs.Precondition, "deleted or replaced during the step")
 }

@@ -30,6 +30,7 @@ type Status struct {
 	HalfMadeFork *Fork           `json:"half_made_fork,omitempty"`
 	Guards       []sealed.Change `json:"guards"`
 	Store        Store           `json:"store"`
+	HiddenStores []Workspace     `json:"hidden_stores"`
 	Storage      Storage         `json:"storage"`
 	Watcher      Watching        `json:"watcher"`
 }
@@ -63,6 +64,9 @@ func (t *Timeline) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	if status.Store, err = t.Store(ctx); err != nil {
+		return nil, err
+	}
+	if status.HiddenStores, err = t.HiddenStores(ctx); err != nil {
 		return nil, err
 	}
 	status.Guards, err = sealed.List(ctx, t.Repo())

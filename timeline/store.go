@@ -2,10 +2,12 @@ package timeline
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 type (
@@ -27,6 +29,7 @@ const (
 // The states of a [Workspace]'s folder.
 const (
 	Present     = home.Present
+	Hidden      = home.Hidden
 	Gone        = home.Gone
 	Unreachable = home.Unreachable
 )
@@ -38,6 +41,36 @@ func (t *Timeline) Store(ctx context.Context) (Store, error) { return t.workspac
 // ids stay the same. It is [ErrBusy] while a process holds a step open.
 func (t *Timeline) MoveStore(ctx context.Context, to StoreKind) (Store, error) {
 	return t.workspace.MoveStore(ctx, to)
+}
+
+// HiddenStores lists the stores of this folder, and of those in it, whose place
+// another has taken, as when a checkpoint was made while the home was out of reach.
+func (t *Timeline) HiddenStores(ctx context.Context) ([]Workspace, error) {
+	return t.workspace.Hidden(ctx)
+}
+
+// remnantsHidden finds the paths in those stores.
+func (t *Timeline) remnantsHidden(ctx context.Context, scope stage.Scope) (found []Remnant, err error) {
+	hidden, err := t.HiddenStores(ctx)
+	for _, w := range hidden {
+		folder, _ := filepath.Rel(t.Root(), w.Folder)
+		for _, path := range scope {
+			// Another worktree's store has the same paths, and an inner folder's has fewer.
+			inner, _ := filepath.Rel(folder, string(path))
+			if !filepath.IsLocal(folder) {
+				inner = string(path)
+			} else if path.Contains(Address(filepath.ToSlash(folder))) {
+				inner = ""
+			}
+			held, err := w.Holds(ctx, Address(filepath.ToSlash(inner)))
+			if err != nil {
+				return nil, err
+			} else if held {
+				found = append(found, Remnant{Path: path, Where: "an earlier store of " + w.Folder + " has it", Fix: "run `sprawlctl workspaces drop " + w.ID + "`"})
+			}
+		}
+	}
+	return found, err
 }
 
 // Workspaces lists what the home holds.

@@ -148,7 +148,6 @@ func TestAHomeStoreLetsGoOfWhatOnlyGitHad(t *testing.T) {
 	f.checkpoint()
 	equal(t, hasObject(t, f.where().Path, junk), true)
 	f.git("gc -q --prune=now")
-	f.git("commit -q --allow-empty -m later")
 	f.checkpoint()
 	equal(t, hasObject(t, f.where().Path, junk), false)
 	f.whole()

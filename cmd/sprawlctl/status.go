@@ -41,6 +41,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 // alarms prints what needs attention before anything else is believed.
 func (p *printer) alarms(s *timeline.Status) {
+	p.hiddenStores(s.HiddenStores)
 	for _, g := range s.Guards {
 		if g.Torn && !g.Active {
 			p.line("%s %s is half rolled back; do not use it until `sprawlctl guard rollback %s` has finished", p.paint(red, "torn:"), g.Target, g.Name)

@@ -55,8 +55,20 @@ refs/sprawling/, which a mirror push or a local clone carries off.`,
 			if err != nil {
 				return err
 			}
+			hidden, err := tl.HiddenStores(a.ctx)
+			if err != nil {
+				return err
+			}
+			a.note.hiddenStores(hidden)
 			return a.emit(at, func(p *printer) { p.line("the checkpoints are in %s", at.Path) })
 		}),
+	}
+}
+
+func (p *printer) hiddenStores(hidden []timeline.Workspace) {
+	for _, w := range hidden {
+		p.line("%s %s has earlier checkpoints in %s; `git --git-dir` reads them, and `sprawlctl workspaces drop %s` removes them",
+			p.paint(red, "hidden:"), w.Folder, w.Store, w.ID)
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
@@ -66,11 +64,6 @@ func (a Arrival) inHome(ctx context.Context) (begun bool, err error) {
 	h, err := home.Open(ctx)
 	if err != nil {
 		return false, err
-	}
-	if below, err := filepath.Rel(a.Folder, h.Path()); err == nil && filepath.IsLocal(below) {
-		// The home cannot tell while the folder is absent.
-		return false, errs.New(errs.Denied, "%w: %s lies inside the workspace", home.ErrUnusable, h.Path()).
-			WithHint("set SPRAWL_HOME to a folder outside it")
 	}
 	var made *fsguard.Store
 	var unbuilt error // which the home would take for a fault of its own

@@ -10,9 +10,11 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A Kept is a workspace whose store is in the home.
@@ -32,6 +34,8 @@ func keptOf(ctx context.Context, e *home.Entry) Kept {
 	k := Kept{ID: e.ID, Store: e.Dir.Root()}
 	if k.Folder, k.State = e.Locate(); k.State == home.Gone {
 		k.GoneSince = e.Gone
+	} else if k.State == home.Present && !leadsHome(ctx, k.Folder) {
+		k.State = home.Hidden
 	}
 	// A store that is damaged, or being written, must not hide the others.
 	if s, err := store.OpenHome(ctx, k.Store, nil, time.Now); err == nil {
@@ -39,6 +43,59 @@ func keptOf(ctx context.Context, e *home.Entry) Kept {
 		k.Bytes, _ = s.Size()
 	}
 	return k
+}
+
+// leadsHome reports whether a command in folder would use that folder's store in the
+// home, and not that of a repository there or above. In doubt, it would.
+func leadsHome(ctx context.Context, folder string) bool {
+	checkout, err := owner.Find(ctx, folder)
+	if err != nil {
+		return true
+	}
+	inGit, _, _ := store.Probe(checkout.GitDir)
+	main, _ := checkout.MainRoot()
+	return !inGit && main == folder
+}
+
+// Hidden returns the stores of the workspace's folder, and of those in it, that no
+// command reaches any more, since another store has taken their place.
+func (w *Workspace) Hidden(ctx context.Context) ([]Kept, error) {
+	o, err := w.owner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	main, err := o.MainRoot()
+	hidden := []Kept{}
+	entries, _ := homeEntries(ctx) // a store in git works without a home
+	for _, e := range entries {
+		if !e.Within(w.root) && !e.Within(main) {
+			continue
+		}
+		if k := keptOf(ctx, e); k.State == home.Hidden {
+			hidden = append(hidden, k)
+		}
+	}
+	return hidden, err
+}
+
+// Holds reports whether a checkpoint of a store in the home has a path.
+func (k Kept) Holds(ctx context.Context, path fsguard.Address) (bool, error) {
+	s, err := store.OpenHome(ctx, k.Store, nil, time.Now)
+	if err != nil {
+		return false, err
+	}
+	defer s.Close()
+	pins, err := s.Git.Refs(history.RunPins)
+	for _, pin := range pins {
+		files, err := stage.OfCommit(s.Objects, pin.ID)
+		if err != nil {
+			return false, err
+		}
+		if node, err := files.Node(path); err != nil || node.Kind != stage.Absent {
+			return err == nil, err
+		}
+	}
+	return false, err
 }
 
 func homeEntries(ctx context.Context) ([]*home.Entry, error) {

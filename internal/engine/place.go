@@ -63,6 +63,9 @@ func (w *Workspace) find(ctx context.Context, o owner.Owner) (at place, err erro
 		if err == nil {
 			at.entry, err = inHome(ctx, folder)
 		}
+		if kind, _ := w.placing.kind(o); errors.Is(err, home.ErrClosed) && kind == store.Git {
+			err = nil // whoever asks for a store in git need not have a home
+		}
 		if err != nil {
 			return at, err
 		}
@@ -80,7 +83,7 @@ func (w *Workspace) claim(ctx context.Context, o owner.Owner) (place, error) {
 			at, err = w.find(ctx, o)
 		}
 	}
-	if err != nil || at.exists && at.entry == nil {
+	if err != nil || at.exists {
 		return at, err
 	}
 	_, plain := o.Repository()
@@ -103,12 +106,17 @@ func (w *Workspace) claim(ctx context.Context, o owner.Owner) (place, error) {
 	return at, err
 }
 
+// claimInHome makes the owner's store or, given the one that was found, notes that
+// it is this folder's now.
 func claimInHome(ctx context.Context, o owner.Owner, found *home.Entry) (*home.Entry, error) {
 	folder, err := o.MainRoot()
 	if err != nil || found != nil && found.Current(folder) {
 		return found, err
 	}
 	h, err := home.Open(ctx)
+	if err == nil && found == nil {
+		err = h.CheckOutside(o.Root()) // which may be a linked worktree
+	}
 	if err != nil {
 		return nil, err
 	}

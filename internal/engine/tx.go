@@ -80,6 +80,10 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 	if err == nil {
 		// The work is acknowledged whatever comes of this; the next writer retries.
 		_ = tx.Log.Tidy(ctx)
+		// Only now, so that a call which fails takes no store from a folder that has moved.
+		if tx.place.entry != nil {
+			_, _ = claimInHome(ctx, tx.Owner, tx.place.entry)
+		}
 	}
 	return err
 }

@@ -59,6 +59,9 @@ type Workspace struct {
 func Locate(ctx context.Context, dir string) (owner.Owner, error) {
 	return owner.Locate(ctx, dir, func(folder string) (bool, error) {
 		e, err := inHome(ctx, folder)
+		if errors.Is(err, home.ErrClosed) {
+			err = nil // for whoever needs the store to say
+		}
 		return e != nil, err
 	})
 }
@@ -71,8 +74,13 @@ func Open(ctx context.Context, dir string, opts Options, placing Placing) (*Work
 		return nil, err
 	}
 	w, err := OpenOwner(ctx, o, opts, placing)
-	if _, plain := o.Repository(); err == nil && plain != nil {
+	if err != nil {
+		return nil, err
+	}
+	if checkout, plain := o.Repository(); plain != nil {
 		err = w.startPlain(ctx, o)
+	} else {
+		err = checkout.CheckOriginal()
 	}
 	if err != nil {
 		return nil, err
@@ -81,9 +89,9 @@ func Open(ctx context.Context, dir string, opts Options, placing Placing) (*Work
 }
 
 func (w *Workspace) startPlain(ctx context.Context, o owner.Owner) error {
-	known, err := inHome(ctx, w.root)
+	at, err := w.find(ctx, o)
 	switch {
-	case err != nil, known != nil && (w.opts.MustExist || w.placing.Default != store.Git):
+	case err != nil, at.exists && (w.opts.MustExist || w.placing.Default != store.Git):
 		return err
 	case w.opts.MustExist:
 		return errs.New(errs.NotFound, "no git repository and no checkpoints at %q", w.root).

@@ -17,7 +17,9 @@ type State string
 
 const (
 	Present State = "present"
-	// Gone is a folder that is deleted, or whose path another store has taken.
+	// Hidden is a folder that is there, and now leads to another store.
+	Hidden State = "hidden"
+	// Gone is a folder that is deleted, or whose path another folder has taken.
 	Gone State = "gone"
 	// Unreachable is one that cannot be looked for, as on an absent volume.
 	Unreachable State = "unreachable"
@@ -39,7 +41,7 @@ func (h *Home) List() (all []*Entry, err error) {
 			all = append(all, e)
 		}
 	}
-	return all, Explain(err)
+	return all, h.unreadable(err)
 }
 
 // Locate returns where the store's folder is, or was last seen.
@@ -52,6 +54,9 @@ func (e *Entry) Locate() (folder string, _ State) {
 	if err == nil {
 		if found, _ := e.home.Find(folder); found != nil && found.ID == e.ID {
 			return folder, Present
+		}
+		if identity(folder) == e.Identity {
+			return folder, Hidden
 		}
 	}
 	if renamed := e.renamedTo(); renamed != "" && renamed != folder {

@@ -92,7 +92,7 @@ func (h *Home) entry(id string) (*Entry, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, Explain(err)
+		return nil, h.unreadable(err)
 	}
 	if json.Unmarshal(data, &e.record) != nil {
 		e.record = record{}
@@ -118,7 +118,7 @@ func (h *Home) indexed(name string) (*Entry, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, Explain(err)
+		return nil, h.unreadable(err)
 	}
 	e, err := h.entry(strings.TrimSpace(string(id)))
 	if e == nil || e.Folder == "" || slices.Contains(e.indexFiles(), name) {

@@ -29,6 +29,14 @@ func (h *Home) Find(folder string) (*Entry, error) {
 	return here, nil
 }
 
+// Within reports whether the store's folder was last seen at or below folder.
+func (e *Entry) Within(folder string) bool { return within(folder, string(e.Folder)) }
+
+func within(folder, path string) bool {
+	below, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(below)
+}
+
 // inPlace reports whether the store's own folder is where the record says.
 func (e *Entry) inPlace() bool { return e.Identity != "" && identity(string(e.Folder)) == e.Identity }
 
@@ -66,7 +74,7 @@ func (h *Home) Claim(ctx context.Context, folder string, fill func(*fsguard.Stor
 	if e, err = h.Find(folder); err != nil || e != nil && e.Current(folder) {
 		return e, err
 	}
-	if err := h.checkOutside(folder); e == nil && err != nil {
+	if err := h.CheckOutside(folder); e == nil && err != nil {
 		return nil, err
 	}
 	err = h.locked(ctx, func() (err error) {
@@ -90,7 +98,7 @@ func (e *Entry) Current(folder string) bool {
 // Replace gives a folder a new store, once fill has made it whole. One that it
 // had stays in the home until it is dropped.
 func (h *Home) Replace(ctx context.Context, folder string, fill func(*fsguard.Store) error) error {
-	if err := cmp.Or(h.checkOutside(folder), Explain(h.create())); err != nil {
+	if err := cmp.Or(h.CheckOutside(folder), Explain(h.create())); err != nil {
 		return err
 	}
 	e, err := h.draft(folder, fill)

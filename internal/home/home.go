@@ -32,6 +32,10 @@ const (
 // workspace. A full one is not unusable, since that passes.
 var ErrUnusable = errors.New("sprawl's home cannot be used")
 
+// ErrClosed marks a home that is there, or is meant to be, and cannot be read. It
+// may well hold the workspace's store.
+var ErrClosed = errors.New("sprawl's home cannot be read")
+
 // A Home is safe for concurrent use. It need not exist.
 type Home struct{ root, stores *fsguard.Store }
 
@@ -42,7 +46,25 @@ func Open(ctx context.Context) (*Home, error) {
 		return nil, err
 	}
 	root := fsguard.OpenStore(ctx, path)
+	if link, _ := root.Info(""); link.Kind == fsguard.Link {
+		if _, err := root.Stat(""); err != nil {
+			return nil, closed(err)
+		}
+	}
 	return &Home{root, root.Sub(storesFolder)}, nil
+}
+
+func closed(cause error) error {
+	return errs.New(errs.Denied, "%w: %w", ErrClosed, cause).WithHint("mend that, or set SPRAWL_HOME to another folder")
+}
+
+// unreadable explains a failure to read. Where not even the home's folder can be
+// seen, as below another user's, there is no reason to think that it is ours.
+func (h *Home) unreadable(err error) error {
+	if _, unseen := h.root.Stat(""); errors.Is(err, fs.ErrPermission) && unseen == nil {
+		return closed(err)
+	}
+	return Explain(err)
 }
 
 func location() (string, error) {
@@ -128,11 +150,11 @@ func (h *Home) create() error {
 	return h.stores.WriteFile(".gitignore", []byte("*\n"), 0o600)
 }
 
-// checkOutside refuses a home that a step in folder could delete.
-func (h *Home) checkOutside(folder string) error {
+// CheckOutside refuses a home that a step in folder could delete.
+func (h *Home) CheckOutside(folder string) error {
 	for path := h.Path(); path != filepath.Dir(path); path = filepath.Dir(path) {
 		if real, err := fsguard.RealPath(path); err == nil {
-			if below, err := filepath.Rel(folder, real); err == nil && filepath.IsLocal(below) {
+			if within(folder, real) || within(folder, h.Path()) {
 				return unusable(errors.New(h.Path() + " lies inside the workspace"))
 			}
 			break

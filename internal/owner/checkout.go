@@ -24,7 +24,19 @@ func (c *Checkout) Dir() *GitDir                   { return c.GitDir }
 func (c *Checkout) StateID() string                { return c.stateID }
 func (c *Checkout) Repository() (*Checkout, error) { return c, nil }
 
-func (c *Checkout) Reopen(ctx context.Context) (Owner, error) { return OpenAt(ctx, c.root) }
+// Reopen gives a plain folder if the repository has gone, which has the same store.
+// A linked worktree would not.
+func (c *Checkout) Reopen(ctx context.Context) (Owner, error) {
+	if !c.linked {
+		return OpenAt(ctx, c.root)
+	}
+	again, err := Open(ctx, c.root)
+	if errors.Is(err, errs.NotFound) {
+		return nil, errs.New(errs.NotFound, "the worktree %q has lost its .git file", c.root).
+			WithHint("run `git worktree repair` in %s, which brings its history back", filepath.Dir(c.Common.Root()))
+	}
+	return again, err
+}
 
 func (c *Checkout) MainRoot() (string, error) {
 	if c.Common.Root() == filepath.Join(c.root, ".git") {

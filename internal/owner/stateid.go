@@ -3,6 +3,7 @@ package owner
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -60,3 +61,23 @@ func (d *Checkout) KeepState() error {
 
 // ValidStateID reports whether a linked worktree can have that id.
 func ValidStateID(id string) bool { return id != "" && wordLength(id, "-_") == len(id) }
+
+// CheckOriginal refuses a copy of a linked worktree. Git takes the two for one, so
+// they would share a history, and an undo in one would reverse a step of the other.
+func (d *Checkout) CheckOriginal() error {
+	if !d.linked {
+		return nil
+	}
+	dotGit, _ := readLine(d.Git, "gitdir") // without one, there is no other
+	known := d.Git.At(filepath.Dir(resolve(d.Git.Root(), dotGit)))
+	there, thereErr := known.Stat("")
+	here, hereErr := known.At(d.root).Stat("")
+	if thereErr != nil || hereErr != nil || os.SameFile(here, there) {
+		return hereErr
+	}
+	if git, _ := gitFolder(known); git == nil || git.Root() != d.Git.Root() {
+		return nil
+	}
+	return errs.New(errs.Unsupported, "%q is a copy of the worktree %q, and shares its HEAD and index", d.root, known.Root()).
+		WithHint("delete the copy's .git file to make it a plain folder, or make a worktree with `git worktree add`")
+}

@@ -14,8 +14,8 @@ import (
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-// followedFile, in a workspace's cache, has HEAD and the index's stat as of the
-// last mirror.
+// followedFile, in a workspace's cache, has HEAD and the stamps of the index and
+// the packs as of the last mirror.
 const followedFile = "followed"
 
 // follows reports whether the owner's objects lie in another repository.
@@ -31,7 +31,11 @@ func (l *Log) Follow(ctx context.Context, worktree *owner.GitDir, head pack.ID) 
 	if err != nil {
 		return err
 	}
-	now := fmt.Appendln(nil, head, index.Inode, index.Size, index.Mtime, index.Ctime)
+	packs, err := worktree.Objects.Info("pack") // git gc changes nothing else
+	if err != nil {
+		return err
+	}
+	now := fmt.Appendln(nil, head, index.Inode, index.Size, index.Mtime, index.Ctime, packs.Mtime)
 	if last, _ := l.Cache().ReadFile(followedFile); bytes.Equal(last, now) {
 		return nil
 	}
