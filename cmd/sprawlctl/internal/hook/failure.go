@@ -2,10 +2,8 @@ package hook
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
 	"slices"
 	"time"
@@ -13,14 +11,6 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/scan"
-)
-
-// Failures have a file and a lock of their own, since the ledger or the
-// writers' lock may be what failed.
-const (
-	failureFile = "hook-failures.json"
-	failureLock = "hook-failures.lock"
-	failureWait = 2 * time.Second
 )
 
 // A Failure is the latest time that a host's hooks did not do their work.
@@ -38,7 +28,7 @@ type Failure struct {
 }
 
 // Remember records that a hook failed in the workspace that dir is in, if there
-// is one that can be written. It returns the failure with any secret masked.
+// is one. It returns the failure with any secret masked.
 func Remember(ctx context.Context, host, dir string, cause error) error {
 	ctx = context.WithoutCancel(ctx)
 	scanner, err := scan.New(scan.Options{})
@@ -57,7 +47,7 @@ func Remember(ctx context.Context, host, dir string, cause error) error {
 	// The caller reports the cause, which matters more than a failure to note it.
 	if w, err := openWorkspace(ctx, dir, func(what string) { masked = adding(masked, what) }); err == nil {
 		defer w.Close()
-		_ = guarded(ctx, func() error { return amend(ctx, w, f.addTo) })
+		_ = guarded(ctx, func() error { return note(ctx, w, f) })
 	}
 	return masked
 }
@@ -102,45 +92,4 @@ func Failures(ctx context.Context, dir string) ([]Failure, error) {
 		}
 	}
 	return append(all, remembered(ctx, w)...), nil
-}
-
-func remembered(ctx context.Context, w *engine.Workspace) (all []Failure) {
-	var data []byte
-	folder, err := w.Folder(ctx)
-	if err == nil {
-		data, err = folder.ReadFile(failureFile)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &all)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return []Failure{{Code: errs.Corrupt, Message: "the record of failures cannot be read: " + err.Error(), Count: 1}}
-	}
-	return all
-}
-
-// forget clears the host's failures, and those of no host.
-func (h *Host) forget(ctx context.Context, w *engine.Workspace) error {
-	if len(remembered(ctx, w)) == 0 {
-		return nil
-	}
-	return amend(ctx, w, func(all []Failure) []Failure {
-		return slices.DeleteFunc(all, func(f Failure) bool { return f.Host == h.Name || f.Host == "" })
-	})
-}
-
-func amend(ctx context.Context, w *engine.Workspace, change func([]Failure) []Failure) error {
-	folder, err := w.MakeFolder(ctx)
-	if err != nil {
-		return err
-	}
-	lock, err := folder.Lock(ctx, failureLock, failureWait)
-	if err != nil {
-		return err
-	}
-	data, err := json.Marshal(change(remembered(ctx, w)))
-	if err == nil {
-		err = folder.WriteFile(failureFile, data, 0o666)
-	}
-	return errors.Join(err, lock.Unlock())
 }

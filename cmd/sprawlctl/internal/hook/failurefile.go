@@ -1,0 +1,106 @@
+package hook
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
+)
+
+// Failures have a file and a lock of their own, since the ledger or the
+// writers' lock may be what failed.
+const (
+	failureFile = "hook-failures.json"
+	failureLock = "hook-failures.lock"
+	failureWait = 2 * time.Second
+)
+
+// note adds a failure to the workspace's state or, since that may be read-only or
+// full and so the very cause, to a spare folder.
+func note(ctx context.Context, w *engine.Workspace, f Failure) error {
+	folder, err := w.MakeFolder(ctx)
+	if err == nil && amend(ctx, folder, f.addTo) == nil {
+		return nil
+	}
+	if err := spares(ctx).MkdirAll("", 0o700); err != nil {
+		return err
+	}
+	if folder = spare(ctx, w); folder == nil {
+		return errors.New("the spare folder is not private")
+	}
+	return amend(ctx, folder, f.addTo)
+}
+
+func spares(ctx context.Context) *fsguard.Store {
+	return fsguard.OpenStore(ctx, os.TempDir()).Sub(fmt.Sprintf("sprawl-hook-failures-%d", os.Geteuid()))
+}
+
+// spare returns the workspace's spare folder, or nil unless the user has a private
+// place for those. On Windows all of the temporary folder is.
+func spare(ctx context.Context, w *engine.Workspace) *fsguard.Store {
+	st, _ := spares(ctx).Info("")
+	if uid := os.Geteuid(); st.Kind != fsguard.Folder || uid >= 0 && (int(st.UID) != uid || st.Perm&0o077 != 0) {
+		return nil
+	}
+	return spares(ctx).Sub(fmt.Sprintf("%x", sha256.Sum256([]byte(w.Root()))))
+}
+
+// failureFolders returns where the workspace's failures may be.
+func failureFolders(ctx context.Context, w *engine.Workspace) []*fsguard.Store {
+	state, _ := w.Folder(ctx) // a store that cannot be found fails the caller's own work
+	return slices.DeleteFunc([]*fsguard.Store{state, spare(ctx, w)}, func(folder *fsguard.Store) bool { return folder == nil })
+}
+
+// remembered returns the workspace's failures, newest first.
+func remembered(ctx context.Context, w *engine.Workspace) (all []Failure) {
+	for _, folder := range failureFolders(ctx, w) {
+		all = append(all, readFailures(folder)...)
+	}
+	slices.SortStableFunc(all, func(a, b Failure) int { return b.Last.Compare(a.Last) })
+	return all
+}
+
+func readFailures(folder *fsguard.Store) (all []Failure) {
+	data, err := folder.ReadFile(failureFile)
+	if err == nil {
+		err = json.Unmarshal(data, &all)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return []Failure{{Code: errs.Corrupt, Message: "the record of failures cannot be read: " + err.Error(), Count: 1}}
+	}
+	return all
+}
+
+// forget clears the host's failures, and those of no host.
+func (h *Host) forget(ctx context.Context, w *engine.Workspace) (err error) {
+	others := func(all []Failure) []Failure {
+		return slices.DeleteFunc(all, func(f Failure) bool { return f.Host == h.Name || f.Host == "" })
+	}
+	for _, folder := range failureFolders(ctx, w) {
+		if len(readFailures(folder)) > 0 {
+			err = errors.Join(err, amend(ctx, folder, others))
+		}
+	}
+	return err
+}
+
+func amend(ctx context.Context, folder *fsguard.Store, change func([]Failure) []Failure) error {
+	lock, err := folder.Lock(ctx, failureLock, failureWait)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(change(readFailures(folder)))
+	if err == nil {
+		err = folder.WriteFile(failureFile, data, 0o666)
+	}
+	return errors.Join(err, lock.Unlock())
+}
