@@ -36,6 +36,7 @@ func (b *bench) bundle(t tree) {
 	dest := &workspace{bench: b, dir: filepath.Join(out.dir, "restored")}
 	restoring := func(name string, restore func()) contestant {
 		return contestant{name: name, turn: func() {
+			dest.dropStore()
 			empty("restored")
 			restore()
 			dest.do("git", "fsck", "--connectivity-only")

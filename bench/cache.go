@@ -15,8 +15,9 @@ import (
 //	origin/files, origin/git   the files, and a packed repository that has them committed
 //	<name>/, <name>.index      a copy, and a git index that matches its files' timestamps
 //
-// Copies are kept between invocations and reset before each use, which is far
-// quicker than making them.
+// Beside them, home/ is everyone's home folder. sprawl's stores are there, and no
+// workload inherits one. Copies are kept between invocations and reset before each
+// use, which is far quicker than making them.
 
 // cached returns dir, having had fill make it if it is not there. A folder
 // whose making was cut short is made again.
@@ -65,6 +66,7 @@ func (b *bench) committed(t tree, name string) *workspace {
 		w.do("git", "update-index", "-q", "--refresh")
 		w.do("cp", index, saved)
 	})
+	w.dropStore()
 	w.renewRepository()
 	w.do("cp", saved, index)
 	w.do("git", "reset", "-q", "--hard")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strings"
@@ -71,21 +72,26 @@ func (b *bench) named() {
 		}))
 }
 
+// saveUnedited times a checkpoint, which must hold the whole tree but for its secrets.
+func (w *workspace) saveUnedited() {
+	made := w.timedSprawl("checkpoint")
+	lacking := w.changes(made.ID)
+	for _, left := range made.Excluded {
+		if left.Reason == "excluded_sensitive" && strings.Trim(lacking[left.Path], "0") == "" {
+			delete(lacking, left.Path)
+		}
+	}
+	w.expect(len(lacking) == 0, "the checkpoint differs from the files in %.300s", fmt.Sprint(lacking))
+}
+
 // first goes from a folder with no repository to its first checkpoint.
 func (b *bench) first(t tree, runs int, want target) {
 	ours, git := b.plain(t, "sprawl"), b.plain(t, "git")
 	// Whatever a turn made goes at its end, to be off the disk before the next.
 	contestants := []contestant{
 		{name: "sprawl", turn: func() {
-			made := ours.timedSprawl("checkpoint")
-			lacking := ours.changes(made.ID)
-			for _, left := range made.Excluded {
-				if left.Reason == "excluded_sensitive" && strings.Trim(lacking[left.Path], "0") == "" {
-					delete(lacking, left.Path)
-				}
-			}
-			b.expect(len(lacking) == 0, "the checkpoint differs from the files in %.300s", fmt.Sprint(lacking))
-			ours.remove(".git")
+			ours.saveUnedited()
+			ours.dropStore()
 		}},
 		{name: "git", turn: func() {
 			git.timed("git", "init", "-q", "--template=")
@@ -104,6 +110,25 @@ func (b *bench) first(t tree, runs int, want target) {
 		}})
 	}
 	b.race(race{title: "first checkpoint of a plain folder, " + t.name, target: want, runs: runs}, contestants...)
+}
+
+// firstCommitted makes the first checkpoint in a repository that has every file committed.
+func (b *bench) firstCommitted(t tree, runs int) {
+	ours, git := b.committed(t, "sprawl"), b.tuned(t)
+	oursBefore, gitBefore := ours.diskUse(), git.diskUse()
+	var oursAdded, gitAdded int64
+	title := "first checkpoint in a committed repository, " + t.name
+	b.race(race{title: title, target: target{speedup: 1}, runs: runs},
+		contestant{name: "sprawl", turn: func() {
+			ours.saveUnedited()
+			oursAdded = ours.diskUse() - oursBefore
+			ours.dropStore()
+		}},
+		contestant{name: "git", turn: func() {
+			git.expectCommit(git.gitSave(), nil)
+			gitAdded = cmp.Or(gitAdded, git.diskUse()-gitBefore) // its commits stay, so only the first turn tells
+		}})
+	b.add(row{work: title + ": disk added", ours: size(oursAdded), peers: "git " + size(gitAdded)})
 }
 
 // idle puts a step around a command that changes nothing.

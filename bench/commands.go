@@ -83,6 +83,11 @@ func (b *bench) commands(t tree) {
 	once("forget", "private.txt")
 	once("prune", "--keep", "3")
 
+	once("store path")
+	once("workspaces")
+	once("store move git")
+	once("store move home")
+
 	once("hook install", "claude")
 	measure("hook run", func() { w.hookEvent("PreToolUse", "call") })
 	w.hookEvent("PostToolUse", "call")
@@ -104,5 +109,6 @@ func (b *bench) commands(t tree) {
 	if runtime.GOOS == "linux" {
 		untilReady("watch")
 	}
+	once("workspaces drop", w.dir)
 	b.ok(failures)
 }

@@ -94,7 +94,7 @@ func run() error {
 // isolate keeps the user's settings away from every contestant, and git away
 // from any repository that the work folder lies in.
 func (b *bench) isolate(peers string) error {
-	err := sandbox.Enter(filepath.Join(b.work, "home"))
+	err := errors.Join(os.Unsetenv(sandbox.StoreVariable), sandbox.Enter(filepath.Join(b.work, "home")))
 	jjConfig := filepath.Join(b.work, "jj.toml")
 	for name, value := range map[string]string{
 		"PATH":                peers + string(os.PathListSeparator) + os.Getenv("PATH"),
@@ -102,6 +102,7 @@ func (b *bench) isolate(peers string) error {
 		"GIT_AUTHOR_EMAIL":    "bench@example.com",
 		"GIT_COMMITTER_NAME":  "bench",
 		"GIT_COMMITTER_EMAIL": "bench@example.com",
+		"SPRAWL_HOME":         b.home(),
 		"JJ_CONFIG":           jjConfig,
 	} {
 		err = errors.Join(err, os.Setenv(name, value))
@@ -110,11 +111,14 @@ func (b *bench) isolate(peers string) error {
 	return errors.Join(err, os.WriteFile(jjConfig, []byte(settings), 0o666))
 }
 
+// home is where sprawl keeps its stores, on the filesystem of the trees.
+func (b *bench) home() string { return filepath.Join(b.work, "home", "sprawl") }
+
 // perform runs one workload and reports whether it ran or was skipped.
 func (b *bench) perform(w workload) bool {
 	start := time.Now()
 	fmt.Fprintln(os.Stderr, w.name)
-	b.err = nil
+	b.err = removeAll(b.home())
 	w.run(b)
 	for _, cleanup := range slices.Backward(b.cleanups) {
 		cleanup()

@@ -131,11 +131,11 @@ func (d *daemon) stop() cost {
 
 // A reply has those fields of sprawlctl's JSON that are checked here.
 type reply struct {
-	ID, Step, Before, After string
-	Excluded                []struct{ Path, Reason string }
-	Findings                []struct{ Path string }
-	Steps                   []struct{ After string }
-	Watcher                 struct {
+	ID, Step, Before, After, Path string
+	Excluded                      []struct{ Path, Reason string }
+	Findings                      []struct{ Path string }
+	Steps                         []struct{ After string }
+	Watcher                       struct {
 		InUse bool `json:"in_use"`
 	}
 	URL          string

@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"runtime"
 	"syscall"
@@ -26,9 +25,4 @@ func resetPeak() int64 {
 	pages, _ := os.ReadFile("/proc/self/statm")
 	_, _ = fmt.Sscan(string(pages), &mapped, &resident)
 	return resident * int64(os.Getpagesize())
-}
-
-// allocated is the disk space that a file takes.
-func allocated(info fs.FileInfo) int64 {
-	return info.Sys().(*syscall.Stat_t).Blocks * 512
 }

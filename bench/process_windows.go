@@ -1,14 +1,9 @@
 package main
 
-import (
-	"io/fs"
-	"os"
-)
+import "os"
 
 // Windows does not tell the peak memory of a process that has ended.
 
 func peakOf(*os.ProcessState) int64 { return 0 }
 
 func resetPeak() int64 { return 0 }
-
-func allocated(info fs.FileInfo) int64 { return info.Size() }

@@ -3,10 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 )
@@ -133,21 +131,6 @@ func (w *workspace) replaySteps(files []string) {
 			from = ""
 		}
 	}, "-c", "fastimport.unpackLimit=2000000000")
-}
-
-// diskUse is the space that the git folder takes.
-func (w *workspace) diskUse() (total int64) {
-	w.ok(filepath.WalkDir(w.gitDir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil {
-			total += allocated(info)
-		}
-		return err
-	}))
-	return total
 }
 
 func count(samples []bool) (n int) {

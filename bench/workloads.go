@@ -21,6 +21,8 @@ func workloads() []workload {
 		{"watched", (*bench).watched},
 		{"first-medium", func(b *bench) { b.first(medium(), 3, target{speedup: 2, memory: 256 * mib}) }},
 		{"first-large", func(b *bench) { b.first(large(), 1, target{speedup: 2, memory: 256 * mib}) }},
+		{"first-committed-medium", func(b *bench) { b.firstCommitted(medium(), 5) }},
+		{"first-committed-large", func(b *bench) { b.firstCommitted(large(), 3) }},
 		{"idle", (*bench).idle},
 		{"rewind-3", func(b *bench) { b.rewind(3, quickRuns) }},
 		{"rewind-1000", func(b *bench) { b.rewind(1000, 5) }},

@@ -15,7 +15,8 @@ type workspace struct {
 	dir    string
 	tree   tree
 	origin string
-	gitDir string // where the contestant's objects are
+	gitDir string // the contestant's repository
+	ours   bool   // sprawlctl has run here, so commits are in its store
 	base   string // the id of the git tree that holds the unedited files
 	serial int    // counts edits and refs
 }
@@ -34,12 +35,41 @@ func (w *workspace) timed(argv ...string) string {
 
 // argv is the command line of sprawlctl with JSON output and no questions.
 func (w *workspace) argv(args ...string) []string {
+	w.ours = true
 	return append([]string{w.sprawlctl, "--json", "--yes"}, args...)
 }
 
 func (w *workspace) sprawl(args ...string) reply { return w.decode(w.do(w.argv(args...)...)) }
 
 func (w *workspace) timedSprawl(args ...string) reply { return w.decode(w.timed(w.argv(args...)...)) }
+
+// store returns the git folder that holds the contestant's commits.
+func (w *workspace) store() string {
+	if w.ours {
+		return w.sprawl("store", "path").Path
+	}
+	return w.gitDir
+}
+
+// dropStore makes sprawl forget the workspace, which removing its .git does not.
+func (w *workspace) dropStore() {
+	if exists(w.home()) {
+		w.exec(command{argv: []string{w.sprawlctl, "--yes", "workspaces", "drop", w.dir}, exits: []int{3}})
+	}
+}
+
+// diskUse is the space that the repository and any store take, a file that they share counted once.
+func (w *workspace) diskUse() int64 {
+	argv := []string{"du", "-skc", w.gitDir}
+	if w.ours {
+		argv = append(argv, w.store())
+	}
+	out := w.do(argv...)
+	var kib int64
+	_, err := fmt.Sscan(out[strings.LastIndexByte(out, '\n')+1:], &kib)
+	w.ok(err)
+	return kib << 10
+}
 
 // copyFrom copies what a folder holds, apart from any repository.
 func (w *workspace) copyFrom(source string) { w.do(w.copyCommand(source, w.dir)...) }
@@ -116,10 +146,11 @@ func (w *workspace) blobs(files []string) map[string]string {
 
 // changes asks git how a commit differs from the unedited tree: each path with its new blob.
 func (w *workspace) changes(commit string) map[string]string {
-	// The contestant's repository alone must hold all that the commit needs.
-	w.do("git", "--git-dir", w.gitDir, "rev-list", "--objects", "--quiet", commit+"^{tree}")
+	store := w.store()
+	// The contestant's store alone must hold all that the commit needs.
+	w.do("git", "--git-dir", store, "rev-list", "--objects", "--quiet", commit+"^{tree}")
 	fields := strings.Split(w.exec(command{
-		argv: []string{"git", "--git-dir", w.gitDir, "diff-tree", "-r", "-z", w.base, commit},
+		argv: []string{"git", "--git-dir", store, "diff-tree", "-r", "-z", w.base, commit},
 		env:  []string{"GIT_ALTERNATE_OBJECT_DIRECTORIES=" + filepath.Join(w.origin, "git", "objects")},
 	}), "\x00")
 	ids := map[string]string{}
