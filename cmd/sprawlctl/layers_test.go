@@ -34,6 +34,7 @@ func layers() [][]string {
 		{"cmd/sprawlctl"},
 		// For tests alone, so that the product can import none of it.
 		{"internal/gittest", "internal/faulttest", "internal/watch/watchtest"},
+		{"internal/gittest/stores"},
 		{"bench", "internal/torture"},
 	}
 }
