@@ -88,8 +88,13 @@ func (w *Workspace) claim(ctx context.Context, o owner.Owner) (place, error) {
 	}
 	_, plain := o.Repository()
 	if !at.exists {
-		if kind, err := w.placing.kind(o); err != nil || kind == store.Git && plain == nil {
+		kind, err := w.placing.kind(o)
+		if err != nil {
 			return at, err
+		}
+		// Package repo keeps nothing in the home unless it is told to.
+		if kind == store.Git && (plain == nil || w.placing.Default == store.Git) {
+			return at, plain
 		}
 	}
 	entry, err := claimInHome(ctx, o, at.entry)

@@ -36,7 +36,9 @@ func (l *Log) Follow(ctx context.Context, worktree *owner.GitDir, head pack.ID) 
 		return err
 	}
 	now := fmt.Appendln(nil, head, index.Inode, index.Size, index.Mtime, index.Ctime, packs.Mtime)
-	if last, _ := l.Cache().ReadFile(followedFile); bytes.Equal(last, now) {
+	last, _ := l.Cache().ReadFile(followedFile)
+	// A git gc that is run in the store drops whatever no pin reaches.
+	if bytes.Equal(last, now) && (head.IsZero() || !l.tx.lacks(head)) {
 		return nil
 	}
 	if err := l.tx.Mirror(ctx); err != nil {
