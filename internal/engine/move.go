@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -33,6 +37,7 @@ func (w *Workspace) MoveStore(ctx context.Context, to store.Kind) (Location, err
 		return cmp.Or(move(ctx), errMoved)
 	})
 	if errors.Is(err, errMoved) {
+		// This writer clears up the old place, as one would after a crash.
 		err = w.Update(context.WithoutCancel(ctx), func(tx *Tx) error { return tx.Store.Release(ctx) })
 	}
 	if err != nil {
@@ -53,14 +58,25 @@ func (tx *Tx) moveToHome(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Replace(ctx, folder, func(dir *fsguard.Store) error { return tx.fillHome(ctx, dir) }); err != nil {
-		return err
-	}
-	if err := tx.Store.Retire(); err != nil {
+	err = h.Replace(ctx, folder, func(dir *fsguard.Store) error {
+		if err := tx.Store.SetTwin(store.Twin{Path: dir.Root(), Of: folder}); err != nil {
+			return err
+		}
+		return tx.fillHome(ctx, dir)
+	})
+	if err != nil {
 		return err
 	}
 	tx.Store.CloseLogs()
-	return upkeep.Vacate(ctx, tx.Store)
+	return vacate(ctx, tx.Store)
+}
+
+// vacate retires a git store, durably even if a dead move has done so, and empties it.
+func vacate(ctx context.Context, tx *store.Tx) error {
+	if err := tx.Retire(); err != nil {
+		return err
+	}
+	return upkeep.Vacate(ctx, tx)
 }
 
 func (tx *Tx) fillHome(ctx context.Context, dir *fsguard.Store) error {
@@ -84,6 +100,10 @@ func (tx *Tx) moveToGit(ctx context.Context) error {
 	if _, err := tx.Owner.Repository(); err != nil {
 		return err
 	}
+	folder, err := tx.Owner.MainRoot()
+	if err != nil {
+		return err
+	}
 	if err := tx.Store.AdoptPins(ctx); err != nil {
 		return err
 	}
@@ -103,14 +123,45 @@ func (tx *Tx) moveToGit(ctx context.Context) error {
 	if err := tx.Store.CopyTo(ctx, to); err != nil {
 		return errors.Join(err, upkeep.Vacate(context.WithoutCancel(ctx), to))
 	}
-	if err := to.Revive(); err != nil {
+	if err := to.SetTwin(store.Twin{Path: tx.Store.Path(), Of: folder}); err != nil {
 		return err
 	}
-	if err := tx.place.entry.Disown(context.WithoutCancel(ctx)); err != nil {
+	return to.Revive()
+}
+
+// dropTwin removes the home's copy of the git store of a folder.
+func (w *Workspace) dropTwin(ctx context.Context, twin store.Twin, folder string) error {
+	all, err := homeEntries(ctx)
+	if errors.Is(err, home.ErrUnusable) {
+		return nil // which must not stop a store that is in git
+	} else if err := cmp.Or(err, w.closeStores()); err != nil {
 		return err
 	}
-	tx.Store.End()
-	return errors.Join(tx.workspace.closeStores(), tx.place.entry.Remove())
+	i := slices.IndexFunc(all, func(e *home.Entry) bool { return e.Dir.Root() == twin.Path })
+	if i < 0 {
+		err = removeUnrecorded(ctx, twin, folder)
+	} else if at, _ := all[i].Locate(); at == folder {
+		err = drop(ctx, all[i])
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil // a late writer has made the lock again, which the home will sweep
+	}
+	return err
+}
+
+// removeUnrecorded removes a twin that is half made or half removed. Its path
+// comes from the owner's git folder, and so is believed only if it is in the home.
+func removeUnrecorded(ctx context.Context, twin store.Twin, folder string) error {
+	h, err := home.Open(ctx)
+	if err != nil {
+		return err
+	}
+	below, err := filepath.Rel(h.Path(), twin.Path)
+	matches, _ := path.Match("workspaces/[^.]*", filepath.ToSlash(below))
+	if err != nil || !matches || twin.Of != folder {
+		return nil
+	}
+	return fsguard.OpenStore(ctx, h.Path()).RemoveAll(filepath.ToSlash(below))
 }
 
 // lockGit makes the caller the writer of whatever is in the owner's git folder.
@@ -129,8 +180,16 @@ func (w *Workspace) finishMove(ctx context.Context, o owner.Owner) error {
 		return err
 	}
 	defer tx.End()
-	if _, retired, err := store.Probe(o.Dir()); err != nil || !retired {
+	present, unfinished, err := store.Probe(o.Dir())
+	if err != nil || !unfinished {
 		return err
 	}
-	return upkeep.Vacate(ctx, tx)
+	if !present {
+		return vacate(ctx, tx)
+	}
+	folder, err := o.MainRoot()
+	if err != nil {
+		return err
+	}
+	return tx.DropTwin(func(twin store.Twin) error { return w.dropTwin(ctx, twin, folder) })
 }

@@ -31,14 +31,36 @@ type Tx struct {
 	previous  *Saved // the workspace's last checkpoint, once looked up
 }
 
-// View calls f with a transaction that only reads. It waits for no writer.
+// View calls f with a transaction that only reads. It waits for no writer, so it is
+// [errs.Busy] if the store is moved from under it.
 func (w *Workspace) View(ctx context.Context, f func(*Tx) error) error {
-	return w.transact(ctx, func(tx *Tx) (err error) {
-		if tx.place, err = w.find(ctx, tx.Owner); err == nil {
+	moved := func() bool { return false }
+	err := w.transact(ctx, func(tx *Tx) (err error) {
+		tx.place, err = w.find(ctx, tx.Owner)
+		if err == nil {
 			tx.Store = tx.place.Read(ctx)
 		}
+		moved = func() bool { return w.left(ctx, tx.Owner, tx.place) }
 		return err
-	}, f)
+	}, func(tx *Tx) error {
+		if tx.Log.Len() == 0 && moved() {
+			return errMoved
+		}
+		return f(tx)
+	})
+	if errors.Is(err, errMoved) || err != nil && moved() {
+		return errs.New(errs.Busy, "the store was moved or dropped during the call").WithHint("try again")
+	}
+	return err
+}
+
+// left reports whether the store is no longer where it was found.
+func (w *Workspace) left(ctx context.Context, o owner.Owner, was place) bool {
+	if was.entry != nil {
+		return !was.entry.Exists()
+	}
+	now, err := w.find(ctx, o)
+	return err == nil && was.exists && (!now.exists || now.entry != nil)
 }
 
 // Update calls f while no other sprawl writer runs in the store. If f succeeds,
@@ -49,8 +71,12 @@ func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
 		if err := owner.CheckRoot(tx.Owner); err != nil {
 			return err
 		}
-		tx.Store, tx.place, err = w.lock(ctx, tx.Owner)
-		return err
+		for {
+			tx.Store, tx.place, err = w.lock(ctx, tx.Owner)
+			if err == nil || !w.left(ctx, tx.Owner, tx.place) {
+				return err
+			}
+		}
 	}, func(tx *Tx) error {
 		kind = tx.Store.Kind
 		return tx.update(ctx, f)
@@ -64,6 +90,10 @@ func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
 func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 	if checkout, plain := tx.Owner.Repository(); plain == nil && tx.Log.Len() == 0 {
 		checkout.SweepInit() // in case the repository's maker died first
+	}
+	if tx.Store.Kind == store.Home && tx.Store.Owned != nil {
+		// A writer that died giving objects to the owner left files in its git folder.
+		_ = tx.Store.Owned.Tidy(ctx) // the next writer retries
 	}
 	err := cmp.Or(tx.place.keepState(tx.Owner), tx.follow(ctx))
 	if err == nil {

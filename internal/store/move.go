@@ -22,16 +22,46 @@ import (
 // this file is the one step that moves it.
 const retiredFile = "retired"
 
-// Probe reports whether the owner's git folder has a store, or what a move left
-// of one.
-func Probe(git *owner.GitDir) (present, retired bool, err error) {
+// twinFile, beside it, is there while a move has a copy of the store in the home,
+// and says which. It lets the next writer clear up after a move that died.
+const twinFile = "twin"
+
+// Probe reports whether the owner's git folder has a store, and whether a move has
+// left something to clear up.
+func Probe(git *owner.GitDir) (present, unfinished bool, err error) {
 	names, err := git.Common.Names(stateFolder)
 	if slices.Contains(names, retiredFile) {
 		return false, true, err
 	}
 	return slices.ContainsFunc(names, func(name string) bool {
 		return name == formatFile || name == "ledger" || name == worktreesFolder || name == "sealed"
-	}), false, err
+	}), slices.Contains(names, twinFile), err
+}
+
+// A Twin is the folder in the home that a [Git] store is moving to or from.
+type Twin struct {
+	Path string
+	// Of is the workspace's folder, which tells it from a copy made meanwhile.
+	Of string
+}
+
+// SetTwin notes the twin of a [Git] store.
+func (tx *Tx) SetTwin(t Twin) error {
+	return tx.shared.WriteFile(twinFile, []byte(t.Path+"\x00"+t.Of), 0o666)
+}
+
+// DropTwin calls drop, and then forgets the twin. A step that a dead move took may
+// not be durable, and must be before anything is removed on the strength of it.
+func (tx *Tx) DropTwin(drop func(Twin) error) error {
+	note, err := tx.shared.ReadFile(twinFile)
+	if err := cmp.Or(err, tx.shared.SyncDir("")); err != nil {
+		return err
+	}
+	path, of, _ := strings.Cut(string(note), "\x00")
+	if err := drop(Twin{path, of}); err != nil {
+		return err
+	}
+	return tx.shared.Remove(twinFile)
 }
 
 // Retire makes a [Git] store none.
@@ -85,12 +115,30 @@ func (tx *Tx) CopyTo(ctx context.Context, to *Tx) error {
 	}
 	objects, err := tx.whole(ctx, owner.Tips(refs))
 	if err == nil {
-		objects, err = tx.lacking(objects)
+		err = tx.omitOwned(ctx, objects)
 	}
 	if err != nil {
 		return err
 	}
 	return tx.Objects.CopyTo(ctx, to.Objects, objects, pin)
+}
+
+// omitOwned removes from objects those that the owner's refs keep. Any other that
+// the owner has may be pruned before a pin names it.
+func (tx *Tx) omitOwned(ctx context.Context, objects pack.Set) error {
+	refs, err := tx.Owner.Refs("refs/")
+	if err != nil {
+		return err
+	}
+	reached, err := tx.Reach(ctx, owner.Tips(refs), nil)
+	for id := range reached {
+		if objects.Has(id) {
+			if has, _ := tx.Owned.Has(id); has { // in doubt, it is copied
+				delete(objects, id)
+			}
+		}
+	}
+	return err
 }
 
 // AdoptPins gives a [Home] store the pins that lie in the owner's repository with
@@ -117,7 +165,7 @@ func stays(name string) bool {
 	if !inWorktree && strings.Contains(name, "/") {
 		return fsguard.Temporary(path.Base(name))
 	}
-	return slices.Contains([]string{lockFile, retiredFile, givenFolder, "cache", "drafts", "packs"}, path.Base(name))
+	return slices.Contains([]string{lockFile, retiredFile, twinFile, givenFolder, "cache", "drafts", "packs"}, path.Base(name))
 }
 
 func copyState(ctx context.Context, from, to *fsguard.Store, folder string) error {
@@ -135,6 +183,8 @@ func copyState(ctx context.Context, from, to *fsguard.Store, folder string) erro
 			if err == nil && st.Perm&0o077 == 0 {
 				err = to.SetPerm(name, st.Perm)
 			}
+		case path.Base(name) == formatFile:
+			err = copyWhole(from, to, name, st.Perm)
 		case st.Kind == fsguard.File:
 			err = copyFile(from, to, name, st.Perm)
 		}
@@ -143,6 +193,16 @@ func copyState(ctx context.Context, from, to *fsguard.Store, folder string) erro
 		}
 	}
 	return to.SyncDir(folder)
+}
+
+// copyWhole is for a file that must never be seen in part. A torn format file would
+// stop even the writer who clears up.
+func copyWhole(from, to *fsguard.Store, name string, perm uint32) error {
+	data, err := from.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	return to.WriteFile(name, data, perm)
 }
 
 func copyFile(from, to *fsguard.Store, name string, perm uint32) error {
