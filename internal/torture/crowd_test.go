@@ -24,6 +24,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -51,6 +52,9 @@ func TestMain(m *testing.M) {
 		return nil
 	})
 	if err := within(ctx, dir, func(tl *timeline.Timeline) error {
+		if os.Args[1] == mover {
+			return moveAbout(ctx, tl, rounds, os.Stdout)
+		}
 		return work(ctx, tl, os.Args[1], os.Args[2], rounds, os.Stdout)
 	}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -59,7 +63,7 @@ func TestMain(m *testing.M) {
 }
 
 func scaled(quick, whole int) int {
-	if full {
+	if full && !testing.Short() {
 		return whole
 	}
 	return quick
@@ -114,6 +118,7 @@ func gather(t *testing.T, member func(c *crowd, i int) error) {
 	for i := range crowdSize {
 		files[runOf(i)+"/file"] = "start"
 	}
+	t.Setenv("SPRAWL_HOME", scratch(t))
 	c := &crowd{T: t, dir: committed(t, files)}
 	var members, owner errgroup.Group
 	for i := range crowdSize {
@@ -172,13 +177,18 @@ func (c *crowd) judge() {
 			show, want := []string{"show"}, ""
 			for line := range strings.Lines(c.acks[i].String()) {
 				ack := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 4)
-				verbs[ack[0]]++
+				if verbs[ack[0]]++; ack[0] == "move" {
+					continue
+				}
 				show, want = append(show, ack[1]+":"+ack[2]), want+ack[3]
 				if saved, err := tl.Repo().Show(ctx, ack[1]); err != nil || saved.Grade == repo.Unavailable {
 					c.Fatalf("%s is lost: %v", line, err)
 				}
 			}
-			if got := gittest.Git(c, c.dir, show...); got != want {
+			if want == "" {
+				continue
+			}
+			if got := gittest.Git(c, stores.Git(c, c.dir), show...); got != want {
 				c.Fatalf("the checkpoints of %s hold %q, want %q", runOf(i), got, want)
 			}
 		}
@@ -196,14 +206,18 @@ func (c *crowd) judge() {
 			c.Fatalf("litter in the workspace: %s", path)
 		}
 	}
-	c.Logf("%d runs: %d steps, %d undos, %d kills; git: %d commits, %d gcs, %d pack-refs, %d refused a lock", crowdSize,
-		verbs["step"], verbs["undo"], c.kills.Load(), c.commits.Load(), c.collections.Load(), c.packings.Load(), c.refused.Load())
+	c.Logf("%d runs: %d steps, %d undos, %d checkpoints, %d moves, %d kills; git: %d commits, %d gcs, %d pack-refs, %d refused a lock", crowdSize,
+		verbs["step"], verbs["undo"], verbs["checkpoint"], verbs["move"], c.kills.Load(), c.commits.Load(), c.collections.Load(), c.packings.Load(), c.refused.Load())
 }
 
 // process runs a member in a process of its own, which gets SIGKILL at its write
 // number fatal, unless that is 0.
 func (c *crowd) process(i, life, rounds, fatal int) error {
-	cmd := exec.Command(os.Args[0], runOf(i), fmt.Sprint(life), fmt.Sprint(rounds), fmt.Sprint(fatal))
+	return c.processAs(runOf(i), i, life, rounds, fatal)
+}
+
+func (c *crowd) processAs(run string, i, life, rounds, fatal int) error {
+	cmd := exec.Command(os.Args[0], run, fmt.Sprint(life), fmt.Sprint(rounds), fmt.Sprint(fatal))
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), memberVariable+"="+c.dir), &c.acks[i], &stderr
 	switch err := cmd.Run(); {
@@ -211,7 +225,7 @@ func (c *crowd) process(i, life, rounds, fatal int) error {
 	case fatal > 0 && cmd.ProcessState != nil && !cmd.ProcessState.Exited():
 		c.kills.Add(1)
 	default:
-		return fmt.Errorf("%s: %w: %s", runOf(i), err, &stderr)
+		return fmt.Errorf("%s: %w: %s", run, err, &stderr)
 	}
 	return nil
 }

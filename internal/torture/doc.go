@@ -2,4 +2,5 @@
 // work: by failing every disk operation in turn, and by crowding a repository.
 //
 // A seeded share runs with the other tests, and everything with -tags torture.
+// SPRAWL_TEST_STORE=git runs them on stores in git, and -short thins them out.
 package torture

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -26,6 +27,9 @@ type model struct {
 	data, names map[string]debt
 	breaches    []string
 	checks      int
+	// recorded is set from a sync of the ledger to its next write, and untidy by a
+	// fault in that time. Upkeep may then leave a pack that nothing relies on.
+	recorded, untidy bool
 }
 
 // A debt is a sync that is owed.
@@ -50,20 +54,46 @@ const (
 	content // a manifest or a saved index
 	ref     // also HEAD and the index, which name objects too
 	ledger
-	other // working files, evidence, a worktree's records, a bundle
+	marker // says where the store is: a home store's record, or the mark on a retired one
+	other  // working files, evidence, a worktree's records, a bundle
 )
 
+const recordName, retiredName = "workspace.json", "retired"
+
+var gitFolders = regexp.MustCompile(`^(.*?/\.git|.*?/` + homeName + `/workspaces/[^./][^/]*)/`)
+
+// gitFolder returns the .git or the home store that path lies in, or "".
+func gitFolder(path string) string { return strings.TrimSuffix(gitFolders.FindString(path), "/") }
+
+func inHome(path string) bool { return strings.Contains(path+"/", "/"+homeName+"/") }
+
+// inWorkspace reports whether a path is neither git's nor the home's.
+func inWorkspace(path string) bool { return gitFolder(path) == "" && !inHome(path) }
+
+// unowned reports whether a path lies in a store that is not yet one, or no longer.
+// It may be filled or emptied in any order.
+func unowned(path string) bool {
+	git := gitFolder(path)
+	if inHome(git) {
+		return !exists(git + "/" + recordName)
+	}
+	return git != "" && under(path, git+"/sprawling") && exists(git+"/sprawling/"+retiredName)
+}
+
 func roleOf(path string) role {
-	_, inGit, found := strings.Cut(path, "/.git/")
-	name, has := filepath.Base(path), func(part string) bool { return strings.Contains("/"+inGit+"/", part) }
+	git := gitFolder(path)
+	inGit := path[len(git):]
+	name, has := filepath.Base(path), func(part string) bool { return strings.Contains(inGit+"/", part) }
 	switch {
-	case strings.HasSuffix(name, ".part"), strings.Contains(path, ".staging"):
+	case strings.HasSuffix(name, ".part"), strings.Contains(path, ".staging"), name == ".lock", name == ".swept":
 		return disposable
-	case !found:
+	case git == "":
 		return other
+	case name == recordName, name == retiredName:
+		return marker
 	case name == "lock", strings.HasSuffix(name, ".lock"), strings.HasSuffix(name, ".keep"), strings.HasPrefix(name, "sprawl-part-"),
 		name == "restore-stage", name == "restore-source", // copies of a backup, checked before each use
-		has("/cache/"), has("/drafts/"), has("/leases/"), has("/logs/"), has("/sprawling/packs/"):
+		has("/cache/"), has("/drafts/"), has("/leases/"), has("/logs/"), has("/sprawling/packs/"), has("/given/"), has("/sprawl-intake/"), name == "sprawl-mirror":
 		return disposable
 	case has("/objects/"):
 		return object
@@ -87,11 +117,13 @@ func (m *model) observe(op fsguard.Op) {
 	defer m.mu.Unlock()
 	switch path := op.Path; {
 	case op.Name == "write", op.Name == "truncate":
-		if roleOf(path) == ledger && op.Name == "write" {
-			m.require("a ledger line is written", object, content, ref, other)
+		if roleOf(path) == ledger && op.Name == "write" && !unowned(path) {
+			m.recorded, m.untidy = false, false
+			m.require("a ledger line is written", object, content, ref, marker, other)
 		}
 		m.data[path] = debt{}
 	case op.Name == "sync":
+		m.recorded = m.recorded || roleOf(path) == ledger
 		m.sync(path)
 	case op.Name == "remove" && exists(path):
 		m.forget(path)
@@ -112,6 +144,7 @@ func (m *model) observe(op fsguard.Op) {
 func (m *model) refuse(op fsguard.Op) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.untidy = m.recorded
 	for _, debts := range []map[string]debt{m.data, m.names} {
 		for path, d := range debts {
 			if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
@@ -140,7 +173,10 @@ func (m *model) forget(dir string) {
 // publish gives a file, or a whole tree, a new name.
 func (m *model) publish(op fsguard.Op) {
 	role := roleOf(op.NewPath)
-	if role == ref {
+	switch {
+	case role == marker:
+		m.require(op.NewPath+" places the store", object, content, ref, ledger, other)
+	case role == ref && !unowned(op.NewPath):
 		m.require(op.NewPath+" names objects", object, content)
 	}
 	if exists(op.NewPath) && role == other {
@@ -170,9 +206,13 @@ func (m *model) publish(op fsguard.Op) {
 // destroy checks that whatever stands in for path is durable before path goes.
 func (m *model) destroy(path string) {
 	switch event := path + " is destroyed"; {
+	case roleOf(path) == marker:
+		m.require(event, object, content, ref, ledger, marker)
+	case unowned(path) && roleOf(path) != disposable:
+		m.require(event, marker)
 	case roleOf(path) == object, roleOf(path) == ref, roleOf(path) == content:
-		m.require(event, object, ref, ledger)
-	case roleOf(path) == other && !strings.Contains(path, "/.git/"):
+		m.require(event, object, ref, ledger, marker)
+	case roleOf(path) == other && inWorkspace(path):
 		m.require(event, object, content, ledger)
 	}
 }
@@ -193,9 +233,15 @@ func (m *model) require(event string, roles ...role) {
 
 func (d debt) matters(path string) bool {
 	role := roleOf(path)
+	if role == marker {
+		return !d.inherited || filepath.Base(path) == retiredName
+	}
+	if d.inherited && unowned(path) {
+		return false
+	}
 	if d.removal {
 		// What comes back into git's folder is garbage to collect again.
-		return !d.inherited && !strings.Contains(path, "/.git/")
+		return !d.inherited && inWorkspace(path)
 	}
 	st, err := os.Lstat(path)
 	if err != nil || st.IsDir() && role != other && !holdsFiles(path) {
@@ -214,8 +260,7 @@ func holdsFiles(dir string) bool {
 
 // onRecord reports whether the ledger names a pin or a file of the content store.
 func onRecord(path string) bool {
-	root, _, _ := strings.Cut(path, "/.git/")
-	segments, _ := filepath.Glob(root + "/.git/sprawling/ledger/*.jsonl")
+	segments, _ := filepath.Glob(gitFolder(path) + "/sprawling/ledger/*.jsonl")
 	for _, segment := range segments {
 		if lines, _ := os.ReadFile(segment); len(filepath.Base(path)) >= 40 && bytes.Contains(lines, []byte(filepath.Base(path))) {
 			return true
@@ -236,14 +281,18 @@ func (m *model) returned(acknowledged bool) {
 				debts[path] = debt{removal: d.removal, inherited: d.inherited && !d.refused}
 			}
 		}
-		m.require("the call succeeds", object, content, ref, ledger, other)
+		if !m.untidy {
+			m.require("the call succeeds", object)
+		}
+		m.require("the call succeeds", content, ref, ledger, marker, other)
 		for path := range m.names {
 			// A restore that is resumed does not write again what has landed.
-			if st, err := os.Lstat(path); err == nil && !st.IsDir() && roleOf(path) == other && !strings.Contains(path, "/.git/") {
+			if st, err := os.Lstat(path); err == nil && !st.IsDir() && roleOf(path) == other && inWorkspace(path) {
 				m.breach("the call succeeds", path)
 			}
 		}
 	}
+	m.recorded, m.untidy = false, false
 	for _, debts := range []map[string]debt{m.data, m.names} {
 		for path, d := range debts {
 			d.inherited, d.refused = true, false

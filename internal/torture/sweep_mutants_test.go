@@ -34,12 +34,12 @@ func mutants() []mutant {
 		{
 			"a ref's folder is not synced", "internal/owner/refwrite.go",
 			"return syncFolderOf(common, p.name)", "if MUTANT { return nil }; return syncFolderOf(common, p.name)",
-			sweep + "^capture$/crash/^0$", "a ledger line is written before /work/.git/refs/",
+			sweep + "^capture$/crash/^0$", "a ledger line is written before /(work/.git|home/workspaces/[^/]*)/refs/",
 		},
 		{
 			"the ledger is not synced", "internal/ledger/writer.go",
 			"err = f.Sync()", "if !MUTANT { err = f.Sync() }",
-			sweep + "^capture$/crash/^0$", "the call succeeds before /work/.git/sprawling/ledger/",
+			sweep + "^capture$/crash/^0$", "the call succeeds before .*/sprawling/ledger/",
 		},
 		{
 			"a restored file's folder is not synced", "fsguard/commit.go",
@@ -124,8 +124,11 @@ func TestTheSweepAndTheModelCatchEachMutant(t *testing.T) {
 }
 
 func TestTheQuickShareHasNoDataRace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short")
+	}
 	if strings.TrimSpace(goTool(t, "env", "CGO_ENABLED")) != "1" {
 		t.Skip("the race detector needs cgo")
 	}
-	goTool(t, "test", "-race", "-count=1", "-run", "Goroutines|AgainAndAgain|NoFault/./error", ".")
+	goTool(t, "test", "-race", "-count=1", "-run", "Goroutines|StoreMoves|AgainAndAgain|NoFault/./error", ".")
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/sprawlctl/sprawl/bundle"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -36,12 +38,21 @@ func opened(call func(context.Context, *world, *timeline.Timeline) error) func(c
 
 func scenarios() []scenario {
 	capture := opened(func(ctx context.Context, w *world, tl *timeline.Timeline) error { return w.checkpoint(ctx, tl, "k") })
-	return []scenario{
+	all := []scenario{
 		{name: "first-capture", prepare: (*world).clone, call: capture},
 		{name: "capture", prepare: func(w *world) { w.history(); w.git("add same") }, call: capture},
 		base(), land(), takeBack(), undo(), rewind(), fork(), export(), unbundle(),
 		guardApply(), guardRollback(), guardComplete(), gc(), prune(), forget(),
 	}
+	if os.Getenv(sandbox.StoreVariable) == string(timeline.InGit) {
+		return all
+	}
+	return append(all,
+		scenario{name: "plain-capture", prepare: func(w *world) { w.write(tree{"a": "1", "src/b": "2"}) }, call: capture},
+		scenario{name: "mirror", prepare: func(w *world) { w.history(); w.git("commit -qam second") }, call: capture},
+		scenario{name: "release", prepare: rewritten, call: capture},
+		giveIndex(), move(timeline.InGit), move(timeline.InHome), drop(),
+	)
 }
 
 func base() scenario {
@@ -186,7 +197,7 @@ func unbundle() scenario {
 	prepare := func(w *world) { w.history(); ok(w, exportBundle(w.Context(), w)) }
 	return copying("bundle-restore", "copy", prepare, restoreBundle, func(w *world) {
 		w.isCopy("copy", w.old)
-		gittest.Git(w, w.path("copy"), "cat-file", "-e", w.first+":draft")
+		gittest.Git(w, stores.Git(w, w.path("copy")), "cat-file", "-e", w.first+":draft")
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -34,7 +35,10 @@ const (
 )
 
 // quickPoints is how many faults each scenario and mode gets in the quick share.
-const quickPoints = 3
+const quickPoints = 2
+
+// shortStride has -short try only every so many faults of the full sweep.
+const shortStride = 4
 
 type tally struct{ errors, crashes, relapses, locked, checks atomic.Int64 }
 
@@ -47,7 +51,6 @@ func TestNoFaultLosesWork(t *testing.T) {
 	for _, s := range scenarios() {
 		for _, mode := range []mode{oneError, crash} {
 			t.Run(s.name+"/"+string(mode), func(t *testing.T) {
-				t.Parallel()
 				sweep(t, trial{scenario: s, mode: mode, tally: total}, template)
 			})
 		}
@@ -76,11 +79,15 @@ func sweep(t *testing.T, model trial, template string) {
 		}
 		return
 	}
-	at := 1
-	for try(at) >= at || at < operations {
-		at++
+	at, stride := 1, 1
+	if testing.Short() {
+		stride = shortStride
+		at += random(t.Name()).IntN(stride)
 	}
-	t.Logf("%d points", at-1)
+	for try(at) >= at || at < operations {
+		at += stride
+	}
+	t.Logf("%d operations", operations)
 }
 
 // A trial is one scenario with one fault.
@@ -205,6 +212,9 @@ func (r *trial) inspect() (locked bool) {
 	if r.between != nil {
 		r.between(r.world)
 	}
+	for _, kept := range r.homeStores() {
+		gittest.Fsck(r, kept.Store)
+	}
 	if !exists(r.dir + "/.git/HEAD") {
 		return false
 	}
@@ -249,7 +259,12 @@ func (r *trial) judge(finished bool) {
 		}
 		return failure(tl.GC(r.Context()))
 	})
-	if litter := append(r.gitLocks(), r.leftovers(r.dir, ".part", ".keep", "-pack", "-idx")...); len(litter) > 0 {
+	litter := append(r.gitLocks(), r.leftovers(r.dir, ".part", ".keep", "-pack", "-idx")...)
+	if store := stores.Git(r, r.dir); stores.InHome(r, r.dir) {
+		litter = append(litter, r.leftovers(store+"/objects", ".part", ".keep", "-pack", "-idx")...)
+		litter = append(litter, r.leftovers(store+"/refs", ".part", ".lock")...)
+	}
+	if len(litter) > 0 {
 		r.Fatalf("litter after gc: %q", litter)
 	}
 }

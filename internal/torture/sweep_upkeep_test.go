@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -37,7 +38,7 @@ func sparingAll(w *world) { leaking(w); clear(w.droppable) }
 func leakIsGone(w *world) {
 	w.must(func(tl *timeline.Timeline) error { return failure(tl.GC(w.Context())) })
 	id := plumbing.ComputeHash(plumbing.BlobObject, []byte(leaked))
-	if _, err := gittest.Try(w, w.dir, "cat-file", "-e", id.String()); err == nil {
+	if _, err := gittest.Try(w, stores.Git(w, w.dir), "cat-file", "-e", id.String()); err == nil {
 		w.Fatal("the bytes are still in the repository")
 	}
 }

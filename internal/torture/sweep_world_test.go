@@ -85,7 +85,7 @@ func committed(t testing.TB, files tree) string {
 	return dir
 }
 
-// A world is a workspace with a short history, and what must stay true of it.
+// A world is a workspace with a short history, its home, and what must stay true of it.
 type world struct {
 	*testing.T
 	base, dir string
@@ -104,10 +104,15 @@ type world struct {
 	collected bool // git gc has run
 }
 
+// homeName is the world's own home. The environment names it, so no two worlds
+// can live at once.
+const homeName = "home"
+
 func newWorld(t *testing.T, template string) *world {
 	base := scratch(t)
 	w := &world{T: t, base: base, dir: filepath.Join(base, "work"), template: template, saved: map[string]tree{}, droppable: map[string]bool{}}
 	ok(t, os.Mkdir(w.dir, 0o755))
+	t.Setenv("SPRAWL_HOME", w.path(homeName))
 	return w
 }
 
@@ -241,9 +246,24 @@ func (w *world) oldComesBack(tl *timeline.Timeline) {
 	w.equal("files changed with no step on record", w.files(), w.old)
 }
 
-// sound has git and sprawl each check the repository.
+// sound has git and sprawl each check the repository and the store.
 func sound(t testing.TB, tl *timeline.Timeline) {
 	t.Helper()
-	gittest.Fsck(t, tl.Root())
+	at, err := tl.Store(t.Context())
+	ok(t, err)
+	if at.Kind == timeline.InHome {
+		gittest.Fsck(t, at.Path)
+	}
+	if exists(tl.Root() + "/.git") {
+		gittest.Fsck(t, tl.Root())
+	}
 	ok(t, failure(tl.Verify(t.Context())))
+}
+
+// homeStores lists the stores in the home that belong to a folder.
+func (w *world) homeStores() []timeline.Workspace {
+	w.Helper()
+	all, err := timeline.Workspaces(w.Context())
+	ok(w, err)
+	return all
 }

@@ -25,6 +25,7 @@ func TestExFAT(t *testing.T) {
 	sound := func(t *testing.T, dir string) {
 		sprawl.run(t, dir, "verify")
 		gittest.Fsck(t, dir)
+		gittest.Fsck(t, sprawl.store(t, dir))
 	}
 
 	t.Run("checkpoint, undo, redo and rewind", func(t *testing.T) {
@@ -54,7 +55,8 @@ func TestExFAT(t *testing.T) {
 		dir := newRepo(t, d.path("ticks"), gittest.Tree{"n": "-"})
 		for _, digit := range "0123456789" {
 			gittest.Tree{"n": string(digit)}.Write(t, dir)
-			if got := gittest.Git(t, dir, "show", sprawl.run(t, dir, "checkpoint").ID+":n"); got != string(digit) {
+			id := sprawl.run(t, dir, "checkpoint").ID
+			if got := gittest.Git(t, sprawl.store(t, dir), "show", id+":n"); got != string(digit) {
 				t.Fatalf("the checkpoint holds %q, want %q", got, digit)
 			}
 		}

@@ -48,23 +48,39 @@ func tool(t testing.TB, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// A program is the path of a built sprawlctl.
-type program string
+// A program is a built sprawlctl, and its home if that is not the sandbox's.
+type program struct{ path, home string }
+
+// on gives the program a home that shares the fate of a disk.
+func (p program) on(d *disk) program { return program{p.path, d.path("home")} }
+
+// store returns the git folder that holds the checkpoints of the workspace at dir.
+func (p program) store(t testing.TB, dir string) string {
+	t.Helper()
+	return p.run(t, dir, "store", "path").Path
+}
+
+// long skips a test that -short has no time for.
+func long(t testing.TB) {
+	if testing.Short() {
+		t.Skip("-short")
+	}
+}
 
 func build(t testing.TB, flags ...string) program {
 	t.Helper()
 	need(t, "go", "git")
 	path := filepath.Join(t.TempDir(), "sprawlctl")
 	tool(t, append(append([]string{"go", "build", "-o", path}, flags...), "./cmd/sprawlctl")...)
-	return program(path)
+	return program{path: path}
 }
 
 // A reply is how a command ended, with the fields of its JSON that tests read.
 type reply struct {
-	ID, Before, After string
-	Excluded          []exclusion
-	Conflicts         []conflict
-	Error             struct{ Code, Message, Hint string }
+	ID, Before, After, Path string
+	Excluded                []exclusion
+	Conflicts               []conflict
+	Error                   struct{ Code, Message, Hint string }
 
 	command, output string
 	exit            int
@@ -88,7 +104,10 @@ func (r reply) String() string {
 
 func (p program) try(t testing.TB, dir string, args ...string) reply {
 	t.Helper()
-	cmd := exec.Command(string(p), append([]string{"-C", dir, "--json", "--yes"}, args...)...)
+	cmd := exec.Command(p.path, append([]string{"-C", dir, "--json", "--yes"}, args...)...)
+	if p.home != "" {
+		cmd.Env = append(cmd.Environ(), "SPRAWL_HOME="+p.home)
+	}
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {

@@ -40,6 +40,7 @@ func operations() []operation {
 		{"bundle restore", (*world).prepareImport},
 		{"gc", (*world).prepareGC},
 		{"prune", (*world).preparePrune},
+		{"store move", (*world).prepareMove},
 	}
 }
 
@@ -194,6 +195,17 @@ func (w *world) preparePrune() call {
 	}
 	w.checkpoint()
 	return call{args: []string{"prune", "--of-run", "scratch", "--keep", "1"}, acknowledged: func(reply) {}}
+}
+
+// prepareMove moves the store to the other place, and promises to bring it back.
+func (w *world) prepareMove() call {
+	w.checkpoint()
+	from, to := "home", "git"
+	if filepath.Base(w.sprawl.store(w.t, w.dir)) == ".git" {
+		from, to = to, from
+	}
+	w.promise(func() { w.run("store", "move", from) })
+	return call{args: []string{"store", "move", to}, locksGit: true, acknowledged: func(reply) {}}
 }
 
 // result returns the files that the call makes of before.

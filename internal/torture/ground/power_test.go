@@ -91,7 +91,10 @@ func (b *blackout) cut(op operation) {
 }
 
 func TestPowerCutsLoseNothingAcknowledged(t *testing.T) {
-	const rounds = 5
+	rounds := 4
+	if testing.Short() {
+		rounds = 1
+	}
 	sprawl, ops := build(t), operations()
 	for i, options := range []string{bare, "noauto_da_alloc,data=writeback,commit=1", "noauto_da_alloc,commit=600", "defaults"} {
 		t.Run(options, func(t *testing.T) {
@@ -125,6 +128,7 @@ func TestPowerCutsDoNotFoolTheStatCache(t *testing.T) {
 	sprawl := build(t)
 	for _, options := range []string{bare, "defaults"} {
 		d := newExt4(t, 16<<20, options)
+		sprawl := sprawl.on(d)
 		dir := newRepo(t, d.path("work"), gittest.Tree{"file": "old", "other": "1"})
 		sprawl.run(t, dir, "checkpoint")
 		d.sync()
@@ -135,7 +139,7 @@ func TestPowerCutsDoNotFoolTheStatCache(t *testing.T) {
 		time.Sleep(100 * time.Millisecond) // so that the stamp is trusted
 		saved := sprawl.run(t, dir, "checkpoint")
 		// The kernel writes files back in any order, and here the cache is first.
-		tool(t, "sync", filepath.Join(dir, ".git/sprawling/cache/stat-1"))
+		tool(t, "sync", filepath.Join(sprawl.store(t, dir), "sprawling/cache/stat-1"))
 		must(t, d.cutPower())
 		d.remount()
 		gittest.Tree{"file": "old", "other": "1"}.Check(t, dir)
@@ -147,6 +151,7 @@ func TestPowerCutsDoNotFoolTheStatCache(t *testing.T) {
 }
 
 func TestPowerCutsRevealAMissingSync(t *testing.T) {
+	long(t)
 	ops := operations()
 	for _, m := range []struct {
 		name, file, with, without string

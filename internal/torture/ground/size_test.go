@@ -35,6 +35,7 @@ func (b *bill) add(name string, r reply) reply {
 // atTwoSizes logs both bills, and fails if a cost grows far faster than the
 // size. The margin leaves room for a busy machine, but none for a square.
 func atTwoSizes(t *testing.T, unit string, small, large int, measure func(t *testing.T, size int) bill) {
+	long(t)
 	var bills []bill
 	for _, size := range []int{small, large} {
 		t.Run(fmt.Sprint(size, " ", unit), func(t *testing.T) { bills = append(bills, measure(t, size)) })
@@ -89,6 +90,7 @@ func TestSizeOfOneFolder(t *testing.T) {
 // whole, and loses and restores the folder top0.
 func measureTree(t *testing.T, sprawl program, n int, name func(int) string) (b bill) {
 	d := newExt4(t, 4<<30, "noatime", "-N", fmt.Sprint(2*n+20_000), "-O", "inline_data")
+	sprawl = sprawl.on(d)
 	dir := newRepo(t, d.path("work"), gittest.Tree{"README": "many"})
 	for i, made := 0, ""; i < n; i++ {
 		path := filepath.Join(dir, name(i))
@@ -114,7 +116,7 @@ func measureTree(t *testing.T, sprawl program, n int, name func(int) string) (b 
 	b.add("rewind of top0", sprawl.run(t, dir, "rewind", first.ID))
 	b.add("verify", sprawl.run(t, dir, "verify"))
 	tool(t, "diff", "-rq", d.path("lost"), filepath.Join(dir, "top0"))
-	if got := tool(t, "sh", "-c", `git -C "$0" ls-tree -r --name-only "$1" | wc -l`, dir, first.ID); got != fmt.Sprint(n+1) {
+	if got := tool(t, "sh", "-c", `git -C "$0" ls-tree -r --name-only "$1" | wc -l`, sprawl.store(t, dir), first.ID); got != fmt.Sprint(n+1) {
 		t.Errorf("the checkpoint holds %s files, want %d", got, n+1)
 	}
 	return b
@@ -127,6 +129,7 @@ func TestSizeOfOneFile(t *testing.T) {
 		t.Skip("the temporary folder has less than 12 GiB free")
 	}
 	atTwoSizes(t, "MiB", 640, 5120, func(t *testing.T, mib int) (b bill) {
+		sprawl := program{sprawl.path, t.TempDir()}
 		dir := newRepo(t, t.TempDir(), gittest.Tree{"README": "large"})
 		path := filepath.Join(dir, "large")
 		f, err := os.Create(path)
@@ -151,7 +154,7 @@ func TestSizeOfOneFile(t *testing.T) {
 		if digest(t, path) != want {
 			t.Error("the restored file differs")
 		}
-		if got := gittest.Git(t, dir, "cat-file", "-s", stored.ID+":large"); got != fmt.Sprint(int64(mib)<<20) {
+		if got := gittest.Git(t, sprawl.store(t, dir), "cat-file", "-s", stored.ID+":large"); got != fmt.Sprint(int64(mib)<<20) {
 			t.Errorf("git finds %s bytes", got)
 		}
 		for _, item := range b {

@@ -41,7 +41,7 @@ type saved struct {
 }
 
 func newWorld(t testing.TB, sprawl program, d *disk, seed uint64) *world {
-	w := &world{t: t, sprawl: sprawl, disk: d, dir: d.path("work"), rand: rand.New(rand.NewPCG(seed, 0))}
+	w := &world{t: t, sprawl: sprawl.on(d), disk: d, dir: d.path("work"), rand: rand.New(rand.NewPCG(seed, 0))}
 	files := gittest.Tree{".gitignore": database + "\n", database: w.text(200_000)}
 	for range 12 {
 		files[w.anyPath()] = w.anyText()
@@ -177,6 +177,7 @@ func (w *world) checkPromises() {
 	w.written = nil
 	recovered := w.run("checkpoint").ID
 	w.run("verify")
+	gittest.Fsck(w.t, w.sprawl.store(w.t, w.dir))
 	for _, check := range w.promises {
 		check()
 	}
