@@ -62,6 +62,9 @@ func (p Placing) Arrive(ctx context.Context, a Arrival) error {
 // inHome also reports whether it came as far as Build.
 func (a Arrival) inHome(ctx context.Context) (begun bool, err error) {
 	h, err := home.Open(ctx)
+	if err == nil {
+		err = h.CheckOutside(a.Folder) // before the home is made there
+	}
 	if err != nil {
 		return false, err
 	}

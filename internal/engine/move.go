@@ -132,7 +132,7 @@ func (tx *Tx) moveToGit(ctx context.Context) error {
 // dropTwin removes the home's copy of the git store of a folder.
 func (w *Workspace) dropTwin(ctx context.Context, twin store.Twin, folder string) error {
 	all, err := homeEntries(ctx)
-	if errors.Is(err, home.ErrUnusable) {
+	if errors.Is(err, home.ErrUnusable) || errors.Is(err, home.ErrClosed) {
 		return nil // which must not stop a store that is in git
 	} else if err := cmp.Or(err, w.closeStores()); err != nil {
 		return err

@@ -32,8 +32,8 @@ func mutants() []mutant {
 			sweep + "^capture$/crash/^0$", "-idx is durable",
 		},
 		{
-			"a ref's folder is not synced", "internal/owner/refwrite.go",
-			"return syncFolderOf(common, p.name)", "if MUTANT { return nil }; return syncFolderOf(common, p.name)",
+			"a ref's folder is not synced", "internal/owner/filerefs.go",
+			"return syncFolderOf(d.Common, ref.Name)", "if MUTANT { return nil }; return syncFolderOf(d.Common, ref.Name)",
 			sweep + "^capture$/crash/^0$", "a ledger line is written before /(work/.git|home/workspaces/[^/]*)/refs/",
 		},
 		{
