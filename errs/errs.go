@@ -129,5 +129,5 @@ func HintOf(err error) string {
 
 // OverLimit is the refusal of work past the limit that a git setting gives.
 func OverLimit(what, setting string, limit int64) error {
-	return New(Exhausted, "%s: the limit is %d", what, limit).WithHint("raise it with `git config %s VALUE`", setting)
+	return New(Exhausted, "%s: the limit is %d", what, limit).WithHint("raise it with `git config %s VALUE` (--global in a plain folder)", setting)
 }

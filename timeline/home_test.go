@@ -286,8 +286,8 @@ func TestOnlyAFolderThatHasLongBeenGoneIsDropped(t *testing.T) {
 	equal(t, all["old"].State, timeline.Gone)
 	equal(t, all["old"].GoneSince.IsZero(), false)
 	equal(t, all["unplugged"].State, timeline.Unreachable)
-	for name, days := range map[string]time.Duration{"old": 31, "recent": 29, "unplugged": 31, "back": 31} {
-		editRecord(t, all[name], "gone", time.Now().Add(-days*24*time.Hour))
+	for name, days := range map[string]int{"old": 31, "recent": 29, "unplugged": 31, "back": 31} {
+		editRecord(t, all[name], "gone", time.Now().AddDate(0, 0, -days))
 	}
 	ok(t, os.Mkdir(in("back"), 0o777))
 
