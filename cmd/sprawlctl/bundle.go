@@ -70,7 +70,8 @@ After any failure DEST is absent or empty.`,
 		Example: "  sprawlctl bundle restore ../parcel ../moved",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			m, err := bundle.Restore(a.ctx, args[0], args[1], bundle.RestoreOptions{Progress: a.bundleProgress("restoring")})
+			opts := bundle.RestoreOptions{Progress: a.bundleProgress("restoring"), Notice: func(what string) { a.say("%s", what) }}
+			m, err := bundle.Restore(a.ctx, args[0], args[1], opts)
 			if err != nil {
 				return err
 			}
