@@ -61,7 +61,8 @@ bench: build
 		$(if $(PEERS),-peers '$(PEERS)')
 
 torture:
-	go test -tags torture -timeout 0 ./internal/torture/...
+	go test -count=1 -tags torture -timeout 0 ./internal/torture/...
+	SPRAWL_TEST_STORE=git go test -count=1 -short -tags torture -timeout 0 ./internal/torture/...
 
 clean:
 	rm -rf bin dist

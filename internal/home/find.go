@@ -1,7 +1,6 @@
 package home
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -98,8 +97,11 @@ func (e *Entry) Current(folder string) bool {
 // Replace gives a folder a new store, once fill has made it whole. One that it
 // had stays in the home until it is dropped.
 func (h *Home) Replace(ctx context.Context, folder string, fill func(*fsguard.Store) error) error {
-	if err := cmp.Or(h.CheckOutside(folder), Explain(h.create())); err != nil {
+	if err := h.CheckOutside(folder); err != nil {
 		return err
+	}
+	if err := h.create(); err != nil {
+		return Explain(err)
 	}
 	e, err := h.draft(folder, fill)
 	if err != nil {
