@@ -33,7 +33,7 @@ type cache struct {
 }
 
 // cacheVersion rises when records, or the rules by which they are made, change.
-const cacheVersion = 2
+const cacheVersion = 3
 
 type cacheHeader struct {
 	Version int

@@ -74,6 +74,11 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 		if err != nil {
 			return nil, err
 		}
+		// Beside a tracked file, another system's own are listed one by one.
+		churn := a.Reason == OtherVCS && b.Kind == Absent || b.Reason == OtherVCS && a.Kind == Absent
+		if churn && OtherVCSFolder(path.Dir()) != "" {
+			continue
+		}
 		if a != b && (!bare || a.Kind != b.Kind || a.ID != b.ID || (a.Perm^b.Perm)&0o100 != 0) {
 			deltas = append(deltas, Delta{Path: path, From: a, To: b})
 		}

@@ -17,6 +17,8 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 	folder := st.Kind == fsguard.Folder
 	untracked := func() bool { return !w.tracked(at, e, folder) }
 	switch {
+	case (at.inOtherVCS || folder && otherVCSName(e.name)) && !e.is(secretName) && !w.Include.Generated && untracked():
+		return OtherVCS
 	case e.is(matched) && untracked():
 		return Ignored
 	case e.is(secretName):
@@ -48,6 +50,21 @@ func (w *walker) folderExclusion(at *visit, r *record, e *entry, has func(string
 }
 
 func generatedName(name string) bool { return name == "node_modules" || name == "__pycache__" }
+
+func otherVCSName(name string) bool {
+	return name == ".jj" || name == ".hg" || name == ".sl" || name == ".svn"
+}
+
+// OtherVCSFolder returns the outermost folder of another version control system
+// on the way to the folder a, itself included, or "".
+func OtherVCSFolder(a fsguard.Address) (found fsguard.Address) {
+	for ; a != ""; a = a.Dir() {
+		if otherVCSName(a.Base()) {
+			found = a
+		}
+	}
+	return found
+}
 
 func refusedName(name string, st fsguard.Stat) bool {
 	return !fsguard.Skipped(name) && fsguard.CheckName(name, st.Kind == fsguard.Link) != nil

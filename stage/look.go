@@ -110,7 +110,7 @@ func (e *entry) smallAndSame(st fsguard.Stat) bool {
 func (w *walker) descend(parent *visit, e *entry, st fsguard.Stat) (err error) {
 	at := &visit{
 		parent: parent, addr: parent.addr.Join(e.name), depth: parent.depth + 1, repo: parent.repo,
-		focus: parent.focus.child(e.name), ignored: e.is(matched),
+		focus: parent.focus.child(e.name), ignored: e.is(matched), inOtherVCS: parent.inOtherVCS || otherVCSName(e.name),
 	}
 	if st.Kind == fsguard.Missing {
 		err = w.folder(at, e, st)

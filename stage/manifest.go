@@ -13,7 +13,8 @@ import (
 
 // manifestVersion is the format of a manifest and its notes. Version 1 has no
 // Root, Operation or Chains, and is silent on every [fsguard.Temporary] name.
-const manifestVersion = 2
+// Before version 3, what is now [OtherVCS] was stored.
+const manifestVersion = 3
 
 // Self is the Head of a checkpoint that is itself the first commit.
 const Self = "self"
@@ -76,7 +77,7 @@ func (p Perm) usual(executable bool) Perm {
 // A Reason says why a path is not fully covered.
 type Reason string
 
-// The reasons. All but Ignored, Temporary and Worktree lower a checkpoint's grade.
+// The reasons. All but Ignored, Temporary, Worktree and OtherVCS lower a checkpoint's grade.
 const (
 	Ignored    Reason = "excluded_ignored"
 	Generated  Reason = "excluded_generated"
@@ -92,12 +93,17 @@ const (
 	Forgotten Reason = "excluded_forgotten"
 	// OverBudget marks a file that there was no room for; see [Budget].
 	OverBudget Reason = "excluded_over_budget"
+	// OtherVCS marks what git does not track of a .jj, .hg, .sl or .svn folder,
+	// which only its own program can rewind.
+	OtherVCS Reason = "excluded_other_vcs"
 	// Nested marks a repository whose files are stored and whose history is not.
 	Nested Reason = "nested_history"
 )
 
 // LowersGrade reports whether the owner might have expected the path covered.
-func (r Reason) LowersGrade() bool { return r != Ignored && r != Temporary && r != Worktree }
+func (r Reason) LowersGrade() bool {
+	return r != Ignored && r != Temporary && r != Worktree && r != OtherVCS
+}
 
 // An Exclusion is a path that a capture did not fully cover.
 type Exclusion struct {

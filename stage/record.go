@@ -101,10 +101,10 @@ func (e *entry) unchanged(st fsguard.Stat) bool {
 	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
 }
 
-const reasonCount = 12
+const reasonCount = 13
 
 func reasons() [reasonCount]Reason {
-	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary, OverBudget}
+	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary, OverBudget, OtherVCS}
 }
 
 func (e *entry) why() Reason { return reasons()[e.reason] }

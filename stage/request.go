@@ -99,7 +99,7 @@ type Limits struct {
 // Include takes in what a capture would leave out.
 type Include struct {
 	Ignored     bool // files that git ignores
-	Generated   bool // node_modules and other caches
+	Generated   bool // node_modules, other caches and [OtherVCS]
 	Large       bool // files over the size limit
 	NestedState bool // a .sprawling below the root
 }

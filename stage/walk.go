@@ -58,8 +58,9 @@ type visit struct {
 	repo   *repository
 	focus  focus
 
-	ignored bool // entered only for the tracked files in it
-	rules   uint64
+	ignored    bool // entered only for the tracked files in it
+	inOtherVCS bool // likewise
+	rules      uint64
 	// sameRules and sameGit: the old record's verdicts rest on what holds now.
 	sameRules, sameGit bool
 	sameNames          bool // as in the old record

@@ -24,6 +24,7 @@ func inWords(why stage.Reason) string {
 		stage.Junction:          "a junction or other reparse point",
 		stage.Special:           "a socket, pipe or device",
 		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",
+		stage.OtherVCS:          "another version control system's folder",
 		stage.Worktree:          "another worktree",
 		stage.Temporary:         "named like another program's unfinished write, which the strict policy skips",
 		stage.Forgotten:         "purged by `sprawlctl forget`",

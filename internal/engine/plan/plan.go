@@ -123,6 +123,8 @@ func (p *Plan) consider(g Goal) error {
 	switch {
 	case err != nil, live == g.Want, p.savedLate(g.Path, g.Want, live), live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
 		return err
+	case p.leavesOtherVCS(g, live):
+		return nil
 	case g.Want.Kind == stage.LeftOut:
 		// A file that has merely stopped being ignored has lost nothing.
 		if lost := !live.Stored() || g.Want.Reason.LowersGrade(); !g.Want.Inside && (live.Kind != stage.Folder || !g.Want.IsFolder) {
@@ -143,6 +145,23 @@ func (p *Plan) consider(g Goal) error {
 		p.conflicts[g.Path] = c
 	}
 	return nil
+}
+
+// leavesOtherVCS keeps an old checkpoint, which stored another version control
+// system's folder as files, from writing there. What is stored there now is tracked.
+func (p *Plan) leavesOtherVCS(g Goal, live stage.Node) bool {
+	if p.move.Target.Manifest.Version >= 3 || live.Stored() {
+		return false
+	}
+	folder := g.Path
+	if g.Want.Kind != stage.Folder {
+		folder = folder.Dir()
+	}
+	left := history.Left{Path: stage.OtherVCSFolder(folder), Reason: stage.OtherVCS}
+	if left.Path != "" && !slices.Contains(p.left, left) {
+		p.left = append(p.left, left)
+	}
+	return left.Path != ""
 }
 
 // savedLate reports whether live is the very file that a checkpoint had no room

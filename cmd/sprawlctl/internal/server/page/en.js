@@ -109,6 +109,7 @@ export const en = {
     excluded_sensitive: "Holds a secret or is meant to be encrypted, so not saved.",
     excluded_link: "A junction, which is not followed or saved.",
     excluded_special: "A socket, pipe or device, which cannot be saved.",
+    excluded_other_vcs: "The folder of another version control system.",
     excluded_worktree: "Another worktree, with a history of its own.",
     excluded_temporary: "Named like an unfinished write, which the strict policy skips.",
     excluded_forgotten: "Purged from this checkpoint afterwards.",

@@ -99,6 +99,7 @@ export const zh = {
     excluded_sensitive: "含有密钥或本应加密，未保存。",
     excluded_link: "目录联接，不跟随也不保存。",
     excluded_special: "套接字、管道或设备，无法保存。",
+    excluded_other_vcs: "另一个版本控制系统的文件夹。",
     excluded_worktree: "另一个工作树，有自己的历史。",
     excluded_temporary: "名称像尚未写完的临时文件，严格策略会跳过它。",
     excluded_forgotten: "事后已从此检查点中清除。",
