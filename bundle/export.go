@@ -82,6 +82,9 @@ func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
 	if err := owner.CheckRoot(e.tx.Owner); err != nil {
 		return nil, err
 	}
+	if err := e.tx.Owner.Dir().NeedSHA1("bundle the history of", "run `git bundle create FILE --all`"); err != nil {
+		return nil, err
+	}
 	top, err := e.tx.Root.Lstat("")
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ const soloBytes = 128 << 10
 
 // NewBatch returns an empty batch, which the caller must close.
 func (s *Store) NewBatch() *Batch {
-	if s.checkOpen() != nil {
+	if s.checkOpen() != nil || s.sha256 {
 		return new(Batch)
 	}
 	b := &Batch{store: s, draft: s.newDraft(), added: map[ID]int64{}}

@@ -14,6 +14,7 @@ const (
 
 // An object is held whole in memory.
 type object struct {
+	sha256  bool
 	kind    plumbing.ObjectType
 	content []byte
 	shared  bool // the cache has it too, so it must not be changed

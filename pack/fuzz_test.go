@@ -51,7 +51,7 @@ func FuzzIndex(f *testing.F) {
 	check(f, err)
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		x, err := parseIndex(data)
+		x, err := parseIndex(data, 0)
 		if err != nil {
 			return
 		}

@@ -46,7 +46,7 @@ func (s *Store) removable(packs, files []string) ([]string, error) {
 // spareGraphed returns those of ids that the commit graph does not list.
 func (s *Store) spareGraphed(ids []ID) ([]ID, error) {
 	err := eachLayer(s.objects.Sub("info"), "commit-graph", "commit-graphs", ".graph", func(data []byte) {
-		table, ok := parseIDTable(chunk(data, graphHeaderSize, "OIDF"), chunk(data, graphHeaderSize, "OIDL"))
+		table, ok := parseIDTable(chunk(data, graphHeaderSize, "OIDF"), chunk(data, graphHeaderSize, "OIDL"), 0)
 		if !ok {
 			return
 		}

@@ -67,7 +67,7 @@ func Check(ctx context.Context, dir *fsguard.Store, name string, walk Walk) erro
 		return err
 	}
 	p := &packFile{dir: dir, name: name, data: data[:len(data)-idSize]}
-	p.index, err = parseIndex(content)
+	p.index, err = parseIndex(content, 0)
 	if err != nil {
 		return err
 	}

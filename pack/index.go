@@ -17,9 +17,12 @@ const (
 )
 
 // An idTable is git's sorted list of ids behind a count for each first byte.
-type idTable struct{ fanout, ids []byte }
+type idTable struct {
+	fanout, ids []byte
+	tail        int // the size of each id's [Tail]
+}
 
-func parseIDTable(fanout, rest []byte) (idTable, bool) {
+func parseIDTable(fanout, rest []byte, tail int) (idTable, bool) {
 	if len(fanout) < fanoutSize {
 		return idTable{}, false
 	}
@@ -31,15 +34,15 @@ func parseIDTable(fanout, rest []byte) (idTable, bool) {
 		}
 		count = next
 	}
-	if int64(count)*idSize > int64(len(rest)) {
+	if int64(count)*int64(idSize+tail) > int64(len(rest)) {
 		return idTable{}, false
 	}
-	return idTable{fanout: fanout, ids: rest[:int(count)*idSize]}, true
+	return idTable{fanout: fanout, ids: rest[:int(count)*(idSize+tail)], tail: tail}, true
 }
 
-func (t idTable) count() int { return len(t.ids) / idSize }
+func (t idTable) count() int { return len(t.ids) / (idSize + t.tail) }
 
-func (t idTable) id(i int) ID { return ID(t.ids[i*idSize:]) }
+func (t idTable) id(i int) ID { return ID(t.ids[i*(idSize+t.tail):]) }
 
 func (t idTable) find(id ID) (int, bool) {
 	low, high := 0, int(word(t.fanout, int(id[0])))
@@ -47,7 +50,7 @@ func (t idTable) find(id ID) (int, bool) {
 		low = int(word(t.fanout, int(id[0])-1))
 	}
 	i, ok := sort.Find(high-low, func(i int) int {
-		return bytes.Compare(id[:], t.ids[(low+i)*idSize:][:idSize])
+		return bytes.Compare(id[:], t.ids[(low+i)*(idSize+t.tail):][:idSize])
 	})
 	return low + i, ok
 }
@@ -62,13 +65,14 @@ type index struct {
 	checksum            ID // of the pack
 }
 
-func parseIndex(data []byte) (index, error) {
+func parseIndex(data []byte, tail int) (index, error) {
+	sums := 2 * (idSize + tail)
 	body, ok := bytes.CutPrefix(data, []byte(indexMagic))
-	if !ok || len(body) < fanoutSize+2*idSize {
+	if !ok || len(body) < fanoutSize+sums {
 		return index{}, errors.New("not a version 2 pack index")
 	}
-	body, trailer := body[:len(body)-2*idSize], body[len(body)-2*idSize:]
-	table, ok := parseIDTable(body, body[fanoutSize:])
+	body, trailer := body[:len(body)-sums], body[len(body)-sums:]
+	table, ok := parseIDTable(body, body[fanoutSize:], tail)
 	rest, n := body[fanoutSize+len(table.ids):], table.count()
 	if !ok || len(rest) < 8*n || len(rest)%8 != 0 {
 		return index{}, errors.New("its tables do not match its length")

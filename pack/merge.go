@@ -40,7 +40,7 @@ func (s *Store) rewrite(ctx context.Context, packs []ownPack, opt mergeOptions) 
 	sources := new(view).retain()
 	defer sources.release()
 	for _, own := range packs {
-		p, err := openPack(s.packs, own.name)
+		p, err := openPack(s.packs, own.name, 0)
 		if err == nil {
 			sources.add(p)
 			err = p.open()

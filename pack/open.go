@@ -26,7 +26,7 @@ func (s *Store) Borrowing(other *Store) *Store {
 	if s.checkOpen() != nil || other.checkOpen() != nil {
 		return new(Store)
 	}
-	return &Store{objects: s.objects, packs: s.packs, notes: s.notes, tempPrefix: s.tempPrefix, borrowed: []*fsguard.Store{other.objects}}
+	return &Store{objects: s.objects, packs: s.packs, notes: s.notes, tempPrefix: s.tempPrefix, borrowed: []*fsguard.Store{other.objects}, sha256: other.sha256}
 }
 
 // OpenGitDir returns the store of the SHA-1 repository whose git folder is at

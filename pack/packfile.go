@@ -33,13 +33,13 @@ type packFile struct {
 	data     []byte // without the trailer; set by open
 }
 
-func openPack(dir *fsguard.Store, name string) (*packFile, error) {
+func openPack(dir *fsguard.Store, name string, tail int) (*packFile, error) {
 	m, err := dir.Map(name + ".idx")
 	if err != nil {
 		return nil, err
 	}
 	p := &packFile{dir: dir, name: name, mappings: []*fsguard.Mapping{m}}
-	p.index, err = parseIndex(m.Bytes())
+	p.index, err = parseIndex(m.Bytes(), tail)
 	if err != nil {
 		p.unmap()
 		return nil, corrupt("%s: %w", dir.Path(name+".idx"), err)
@@ -63,10 +63,11 @@ func (p *packFile) open() error {
 	}
 	data := m.Bytes()
 	count, ok := parsePackHeader(data)
-	if !ok || count != int64(p.index.count()) || ID(data[len(data)-idSize:]) != p.index.checksum {
+	end := len(data) - idSize - p.index.tail
+	if !ok || count != int64(p.index.count()) || ID(data[end:]) != p.index.checksum {
 		return errors.Join(corrupt("%s does not match its index", p.path()), m.Close())
 	}
-	p.mappings, p.data = append(p.mappings, m), data[:len(data)-idSize]
+	p.mappings, p.data = append(p.mappings, m), data[:end]
 	return nil
 }
 
@@ -74,6 +75,15 @@ func (p *packFile) unmap() {
 	for _, m := range p.mappings {
 		_ = m.Close() // read-only, so nothing is lost
 	}
+}
+
+// entryAt is parseEntry that passes over the tail of a ref delta's base.
+func (p *packFile) entryAt(offset int64) (entryHeader, error) {
+	h, err := parseEntry(p.data, offset)
+	if h.kind == plumbing.REFDeltaObject {
+		h.body = min(h.body+int64(p.index.tail), int64(len(p.data)))
+	}
+	return h, err
 }
 
 // unpack returns the object at offset, applying any deltas.
@@ -85,7 +95,7 @@ func (p *packFile) unpack(z *inflater, cache *baseCache, offset int64) (object, 
 	var chain []link
 	o, found := cache.get(cacheKey{p, offset})
 	for !found {
-		h, err := parseEntry(p.data, offset)
+		h, err := p.entryAt(offset)
 		if err != nil {
 			return object{}, err
 		}
@@ -143,7 +153,7 @@ func (p *packFile) kind(h entryHeader) (plumbing.ObjectType, error) {
 		if err != nil {
 			return 0, err
 		}
-		h, err = parseEntry(p.data, offset)
+		h, err = p.entryAt(offset)
 		if err != nil {
 			return 0, err
 		}

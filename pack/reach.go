@@ -129,7 +129,7 @@ func (w *walker) step(ctx context.Context, stack *[]edge) error {
 
 func (w *walker) visit(v *visit) error {
 	if v.kind == plumbing.BlobObject && w.Damaged == nil {
-		found, _, err := w.view.has(v.id)
+		found, _, err := w.store.hasIn(w.view, v.id)
 		if !found && err == nil {
 			found, err = w.store.Has(v.id)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"hash"
 	"io"
 	"io/fs"
 
@@ -68,6 +69,9 @@ func (s *Store) readAs(want plumbing.ObjectType, id ID) ([]byte, error) {
 	o, err := s.read(id)
 	if err == nil && o.kind != want {
 		return nil, errWrongType(id, o.kind, want)
+	}
+	if o.sha256 && want != plumbing.BlobObject {
+		return o.withKeys()
 	}
 	return o.content, err
 }
@@ -169,6 +173,7 @@ type source struct {
 	view      *view
 	id        ID
 	z         *inflater
+	sha256    bool
 	streaming bool // a stream will close it
 
 	pack   *packFile // if packed
@@ -184,12 +189,18 @@ func (c *source) startPacked() (err error) {
 	if err := c.pack.open(); err != nil {
 		return err
 	}
-	c.entryHeader, err = parseEntry(c.pack.data, c.offset)
+	c.entryHeader, err = c.pack.entryAt(c.offset)
+	c.sha256 = c.pack.index.tail > 0
 	return err
 }
 
 func (c *source) startLoose() (err error) {
-	c.file, err = c.dir.Filesystem().Open(looseName(c.id))
+	name, err := c.store.findLoose(c.dir, c.id)
+	if err != nil {
+		return err
+	}
+	c.sha256 = c.store.tailIn(c.dir) > 0
+	c.file, err = c.dir.Filesystem().Open(name)
 	if err != nil {
 		return err
 	}
@@ -226,10 +237,20 @@ func (c *source) readAll() (o object, err error) {
 	if err != nil {
 		return object{}, err
 	}
-	if Hash(o.kind, o.content) != c.id {
+	h := c.newHash(o.kind, int64(len(o.content)))
+	h.Write(o.content)
+	if sum(h) != c.id {
 		return object{}, errWrongHash()
 	}
+	o.sha256 = c.sha256
 	return o, nil
+}
+
+func (c *source) newHash(t plumbing.ObjectType, size int64) hash.Hash {
+	if c.sha256 {
+		return newSHA256(t, size)
+	}
+	return newHash(t, size)
 }
 
 func errWrongHash() error { return errors.New("content does not match its id") }
@@ -281,7 +302,8 @@ func (c *source) stream() (*stream, error) {
 		}
 	}
 	c.streaming = true
-	return &stream{source: c, size: c.size, content: newCheckedReader(content, c.kind, c.id, c.size, errWrongHash)}, nil
+	checked := &checkedReader{r: content, id: c.id, left: c.size, hash: c.newHash(c.kind, c.size), mismatch: errWrongHash}
+	return &stream{source: c, size: c.size, content: checked}, nil
 }
 
 func (r *stream) Read(p []byte) (int, error) {

@@ -172,7 +172,7 @@ func TestOffsetsPastFourGigabytesSurviveTheIndex(t *testing.T) {
 	want := []record{{ID{9}, 1, 12}, {ID{3}, 2, 1<<31 - 1}, {ID{5}, 3, 1 << 31}, {ID{0}, 4, 1 << 40}}
 	content, err := encodeIndex(want, ID{7})
 	check(t, err)
-	x, err := parseIndex(content)
+	x, err := parseIndex(content, 0)
 	check(t, err)
 	for _, r := range want {
 		if offset, _ := x.locate(r.id); offset != r.offset {

@@ -56,7 +56,7 @@ func (s *Store) Release(ctx context.Context, from *Store, needed func() (func(ID
 func (s *Store) lastCopies(left *leftovers, files []string) (last Set, promisor bool, err error) {
 	v := new(view).retain()
 	defer v.release()
-	if err := v.addFolder(s.packs, nil); err != nil {
+	if err := v.addFolder(s.packs, 0, nil); err != nil {
 		return nil, false, err
 	}
 	left.packs = slices.DeleteFunc(left.packs, func(name string) bool {

@@ -24,6 +24,7 @@ type Store struct {
 	borrowed []*fsguard.Store
 
 	tempPrefix string // of the temporaries that this store makes and sweeps
+	sha256     bool   // see OpenSHA256
 	fixed      bool   // the view is never listed again
 
 	inflaters inflaters
@@ -76,7 +77,7 @@ func (s *Store) acquire(f freshness) (*view, error) {
 	if !due || s.fixed {
 		return s.view.retain(), nil
 	}
-	next, stamps, err := newView(append([]*fsguard.Store{s.objects}, s.borrowed...), s.view)
+	next, stamps, err := newView(append([]*fsguard.Store{s.objects}, s.borrowed...), s.view, s.tailIn)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +129,7 @@ func (s *Store) Has(id ID) (bool, error) {
 	var failure error
 	err := s.retry(ifChanged, func(v *view) bool {
 		var packed bool
-		found, packed, failure = v.has(id)
+		found, packed, failure = s.hasIn(v, id)
 		return found && !packed // a mapped pack may since have been pruned
 	})
 	if err != nil {
@@ -137,7 +138,7 @@ func (s *Store) Has(id ID) (bool, error) {
 	return found, failure
 }
 
-func (v *view) has(id ID) (found, packed bool, err error) {
+func (s *Store) hasIn(v *view, id ID) (found, packed bool, err error) {
 	for _, p := range v.packs {
 		if _, ok := p.index.find(id); !ok {
 			continue
@@ -150,8 +151,11 @@ func (v *view) has(id ID) (found, packed bool, err error) {
 			return false, false, err
 		}
 	}
-	name := looseName(id)
 	for _, dir := range v.dirs {
+		name, err := s.findLoose(dir, id)
+		if err != nil {
+			return false, false, err
+		}
 		// A power cut leaves git's unsynced loose objects empty.
 		if stat, err := dir.Info(name); err != nil || stat.Size > 0 {
 			return err == nil, false, err

@@ -49,7 +49,7 @@ func EncodeTree(entries []Entry) ([]byte, error) {
 // Tree returns a tree's entries in git's order. The zero id and the empty
 // tree give nil.
 func (s *Store) Tree(id ID) ([]Entry, error) {
-	if id.IsZero() || string(id[:]) == emptyTree {
+	if id.IsZero() || string(id[:]) == emptyTree || string(id[:]) == emptyTreeKey {
 		return nil, nil
 	}
 	content, err := s.readAs(plumbing.TreeObject, id)

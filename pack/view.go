@@ -83,7 +83,7 @@ func (s stamp) stale() bool {
 }
 
 // newView lists the packs, sharing those that old has open.
-func newView(folders []*fsguard.Store, old *view) (_ *view, _ []stamp, err error) {
+func newView(folders []*fsguard.Store, old *view, tailIn func(*fsguard.Store) int) (_ *view, _ []stamp, err error) {
 	dirs := folders
 	for _, folder := range folders {
 		if dirs, err = withAlternates(dirs, folder, maxAlternateDepth); err != nil {
@@ -100,7 +100,7 @@ func newView(folders []*fsguard.Store, old *view) (_ *view, _ []stamp, err error
 	stamps := make([]stamp, len(dirs))
 	for i, dir := range dirs {
 		stamps[i] = takeStamp(dir)
-		if err := v.addFolder(dir.Sub(packDir), open); err != nil {
+		if err := v.addFolder(dir.Sub(packDir), tailIn(dir), open); err != nil {
 			v.release()
 			return nil, nil, err
 		}
@@ -109,7 +109,7 @@ func newView(folders []*fsguard.Store, old *view) (_ *view, _ []stamp, err error
 	return v, stamps, nil
 }
 
-func (v *view) addFolder(dir *fsguard.Store, open map[[2]string]*packFile) error {
+func (v *view) addFolder(dir *fsguard.Store, tail int, open map[[2]string]*packFile) error {
 	names, err := dir.Names("")
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (v *view) addFolder(dir *fsguard.Store, open map[[2]string]*packFile) error
 			v.add(p)
 			continue
 		}
-		switch p, err := openPack(dir, name); {
+		switch p, err := openPack(dir, name, tail); {
 		case err == nil:
 			v.add(p)
 		case errors.Is(err, errs.Corrupt):

@@ -37,8 +37,11 @@ func (r *Repo) BaseCheckpoint(ctx context.Context, req Request) (*Checkpoint, er
 func (r *Repo) EnsureBase(ctx context.Context, req Request) (head string, err error) {
 	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (_ string, err error) {
 		if tx.Head.Commit.IsZero() {
+			if err := tx.CanCommit(); err != nil {
+				return "", err
+			}
 			_, err = tx.Base(ctx, req)
 		}
-		return tx.Head.Commit.String(), err
+		return tx.Head.Tail.Text(tx.Head.Commit), err
 	})
 }

@@ -34,7 +34,6 @@ func TestARepositoryThatWillNotOpenIsLeftAsItIs(t *testing.T) {
 		damage tree
 		code   errs.Code
 	}{
-		"SHA-256":          {"--object-format=sha256", nil, errs.Unsupported},
 		"garbage HEAD":     {"-q", tree{".git/HEAD": "garbage\n"}, errs.Corrupt},
 		"empty branch":     {"-q", tree{".git/refs/heads/main": ""}, errs.Corrupt},
 		"missing commit":   {"-q", tree{".git/refs/heads/main": strings.Repeat("a", 40) + "\n"}, errs.Corrupt},

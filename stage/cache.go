@@ -33,7 +33,7 @@ type cache struct {
 }
 
 // cacheVersion rises when records, or the rules by which they are made, change.
-const cacheVersion = 3
+const cacheVersion = 4
 
 type cacheHeader struct {
 	Version int
@@ -193,7 +193,7 @@ func (c *cache) write(out []byte, base int64, e *entry, all bool) ([]byte, error
 }
 
 const (
-	headSize   = 4*8 + 2 + 20 + 2*4 + 1
+	headSize   = 4*8 + 2 + 2*4 + 2
 	entrySize  = 4*8 + 20 + 4 + 3*2 + 1
 	folderSize = 3 * 8
 	usualName  = 24
@@ -211,16 +211,15 @@ func (r *record) encode(out []byte) []byte {
 			out[len(out)-1] = 1
 		}
 	}
-	out = append(out, r.head[:]...)
 	out = le.AppendUint32(out, uint32(len(r.entries)))
 	out = le.AppendUint32(out, 0)
-	out = append(out, byte(len(r.operation)))
+	out = append(out, byte(len(r.head)), byte(len(r.operation)))
 	names := len(out)
-	out = append(out, r.operation...)
+	out = append(append(out, r.head...), r.operation...)
 	for i := range r.entries {
 		out = append(out, r.entries[i].name...)
 	}
-	le.PutUint32(out[names-5:], uint32(len(out)-names))
+	le.PutUint32(out[names-6:], uint32(len(out)-names))
 	for i := range r.entries {
 		e := &r.entries[i]
 		for _, v := range [...]uint64{uint64(e.stamp.size), uint64(e.stamp.mtime), uint64(e.stamp.ctime), e.stamp.inode} {
@@ -247,14 +246,14 @@ func (r *record) decode(b []byte) bool {
 	}
 	r.recordHead = recordHead{
 		rules: le.Uint64(b), git: le.Uint64(b[8:]), ruleStamps: le.Uint64(b[16:]), ruleText: le.Uint64(b[24:]),
-		nested: b[32] != 0, sparse: b[33] != 0, head: [20]byte(b[34:]),
+		nested: b[32] != 0, sparse: b[33] != 0,
 	}
-	count, nameBytes := int64(le.Uint32(b[54:])), int64(le.Uint32(b[58:]))
-	operation, b := int64(b[62]), b[headSize:]
+	count, nameBytes := int64(le.Uint32(b[34:])), int64(le.Uint32(b[38:]))
+	head, operation, b := b[42], int64(b[42])+int64(b[43]), b[headSize:]
 	if nameBytes+count*entrySize > int64(len(b)) || operation > nameBytes {
 		return false
 	}
-	r.operation = string(b[:operation])
+	r.head, r.operation = string(b[:head]), string(b[head:operation])
 	names, b := string(b[operation:nameBytes]), b[nameBytes:]
 	r.entries = append(r.entries[:0], make([]entry, count)...)
 	for i := range r.entries {

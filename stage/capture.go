@@ -55,7 +55,12 @@ func withWalker(req Request, work func(*walker) error) error {
 	if err != nil {
 		return errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
 	}
-	if head.Tree == req.Previous.Tree {
+	previous := req.Previous.Tree
+	if req.Previous.keyed {
+		if err := req.copyPrevious(); err != nil {
+			return err
+		}
+	} else if head.Tree == previous {
 		head = req.Previous // so that its trees are read once
 	}
 	umask := 0o777 &^ cmp.Or(req.Repository.GitPerm, 0o755)
@@ -71,7 +76,7 @@ func withWalker(req Request, work func(*walker) error) error {
 		}
 		c.beginWalk(req.Root.MountID(), req.Now)
 		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}
-		w.held = &holdings{objects: req.Objects, head: head, previous: req.Previous.Tree, bases: append([]pack.ID{head.Tree}, req.Held...)}
+		w.held = &holdings{objects: req.Objects, head: head, previous: previous, bases: append([]pack.ID{head.Tree}, req.Held...)}
 		w.read, w.admit, w.booted = w.readUnlessVouched, w.admitIfClean, bootTime()
 		err := w.openIndex()
 		if err == nil {
@@ -104,7 +109,7 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 	s, git := newSnapshot(w.Objects, w.cache.root.id), w.Repository
 	s.trees, s.content = w.trees, w.Previous.content
 	s.Manifest = Manifest{
-		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: idText(git.Head), Branch: string(w.Scanner.MaskPath(fsguard.Address(git.Branch))),
+		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: git.headText(), Branch: string(w.Scanner.MaskPath(fsguard.Address(git.Branch))),
 		Operation: git.Operation, Root: Perm(w.cache.root.perm), Umask: w.umask,
 	}
 	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache}

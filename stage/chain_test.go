@@ -200,7 +200,7 @@ func TestForgetLeavesNothingInTheEarlierPiecesOfAChain(t *testing.T) {
 				}
 			}
 			for _, file := range files {
-				entries, _ := gitindex.Listed([]byte(file))
+				entries, _ := gitindex.File{Data: []byte(file)}.Listed()
 				if strings.Contains(file+fmt.Sprint(entries), "telltale") || strings.Contains(file, string(id[:])) {
 					t.Fatalf("a trace is left in %.40q", file)
 				}

@@ -91,6 +91,9 @@ func (w *walker) lacksRoom(st fsguard.Stat) bool {
 // store adds c to the batch. A large file meets the budget as it is written,
 // since others may be taking the room meanwhile.
 func (w *walker) store(e *entry, c *content) error {
+	if w.Into == nil {
+		return nil
+	}
 	if c.file == nil && !w.Budget.yields(c.st) {
 		return w.Into.Add(plumbing.BlobObject, c.id, c.data)
 	}

@@ -79,11 +79,19 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 		if churn && OtherVCSFolder(path.Dir()) != "" {
 			continue
 		}
-		if a != b && (!bare || a.Kind != b.Kind || a.ID != b.ID || (a.Perm^b.Perm)&0o100 != 0) {
+		if a != b && (!bare || differInGit(a, b)) {
 			deltas = append(deltas, Delta{Path: path, From: a, To: b})
 		}
 	}
+	if from.keyed {
+		return from.matchKeys(deltas)
+	}
 	return deltas, nil
+}
+
+// differInGit compares what a bare tree knows of two nodes.
+func differInGit(a, b Node) bool {
+	return a.Kind != b.Kind || a.ID != b.ID || (a.Perm^b.Perm)&0o100 != 0
 }
 
 // treeDiff names each path below folder whose tree entries differ.

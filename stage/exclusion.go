@@ -7,7 +7,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/pack"
 )
 
 // exclusion is the table of what is left out for its name, kind or mode. The
@@ -39,7 +38,7 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 
 // folderExclusion decides on a folder below the root by the names that it has.
 func (w *walker) folderExclusion(at *visit, r *record, e *entry, has func(string) bool) Reason {
-	r.nested, r.head, r.operation = false, pack.ID{}, ""
+	r.nested, r.head, r.operation = false, "", ""
 	switch {
 	case (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.Include.Generated && !w.tracked(at.parent, e, true):
 		return Generated

@@ -19,6 +19,7 @@ type Forgetter struct {
 	owned func(pack.ID) bool
 
 	last   [3]chain // of the notes, the index and the shared index, as last stored
+	sha256 bool     // of the index being amended
 	added  map[string][]byte
 	traces map[string]map[string]bool // by chain
 }
@@ -46,7 +47,7 @@ type Amendment struct {
 // scope needs one too if its notes or index are stored on top of some that did.
 func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]byte, err error) {
 	m, files := s.Manifest, [3][]byte{nil, a.IndexFile, nil}
-	m.Index, m.Head = a.Index, a.Head
+	m.Index, m.Head, f.sha256 = a.Index, a.Head, a.Index.SHA256
 	if len(a.Gone) > 0 {
 		files[0], err = s.notesWithout(a.Gone, a.Emptied)
 		if err != nil {
@@ -136,7 +137,7 @@ func (f *Forgetter) tracesIn(content Content, pieces chain, isNotes bool) map[st
 			entries = append(entries, gitindex.Entry{Path: string(n.Path)})
 		}
 	} else if err == nil {
-		entries, err = gitindex.Listed(data)
+		entries, err = gitindex.File{Data: data, SHA256: f.sha256}.Listed()
 	}
 	if err != nil {
 		return nil

@@ -62,7 +62,7 @@ func (w *walker) openIndex() error {
 			w.index.Index = Index{Withheld: Unreadable}
 		case err != nil:
 			return err
-		case entries != previous.Index.Entries || previous.Head != idText(top.Head) || previous.Index.Withheld != "":
+		case entries != previous.Index.Entries || previous.Head != top.headText() || previous.Index.Withheld != "":
 			w.index = indexState{Index: Index{Entries: entries}, changed: true, raw: raw}
 		}
 		top.index = func() *gitindex.Index { return index }
@@ -75,14 +75,6 @@ func (w *walker) openIndex() error {
 	top.Sparse = top.Sparse && w.cache.Sparse
 	top.key = fingerprint(top.rules, []byte(w.index.Entries), top.Head[:], strconv.AppendBool(nil, top.Sparse))
 	return nil
-}
-
-// idText is "" for the zero id.
-func idText(id pack.ID) string {
-	if id.IsZero() {
-		return ""
-	}
-	return id.String()
 }
 
 // saveIndex scans the staged blobs, gives them a commit to be pinned by, and
@@ -105,6 +97,7 @@ func (w *walker) saveIndex(r *Result) error {
 	if len(staged) > 0 && w.Into != nil {
 		state.Staged, err = w.holdStaged(staged)
 	}
+	state.SHA256 = state.raw.SHA256
 	// Most entries are in the shared file, if there is one.
 	most := cmp.Or(previous.Shared, previous.Raw)
 	switch raw := state.raw; {
@@ -155,11 +148,15 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 		} else if !has {
 			continue // a blobless clone's, which git fetches on demand
 		}
+		id, err := w.stagedID(e.ID)
+		if err != nil {
+			return nil, nil, err
+		}
 		if !seen[e.ID] {
-			staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: e.ID})
+			staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: id})
 		}
 		seen[e.ID] = true
-		if found, err = w.scanStaged(e, w.head, captured); err != nil {
+		if found, err = w.scanStaged(e, id, w.head, captured); err != nil {
 			return nil, nil, err
 		}
 		findings = append(findings, found...)
@@ -179,12 +176,12 @@ func (w *walker) scanStagedName(staged gitindex.Entry) ([]scan.Finding, error) {
 	return w.Scanner.Bytes(path, nil), nil
 }
 
-func (w *walker) scanStaged(staged gitindex.Entry, known ...*Snapshot) ([]scan.Finding, error) {
+func (w *walker) scanStaged(staged gitindex.Entry, stored pack.ID, known ...*Snapshot) ([]scan.Finding, error) {
 	path, id := fsguard.Address(staged.Path), staged.ID
 	var versions []pack.ID
 	for _, s := range known {
 		e, err := s.entry(path)
-		if err != nil || e.ID == id {
+		if err != nil || e.ID == id || e.ID == stored {
 			return nil, err
 		}
 		if e.Mode.IsFile() {
@@ -195,8 +192,10 @@ func (w *walker) scanStaged(staged gitindex.Entry, known ...*Snapshot) ([]scan.F
 	if err != nil || len(findings) == 0 {
 		return nil, err
 	}
-	if held, err := w.held.elsewhere(id, 0, true); held || err != nil {
-		return nil, err
+	for _, id := range [...]pack.ID{id, stored} {
+		if held, err := w.held.elsewhere(id, 0, true); held || err != nil {
+			return nil, err
+		}
 	}
 	return findings, nil
 }
@@ -209,6 +208,11 @@ const (
 
 // holdStaged makes a commit that depends on nothing but the objects it holds.
 func (w *walker) holdStaged(staged []pack.Entry) (string, error) {
+	for i := 0; i < len(staged) && w.Objects.SHA256(); i++ {
+		if err := w.copyBlob(plumbing.NewHash(staged[i].Name), staged[i].ID); err != nil {
+			return "", err
+		}
+	}
 	tree, err := pack.EncodeTree(staged)
 	if err != nil {
 		return "", err

@@ -49,6 +49,7 @@ type Index struct {
 	Shared     string `json:"shared,omitempty"` // digest of a split index's shared file
 	// Staged is a commit that holds the staged blobs that HEAD does not.
 	Staged string `json:"staged,omitempty"`
+	SHA256 bool   `json:"sha256,omitempty"` // the file is a SHA-256 repository's
 	// Withheld is set if the index was not saved.
 	Withheld Reason `json:"withheld,omitempty"`
 }

@@ -29,7 +29,7 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 		self.Folder, self.Perm = e.id.IsZero(), unusual(Perm(e.perm), umask.usual(true))
 	}
 	if r.nested {
-		self.Reason, self.Head, self.Operation = Nested, idText(r.head), r.operation
+		self.Reason, self.Head, self.Operation = Nested, r.head, r.operation
 	}
 	if self != (note{}) {
 		self.Path = at

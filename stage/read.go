@@ -141,6 +141,9 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 	if held, err := w.held.atPath(at, old, c.id); held || err != nil {
 		return err
 	}
+	if !w.lacksRoom(c.st) && w.committedByKey(at, e.name, c) {
+		return w.store(e, c)
+	}
 	if e.mode == filemode.Symlink || c.st.Links > 1 {
 		w.report(nil, path)
 	}
@@ -166,6 +169,13 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 	if held, err := w.held.elsewhere(c.id, c.st.Size, len(findings) > 0); held || err != nil {
 		return err
 	}
+	if len(findings) > 0 && w.Objects.SHA256() {
+		if moved, err := w.held.elsewhere(w.key(c), 0, true); err != nil {
+			return err
+		} else if moved {
+			return w.store(e, c)
+		}
+	}
 	if len(findings) > 0 {
 		versions, err := w.held.versions(at, old)
 		if err != nil {
@@ -178,9 +188,6 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 	if len(findings) > 0 {
 		w.report(findings, "")
 		e.leaveOut(Sensitive)
-		return nil
-	}
-	if w.Into == nil {
 		return nil
 	}
 	return w.store(e, c)

@@ -25,10 +25,10 @@ type recordHead struct {
 	// ruleStamps and ruleText are fingerprints of this folder's own rule files.
 	// While the first holds, the second is known without reading them.
 	ruleStamps, ruleText uint64
-	nested               bool    // a repository of its own
-	sparse               bool    // the index has skip-worktree entries below
-	head                 pack.ID // of the nested repository
-	operation            string  // under way there
+	nested               bool   // a repository of its own
+	sparse               bool   // the index has skip-worktree entries below
+	head                 string // of the nested repository
+	operation            string // under way there
 }
 
 // An entry is one name in a folder. The zero mode with no reason means that

@@ -77,7 +77,8 @@ type Repository struct {
 	GitPerm Perm
 
 	Head              pack.ID
-	Branch, Operation string // as in a [Manifest]
+	HeadTail          pack.Tail // if Objects borrows from a SHA-256 repository
+	Branch, Operation string    // as in a [Manifest]
 	// ReadIndex is called only if IndexStat has changed, or a path needs it.
 	IndexStat fsguard.Stat
 	ReadIndex func() (gitindex.File, error)
@@ -142,6 +143,8 @@ func (r *Request) complete() (err error) {
 	r.Scope, err = r.Scope.Masked(r.Scanner)
 	return err
 }
+
+func (r *Repository) headText() string { return r.HeadTail.Text(r.Head) }
 
 func (b *Budget) refusal() error {
 	return cmp.Or(b.Refusal, error(errs.New(errs.Exhausted, "the capture needs more than %d bytes", b.Bytes)))

@@ -66,7 +66,7 @@ func (w *walker) enterNested(at *visit, r *record) Reason {
 		_, index, _ := readIndex(nested.ReadIndex)
 		return index
 	})
-	r.head, r.operation = git.Head, git.Operation
+	r.head, r.operation = git.headText(), git.Operation
 	r.nested, at.ignored = true, false
 	return ""
 }

@@ -31,10 +31,7 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 		}
 		self := notes.at(at)
 		r := &record{entries: make([]entry, len(tree))}
-		r.nested, r.operation = self.Reason == Nested, self.Operation
-		if self.Head != "" {
-			r.head, _ = pack.ParseID(self.Head) // zero if it is none
-		}
+		r.nested, r.head, r.operation = self.Reason == Nested, self.Head, self.Operation
 		for i, t := range tree {
 			r.entries[i] = entry{name: t.Name, mode: t.Mode, id: t.ID}
 		}

@@ -25,6 +25,7 @@ type Snapshot struct {
 	Digest string
 
 	objects *pack.Store
+	keyed   bool // it is a commit of a SHA-256 repository
 	content Content
 	notes   func() (noteList, error)
 
@@ -49,7 +50,9 @@ func OfCommit(objects *pack.Store, id pack.ID) (_ *Snapshot, err error) {
 	if !id.IsZero() {
 		c, err = objects.Commit(id)
 	}
-	return newSnapshot(objects, c.Tree), err
+	s := newSnapshot(objects, c.Tree)
+	s.keyed = objects.SHA256()
+	return s, err
 }
 
 func newSnapshot(objects *pack.Store, tree pack.ID) *Snapshot {
@@ -238,7 +241,7 @@ func (s *Snapshot) KeepsFolder(a fsguard.Address) (bool, error) {
 // withheld.
 func (s *Snapshot) IndexFile() (f gitindex.File, err error) {
 	saved := s.Manifest.Index
-	f.SharedName = saved.SharedName
+	f.SharedName, f.SHA256 = saved.SharedName, saved.SHA256
 	if saved.Raw != "" {
 		f.Data, err = s.content.file(s.Manifest, saved.Raw)
 	}

@@ -35,13 +35,16 @@ func (w *walker) keepSparse(at *visit, r *record) error {
 			continue
 		}
 		e := entry{name: s.Name, mode: s.Mode, id: s.ID, flags: sparse}
+		if w.Objects.SHA256() {
+			e.id = pack.ID{} // only noted, since git has it and the tree cannot
+		}
 		if found {
 			r.entries[i] = e
 		} else {
 			missing = append(missing, e)
 		}
 		at.changed.Store(true)
-		if s.Mode == filemode.Dir {
+		if s.Mode == filemode.Dir && !e.id.IsZero() {
 			if err := w.keepTrees(at, s, trees); err != nil {
 				return err
 			}

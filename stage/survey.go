@@ -76,7 +76,8 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 		return nil, err
 	}
 	if r.nested {
-		items[len(items)-1].Reason, items[len(items)-1].Head = Nested, r.head
+		head, _ := pack.ParseID(r.head) // zero unless it is SHA-1
+		items[len(items)-1].Reason, items[len(items)-1].Head = Nested, head
 	}
 	for i := range r.entries {
 		e := &r.entries[i]

@@ -28,7 +28,7 @@ func (w *walker) readUnlessVouched(at *visit, e *entry, st fsguard.Stat) error {
 // mayAskIndex spares the decoding of an index that cannot know the file.
 func (w *walker) mayAskIndex(at *visit, e *entry, st fsguard.Stat) bool {
 	switch {
-	case at.repo != w.top, st.Kind != fsguard.File, w.Objects == nil, w.top.AttributesSince == 0:
+	case at.repo != w.top, st.Kind != fsguard.File, w.Objects == nil, w.Objects.SHA256(), w.top.AttributesSince == 0:
 		return false
 	case at.focus.child(e.name).reread, w.cache.suspects(st), e.stamp != (stamp{}) && !e.is(trusted):
 		return false // we know of a reason to doubt its stamp, and git does not

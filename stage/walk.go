@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"context"
+	"maps"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -32,9 +33,10 @@ type walker struct {
 	held  *holdings
 	umask Perm
 
-	committed lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets
-	booted    int64
-	lastWrite lazy[int64] // before booted
+	committed  lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets
+	lastStaged lazy[[]pack.Entry]                   // see stagedID
+	booted     int64
+	lastWrite  lazy[int64] // before booted
 
 	running        atomic.Int32
 	looked         atomic.Int64
@@ -110,6 +112,9 @@ func (w *walker) walk(ctx context.Context, f focus) error {
 	defer w.fail(nil)
 	w.running.Store(1)
 	w.trees = pack.Trees{}
+	if w.Previous.Digest == "" {
+		maps.Copy(w.trees, w.Previous.trees) // see copyPrevious
+	}
 	w.buffers = make(chan []byte, runtime.GOMAXPROCS(0))
 	for range cap(w.buffers) {
 		w.buffers <- nil

@@ -181,7 +181,7 @@ func (o *op) makeWorktree(f *Fork) error {
 	log := &owner.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.tx.Now(), Message: "branch: Created from checkpoint " + history.Short(f.Source)}
 	base := plumbing.NewHash(f.Base)
 	branch := func() error {
-		return o.tx.Owner.Dir().UpdateRef(o.ctx, branchRef(f.Branch), plumbing.ZeroHash, base, log)
+		return o.tx.Owner.Dir().CreateRef(o.ctx, branchRef(f.Branch), f.Base, log)
 	}
 	if err := o.tx.Store.GiveCommit(o.ctx, base, plumbing.ZeroHash, branch); err != nil {
 		return err

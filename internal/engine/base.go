@@ -7,11 +7,15 @@ import (
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// Base adopts a workspace: it makes the first commit if HEAD is unborn, and
-// otherwise an ordinary checkpoint. If that commit's tree is not the files' raw
+// Base adopts a workspace: it makes the first commit if HEAD is unborn in a SHA-1
+// repository, and otherwise an ordinary checkpoint. If that commit's tree is not the files' raw
 // bytes, a checkpoint of those is pinned on top of it and returned.
 func (tx *Tx) Base(ctx context.Context, req Request) (*Checkpoint, error) {
 	if !tx.Head.Commit.IsZero() {
+		return tx.Capture(ctx, req, Purpose{})
+	}
+	if tx.Owner.Dir().SHA256 {
+		tx.workspace.placing.say("this is an ordinary checkpoint: in a SHA-256 repository, make the first commit with `git add -A && git commit`")
 		return tx.Capture(ctx, req, Purpose{})
 	}
 	d, err := tx.Draft(ctx, req, Purpose{})

@@ -163,7 +163,11 @@ func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
 		c := &Checkpoint{Summary: last}
 		return c, c.describe(s, s)
 	}
-	c, err := d.commit(d.tx.Head.Commit)
+	parent := d.tx.Head.Commit
+	if d.tx.Owner.Dir().SHA256 {
+		parent = pack.ID{} // a SHA-1 commit cannot name it
+	}
+	c, err := d.commit(parent)
 	if err != nil {
 		return nil, err
 	}

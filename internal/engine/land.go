@@ -37,6 +37,9 @@ type Landed struct {
 // Land commits the scope to the current branch as `git add -A <scope> && git
 // commit` would, but runs no hook and no filter.
 func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
+	if err := tx.CanCommit(); err != nil {
+		return nil, err
+	}
 	who, err := req.clean(tx.Scanner)
 	if err != nil {
 		return nil, err
@@ -70,6 +73,11 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 	}
 	landed := &Landed{l.id.String(), l.tree.String(), tx.Head.Branch, l.files}
 	return landed, tx.Log.Save(ctx, store.Save{Batch: l.batch, Record: func() error { return l.install(ctx, who) }})
+}
+
+// CanCommit refuses an owner in whose repository only git can make a commit.
+func (tx *Tx) CanCommit() error {
+	return tx.Owner.Dir().NeedSHA1("commit in", "run `git add -A && git commit`")
 }
 
 // A landing is a commit on its way to the owner's branch.

@@ -18,7 +18,7 @@ func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, 
 	if req.Workspace, err = tx.Log.WorkspaceID(); err != nil {
 		return req, err
 	}
-	req.Root, req.Objects, req.Previous = tx.Root, tx.Store.Objects, previous.Snapshot
+	req.Root, req.Objects, req.Previous = tx.Root, tx.Store.Known, previous.Snapshot
 	req.Scanner, req.Cache = tx.Scanner, tx.Log.Cache()
 	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth}
 	req.Repository, err = tx.Owner.Describe(ctx, tx.Head)

@@ -97,7 +97,7 @@ func (tx *Tx) Previous() (*Saved, error) {
 		tx.previous = tx.ifWhole(last)
 	}
 	if tx.previous == nil {
-		head, err := stage.OfCommit(tx.Store.Objects, tx.Head.Commit)
+		head, err := stage.OfCommit(tx.Store.Known, tx.Head.Commit)
 		if err != nil {
 			return nil, errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
 		}

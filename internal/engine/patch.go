@@ -133,7 +133,7 @@ func (tx patcher) text(path fsguard.Address, n stage.Node, live bool) (content [
 	case live && !n.LFS:
 		r, err = tx.openLive(path, n.Kind)
 	default:
-		r, _, err = tx.Store.Objects.OpenBlob(n.ID)
+		r, _, err = tx.Store.Known.OpenBlob(n.ID)
 	}
 	if err != nil {
 		return nil, false, err

@@ -18,8 +18,14 @@ import (
 type Placing struct {
 	// Default applies where sprawl.store is not set. The zero value is the home.
 	Default store.Kind
-	// Say, if set, is told in a sentence when the home cannot be used.
+	// Say, if set, is told in a sentence when the home cannot be used, or the like.
 	Say func(string)
+}
+
+func (p Placing) say(sentence string) {
+	if p.Say != nil {
+		p.Say(sentence)
+	}
 }
 
 func (p Placing) kind(o owner.Owner) (store.Kind, error) {
@@ -87,21 +93,20 @@ func (w *Workspace) claim(ctx context.Context, o owner.Owner) (place, error) {
 		return at, err
 	}
 	_, plain := o.Repository()
+	mayBeInGit := plain == nil && !o.Dir().SHA256
 	if !at.exists {
 		kind, err := w.placing.kind(o)
 		if err != nil {
 			return at, err
 		}
 		// Package repo keeps nothing in the home unless it is told to.
-		if kind == store.Git && (plain == nil || w.placing.Default == store.Git) {
+		if kind == store.Git && (mayBeInGit || plain != nil && w.placing.Default == store.Git) {
 			return at, plain
 		}
 	}
 	entry, err := claimInHome(ctx, o, at.entry)
-	if errors.Is(err, home.ErrUnusable) && !at.exists && plain == nil {
-		if w.placing.Say != nil {
-			w.placing.Say(fmt.Sprintf("checkpoints go in %s, because %v", at.Path(), err))
-		}
+	if errors.Is(err, home.ErrUnusable) && !at.exists && mayBeInGit {
+		w.placing.say(fmt.Sprintf("checkpoints go in %s, because %v", at.Path(), err))
 		return at, nil
 	} else if err != nil {
 		return at, err
@@ -161,16 +166,23 @@ func (at place) stands(o owner.Owner) (bool, error) {
 	return !retired && (inGit || !at.exists), err
 }
 
+// A storeKey tells a workspace's stores apart. Its repository may be made anew
+// with another hash.
+type storeKey struct {
+	entry, owner string // git folders
+	sha256       bool
+}
+
 // open returns the store in an entry of the home or, without one, in the owner's
 // git folder. It stays open, since it keeps its packs mapped.
 func (w *Workspace) open(ctx context.Context, o owner.Owner, e *home.Entry) (s *store.Store, err error) {
-	var key [2]string
+	key := storeKey{sha256: o.Dir().SHA256}
 	var repository *owner.GitDir
 	if _, plain := o.Repository(); plain == nil {
-		repository, key[1] = o.Dir(), o.Dir().Common.Root()
+		repository, key.owner = o.Dir(), o.Dir().Common.Root()
 	}
 	if e != nil {
-		key[0] = e.Dir.Root()
+		key.entry = e.Dir.Root()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

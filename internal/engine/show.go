@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"errors"
+
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
@@ -40,6 +43,13 @@ func (tx *Tx) before(c Summary) (*stage.Snapshot, error) {
 	commit, err := tx.Store.Objects.Commit(plumbing.NewHash(c.ID))
 	if err != nil {
 		return nil, err
+	}
+	if len(commit.Parents) == 0 && tx.Store.Known.SHA256() {
+		head, err := stage.OfCommit(tx.Store.Known, plumbing.NewHash(c.Head))
+		if errors.Is(err, errs.NotFound) {
+			err = nil // git has pruned it, so every file counts as new
+		}
+		return head, err
 	}
 	return stage.OfCommit(tx.Store.Objects, append(commit.Parents, plumbing.ZeroHash)[0])
 }

@@ -172,5 +172,5 @@ func (tx *Tx) Now() time.Time { return tx.workspace.Now() }
 func (tx *Tx) strict() bool { return !tx.workspace.opts.Lenient }
 
 func (tx *Tx) blobs() stage.BlobScanner {
-	return stage.BlobScanner{Scanner: tx.Scanner, Objects: tx.Store.Objects}
+	return stage.BlobScanner{Scanner: tx.Scanner, Objects: tx.Store.Known}
 }

@@ -51,7 +51,7 @@ type Workspace struct {
 	closed  atomic.Bool
 
 	mu     sync.Mutex
-	stores map[[2]string]*store.Store // by their git folder and the owner's
+	stores map[storeKey]*store.Store
 }
 
 // Locate returns the owner of the workspace that dir is in: a repository, looking
@@ -136,7 +136,7 @@ func OpenOwner(ctx context.Context, o owner.Owner, opts Options, placing Placing
 	if opts.Clock == nil {
 		opts.Clock = time.Now
 	}
-	w = &Workspace{opts: opts, placing: placing, root: o.Root(), reopen: o.Reopen, stores: map[[2]string]*store.Store{}}
+	w = &Workspace{opts: opts, placing: placing, root: o.Root(), reopen: o.Reopen, stores: map[storeKey]*store.Store{}}
 	w.opened, err = fsguard.OpenStore(ctx, w.root).Info(".")
 	return w, err
 }

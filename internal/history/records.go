@@ -104,6 +104,7 @@ type Forgotten struct {
 type Version struct {
 	Path fsguard.Address `json:"path"`
 	Blob string          `json:"blob"`
+	Key  string          `json:"key,omitempty"` // what a SHA-256 owner would call it
 }
 
 // ForgottenKey is the series of every [Forgotten].

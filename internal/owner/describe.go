@@ -25,7 +25,7 @@ func (c *Checkout) Describe(ctx context.Context, head Head) (stage.Repository, e
 	operation, operationErr := c.Operation()
 	index, indexErr := c.IndexStat()
 	sparse, sparseErr := c.Config.Bool("core.sparseCheckout", false)
-	r.Head, r.Branch, r.Operation = head.Commit, head.Branch, operation.String()
+	r.Head, r.HeadTail, r.Branch, r.Operation = head.Commit, head.Tail, head.Branch, operation.String()
 	r.IndexStat, r.ReadIndex, r.Sparse, r.LFS = index, c.ReadIndex, sparse, c.LFS()
 	r.AttributesSince = attributesSince(c)
 	if folder, err := c.Common.Stat("."); err == nil {

@@ -69,8 +69,9 @@ func parseLoose(name, text string) (Ref, bool) {
 	if end := strings.IndexAny(text, blanks); end >= 0 {
 		text = text[:end]
 	}
-	id, ok := parseID([]byte(text))
-	return Ref{Name: name, ID: id}, ok
+	ref, ok := parseID([]byte(text))
+	ref.Name = name
+	return ref, ok
 }
 
 func (d fileRefs) list(prefix string) ([]Ref, error) {
@@ -127,12 +128,13 @@ func (d fileRefs) logLength(name string) (int, error) {
 
 func (d fileRefs) logged() ([]plumbing.Hash, error) { return idsIn(d.Git, "logs") }
 
-func (d fileRefs) update(ctx context.Context, name string, old, next plumbing.Hash, log *Reflog) error {
+func (d fileRefs) update(ctx context.Context, old, next Ref, log *Reflog) error {
+	name := next.Name
 	// With another ref in the way, there is no place for the lock.
-	if err := d.compare(name, old); err != nil {
+	if err := d.compare(name, old.ID); err != nil {
 		return err
 	}
-	l, err := newLocker(d.Common, []byte(next.String()+"\n"), time.Time{})
+	l, err := newLocker(d.Common, fmt.Appendf(nil, "%x\n", next.raw()), time.Time{})
 	if err != nil {
 		return err
 	}
@@ -141,7 +143,7 @@ func (d fileRefs) update(ctx context.Context, name string, old, next plumbing.Ha
 	if err := l.lock(ctx, target, lockWait); err != nil {
 		return err
 	}
-	if err := d.compare(name, old); err != nil {
+	if err := d.compare(name, old.ID); err != nil {
 		return err
 	}
 	// Refs that git has deleted or failed to create leave empty folders.
@@ -182,8 +184,8 @@ func removeFolder(ctx context.Context, s *fsguard.Store, dir string) bool {
 }
 
 // line takes a log that is tidied.
-func (r *Reflog) line(old, next plumbing.Hash) string {
-	return fmt.Sprintf("%s %s %s <%s> %d %s\t%s\n", old, next, r.Name, r.Email, r.When.Unix(), r.When.Format("-0700"), r.Message)
+func (r *Reflog) line(old, next Ref) string {
+	return fmt.Sprintf("%x %x %s <%s> %d %s\t%s\n", old.raw(), next.raw(), r.Name, r.Email, r.When.Unix(), r.When.Format("-0700"), r.Message)
 }
 
 func (d fileRefs) appendLog(name, line string) error {

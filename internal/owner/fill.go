@@ -57,7 +57,7 @@ func (d *GitDir) Fill(f Filling) error {
 			files[packedName] = fmt.Appendln(files[packedName], ref.ID, ref.Name)
 		}
 		if ref.Name == StashRef && f.Stash != nil {
-			files["logs/"+StashRef] = []byte(f.Stash.tidied().line(plumbing.ZeroHash, ref.ID))
+			files["logs/"+StashRef] = []byte(f.Stash.tidied().line(Ref{}, ref))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {

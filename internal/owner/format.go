@@ -38,9 +38,9 @@ func checkFormat(local *Config) error {
 		switch name {
 		case "noop", "noop-v1", "partialclone", "preciousobjects", "relativeworktrees", "submodulepathconfig", "worktreeconfig":
 		case "objectformat", "compatobjectformat":
-			if name != "objectformat" || s.value != "sha1" {
-				return errs.New(errs.Unsupported, "repositories with SHA-256 objects are not supported (%s is %q)", s.key, s.value).
-					WithHint("use a repository made by `git init --object-format=sha1`")
+			if name != "objectformat" || s.value != "sha1" && s.value != "sha256" {
+				return errs.New(errs.Unsupported, "repositories in which %s is %q are not supported", s.key, s.value).
+					WithHint("use a repository with one hash, SHA-1 or SHA-256")
 			}
 		case "refstorage":
 			if s.value != "files" && s.value != "reftable" {
@@ -60,6 +60,14 @@ func checkFormat(local *Config) error {
 func hasReftable(local *Config) bool {
 	storage, _ := local.Get("extensions.refStorage")
 	return storage == "reftable"
+}
+
+// NeedSHA1 refuses, in a SHA-256 repository, what only a SHA-1 one allows.
+func (d *GitDir) NeedSHA1(what, hint string) error {
+	if !d.SHA256 {
+		return nil
+	}
+	return errs.New(errs.Unsupported, "sprawl cannot %s a SHA-256 repository", what).WithHint("%s", hint)
 }
 
 // checkWorkTree refuses a repository whose work tree is elsewhere. A

@@ -16,6 +16,8 @@ type GitDir struct {
 	Common  *fsguard.Store // the git folder that all worktrees share
 	Objects *fsguard.Store
 	Config  *Config
+	// SHA256 says that its ids are keys; see [pack.Tail].
+	SHA256 bool
 
 	linked   bool
 	reftable bool // see refs
@@ -57,7 +59,8 @@ func (d *GitDir) configure() (placement *Config, err error) {
 	if err := checkFormat(local.Config); err != nil {
 		return nil, err
 	}
-	d.reftable = hasReftable(local.Config)
+	format, _ := local.Get("extensions.objectFormat")
+	d.reftable, d.SHA256 = hasReftable(local.Config), format == "sha256"
 	if d.Config, err = loadConfig(d.Git, d, local, own); err != nil {
 		return nil, err
 	}

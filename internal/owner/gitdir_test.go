@@ -100,7 +100,7 @@ func TestEveryLayoutIsReadAndWrittenWhereGitLooks(t *testing.T) {
 			same(t, "folders", filepath.ToSlash(d.Root()+"\n"+d.Git.Root()+"\n"+d.Common.Root()), paths)
 
 			branch, _ := gittest.Try(t, root, "symbolic-ref", "-q", "HEAD")
-			head := Head{branch, revision(t, root, "HEAD")}
+			head := Head{Branch: branch, Commit: revision(t, root, "HEAD")}
 			same(t, "HEAD", must(d.Head()), head)
 			sameRefs(t, d, "refs/")
 			sameIndex(t, d)
@@ -139,7 +139,7 @@ func TestARepositoryThatWillNotOpenIsNeverPassedOverOrReplaced(t *testing.T) {
 		"UTF-16 config":     {withConfig("\xff\xfe[\x00c\x00]\x00"), errs.Corrupt},
 		"circular include":  {withConfig("[include]\npath=config\n"), errs.Corrupt},
 		"bad setting":       {withConfig("[core]\nautocrlf=maybe\n"), errs.Invalid},
-		"sha256":            {withConfig(v1 + "objectFormat=sha256\n"), errs.Unsupported},
+		"an unknown hash":   {withConfig(v1 + "objectFormat=blake3\n"), errs.Unsupported},
 		"two hashes":        {withConfig(v1 + "compatObjectFormat=sha256\n"), errs.Unsupported},
 		"refs elsewhere":    {withConfig(v1 + "refStorage=reftable:///refs\n"), errs.Unsupported},
 		"bare reftable":     {gittest.Tree{"HEAD": stubHead + "\n", "objects/": "", "refs/": ""}, errs.Unsupported},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -28,13 +29,13 @@ func (d *GitDir) ReadIndex() (gitindex.File, error) {
 		}
 		data, err := d.Git.ReadFile(indexName)
 		if absent(err) {
-			return gitindex.File{}, nil
+			return gitindex.File{SHA256: d.SHA256}, nil
 		}
 		if err != nil {
 			return gitindex.File{}, err
 		}
-		raw := gitindex.File{Data: data, Mtime: st.Mtime}
-		raw.SharedName, err = gitindex.SharedName(data)
+		raw := gitindex.File{Data: data, Mtime: st.Mtime, SHA256: d.SHA256}
+		raw.SharedName, err = raw.Link()
 		if raw.SharedName == "" {
 			return raw, err
 		}
@@ -57,7 +58,7 @@ const indexWait = 3 * time.Second
 func (d *GitDir) SwapIndex(ctx context.Context, objects *pack.Store, at Head, entries string, next gitindex.File) error {
 	batch := objects.NewBatch()
 	defer batch.Close()
-	if err := provideEmptyBlob(batch, next); err != nil {
+	if err := provideEmptyBlob(objects, batch, next); err != nil {
 		return err
 	}
 	lock, err := d.LockIndex(ctx, indexWait, next)
@@ -85,10 +86,13 @@ func (d *GitDir) SwapIndex(ctx context.Context, objects *pack.Store, at Head, en
 
 // provideEmptyBlob stores the blob that an intent-to-add entry names. No ref
 // holds it, so git gc has pruned it or may be about to.
-func provideEmptyBlob(batch *pack.Batch, index gitindex.File) error {
+func provideEmptyBlob(objects *pack.Store, batch *pack.Batch, index gitindex.File) error {
 	empty := pack.Hash(plumbing.BlobObject, nil)
 	if !index.IntendsToAdd() {
 		return nil
+	}
+	if objects.SHA256() {
+		return objects.WriteLoose(0, strings.NewReader(""))
 	}
 	if err := batch.Add(plumbing.BlobObject, empty, nil); err != nil {
 		return err
@@ -128,7 +132,7 @@ func (d *GitDir) provideShared(next gitindex.File) error {
 	if next.Data == nil {
 		return nil
 	}
-	name, err := gitindex.SharedName(next.Data)
+	name, err := next.Link()
 	if name == "" {
 		return err
 	}
@@ -172,12 +176,13 @@ func (c *Checkout) IndexToCommit() (raw gitindex.File, err error) {
 	if path == "" {
 		return c.ReadIndex()
 	}
+	raw.SHA256 = c.SHA256
 	raw.Data, err = readPath(c.Git, resolve(c.root, path))
 	if absent(err) {
 		return raw, nil // to git, an empty index
 	}
 	if err == nil {
-		raw.SharedName, err = gitindex.SharedName(raw.Data)
+		raw.SharedName, err = raw.Link()
 	}
 	if raw.SharedName != "" {
 		raw.Shared, err = c.Git.ReadFile(raw.SharedName)

@@ -62,14 +62,15 @@ func (p packedRefs) at(offset int) (packedRef, error) {
 	text := p.records[offset:]
 	end := bytes.IndexByte(text, '\n') + 1
 	hex, name, _ := bytes.Cut(text[:end-1], []byte(" "))
-	id, ok := parseID(hex)
+	ref, ok := parseID(hex)
 	if !ok || !bytes.HasPrefix(name, []byte("refs/")) || bytes.ContainsAny(name, "\r\x00") {
 		return packedRef{}, damagedRef(packedName, "has a line that is no ref")
 	}
 	if end < len(text) && text[end] == '^' {
 		end += bytes.IndexByte(text[end:], '\n') + 1
 	}
-	return packedRef{Ref{Name: string(name), ID: id}, text[:end]}, nil
+	ref.Name = string(name)
+	return packedRef{ref, text[:end]}, nil
 }
 
 // seek returns the offset of the first record whose name is not below name.
@@ -135,7 +136,7 @@ func (p packedRefs) edited(drop []string, add []Ref) ([]byte, error) {
 		lines[name] = ""
 	}
 	for _, ref := range add {
-		lines[ref.Name] = ref.ID.String() + " " + ref.Name + "\n"
+		lines[ref.Name] = ref.Tail.Text(ref.ID) + " " + ref.Name + "\n"
 	}
 	file := []byte(packedHeader + " " + strings.Join(p.traits, " ") + " \n")
 	header, rest := len(file), p

@@ -1,7 +1,10 @@
 package owner
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -13,13 +16,13 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 const (
 	branchPrefix   = "refs/heads/"
 	symbolicPrefix = "ref:"
 	maxSymbolic    = 5 // as in git
-	hexSize        = 2 * len(plumbing.ZeroHash)
 )
 
 // A Ref names an object.
@@ -27,12 +30,14 @@ type Ref struct {
 	Name   string
 	ID     plumbing.Hash // zero if Target leads nowhere
 	Target string        // of a symbolic ref
+	Tail   pack.Tail
 }
 
 // A Head is where a worktree stands.
 type Head struct {
 	Branch string        // the full ref name; "" if detached
 	Commit plumbing.Hash // zero if the branch is unborn
+	Tail   pack.Tail
 }
 
 // A refStore is one of git's formats for refs and their logs. Its caller has
@@ -48,7 +53,7 @@ type refStore interface {
 	logged() ([]plumbing.Hash, error)
 
 	// update calls compare, and moves the ref before git can.
-	update(ctx context.Context, name string, old, next plumbing.Hash, log *Reflog) error
+	update(ctx context.Context, old, next Ref, log *Reflog) error
 	preparePin(ref Ref) (*Pin, error)
 	setAll(ctx context.Context, refs []Ref) error
 	remove(ctx context.Context, names []string) error
@@ -88,13 +93,13 @@ func validTarget(name string) bool { return name != "HEAD" && checkRef(name) == 
 // Head reads HEAD. Only a branch that does not exist counts as unborn; any
 // other failure is [errs.Corrupt].
 func (d *GitDir) Head() (Head, error) {
-	name, id, err := d.follow("HEAD")
+	name, ref, err := d.follow("HEAD")
 	switch {
 	case err != nil:
 	case name != "HEAD":
-		return Head{Branch: name, Commit: id}, nil
-	case !id.IsZero():
-		return Head{Commit: id}, nil
+		return Head{Branch: name, Commit: ref.ID, Tail: ref.Tail}, nil
+	case !ref.ID.IsZero():
+		return Head{Commit: ref.ID, Tail: ref.Tail}, nil
 	default:
 		err = errors.New("it is missing")
 	}
@@ -110,21 +115,21 @@ func (d *GitDir) Ref(name string) (plumbing.Hash, bool, error) {
 	if err := checkRef(name); err != nil {
 		return plumbing.ZeroHash, false, err
 	}
-	_, id, err := d.follow(name)
-	return id, !id.IsZero(), err
+	_, ref, err := d.follow(name)
+	return ref.ID, !ref.ID.IsZero(), err
 }
 
 // follow resolves symbolic refs. It returns the last name, and its value or
 // zero.
-func (d *GitDir) follow(name string) (string, plumbing.Hash, error) {
+func (d *GitDir) follow(name string) (string, Ref, error) {
 	for range maxSymbolic {
 		ref, err := d.refs().read(name)
 		if err != nil || ref.Target == "" {
-			return name, ref.ID, err
+			return name, ref, cmp.Or(err, d.checkHash(ref))
 		}
 		name = ref.Target
 	}
-	return "", plumbing.ZeroHash, damagedRef(name, "is part of a loop of symbolic refs")
+	return "", Ref{}, damagedRef(name, "is part of a loop of symbolic refs")
 }
 
 // PerWorktree reports whether each worktree has its own ref of this name.
@@ -154,12 +159,29 @@ func (d *GitDir) belongsIn(home *fsguard.Store, name string) bool {
 	return d.home(name).Root() == home.Root()
 }
 
-func parseID(text []byte) (id plumbing.Hash, ok bool) {
-	if len(text) != hexSize {
-		return id, false
+// parseID returns a nameless ref.
+func parseID(text []byte) (ref Ref, ok bool) {
+	var buffer [sha256.Size]byte
+	raw, err := hex.AppendDecode(buffer[:0], text)
+	ref = fromRaw(raw)
+	return ref, err == nil && !ref.ID.IsZero()
+}
+
+// fromRaw returns a nameless ref, which is zero for bytes that are no id.
+func fromRaw[T string | []byte](raw T) (ref Ref) {
+	if len(raw) == sha1.Size || len(raw) == sha256.Size {
+		ref.Tail = pack.Tail(raw[copy(ref.ID[:], raw):])
 	}
-	_, err := hex.Decode(id[:], text)
-	return id, err == nil && !id.IsZero()
+	return ref
+}
+
+func (r Ref) raw() string { return string(r.ID[:]) + string(r.Tail) }
+
+func (d *GitDir) checkHash(ref Ref) error {
+	if !ref.ID.IsZero() && d.SHA256 != (ref.Tail != "") {
+		return damagedRef(ref.Name, "holds an id of the wrong length")
+	}
+	return nil
 }
 
 func damagedRef(what, how string) error {
@@ -170,8 +192,11 @@ func damagedRef(what, how string) error {
 func (d *GitDir) Refs(prefix string) ([]Ref, error) {
 	refs, err := d.refs().list(prefix)
 	for i := 0; i < len(refs) && err == nil; i++ {
+		err = d.checkHash(refs[i])
 		if refs[i].Target != "" {
-			_, refs[i].ID, err = d.follow(refs[i].Target)
+			var last Ref
+			_, last, err = d.follow(refs[i].Target)
+			refs[i].ID, refs[i].Tail = last.ID, last.Tail
 		}
 	}
 	if err != nil {
@@ -212,11 +237,11 @@ func (d *GitDir) Shallow() ([]plumbing.Hash, error) {
 	}
 	var ids []plumbing.Hash
 	for line := range strings.FieldsSeq(string(data)) {
-		id, ok := parseID([]byte(line))
+		ref, ok := parseID([]byte(line))
 		if !ok {
 			return nil, damagedRef(d.Common.Path("shallow"), "has a line that is no object id")
 		}
-		ids = append(ids, id)
+		ids = append(ids, ref.ID)
 	}
 	return ids, nil
 }

@@ -22,7 +22,7 @@ func sameRefs(t *testing.T, d *Checkout, prefix string) {
 	var want []Ref
 	for line := range strings.Lines(git(t, d.Root(), "for-each-ref", "--format=%(refname) %(objectname) %(symref)")) {
 		fields := strings.Split(strings.TrimSuffix(line, "\n"), " ")
-		if ref := (Ref{fields[0], plumbing.NewHash(fields[1]), fields[2]}); strings.HasPrefix(ref.Name, prefix) {
+		if ref := (Ref{Name: fields[0], ID: plumbing.NewHash(fields[1]), Target: fields[2]}); strings.HasPrefix(ref.Name, prefix) {
 			want = append(want, ref)
 			id, found, err := d.Ref(ref.Name)
 			if err != nil || !found || id != ref.ID {

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"context"
+	"crypto/sha256"
 	"path"
 	"path/filepath"
 	"strings"
@@ -33,14 +34,35 @@ func (d *GitDir) fromCommon(home *fsguard.Store, name string) string {
 // [errs.Conflict]. A zero old means that the ref must not exist. As in git, a
 // symbolic ref is followed, and log goes to the logs that git would keep.
 func (d *GitDir) UpdateRef(ctx context.Context, name string, old, next plumbing.Hash, log *Reflog) error {
-	if err := checkWrite(name, next); err != nil {
+	return d.update(ctx, name, Ref{ID: old}, Ref{ID: next}, log)
+}
+
+// CreateRef is [GitDir.UpdateRef] for a new ref, whose id is text of either hash.
+func (d *GitDir) CreateRef(ctx context.Context, name, id string, log *Reflog) error {
+	next, _ := parseID([]byte(id)) // zero is refused
+	return d.update(ctx, name, d.noID(), next, log)
+}
+
+// noID is what a log gives as the old id of a new ref.
+func (d *GitDir) noID() Ref {
+	if d.SHA256 {
+		return fromRaw(make([]byte, sha256.Size))
+	}
+	return Ref{}
+}
+
+func (d *GitDir) update(ctx context.Context, name string, old, next Ref, log *Reflog) (err error) {
+	if err := checkWrite(name, next.ID); err != nil {
 		return err
 	}
-	name, _, err := d.follow(name)
+	if d.checkHash(next) != nil {
+		return errs.New(errs.Invalid, "%s is no id in this repository, which has another hash", next.Tail.Text(next.ID))
+	}
+	next.Name, _, err = d.follow(name)
 	if err != nil {
 		return err
 	}
-	return d.refs().update(ctx, name, old, next, log.tidied())
+	return d.refs().update(ctx, old, next, log.tidied())
 }
 
 // compare fails with [errs.Conflict] unless the ref is at old.

@@ -71,7 +71,7 @@ func (d *GitDir) ownRefs() ([]Ref, error) {
 		return nil, err
 	}
 	_, head, err := d.follow("HEAD")
-	return append(refs, Ref{Name: "HEAD", ID: head}), err
+	return append(refs, Ref{Name: "HEAD", ID: head.ID}), err
 }
 
 func (d *GitDir) indexedObjects() ([]plumbing.Hash, error) {
@@ -111,8 +111,8 @@ func idsIn(git *fsguard.Store, names ...string) (ids []plumbing.Hash, err error)
 			return nil
 		}
 		for word := range bytes.FieldsSeq(data) {
-			if id, ok := parseID(word); ok {
-				ids = append(ids, id)
+			if ref, ok := parseID(word); ok {
+				ids = append(ids, ref.ID)
 			}
 		}
 		return err

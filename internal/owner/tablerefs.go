@@ -34,19 +34,12 @@ func withStack(home *fsguard.Store, use func(*reftable.Stack) error) error {
 
 // fromTable is as strict as parseLoose.
 func fromTable(r reftable.Ref) (Ref, error) {
-	ref := Ref{Name: r.Name, ID: fromRaw(r.ID), Target: r.Target}
+	ref := fromRaw(r.ID)
+	ref.Name, ref.Target = r.Name, r.Target
 	if r.Name != "" && ref.ID.IsZero() && !validTarget(ref.Target) {
 		return Ref{}, damagedRef(r.Name, "holds neither an object id nor the name of a ref")
 	}
 	return ref, nil
-}
-
-// fromRaw returns zero for bytes that are no id.
-func fromRaw(raw string) (id plumbing.Hash) {
-	if len(raw) == len(id) {
-		copy(id[:], raw)
-	}
-	return id
 }
 
 func (d tableRefs) read(name string) (ref Ref, err error) {
@@ -87,7 +80,7 @@ func (d tableRefs) list(prefix string) (refs []Ref, err error) {
 func (d tableRefs) logLength(name string) (n int, err error) {
 	err = withStack(d.home(name), func(s *reftable.Stack) error {
 		logs, err := s.Logs(name)
-		n = len(slices.DeleteFunc(logs, func(l reftable.Log) bool { return fromRaw(l.Old).IsZero() && fromRaw(l.New).IsZero() }))
+		n = len(slices.DeleteFunc(logs, func(l reftable.Log) bool { return fromRaw(l.Old).ID.IsZero() && fromRaw(l.New).ID.IsZero() }))
 		return err
 	})
 	return n, err
@@ -101,12 +94,12 @@ func (d tableRefs) logged() (ids []plumbing.Hash, err error) {
 		}
 		for _, ref := range refs {
 			if isNote(ref.Name) {
-				ids = append(ids, fromRaw(ref.ID))
+				ids = append(ids, fromRaw(ref.ID).ID)
 			}
 		}
 		logs, err := s.Logs("")
 		for _, log := range logs {
-			ids = append(ids, fromRaw(log.Old), fromRaw(log.New))
+			ids = append(ids, fromRaw(log.Old).ID, fromRaw(log.New).ID)
 		}
 		return err
 	})
@@ -133,7 +126,8 @@ func (d tableRefs) write(ctx context.Context, home *fsguard.Store, plan func(*re
 	return reftable.Write(home.Sub(tablesFolder), listLock{l, ctx, d.fromCommon(home, tablesList)}, plan)
 }
 
-func (d tableRefs) update(ctx context.Context, name string, old, next plumbing.Hash, log *Reflog) error {
+func (d tableRefs) update(ctx context.Context, old, next Ref, log *Reflog) error {
+	name := next.Name
 	home := d.home(name)
 	// logsIn returns the entries that go into s, the stack of one git folder.
 	logsIn := func(s *reftable.Stack, folder *fsguard.Store) (entries []reftable.Log, err error) {
@@ -150,7 +144,7 @@ func (d tableRefs) update(ctx context.Context, name string, old, next plumbing.H
 			}
 			if kept {
 				entries = append(entries, reftable.Log{
-					Ref: ref, Old: string(old[:]), New: string(next[:]),
+					Ref: ref, Old: old.raw(), New: next.raw(),
 					Name: log.Name, Email: log.Email, When: log.When, Message: log.Message + "\n",
 				})
 			}
@@ -158,8 +152,8 @@ func (d tableRefs) update(ctx context.Context, name string, old, next plumbing.H
 		return entries, nil
 	}
 	err := d.write(ctx, home, func(s *reftable.Stack) (c reftable.Change, err error) {
-		c.Refs = []reftable.Ref{{Name: name, ID: string(next[:])}}
-		err = d.compare(name, old)
+		c.Refs = []reftable.Ref{{Name: name, ID: next.raw()}}
+		err = d.compare(name, old.ID)
 		if err == nil {
 			c.Logs, err = logsIn(s, home)
 		}
@@ -185,7 +179,7 @@ func (d tableRefs) preparePin(ref Ref) (*Pin, error) {
 func (d tableRefs) setAll(ctx context.Context, refs []Ref) error {
 	var c reftable.Change
 	for _, ref := range refs {
-		c.Refs = append(c.Refs, reftable.Ref{Name: ref.Name, ID: string(ref.ID[:])})
+		c.Refs = append(c.Refs, reftable.Ref{Name: ref.Name, ID: ref.raw()})
 	}
 	return d.write(ctx, d.Common, func(*reftable.Stack) (reftable.Change, error) { return c, nil })
 }
@@ -207,7 +201,7 @@ func (d tableRefs) remove(ctx context.Context, names []string) error {
 func (tableRefs) pack(context.Context, string) error { return nil }
 func (tableRefs) packDue(string) (bool, error)       { return false, nil }
 
-func (tableRefs) startWorktree(git *fsguard.Store, branch string) error {
+func (d tableRefs) startWorktree(git *fsguard.Store, branch string) error {
 	err := git.WriteFile("HEAD", []byte(stubHead+"\n"), 0o666)
 	if err == nil {
 		err = git.WriteFile("refs/heads", []byte("this repository uses the reftable format\n"), 0o666)
@@ -215,5 +209,5 @@ func (tableRefs) startWorktree(git *fsguard.Store, branch string) error {
 	if err != nil {
 		return err
 	}
-	return reftable.Create(git.Sub(tablesFolder), len(plumbing.ZeroHash), reftable.Ref{Name: "HEAD", Target: branch})
+	return reftable.Create(git.Sub(tablesFolder), len(d.noID().raw()), reftable.Ref{Name: "HEAD", Target: branch})
 }

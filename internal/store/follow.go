@@ -18,8 +18,11 @@ import (
 // the packs as of the last mirror.
 const followedFile = "followed"
 
-// follows reports whether the owner's objects lie in another repository.
-func (s *Store) follows() bool { return s.Kind == Home && s.Owner != nil }
+// apart reports whether the owner's objects lie in another repository.
+func (s *Store) apart() bool { return s.Kind == Home && s.Owner != nil }
+
+// follows reports whether the store mirrors them, as it can SHA-1 ones.
+func (s *Store) follows() bool { return s.apart() && !s.Owner.SHA256 }
 
 // Follow makes sure that a writer's store holds all that a worktree's HEAD and
 // index name. Both must have been read before.
@@ -95,7 +98,11 @@ func (tx *Tx) Release(ctx context.Context) error {
 	if tx.Kind != Home {
 		return nil
 	}
-	return tx.Objects.Release(ctx, tx.Owned, func() (func(pack.ID) bool, error) {
+	var mirrored *pack.Store
+	if tx.follows() {
+		mirrored = tx.Owned
+	}
+	return tx.Objects.Release(ctx, mirrored, func() (func(pack.ID) bool, error) {
 		pins, err := tx.Git.Refs(history.Pins)
 		if err != nil {
 			return nil, err

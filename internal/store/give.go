@@ -10,7 +10,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
@@ -30,8 +32,14 @@ func (tx *Tx) give(ctx context.Context, objects pack.Set, publish func() error) 
 }
 
 // GiveIndex calls publish once the owner has what an index names, as far as the
-// store does: git gc may have pruned what was staged long ago.
-func (tx *Tx) GiveIndex(ctx context.Context, index gitindex.File, publish func() error) error {
+// store does: git gc may have pruned what was staged long ago. saved is the
+// checkpoint that the index is for.
+func (tx *Tx) GiveIndex(ctx context.Context, index gitindex.File, saved *stage.Snapshot, publish func() error) error {
+	if tx.Owned.SHA256() {
+		if err := tx.giveStaged(saved); err != nil {
+			return err
+		}
+	}
 	if !tx.follows() {
 		return publish()
 	}
@@ -50,16 +58,38 @@ func (tx *Tx) GiveIndex(ctx context.Context, index gitindex.File, publish func()
 	return tx.give(ctx, objects, publish)
 }
 
+// giveStaged writes back the staged blobs that a SHA-256 repository has pruned.
+func (tx *Tx) giveStaged(saved *stage.Snapshot) error {
+	staged, err := saved.Staged()
+	for _, e := range staged {
+		if has, _ := tx.Owned.Has(plumbing.NewHash(e.Name)); has { // in doubt, give it
+			continue
+		}
+		blob, size, err := tx.Objects.OpenBlob(e.ID)
+		if err == nil {
+			err = errors.Join(tx.Owned.WriteLoose(size, blob), blob.Close())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}
+
 // GiveCommit calls publish once the owner has a commit and its history, down to a
 // parent that it is known to have, if there is one.
 func (tx *Tx) GiveCommit(ctx context.Context, id, parent pack.ID, publish func() error) error {
-	if !tx.follows() {
+	if !tx.apart() {
 		return publish()
 	}
 	if has, err := tx.Owned.Has(id); err != nil {
 		return err
 	} else if has {
 		return publish()
+	}
+	if !tx.follows() {
+		return errs.New(errs.Precondition, "git no longer has the commit %s, and the store keeps no SHA-256 history", history.Short(id.String())).
+			WithHint("fetch it, or bring back the files alone with `sprawlctl rewind --files-only`")
 	}
 	objects, err := tx.whole(ctx, []pack.ID{id}, parent)
 	if err != nil {

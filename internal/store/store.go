@@ -47,17 +47,31 @@ type Store struct {
 	Owner *owner.GitDir
 	Owned *pack.Store
 
-	readable *pack.Store // Objects, and whatever the owner has gained since the last writer
-	shared   *fsguard.Store
-	now      func() time.Time
+	// Known has Objects and all that the owner's HEAD and index name. It is for reading.
+	Known *pack.Store
+
+	shared *fsguard.Store
+	now    func() time.Time
 }
 
 // Open returns the store in the owner's git folder. now is the time of its records.
 func Open(git *owner.GitDir, now func() time.Time) *Store {
 	s := &Store{Kind: Git, Git: git.Main(), shared: git.Common.Sub(stateFolder), now: now}
 	s.Objects = pack.Open(git.Objects, s.shared)
-	s.Owner, s.Owned, s.readable = s.Git, s.Objects, s.Objects
+	s.Owner, s.Owned, s.Known = s.Git, s.Objects, s.Objects
+	if git.SHA256 { // which holds no store, so this one stays empty
+		s.Objects = pack.Open(s.shared.Sub("objects"), s.shared)
+		s.borrowFrom(git)
+	}
 	return s
+}
+
+func (s *Store) borrowFrom(of *owner.GitDir) {
+	s.Owner, s.Owned = of.Main(), pack.Open(of.Objects, s.shared.Sub(givenFolder))
+	if of.SHA256 {
+		s.Owned = pack.OpenSHA256(of.Objects)
+	}
+	s.Known = s.Objects.Borrowing(s.Owned)
 }
 
 // OpenHome returns the store in a folder of the home. of is nil for a plain folder.
@@ -70,8 +84,7 @@ func OpenHome(ctx context.Context, path string, of *owner.GitDir, now func() tim
 	s := Open(git, now).Alone()
 	s.Kind = Home
 	if of != nil {
-		s.Owner, s.Owned = of.Main(), pack.Open(of.Objects, s.shared.Sub(givenFolder))
-		s.readable = s.Objects.Borrowing(s.Owned)
+		s.borrowFrom(of)
 	}
 	return s, nil
 }
@@ -79,7 +92,7 @@ func OpenHome(ctx context.Context, path string, of *owner.GitDir, now func() tim
 // Alone returns the store with nothing borrowed from its owner.
 func (s *Store) Alone() *Store {
 	alone := *s
-	alone.Owner, alone.Owned, alone.readable = nil, nil, s.Objects
+	alone.Owner, alone.Owned, alone.Known = nil, nil, s.Objects
 	return &alone
 }
 
@@ -88,7 +101,7 @@ func (s *Store) Path() string { return s.Git.Common.Root() }
 
 // Close releases the objects.
 func (s *Store) Close() error {
-	return errors.Join(s.Objects.Close(), s.Owned.Close(), s.readable.Close())
+	return errors.Join(s.Objects.Close(), s.Owned.Close(), s.Known.Close())
 }
 
 // Folder returns the state folder of the workspace with that [owner.Owner.StateID].
@@ -119,8 +132,11 @@ type Tx struct {
 // Read starts a transaction that takes no lock and writes nothing.
 func (s *Store) Read(ctx context.Context) *Tx {
 	within := *s
-	within.Git, within.shared, within.Objects = s.Git.In(ctx), s.shared.In(ctx), s.readable
+	within.Git, within.shared = s.Git.In(ctx), s.shared.In(ctx)
 	if s.follows() {
+		within.Objects = s.Known // with whatever the owner has gained since the last writer
+	}
+	if s.apart() {
 		within.Owner = s.Owner.In(ctx)
 	} else if s.Owner != nil {
 		within.Owner = within.Git
@@ -132,6 +148,12 @@ func (s *Store) Read(ctx context.Context) *Tx {
 func (s *Store) Write(ctx context.Context) (tx *Tx, err error) {
 	tx = s.Read(ctx)
 	tx.Objects = s.Objects
+	if s.follows() {
+		tx.Known = s.Objects // a writer mirrors, and borrows nothing
+	}
+	if err := s.Git.NeedSHA1("keep its checkpoints in", "they stay in the home; `sprawlctl store path` prints where"); err != nil {
+		return nil, err
+	}
 	if _, err := checkFormat(tx.shared); err != nil {
 		return nil, err
 	}
@@ -139,7 +161,7 @@ func (s *Store) Write(ctx context.Context) (tx *Tx, err error) {
 		return nil, err
 	}
 	err = tx.Git.SweepLocks()
-	if err == nil && tx.follows() {
+	if err == nil && tx.apart() {
 		err = tx.Owner.SweepLocks()
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 // Storer returns the store's objects and refs as go-git reads them. Every write
 // is [errs.Unsupported].
-func (s *Store) Storer() storer.Storer { return readOnly{s.readable.Storer(), s.Git} }
+func (s *Store) Storer() storer.Storer { return readOnly{s.Objects.Storer(), s.Git} }
 
 type readOnly struct {
 	storer.EncodedObjectStorer

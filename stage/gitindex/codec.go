@@ -2,6 +2,7 @@ package gitindex
 
 import (
 	"bytes"
+	"crypto/sha1"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 // A File is the index as it lies on disk.
@@ -22,11 +24,12 @@ type File struct {
 	SharedName string // of the file that holds the rest of a split index
 	Shared     []byte
 	Mtime      int64 // when git wrote it, or earlier, in nanoseconds; 0 if unknown
+	SHA256     bool  // it is a SHA-256 repository's
 }
 
-// SharedName returns the file that holds the rest of the split index in data, or "".
-func SharedName(data []byte) (string, error) {
-	frame, err := parseFrame(data)
+// Link returns the file that holds the rest of the split index in Data, or "".
+func (f File) Link() (string, error) {
+	frame, err := parseFrame(f.Data, f.SHA256)
 	if err != nil {
 		return "", Damaged(err)
 	}
@@ -36,11 +39,11 @@ func SharedName(data []byte) (string, error) {
 // Decode parses an index of version 2 to 4, joined with its shared index.
 func (f File) Decode() (*Index, error) {
 	if f.Data == nil {
-		return &Index{}, nil
+		return &Index{sha256: f.SHA256}, nil
 	}
-	frame, entries, err := decodeEntries(f.Data)
+	frame, entries, err := decodeEntries(f.Data, f.SHA256)
 	if err == nil && frame.sharedName() != "" {
-		entries, err = joinShared(frame, entries, f.Shared)
+		entries, err = joinShared(frame, entries, f)
 	}
 	if err != nil {
 		return nil, Damaged(err)
@@ -57,28 +60,32 @@ func (f File) Decode() (*Index, error) {
 			e.Stat = fsguard.Stat{}
 		}
 	}
-	return &Index{Entries: entries, version: frame.version}, nil
+	return &Index{Entries: entries, version: frame.version, sha256: f.SHA256}, nil
 }
 
-// Listed returns the entries in one index file alone. In a split index, those
+// Listed returns the entries in Data alone. In a split index, those
 // that replace a shared one have no path.
-func Listed(data []byte) ([]Entry, error) {
-	_, entries, err := decodeEntries(data)
+func (f File) Listed() ([]Entry, error) {
+	_, entries, err := decodeEntries(f.Data, f.SHA256)
 	return entries, err
 }
 
 // decodeEntries shows go-git the entries alone. It would reject the extensions
 // of split and sparse indexes, and the zero checksum of index.skipHash.
-func decodeEntries(data []byte) (*frame, []Entry, error) {
-	frame, err := parseFrame(data)
+func decodeEntries(data []byte, isSHA256 bool) (*frame, []Entry, error) {
+	frame, err := parseFrame(data, isSHA256)
 	if err == nil {
 		err = frame.verify()
 	}
 	if err != nil {
 		return nil, nil, err
 	}
+	listed := frame.entries
+	if isSHA256 {
+		listed = frame.withTails(func(int) pack.Tail { return "" })
+	}
 	var decoded index.Index
-	err = index.NewDecoder(io.MultiReader(bytes.NewReader(frame.entries), bytes.NewReader(frame.checksum))).Decode(&decoded)
+	err = index.NewDecoder(io.MultiReader(bytes.NewReader(listed), bytes.NewReader(frame.checksum[:sha1.Size]))).Decode(&decoded)
 	if err != nil && !errors.Is(err, index.ErrInvalidChecksum) {
 		return nil, nil, err
 	}
@@ -88,6 +95,7 @@ func decodeEntries(data []byte) (*frame, []Entry, error) {
 			Path: e.Name, Mode: e.Mode, ID: e.Hash, Stage: int(e.Stage), Stat: cachedStat(e),
 			SkipWorktree: e.SkipWorktree, IntentToAdd: e.IntentToAdd,
 			AssumeValid: data[frame.flags[i]]&assumeValidBit != 0,
+			Tail:        pack.Tail(data[frame.flags[i]-frame.idSize+sha1.Size : frame.flags[i]]),
 		}
 		if e.Mode == filemode.Dir {
 			entries[i].Path = strings.TrimSuffix(e.Name, "/")
@@ -97,9 +105,9 @@ func decodeEntries(data []byte) (*frame, []Entry, error) {
 }
 
 func cachedStat(e *index.Entry) fsguard.Stat {
-	const emptyBlob = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+	const emptyBlob, emptyBlobKey = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda118543"
 	// Git marks stat data that it knows to be misleading by zeroing the size.
-	if e.ModifiedAt.IsZero() || e.Size == 0 && e.Hash.String() != emptyBlob {
+	if e.ModifiedAt.IsZero() || e.Size == 0 && e.Hash.String() != emptyBlob && e.Hash.String() != emptyBlobKey {
 		return fsguard.Stat{}
 	}
 	st := fsguard.Stat{
@@ -130,7 +138,8 @@ func (x *Index) Encode() (File, error) {
 	}
 	out := index.Index{Version: max(x.version, 2), Entries: make([]*index.Entry, len(entries))}
 	for i, e := range entries {
-		if e.Path == "" || strings.Contains(e.Path, "\x00") || i > 0 && e.Path == entries[i-1].Path {
+		malformed := e.Path == "" || strings.Contains(e.Path, "\x00") || sha1.Size+len(e.Tail) != idSize(x.sha256)
+		if malformed || i > 0 && e.Path == entries[i-1].Path {
 			return File{}, errs.New(errs.Invalid, "the index entry %q is malformed or repeated", e.Path)
 		}
 		if e.SkipWorktree || e.IntentToAdd {
@@ -147,7 +156,7 @@ func (x *Index) Encode() (File, error) {
 		return File{}, err
 	}
 	// go-git has no field for assume-unchanged.
-	frame, err := parseFrame(encoded.Bytes())
+	frame, err := parseFrame(encoded.Bytes(), false)
 	if err != nil {
 		return File{}, err
 	}
@@ -156,7 +165,12 @@ func (x *Index) Encode() (File, error) {
 			frame.entries[frame.flags[i]] |= assumeValidBit
 		}
 	}
-	return File{Data: withChecksum(frame.entries)}, nil
+	data := frame.entries
+	if x.sha256 {
+		data = frame.withTails(func(i int) pack.Tail { return entries[i].Tail })
+		frame.idSize = idSize(true)
+	}
+	return File{Data: append(data, frame.sum(data)...), SHA256: x.sha256}, nil
 }
 
 // WithoutCaches drops the optional extensions, which may name objects that git
@@ -165,14 +179,15 @@ func (f File) WithoutCaches() (File, error) {
 	if f.Data == nil {
 		return f, nil
 	}
-	frame, err := parseFrame(f.Data)
+	frame, err := parseFrame(f.Data, f.SHA256)
 	if err == nil {
 		err = frame.verify()
 	}
 	if err != nil {
 		return File{}, Damaged(err)
 	}
-	f.Data = withChecksum(slices.Concat(frame.entries, frame.required))
+	f.Data = slices.Concat(frame.entries, frame.required)
+	f.Data = append(f.Data, frame.sum(f.Data)...)
 	return f, nil
 }
 

@@ -9,9 +9,9 @@ import (
 // decoding them. It passes over a file that is damaged.
 func (f File) eachEntry(visit func(entry []byte)) {
 	for _, data := range [...][]byte{f.Data, f.Shared} {
-		if frame, err := parseFrame(data); err == nil {
+		if frame, err := parseFrame(data, f.SHA256); err == nil {
 			for _, flags := range frame.flags {
-				visit(frame.entries[flags-flagsOffset:])
+				visit(frame.entries[flags-frame.flagsOffset():])
 			}
 		}
 	}
@@ -20,6 +20,7 @@ func (f File) eachEntry(visit func(entry []byte)) {
 // IntendsToAdd reports whether `git add -N` made any of the entries.
 func (f File) IntendsToAdd() (found bool) {
 	const intentToAddBit = 0x20 // of the extended flags
+	flagsOffset := idOffset + idSize(f.SHA256)
 	f.eachEntry(func(entry []byte) {
 		found = found || entry[flagsOffset]&extendedBit != 0 && entry[flagsOffset+2]&intentToAddBit != 0
 	})

@@ -3,27 +3,31 @@ package gitindex
 import (
 	"bytes"
 	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 // Sizes and bits of gitformat-index(5).
 const (
 	indexHeaderSize = 12
-	flagsOffset     = 60 // in an entry, after the stat data and the id
+	idOffset        = 40 // in an entry, after the stat data and before the flags
 	assumeValidBit  = 0x80
 	extendedBit     = 0x40
 	nameLengthMask  = 0xfff
 )
 
-// An frame says where the parts of an index file lie, which go-git does
+// A frame says where the parts of an index file lie, which go-git does
 // not tell.
 type frame struct {
 	version  uint32
+	idSize   int
 	content  []byte // all but the checksum
 	entries  []byte // with the header
 	flags    []int  // the offset of each entry's flags
@@ -34,24 +38,34 @@ type frame struct {
 	checksum []byte
 }
 
-func parseFrame(data []byte) (*frame, error) {
-	if len(data) < indexHeaderSize+sha1.Size || string(data[:4]) != "DIRC" {
+func idSize(isSHA256 bool) int {
+	if isSHA256 {
+		return sha256.Size
+	}
+	return sha1.Size
+}
+
+func (f *frame) flagsOffset() int { return idOffset + f.idSize }
+
+func parseFrame(data []byte, isSHA256 bool) (*frame, error) {
+	size := idSize(isSHA256)
+	if len(data) < indexHeaderSize+size || string(data[:4]) != "DIRC" {
 		return nil, errors.New("it has no index header")
 	}
-	end := len(data) - sha1.Size
-	f := &frame{version: binary.BigEndian.Uint32(data[4:]), content: data[:end], checksum: data[end:]}
+	end := len(data) - size
+	f := &frame{idSize: size, version: binary.BigEndian.Uint32(data[4:]), content: data[:end], checksum: data[end:]}
 	if f.version < 2 || f.version > 4 {
 		return nil, errs.New(errs.Unsupported, "git index version %d is not supported", f.version).
 			WithHint("run `git update-index --index-version 4`")
 	}
 	count, offset := binary.BigEndian.Uint32(data[8:]), indexHeaderSize
-	f.flags = make([]int, 0, min(int64(count), int64(end/flagsOffset)))
+	f.flags = make([]int, 0, min(int64(count), int64(end/f.flagsOffset())))
 	for range count {
 		size, ok := f.entrySize(f.content[offset:])
 		if !ok {
 			return nil, errors.New("an entry is malformed or cut short")
 		}
-		f.flags = append(f.flags, offset+flagsOffset)
+		f.flags = append(f.flags, offset+f.flagsOffset())
 		offset += size
 	}
 	f.entries = data[:offset]
@@ -59,6 +73,7 @@ func parseFrame(data []byte) (*frame, error) {
 }
 
 func (f *frame) entrySize(entry []byte) (int, bool) {
+	flagsOffset := f.flagsOffset()
 	size := flagsOffset + 2
 	if len(entry) < size {
 		return 0, false
@@ -103,7 +118,7 @@ func (f *frame) readExtensions(rest []byte) error {
 			continue
 		case name == "link":
 			f.link = whole[header:]
-			if len(f.link) < sha1.Size {
+			if len(f.link) < f.idSize {
 				return errors.New("the link to the shared index is cut short")
 			}
 		case name != "sdir":
@@ -119,7 +134,7 @@ func (f *frame) readExtensions(rest []byte) error {
 
 // verify checks the checksum, which index.skipHash leaves zero.
 func (f *frame) verify() error {
-	if stored := plumbing.Hash(f.checksum); !stored.IsZero() && stored != sha1.Sum(f.content) {
+	if !plumbing.Hash(f.checksum).IsZero() && !bytes.Equal(f.checksum, f.sum(f.content)) {
 		return errors.New("its checksum is wrong")
 	}
 	return nil
@@ -130,10 +145,35 @@ func (f *frame) sharedName() string {
 	if f.link == nil || plumbing.Hash(f.link).IsZero() {
 		return ""
 	}
-	return "sharedindex." + plumbing.Hash(f.link).String()
+	return "sharedindex." + hex.EncodeToString(f.link[:f.idSize])
 }
 
-func withChecksum(content []byte) []byte {
+func (f *frame) sum(content []byte) []byte {
+	if f.idSize == sha256.Size {
+		sum := sha256.Sum256(content)
+		return sum[:]
+	}
 	sum := sha1.Sum(content)
-	return append(content, sum[:]...)
+	return sum[:]
+}
+
+// withTails returns the header and entries with other tails on their ids. That
+// turns a SHA-256 index into one of keys, which go-git can read, and back.
+func (f *frame) withTails(tail func(i int) pack.Tail) []byte {
+	out := append(make([]byte, 0, len(f.entries)), f.entries[:indexHeaderSize]...)
+	for i, flags := range f.flags {
+		entry, start := f.entries[flags-f.flagsOffset():], len(out)
+		size, _ := f.entrySize(entry)
+		out = append(append(out, entry[:idOffset+sha1.Size]...), tail(i)...)
+		out = append(out, entry[f.flagsOffset():size]...)
+		if f.version < 4 { // padded with 1 to 8 zeros
+			name := len(out) - size + f.flagsOffset() + 2
+			if f.entries[flags]&extendedBit != 0 {
+				name += 2
+			}
+			out = out[:name+bytes.IndexByte(out[name:], 0)]
+			out = append(out, make([]byte, 8-(len(out)-start)%8)...)
+		}
+	}
+	return out
 }

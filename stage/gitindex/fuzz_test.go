@@ -25,7 +25,7 @@ func FuzzIndexCachesNameOnlyIdsThatTheyHold(f *testing.F) {
 	f.Add([]byte("\x002 1\n" + id + "d\x00-1 0\n"))
 	f.Add([]byte("a\x00100644\x000\x00100755\x00" + id + id))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, id := range append(cachedTrees(body), undoneBlobs(body)...) {
+		for _, id := range append((&frame{idSize: 20, trees: body}).cachedTrees(), (&frame{idSize: 32, undo: body}).undoneBlobs()...) {
 			if !strings.Contains(string(body), string(id[:])) {
 				t.Fatal("an id is not in the cache")
 			}

@@ -1,6 +1,6 @@
 // Package gitindex reads and writes git's index, of any version, through go-git's
-// codec. It adds what that lacks: split and sparse indexes, index.skipHash and
-// assume-unchanged.
+// codec. It adds what that lacks: split and sparse indexes, index.skipHash,
+// assume-unchanged and SHA-256.
 package gitindex
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 // An Index is what git has staged. The zero value is an empty index.
@@ -24,13 +25,15 @@ type Index struct {
 	Entries []Entry // in git's order
 
 	version uint32
+	sha256  bool
 }
 
 // An Entry is one staged path.
 type Entry struct {
 	Path  string
 	Mode  filemode.FileMode // Dir for a folder that a sparse index holds whole
-	ID    plumbing.Hash
+	ID    plumbing.Hash     // in a SHA-256 repository, the key
+	Tail  pack.Tail
 	Stage int // 1 to 3 in a conflict, else 0
 
 	SkipWorktree, IntentToAdd, AssumeValid bool

@@ -2,7 +2,6 @@ package gitindex
 
 import (
 	"bytes"
-	"crypto/sha1"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,16 +11,16 @@ import (
 // joinShared applies a split index to the shared one. Two bitmaps mark the
 // shared entries that are deleted and replaced. The replacements come first in
 // own, without their names, and the rest of own is added.
-func joinShared(frame *frame, own []Entry, shared []byte) ([]Entry, error) {
-	baseFrame, base, err := decodeEntries(shared)
+func joinShared(frame *frame, own []Entry, f File) ([]Entry, error) {
+	baseFrame, base, err := decodeEntries(f.Shared, f.SHA256)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", frame.sharedName(), err)
 	}
-	if !bytes.Equal(baseFrame.checksum, frame.link[:sha1.Size]) {
+	if !bytes.Equal(baseFrame.checksum, frame.link[:frame.idSize]) {
 		return nil, fmt.Errorf("%s does not match its name", frame.sharedName())
 	}
 	deleted, replaced := make([]bool, len(base)), make([]bool, len(base))
-	if rest := frame.link[sha1.Size:]; len(rest) > 0 {
+	if rest := frame.link[frame.idSize:]; len(rest) > 0 {
 		rest, ok := readBitmap(rest, deleted)
 		if ok {
 			_, ok = readBitmap(rest, replaced)

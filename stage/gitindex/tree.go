@@ -25,10 +25,14 @@ func Tree(trees pack.Trees, entries []Entry, prefix string) (pack.ID, error) {
 // entries it is [errs.Exhausted]: a tree that names the same subtrees over and
 // over is tiny in a pack and endless as an index.
 func FromTree(objects *pack.Store, tree pack.ID, limit int) (*Index, error) {
-	index := &Index{}
+	index := &Index{sha256: objects.SHA256()}
 	var add func(tree pack.ID, at fsguard.Address) error
 	add = func(tree pack.ID, at fsguard.Address) error {
 		entries, err := objects.Tree(tree)
+		if err != nil {
+			return err
+		}
+		tails, err := objects.Tails(tree)
 		for i := 0; i < len(entries) && err == nil; i++ {
 			switch e := entries[i]; {
 			case e.Mode == filemode.Dir:
@@ -36,7 +40,7 @@ func FromTree(objects *pack.Store, tree pack.ID, limit int) (*Index, error) {
 			case len(index.Entries) == limit:
 				err = errs.New(errs.Exhausted, "the tree has over %d paths", limit)
 			default:
-				index.Entries = append(index.Entries, Entry{Path: string(at.Join(e.Name)), Mode: e.Mode, ID: e.ID})
+				index.Entries = append(index.Entries, Entry{Path: string(at.Join(e.Name)), Mode: e.Mode, ID: e.ID, Tail: tails[e.ID]})
 			}
 		}
 		return err

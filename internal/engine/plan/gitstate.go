@@ -136,7 +136,17 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if raw.Data != nil && raw.SHA256 != in.Git.SHA256 {
+		return nil, unavailable("the repository now has another hash")
+	}
 	partial, err := in.Git.Partial()
+	if err != nil {
+		return nil, err
+	}
+	var copies []pack.Entry // of a SHA-256 repository's blobs
+	if raw.SHA256 {
+		copies, err = target.Staged()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -145,23 +155,23 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 		if e.Mode == filemode.Submodule || e.IntentToAdd || e.SkipWorktree && partial {
 			continue
 		}
-		if has, err := in.Store.Objects.Has(e.ID); err != nil {
+		if raw.SHA256 {
+			copied, _ := pack.FindEntry(copies, e.ID.String())
+			e.ID = cmp.Or(copied.ID, e.ID)
+		}
+		if has, err := in.Store.Known.Has(e.ID); err != nil {
 			return nil, err
 		} else if !has {
 			return nil, unavailable("the staged content of " + e.Path + " is gone")
 		}
 	}
-	trees := pack.Trees{}
-	if _, err := gitindex.Tree(trees, index.Entries, ""); err != nil {
-		return nil, err
-	}
 	stale := bytes.Contains(raw.Data, []byte("REUC")) // resolve-undo, whose blobs nothing pins
-	for id := range trees {
+	for _, id := range raw.CachedTrees() {
 		has, err := in.Store.Owned.Has(id)
 		if err != nil {
 			return nil, err
 		}
-		stale = stale || !has && bytes.Contains(raw.Data, id[:])
+		stale = stale || !has
 	}
 	if stale {
 		raw, err = raw.WithoutCaches()
@@ -173,7 +183,7 @@ func (p *Plan) installIndex(ctx context.Context) error {
 	if p.index == nil {
 		return nil
 	}
-	return p.Store.GiveIndex(ctx, *p.index, func() error {
+	return p.Store.GiveIndex(ctx, *p.index, p.move.Target, func() error {
 		return p.Git.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
 	})
 }

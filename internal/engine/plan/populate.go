@@ -51,11 +51,11 @@ func (in *Planner) firstIndex(source *stage.Snapshot) (*gitindex.File, error) {
 		*raw, err = raw.WithoutCaches()
 		return raw, err
 	}
-	head, err := stage.OfCommit(in.Store.Objects, in.Head.Commit)
+	head, err := stage.OfCommit(in.Store.Known, in.Head.Commit)
 	if err != nil {
 		return nil, err
 	}
-	index, err := gitindex.FromTree(in.Store.Objects, head.Tree, math.MaxInt)
+	index, err := gitindex.FromTree(in.Store.Known, head.Tree, math.MaxInt)
 	if err != nil {
 		return nil, err
 	}

@@ -42,8 +42,9 @@ func Forget(ctx context.Context, tx *store.Tx, own *store.Log, scope stage.Scope
 		return f, err
 	}
 	remnants, err := w.remains(ctx)
-	f.Remnants = append(f.Remnants, remnants...)
-	return f, err
+	inOwner, ownerErr := w.remainsByKey()
+	f.Remnants = append(append(f.Remnants, remnants...), inOwner...)
+	return f, cmp.Or(err, ownerErr)
 }
 
 // A replacement is a checkpoint as it will be.
@@ -73,6 +74,9 @@ func (w *rewriter) rewriteAll(ctx context.Context, run, who string) (map[string]
 		for _, r := range replaced[b] {
 			ids[r.old.ID] = r.id.String()
 		}
+	}
+	if err := w.noteKeys(); err != nil {
+		return nil, err
 	}
 	fresh := slices.SortedFunc(maps.Keys(w.found), func(a, b history.Version) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Blob, b.Blob))

@@ -96,6 +96,42 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 	return slices.Compact(left), nil
 }
 
+// noteKeys gives each version found the key that a SHA-256 owner would have for
+// it, while its bytes can still be read.
+func (w *rewriter) noteKeys() error {
+	if !w.Owned.SHA256() {
+		return nil
+	}
+	for _, v := range slices.Collect(maps.Keys(w.found)) {
+		key, err := w.Objects.Rehash(plumbing.NewHash(v.Blob), pack.BlobKey)
+		if err == nil {
+			delete(w.found, v)
+			v.Key = key.String()
+			w.found[v] = true
+		} else if ignoreAbsent(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remainsByKey finds the purged versions that a SHA-256 owner has.
+func (w *rewriter) remainsByKey() (left []Remnant, err error) {
+	for v := range w.found {
+		if v.Key == "" || !w.Owned.SHA256() || v.Blob == pack.Hash(plumbing.BlobObject, nil).String() {
+			continue
+		}
+		if has, err := w.Owned.Has(plumbing.NewHash(v.Key)); err != nil {
+			return nil, err
+		} else if has {
+			left = append(left, Remnant{v.Path, "your repository has a version of it", "unstage it and run `git gc --prune=now`; if it was committed, " +
+				"first rewrite the history, as with `git filter-repo --invert-paths --path " + Quote(v.Path) + "`"})
+		}
+	}
+	slices.SortFunc(left, func(a, b Remnant) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.Compact(left), nil
+}
+
 // ownedCommits are where a walk may stop, as all beneath them is owned.
 func (w *rewriter) ownedCommits() pack.Set {
 	commits := maps.Clone(w.owned)
@@ -149,8 +185,8 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 				return nil, nil, err
 			}
 			for _, e := range st.index.Entries {
-				if wanted(e.ID) {
-					copied(e.ID, fsguard.Address(e.Path))
+				if wanted(st.blob(e.ID)) {
+					copied(st.blob(e.ID), fsguard.Address(e.Path))
 				}
 			}
 		}

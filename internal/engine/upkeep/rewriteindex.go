@@ -30,7 +30,7 @@ type rewrittenIndex struct {
 type staging struct {
 	index  *gitindex.Index
 	commit pack.Commit
-	blobs  []pack.Entry // each named by its id
+	blobs  []pack.Entry // each named by its id in the index
 }
 
 func readStaging(objects *pack.Store, s *stage.Snapshot) (st staging, err error) {
@@ -48,9 +48,10 @@ func readStaging(objects *pack.Store, s *stage.Snapshot) (st staging, err error)
 	return st, err
 }
 
-func (st staging) holds(id pack.ID) bool {
-	_, found := pack.FindEntry(st.blobs, id.String())
-	return found
+// blob returns the stored blob for an id in the index, or zero.
+func (st staging) blob(id pack.ID) pack.ID {
+	e, _ := pack.FindEntry(st.blobs, id.String())
+	return e.ID
 }
 
 // rewriteIndex unstages what a snapshot's index has staged in the scope. An
@@ -84,17 +85,18 @@ func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err err
 
 // unstage makes the entries in the scope what they are in head.
 func (w *rewriter) unstage(st staging, head pack.ID) (changed bool, err error) {
-	base, err := stage.OfCommit(w.Objects, head)
+	base, err := stage.OfCommit(w.Known, head)
 	if errors.Is(err, errs.NotFound) {
 		err = nil // it was abandoned and has been purged; base is empty
 	}
 	var kept []gitindex.Entry
 	for _, e := range st.index.Entries {
-		if path := fsguard.Address(e.Path); err == nil && st.holds(e.ID) && w.scope.Contains(path) {
+		if path := fsguard.Address(e.Path); err == nil && !st.blob(e.ID).IsZero() && w.scope.Contains(path) {
 			var committed stage.Node
 			committed, err = base.Node(path)
-			if committed.ID != e.ID {
-				changed, w.found[history.Version{Path: path, Blob: e.ID.String()}] = true, true
+			if err == nil && committed.ID != e.ID {
+				e.Tail, err = base.Tail(path)
+				changed, w.found[history.Version{Path: path, Blob: st.blob(e.ID).String()}] = true, true
 				e.ID, e.Stat, e.IntentToAdd = committed.ID, (fsguard.Stat{}), false
 				if !committed.Stored() {
 					continue
@@ -112,12 +114,12 @@ func (w *rewriter) saveStaging(st staging) (next rewrittenIndex, err error) {
 	if err != nil {
 		return next, err
 	}
-	next = rewrittenIndex{stage.Index{Entries: st.index.Digest(), Raw: string(ledger.Sum(raw.Data))}, raw.Data}
+	next = rewrittenIndex{stage.Index{Entries: st.index.Digest(), Raw: string(ledger.Sum(raw.Data)), SHA256: raw.SHA256}, raw.Data}
 	named := map[pack.ID]bool{}
 	for _, e := range st.index.Entries {
 		named[e.ID] = true
 	}
-	blobs := slices.DeleteFunc(st.blobs, func(e pack.Entry) bool { return !named[e.ID] })
+	blobs := slices.DeleteFunc(st.blobs, func(e pack.Entry) bool { return !named[plumbing.NewHash(e.Name)] })
 	if len(blobs) == 0 {
 		return next, nil
 	}
