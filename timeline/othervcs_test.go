@@ -3,6 +3,8 @@ package timeline_test
 import (
 	"testing"
 
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -34,4 +36,28 @@ func TestAnotherSystemsFolderIsListedAndNeverRewound(t *testing.T) {
 	f.step(func() { f.git("rm -q d/.svn/tracked") })
 	f.undo()
 	f.holds(want)
+}
+
+func TestAnOldCheckpointThatHoldsAnotherSystemsFolderLeavesItAlone(t *testing.T) {
+	f := start(t, tree{"a": "1", ".jj/changed": "1", ".jj/d/gone": "1", ".hg/gone": "1"})
+	id := f.checkpoint()
+	f.git("rm -rq --cached .jj .hg")
+	f.remove(".jj/d")
+	f.remove(".hg")
+	f.write(tree{"a": "2", ".jj/changed": "2", ".jj/new": "2"})
+	ok(t, (*engine.Workspace)(f.tl.Repo()).Update(f.ctx, func(tx *engine.Tx) error {
+		old, err := tx.Load(id)
+		ok(t, err)
+		old.Snapshot.Manifest.Version = 2 // which stored such files though git did not track them
+		live, err := tx.Look(f.ctx, nil)
+		ok(t, err)
+		deltas, err := stage.Diff(old.Snapshot, live)
+		ok(t, err)
+		planner, err := tx.Planner(live)
+		ok(t, err)
+		p, err := planner.Plan(f.ctx, plan.Move{Target: old.Snapshot, Goals: plan.Reverse(deltas), FilesOnly: true})
+		ok(t, err)
+		return p.Apply(f.ctx)
+	}))
+	f.holds(tree{"a": "1", ".jj/changed": "2", ".jj/new": "2"})
 }

@@ -190,15 +190,15 @@ func TestSHA256ForgetUnstagesAndNamesWhatGitStillHas(t *testing.T) {
 		f.stage(tree{"d/notes": slipped, "b": "2"})
 		id := f.checkpoint()
 		f.step(func() { f.git("reset -q --hard") })
+		f.remove("d/notes")
 		for range 2 {
-			done, err := f.tryForget("d/notes")
-			ok(f, err)
-			equal(f, len(done.Remnants), 1)
+			refused(f, failure(f.tryForget("d/notes")), errs.Precondition, "your repository has a version of it")
 		}
 		equal(f, strings.Contains(gittest.Git(f, f.homeOfSHA256(), "cat-file", "--batch-all-objects", "--batch"), slipped), false)
 		f.git("gc -q --prune=now")
+		f.checkpoint()
 		f.rewind(id)
-		equal(f, f.git("status --porcelain"), "M  b")
+		equal(f, f.git("status --porcelain"), "M  b\n D d/notes")
 	})
 }
 
