@@ -39,6 +39,15 @@ func (r *Request) copyBlob(key, id pack.ID) error {
 	return r.Into.AddStream(id, size, blob)
 }
 
+// copyFile is sha1Of that stores the blob, unless the capture only looks.
+func (r *Request) copyFile(key pack.ID) (pack.ID, error) {
+	id, err := sha1Of(r.Objects, key)
+	if err != nil || id.IsZero() || r.Into == nil {
+		return id, err
+	}
+	return id, r.copyBlob(key, id)
+}
+
 // copyPrevious replaces a Previous of keys with as much of it as will be carried.
 func (r *Request) copyPrevious() (err error) {
 	keyed := r.Previous.Tree
@@ -59,10 +68,7 @@ func (r *Request) copyTree(key pack.ID) (pack.ID, error) {
 		if e.Mode == filemode.Dir {
 			e.ID, err = r.copyTree(entries[i].ID)
 		} else if e.Mode.IsFile() {
-			e.ID, err = sha1Of(r.Objects, entries[i].ID)
-			if err == nil && !e.ID.IsZero() {
-				err = r.copyBlob(entries[i].ID, e.ID)
-			}
+			e.ID, err = r.copyFile(entries[i].ID)
 		}
 		if !e.ID.IsZero() {
 			copied = append(copied, e)
@@ -78,6 +84,17 @@ func (r *Request) copyTree(key pack.ID) (pack.ID, error) {
 	id := pack.Hash(plumbing.TreeObject, data)
 	r.Previous.trees[id] = copied
 	return id, r.Into.Add(plumbing.TreeObject, id, data)
+}
+
+// copySparse stores a file that a sparse checkout leaves off the disk, whose id
+// tells whether edits went missing with it. A folder or a large file, which git
+// has anyway, gets the zero id and is only noted.
+func (w *walker) copySparse(e pack.Entry) (pack.ID, error) {
+	size, _ := w.Objects.Size(e.ID) // reading it reports any damage
+	if !e.Mode.IsFile() || size > w.Limits.FileSize {
+		return pack.ID{}, nil
+	}
+	return w.copyFile(e.ID)
 }
 
 // key returns zero, which names nothing, unless the repository is SHA-256 and the

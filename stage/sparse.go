@@ -36,7 +36,10 @@ func (w *walker) keepSparse(at *visit, r *record) error {
 		}
 		e := entry{name: s.Name, mode: s.Mode, id: s.ID, flags: sparse}
 		if w.Objects.SHA256() {
-			e.id = pack.ID{} // only noted, since git has it and the tree cannot
+			e.id, err = w.copySparse(s)
+		}
+		if err != nil {
+			return err
 		}
 		if found {
 			r.entries[i] = e

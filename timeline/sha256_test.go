@@ -216,6 +216,11 @@ func TestSHA256ASparseCheckoutDeletesNothing(t *testing.T) {
 			f.git("reset -q --hard")
 			f.checkpoint()
 		}
+		f.write(tree{"in/a": "edited"})
+		f.git("update-index --skip-worktree in/a")
+		f.step(func() { f.remove("in/a") })
+		f.undo()
+		f.holds(tree{"in/a": "edited"})
 	})
 }
 
