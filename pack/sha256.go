@@ -110,7 +110,7 @@ func (s *Store) WriteLoose(size int64, r io.Reader) error {
 // Tails returns the tails of the keys in a tree. A SHA-1 tree has none.
 func (s *Store) Tails(tree ID) (map[ID]Tail, error) {
 	if !s.SHA256() || tree.IsZero() || string(tree[:]) == emptyTreeKey {
-		return nil, nil
+		return nil, s.checkOpen()
 	}
 	o, err := s.read(tree)
 	if err != nil || !o.sha256 {
