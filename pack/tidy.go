@@ -39,6 +39,9 @@ type ownPack struct {
 //
 // A damaged pack is reported once, as [errs.Corrupt], and then left alone.
 func (s *Store) Tidy(ctx context.Context) error {
+	if s.SHA256() {
+		return nil // it has no pack of ours
+	}
 	if ctx == nil {
 		return errNil("context")
 	}
