@@ -12,9 +12,9 @@ import (
 )
 
 // manifestVersion is the format of a manifest and its notes. Version 1 has no
-// Root, Operation or Chains, and is silent on every [fsguard.Temporary] name.
-// Before version 3, what is now [OtherVCS] was stored.
-const manifestVersion = 3
+// Root, Operation or Chains, and is silent on every [fsguard.Temporary] name. Its
+// tree has what is now left out as [OtherVCS].
+const manifestVersion = 2
 
 // Self is the Head of a checkpoint that is itself the first commit.
 const Self = "self"

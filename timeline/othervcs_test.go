@@ -48,7 +48,7 @@ func TestAnOldCheckpointThatHoldsAnotherSystemsFolderLeavesItAlone(t *testing.T)
 	ok(t, (*engine.Workspace)(f.tl.Repo()).Update(f.ctx, func(tx *engine.Tx) error {
 		old, err := tx.Load(id)
 		ok(t, err)
-		old.Snapshot.Manifest.Version = 2 // which stored such files though git did not track them
+		old.Snapshot.Manifest.Version = 1 // which stored such files though git did not track them
 		live, err := tx.Look(f.ctx, nil)
 		ok(t, err)
 		deltas, err := stage.Diff(old.Snapshot, live)

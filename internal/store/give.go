@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,17 +10,16 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
-// give makes sure that the owner has the objects, and shields those that it was
-// given from git gc until publish has written what names them.
-func (tx *Tx) give(ctx context.Context, objects pack.Set, publish func() error) (err error) {
-	if objects, err = tx.lacking(objects); err != nil {
-		return err
-	} else if len(objects) == 0 {
+// give copies objects to the owner, and shields them from git gc until publish has
+// written what names them.
+func (tx *Tx) give(ctx context.Context, objects pack.Set, publish func() error) error {
+	if len(objects) == 0 {
 		return publish()
 	}
 	if err := tx.Objects.CopyTo(ctx, tx.Owned, objects, publish); err != nil {
@@ -95,6 +93,14 @@ func (tx *Tx) GiveCommit(ctx context.Context, id, parent pack.ID, publish func()
 	if err != nil {
 		return err
 	}
+	if parent.IsZero() {
+		err = tx.omitOwned(ctx, objects)
+	} else {
+		err = tx.omitReached(ctx, objects, []pack.ID{parent}, []pack.ID{parent})
+	}
+	if err != nil {
+		return err
+	}
 	return tx.give(ctx, objects, publish)
 }
 
@@ -118,12 +124,23 @@ func (tx *Tx) whole(ctx context.Context, tips []pack.ID, boundary ...pack.ID) (p
 	return objects, err
 }
 
-// lacking removes from objects those that the owner has.
-func (tx *Tx) lacking(objects pack.Set) (_ pack.Set, err error) {
-	maps.DeleteFunc(objects, func(id pack.ID, _ plumbing.ObjectType) bool {
-		has, failed := tx.Owned.Has(id)
-		err = cmp.Or(err, failed)
+// omitOwned removes from objects those that the owner's refs keep. Any other that
+// the owner has may be pruned before a ref names it.
+func (tx *Tx) omitOwned(ctx context.Context, objects pack.Set) error {
+	refs, err := tx.Owner.Refs("refs/")
+	if err != nil {
+		return err
+	}
+	return tx.omitReached(ctx, objects, owner.Tips(refs), nil)
+}
+
+func (tx *Tx) omitReached(ctx context.Context, objects pack.Set, tips, boundary []pack.ID) error {
+	reached, err := tx.Reach(ctx, tips, boundary)
+	maps.DeleteFunc(objects, func(id pack.ID, _ plumbing.ObjectType) (has bool) {
+		if reached.Has(id) {
+			has, _ = tx.Owned.Has(id) // in doubt, it is copied
+		}
 		return has
 	})
-	return objects, err
+	return err
 }

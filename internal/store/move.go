@@ -123,24 +123,6 @@ func (tx *Tx) CopyTo(ctx context.Context, to *Tx) error {
 	return tx.Objects.CopyTo(ctx, to.Objects, objects, pin)
 }
 
-// omitOwned removes from objects those that the owner's refs keep. Any other that
-// the owner has may be pruned before a pin names it.
-func (tx *Tx) omitOwned(ctx context.Context, objects pack.Set) error {
-	refs, err := tx.Owner.Refs("refs/")
-	if err != nil {
-		return err
-	}
-	reached, err := tx.Reach(ctx, owner.Tips(refs), nil)
-	for id := range reached {
-		if objects.Has(id) {
-			if has, _ := tx.Owned.Has(id); has { // in doubt, it is copied
-				delete(objects, id)
-			}
-		}
-	}
-	return err
-}
-
 // AdoptPins gives a [Home] store the pins that lie in the owner's repository with
 // no store, which a failed move would otherwise remove with its own.
 func (tx *Tx) AdoptPins(ctx context.Context) error {

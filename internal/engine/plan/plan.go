@@ -150,7 +150,7 @@ func (p *Plan) consider(g Goal) error {
 // leavesOtherVCS keeps an old checkpoint, which stored another version control
 // system's folder as files, from writing there. What is stored there now is tracked.
 func (p *Plan) leavesOtherVCS(g Goal, live stage.Node) bool {
-	if p.move.Target.Manifest.Version >= 3 || live.Stored() {
+	if p.move.Target.Manifest.Version > 1 || live.Stored() {
 		return false
 	}
 	folder := g.Path
