@@ -73,6 +73,10 @@ func withWalker(req Request, work func(*walker) error) error {
 			if c, err = seedCache(req.Previous, umask); err != nil {
 				return err
 			}
+			// A power cut may be what took the cache, and then git's stamps lie too.
+			if req.Previous.Digest != "" {
+				c.SuspectAfter = 1
+			}
 		}
 		c.beginWalk(req.Root.MountID(), req.Now)
 		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}

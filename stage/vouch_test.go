@@ -43,12 +43,21 @@ func TestOnlyWhatTheIndexCannotVouchForIsRead(t *testing.T) {
 	f.git("update-index", "--force-write-index")
 	want := []string{"assumed", "disguised", "edited", "intended", "new", "skipped", "staged"}
 	equal(t, f.reads(), want)
-	ok(t, os.Remove(f.cache()))
-	equal(t, f.reads(), want)
+}
 
+func TestARacyIndexVouchesForNothing(t *testing.T) {
+	f := start(t, tree{"a": "1", "d/b": "1"})
+	f.refresh()
+	ok(t, os.Chtimes(f.path(".git/index"), time.Now(), time.Unix(1, 0)))
+	equal(t, f.reads(), []string{"a", "d/b"})
+}
+
+func TestTheIndexVouchesForNothingOnceTheCacheIsLost(t *testing.T) {
+	f := start(t, tree{"a": "1", "d/b": "1"})
+	f.refresh()
+	equal(t, f.reads(), nil)
 	ok(t, os.Remove(f.cache()))
-	ok(t, os.Chtimes(f.path(".git/index"), was.ModTime(), time.Unix(1, 0)))
-	equal(t, len(f.reads()), len(want)+2) // every entry is racy
+	equal(t, f.reads(), []string{"a", "d/b"})
 }
 
 func TestWhatACheckoutWroteIsNotRead(t *testing.T) {
