@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -177,7 +178,10 @@ func moveOn(ctx context.Context, w *world) error {
 	return within(ctx, w.dir, func(tl *timeline.Timeline) error {
 		c, err := tl.Checkpoint(ctx, timeline.CheckpointOptions{Title: "moving on"})
 		if err == nil {
-			w.saved[c.ID], w.later = w.files(), c.ID
+			// In a plain folder, the draft of a repository stays until the next init.
+			files := w.files()
+			maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, ".git-init-") })
+			w.saved[c.ID], w.later = files, c.ID
 		}
 		return err
 	})
