@@ -87,7 +87,7 @@ func (tx *Tx) GiveCommit(ctx context.Context, id, parent pack.ID, publish func()
 	}
 	if !tx.follows() {
 		return errs.New(errs.Precondition, "git no longer has the commit %s, and the store keeps no SHA-256 history", history.Short(id.String())).
-			WithHint("fetch it, or bring back the files alone with `sprawlctl rewind --files-only`")
+			WithHint("fetch it, or bring back the files alone by a rewind with TravelOptions.FilesOnly")
 	}
 	objects, err := tx.whole(ctx, []pack.ID{id}, parent)
 	if err != nil {
