@@ -147,7 +147,7 @@ func (w *Workspace) lock(ctx context.Context, o owner.Owner) (*store.Tx, place, 
 		} else if err != nil {
 			return nil, at, err
 		}
-		if still, err := at.stands(o); err != nil {
+		if still, err := w.stands(ctx, o, at); err != nil {
 			tx.End()
 			return nil, at, err
 		} else if still {
@@ -157,13 +157,16 @@ func (w *Workspace) lock(ctx context.Context, o owner.Owner) (*store.Tx, place, 
 	}
 }
 
-// stands reports whether the place is still that of the owner's store.
-func (at place) stands(o owner.Owner) (bool, error) {
-	inGit, retired, err := store.Probe(o.Dir())
-	if at.entry != nil {
-		return !inGit && at.entry.Exists(), err
+// stands reports whether the place is still that of the owner's store. Every move
+// needs the lock of both places, so to the holder of either the answer is firm.
+func (w *Workspace) stands(ctx context.Context, o owner.Owner, at place) (bool, error) {
+	now, err := w.find(ctx, o)
+	if err != nil {
+		return false, err
+	} else if at.entry != nil {
+		return now.entry != nil && now.entry.ID == at.entry.ID, nil
 	}
-	return !retired && (inGit || !at.exists), err
+	return now.entry == nil && !now.retired && (now.exists || !at.exists), nil
 }
 
 // A storeKey tells a workspace's stores apart. Its repository may be made anew

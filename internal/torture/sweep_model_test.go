@@ -30,6 +30,9 @@ type model struct {
 	// recorded is set from a sync of the ledger to its next write, and untidy by a
 	// fault in that time. Upkeep may then leave a pack that nothing relies on.
 	recorded, untidy bool
+	// placed is set once a call has given a store its record, and renoting when it
+	// goes on to add the folder's identity, without which the path still leads there.
+	placed, renoting bool
 }
 
 // A debt is a sync that is owed.
@@ -148,7 +151,7 @@ func (m *model) refuse(op fsguard.Op) {
 	for _, debts := range []map[string]debt{m.data, m.names} {
 		for path, d := range debts {
 			if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
-				debts[path] = debt{removal: d.removal, inherited: true, refused: true}
+				debts[path] = debt{removal: d.removal, inherited: true, refused: !m.renoting}
 			}
 		}
 	}
@@ -173,6 +176,8 @@ func (m *model) forget(dir string) {
 // publish gives a file, or a whole tree, a new name.
 func (m *model) publish(op fsguard.Op) {
 	role := roleOf(op.NewPath)
+	m.renoting = m.renoting || m.placed && strings.Contains(op.NewPath, "/.by-path/")
+	m.placed = m.placed || filepath.Base(op.NewPath) == recordName
 	switch {
 	case role == marker:
 		m.require(op.NewPath+" places the store", object, content, ref, ledger, other)
@@ -233,6 +238,9 @@ func (m *model) require(event string, roles ...role) {
 
 func (d debt) matters(path string) bool {
 	role := roleOf(path)
+	if d.removal && d.inherited && filepath.Base(path) == retiredName && !exists(filepath.Dir(path)+"/format") {
+		return false // should the mark come back, there is nothing left for it to retire
+	}
 	if role == marker {
 		return !d.inherited || filepath.Base(path) == retiredName
 	}
@@ -292,7 +300,7 @@ func (m *model) returned(acknowledged bool) {
 			}
 		}
 	}
-	m.recorded, m.untidy = false, false
+	m.recorded, m.untidy, m.placed, m.renoting = false, false, false, false
 	for _, debts := range []map[string]debt{m.data, m.names} {
 		for path, d := range debts {
 			d.inherited, d.refused = true, false
