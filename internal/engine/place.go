@@ -161,12 +161,12 @@ func (w *Workspace) lock(ctx context.Context, o owner.Owner) (*store.Tx, place, 
 // needs the lock of both places, so to the holder of either the answer is firm.
 func (w *Workspace) stands(ctx context.Context, o owner.Owner, at place) (bool, error) {
 	now, err := w.find(ctx, o)
-	if err != nil {
+	if err != nil || now.retired {
 		return false, err
 	} else if at.entry != nil {
 		return now.entry != nil && now.entry.ID == at.entry.ID, nil
 	}
-	return now.entry == nil && !now.retired && (now.exists || !at.exists), nil
+	return now.entry == nil && (now.exists || !at.exists), nil
 }
 
 // A storeKey tells a workspace's stores apart. Its repository may be made anew

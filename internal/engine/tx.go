@@ -92,7 +92,11 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 		checkout.SweepInit() // in case the repository's maker died first
 	}
 	if tx.Store.Kind == store.Home && tx.Store.Owned != nil {
-		// A writer that died giving objects to the owner left files in its git folder.
+		// A writer that died may have left files in the owner's git folder. Not before the
+		// store is known to stand, since a store that has moved there has live ones.
+		if err := tx.Store.Owner.SweepLocks(); err != nil {
+			return err
+		}
 		_ = tx.Store.Owned.Tidy(ctx) // the next writer retries
 	}
 	err := cmp.Or(tx.place.keepState(tx.Owner), tx.follow(ctx))

@@ -160,11 +160,7 @@ func (s *Store) Write(ctx context.Context) (tx *Tx, err error) {
 	if tx.lock, err = Lock(ctx, tx.Git.Common); err != nil {
 		return nil, err
 	}
-	err = tx.Git.SweepLocks()
-	if err == nil && tx.apart() {
-		err = tx.Owner.SweepLocks()
-	}
-	if err != nil {
+	if err := tx.Git.SweepLocks(); err != nil {
 		tx.End()
 		return nil, err
 	}
