@@ -1,0 +1,157 @@
+package owner
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+)
+
+// Stamps tell by lstat alone that what was read from some paths is still true.
+// Stamp a path before reading it. The zero value vouches for nothing.
+type Stamps struct {
+	now     int64
+	trusted bool
+	list    []stamp
+}
+
+type stamp struct {
+	path string // absolute
+	sum  string // see summary
+}
+
+// NewStamps starts an empty list. now is the time by the filesystem's own clock, in
+// nanoseconds, taken before the first path is stamped.
+func NewStamps(now int64) *Stamps { return &Stamps{now: now, trusted: true} }
+
+// Add stamps names in dir, which may be absent. A folder's stamp covers its list of
+// names, and so whatever is renamed into it.
+func (s *Stamps) Add(dir *fsguard.Store, names ...string) {
+	for _, name := range names {
+		s.add(dir, name)
+	}
+}
+
+// add describes what name leads to.
+func (s *Stamps) add(dir *fsguard.Store, name string) fsguard.Stat {
+	st, err := dir.Info(name)
+	s.trusted = s.trusted && (err == nil || absent(err)) && s.settled(st)
+	s.list = append(s.list, stamp{dir.Path(name), summary(st)})
+	if st.Kind != fsguard.Link {
+		return st
+	}
+	target, err := fsguard.RealPath(dir.Path(name))
+	if err != nil {
+		s.trusted = false
+		return fsguard.Stat{}
+	}
+	return s.add(dir.At(target), "")
+}
+
+// AddTree stamps name and all below it.
+func (s *Stamps) AddTree(dir *fsguard.Store, name string) { s.walk(dir, name, true, nil) }
+
+// AddFolders stamps the folder name and the folders below it, apart from those in
+// skip. That covers files which are only ever replaced by a rename, as refs are.
+func (s *Stamps) AddFolders(dir *fsguard.Store, name string, skip ...string) {
+	s.walk(dir, name, false, skip)
+}
+
+func (s *Stamps) walk(dir *fsguard.Store, name string, files bool, skip []string) {
+	if s.add(dir, name).Kind != fsguard.Folder {
+		return
+	}
+	children, err := dir.Names(name)
+	s.trusted = s.trusted && err == nil
+	for _, child := range children {
+		child = path.Join(name, child)
+		st, err := dir.Info(child)
+		s.trusted = s.trusted && err == nil
+		switch {
+		case slices.Contains(skip, child):
+		case st.Kind == fsguard.Folder:
+			s.walk(dir, child, files, skip)
+		case files:
+			s.add(dir, child)
+		}
+	}
+}
+
+// settled is git's racy-timestamp rule: within one tick of the filesystem's clock,
+// a second change may leave the stamp as it is.
+func (s *Stamps) settled(st fsguard.Stat) bool {
+	const second = int64(time.Second)
+	tick := second / 50
+	if st.Mtime%second == 0 && st.Ctime%second == 0 {
+		tick = 2 * second
+	}
+	recent := s.now - tick
+	return st.Kind == fsguard.Missing || st.Ctime < recent && (st.Mtime < recent || st.Mtime > s.now+3600*second)
+}
+
+func summary(st fsguard.Stat) string {
+	sum := []byte{byte(st.Kind)}
+	for _, n := range [...]int64{int64(st.Perm), st.Size, st.Mtime, st.Ctime, int64(st.Inode)} {
+		sum = binary.AppendVarint(sum, n)
+	}
+	return fmt.Sprintf("%x", sum)
+}
+
+// Hold reports whether every path is certainly as it was. It costs one lstat for
+// each. disk is any store, and nothing in it is touched.
+func (s *Stamps) Hold(disk *fsguard.Store) bool {
+	return s != nil && s.trusted && !slices.ContainsFunc(s.list, func(was stamp) bool {
+		st, err := disk.At(was.path).Info("")
+		return err != nil && !absent(err) || summary(st) != was.sum
+	})
+}
+
+// MarshalBinary gives no bytes for stamps that vouch for nothing. It cannot fail.
+func (s Stamps) MarshalBinary() (data []byte, _ error) {
+	if !s.trusted {
+		return nil, nil
+	}
+	for _, one := range s.list {
+		data = append(data, one.path+"\x00"+one.sum+"\x00"...)
+	}
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
+}
+
+// UnmarshalBinary leaves the zero value if data is empty or damaged.
+func (s *Stamps) UnmarshalBinary(data []byte) error {
+	*s = Stamps{}
+	if len(data) == 0 {
+		return nil
+	}
+	end := len(data) - crc32.Size
+	if end < 0 || binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
+		return errors.New("the list of stamps is damaged")
+	}
+	for pair := range slices.Chunk(bytes.Split(data[:end], []byte{0}), 2) {
+		if len(pair) == 2 {
+			s.list = append(s.list, stamp{string(pair[0]), string(pair[1])})
+		}
+	}
+	s.trusted = true
+	return nil
+}
+
+// StampRefs stamps what holds this worktree's HEAD and refs, sprawl's own aside. The
+// git folder itself is left out, since `git status` changes it.
+func (d *GitDir) StampRefs(s *Stamps) {
+	s.Add(d.Git, "HEAD")
+	s.Add(d.Common, packedName)
+	for _, home := range d.homes() {
+		s.Add(home, tablesList)
+		s.AddFolders(home, "refs", path.Clean(OwnRefs))
+	}
+}
+
+// OwnRefs is where sprawl keeps refs of its own.
+const OwnRefs = "refs/sprawling/"
