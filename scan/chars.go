@@ -85,4 +85,16 @@ func count(b []byte, in func(byte) bool) int {
 
 // listed reports whether word is in list, which has a space on both sides of
 // each entry. Such lists are constants, so they cost nothing at start-up.
-func listed(list, word string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
+func listed(list, word string) bool {
+	for from := 1; word != ""; {
+		i := strings.Index(list[from:len(list)-1], word)
+		if i < 0 {
+			break
+		}
+		from += i + 1
+		if list[from-2] == ' ' && list[from-1+len(word)] == ' ' {
+			return true
+		}
+	}
+	return false
+}

@@ -17,6 +17,7 @@ const (
 	ruleTokenInPath = "token-in-path"
 	rulePrivateKey  = "private-key"
 	ruleLabelled    = "labelled-secret"
+	ruleChosen      = "chosen-password"
 	ruleAWSSecret   = "aws-secret-key"
 	ruleBearer      = "bearer-token"
 	ruleURL         = "url-password"

@@ -12,8 +12,7 @@ const (
 	// gramHash has a zero low byte, so the fourth byte of a word drops out of
 	// the product. Any odd number shifted by 8 is correct; this one sends few
 	// common grams of source code to the slots of keywords.
-	gramHash = 0x9A38D700
-	foldCase = 0x20202020
+	gramHash = 0x6F0F6100
 )
 
 type keywordKind uint8
@@ -37,7 +36,8 @@ type keyword struct {
 	kind      keywordKind
 }
 
-// keywords finds each keyword by one gram: three of its bytes, case-folded.
+// keywords finds each keyword by one gram: three of its bytes. A label is
+// filed under each case of its gram, which spares the search from folding.
 type keywords struct {
 	slots  [1 << slotBits]uint8 // by hash of a gram: 0, or an index of chains
 	chains [256]*keyword
@@ -49,7 +49,7 @@ func newKeywords(rules []Rule) (*keywords, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &keywords{all: make([]keyword, 0, len(rules)+64)}
+	w := &keywords{all: make([]keyword, 0, len(rules)+128)}
 	for i := range shapes {
 		s := &shapes[i]
 		k := keyword{kind: tokenKeyword, text: s.parts[s.anchor].literal, shape: s}
@@ -81,13 +81,33 @@ func newKeywords(rules []Rule) (*keywords, error) {
 
 // add files k under the rarest gram of spelling.
 func (w *keywords) add(k keyword, spelling string) {
-	best := -1
+	best, first, second := -1, rarity(spelling[0]), rarity(spelling[1])
 	for i := range len(spelling) - gramSize + 1 {
-		if r := rarity(spelling[i]) + rarity(spelling[i+1]) + rarity(spelling[i+2]); r > best {
+		third := rarity(spelling[i+2])
+		r := first + second + third
+		first, second = second, third
+		switch spelling[i : i+gramSize] {
+		case "cal", "hub", "thu", "glo", "web", "ck.": // of rare letters, and yet common
+			r = 0
+		}
+		if r > best {
 			best, k.gramIndex = r, i
 		}
 	}
 	k.gram = gramAt([]byte(spelling[k.gramIndex:][:gramSize]), 0)
+	w.file(k)
+	if k.kind != labelKeyword {
+		return
+	}
+	small := k.gram
+	letters := small & 0x202020 // the bits that tell the cases apart; _ lacks it
+	for capitals := letters; capitals != 0; capitals = (capitals - 1) & letters {
+		k.gram = small &^ capitals
+		w.file(k)
+	}
+}
+
+func (w *keywords) file(k keyword) {
 	slot := &w.slots[slotOf(k.gram)]
 	if *slot == 0 {
 		*slot = uint8(len(w.all)%(len(w.chains)-1) + 1)
@@ -107,10 +127,10 @@ func rarity(c byte) int {
 }
 
 func gramAt(b []byte, i int) uint32 {
-	return uint32(b[i]) | uint32(b[i+1])<<8 | uint32(b[i+2])<<16 | foldCase
+	return uint32(b[i]) | uint32(b[i+1])<<8 | uint32(b[i+2])<<16
 }
 
-func slotOf(word uint32) uint32 { return (word | foldCase) * gramHash >> (32 - slotBits) }
+func slotOf(word uint32) uint32 { return word * gramHash >> (32 - slotBits) }
 
 // next returns the first index from i on where a keyword's gram may stand, or
 // -1. Nearly all of a scan's time is spent in its first loop.
@@ -138,6 +158,24 @@ func (w *keywords) next(b []byte, i int) int {
 }
 
 func (w *keywords) candidates(gram uint32) *keyword { return w.chains[w.slots[slotOf(gram)]] }
+
+// mayGoOn turns away, at a glance, the common text that starts as a token
+// does: "path", or the EAAE of source maps.
+func (k *keyword) mayGoOn(b []byte, i int) bool {
+	if k.shape == nil {
+		return true
+	}
+	i += len(k.text)
+	rest := k.shape.parts[k.shape.anchor+1:]
+	if len(rest) == 0 || rest[0].min < 2 {
+		return true
+	}
+	run := &rest[0]
+	if len(rest) > 1 && run.min == run.max && !hasAt(b, i+int(run.min), rest[1].literal) {
+		return false
+	}
+	return run.set.has(charAt(b, i)) && run.set.has(charAt(b, i+1))
+}
 
 // standsAt reports whether b has the keyword at i. Only labels ignore case.
 func (k *keyword) standsAt(b []byte, i int) bool {

@@ -53,7 +53,8 @@ const (
 type label struct {
 	strength strength
 	rule     string
-	env      bool // in capitals, like an environment variable
+	env      bool   // in capitals, like an environment variable
+	word     string // that decided the strength
 }
 
 // classify reads a name from its end, where the word that matters is.
@@ -71,7 +72,7 @@ func classify(name []byte) label {
 			before = words[i-1]
 		}
 		if s, decided := weigh(before, word); decided {
-			l.strength = min(s, limit)
+			l.strength, l.word = min(s, limit), word
 			switch {
 			case word == "bearer" || word == "authorization":
 				l.rule = ruleBearer

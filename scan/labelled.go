@@ -10,7 +10,7 @@ const (
 
 // matchLabelled matches a secret assigned to the name that has a keyword at
 // b[at:stemEnd]. The cheap tests come first, as most names have no literal.
-func matchLabelled(b []byte, at, stemEnd int, command bool) match {
+func matchLabelled(b []byte, at, stemEnd int, command bool, f *file) match {
 	nameEnd := skip(b, stemEnd, maxName, isName)
 	start, how := bind(b, nameEnd)
 	if how == unbound {
@@ -29,23 +29,23 @@ func matchLabelled(b []byte, at, stemEnd int, command bool) match {
 	end := skip(b, tokenEnd, start+longRead-tokenEnd, func(c byte) bool {
 		return isVisible(c) && c != quote && (quote != 0 || !isQuote(c))
 	})
-	if end == start || !command && end-start < minToken {
+	short := end == start || !command && quote == 0 && end-start < minChosen
+	if short && (command || charAt(b, end) < 0x80) { // a chosen password may go on outside ASCII
 		return match{}
 	}
 	a := assignment{b, nameStart(b, at), nameEnd, start, end, quote, how}
+	var m match
 	if command {
-		if m := a.matchSetting(); m.rule != "" {
-			return m
-		}
+		m = a.matchSetting()
 	}
-	m := match{start: start, end: a.valueEnd(), read: tokenEnd}
-	value := b[start:m.end]
-	if len(value) < minToken || all(value, isName) && percentWords(value) >= 60 {
-		return m
+	if m.rule == "" {
+		m = a.matchRandom()
 	}
-	if l := classify(a.name()); a.holdsData(value, l) && l.accepts(value) {
-		m.rule = l.rule
+	// People choose passwords and secrets, but not tokens and keys.
+	if m.rule == "" && (oneOf(lower(b[at]), "ps_") || f.kind != codeFile) {
+		m = a.matchChosen(f)
 	}
+	m.read = max(m.read, tokenEnd)
 	return m
 }
 
@@ -73,6 +73,22 @@ type assignment struct {
 
 func (a *assignment) name() []byte { return a.b[a.nameStart:a.nameEnd] }
 func (a *assignment) flag() bool   { return a.b[a.nameStart] == '-' }
+
+// matchRandom matches a value that looks generated.
+func (a *assignment) matchRandom() match {
+	if a.end-a.start < minToken {
+		return match{}
+	}
+	value := a.b[a.start:a.valueEnd()]
+	if len(value) < minToken || all(value, isName) && percentWords(value) >= 60 {
+		return match{}
+	}
+	l := classify(a.name())
+	if !a.holdsData(value, l) || !l.accepts(value) {
+		return match{}
+	}
+	return match{rule: l.rule, start: a.start, end: a.start + len(value)}
+}
 
 // matchSetting matches the value of a command's flag or variable, random or not.
 func (a *assignment) matchSetting() match {
@@ -131,13 +147,18 @@ func (a *assignment) fillsLine() bool {
 	return opens && !code
 }
 
+// firstArgument tells f("name", "value") from a list of names.
+func (a *assignment) firstArgument() bool {
+	return charAt(a.b, skipBack(a.b, a.nameStart-1, maxBlank, isSpace)-1) == '('
+}
+
 // holdsData tells a literal from code, prose and lists of names.
 func (a *assignment) holdsData(v []byte, l label) bool {
 	b, digits := a.b, count(v, isDigit)
 	before := charAt(b, a.nameStart-1)
 	switch {
 	case a.how == argument:
-		return charAt(b, skipBack(b, a.nameStart-1, maxBlank, isSpace)-1) == '('
+		return a.firstArgument()
 	case before == ':' && b[a.nameEnd] == ':', hasAt(b, a.nameStart-len(".svg?"), ".svg?"):
 		return false // part of an ARN, or a badge made to be shown
 	case a.how == adjacent && !a.flag():

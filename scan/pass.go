@@ -30,6 +30,7 @@ type pass struct {
 	// command is set for titles and command lines, where masking too much
 	// costs little: weak passwords count and allow markers do not.
 	command bool
+	file    file
 
 	hits      []hit          // in the current chunk
 	resume    map[lane]int64 // see longRead
@@ -149,7 +150,7 @@ func (p *pass) search(t text, from, to int64) {
 	for i := p.keywords.next(chars, t.index(from)); i >= 0; i = p.keywords.next(chars, i+1) {
 		gram := gramAt(chars, i)
 		for k := p.keywords.candidates(gram); k != nil; k = k.next {
-			if at := i - k.gramIndex; k.gram == gram && k.standsAt(t.chars, at) {
+			if at := i - k.gramIndex; k.gram == gram && k.mayGoOn(t.chars, at) && k.standsAt(t.chars, at) {
 				p.try(k, t, at, t.offset(i))
 			}
 		}
@@ -158,7 +159,7 @@ func (p *pass) search(t text, from, to int64) {
 
 // try runs the matcher of the keyword that starts at character at.
 func (p *pass) try(k *keyword, t text, at int, order int64) {
-	key := lane{k, t.width, t.base % t.width}
+	key := lane{k, t.width, t.base & (t.width - 1)}
 	if p.resume != nil && t.offset(at) < p.resume[key] {
 		return
 	}
@@ -171,9 +172,9 @@ func (p *pass) try(k *keyword, t text, at int, order int64) {
 	case tokenKeyword:
 		m = k.shape.match(t.chars, at)
 	case labelKeyword:
-		m = matchLabelled(t.chars, at, at+len(k.text), p.command)
+		m = matchLabelled(t.chars, at, at+len(k.text), p.command, &p.file)
 	case urlKeyword:
-		m = matchURL(t.chars, at+len(k.text), p.command)
+		m = matchURL(t.chars, at+len(k.text), p.command, &p.file)
 	case pemKeyword:
 		m = matchPEM(t.chars, at, at+len(k.text))
 	case puttyKeyword:

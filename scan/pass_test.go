@@ -39,6 +39,7 @@ func FuzzChunkingNeverChangesFindings(f *testing.F) {
 		"amqp://u:" + m.draw(base62, 20) + "@h 123456789:AA" + m.draw(base62, 33),
 		wide("\uFEFFtoken = \""+m.draw(base62, 30)+"\"", binary.BigEndian),
 		strings.Repeat("eyJ-key=", 40),
+		fill("<password>§</password>\nDB_PASS=§ # note", "Summer!Garden42"),
 	} {
 		f.Add(seed, uint16(7))
 	}
@@ -48,11 +49,11 @@ func FuzzChunkingNeverChangesFindings(f *testing.F) {
 		const size = 4 * marginBehind
 		lead := strings.Repeat(" ", size-int(cut)%min(len(text)+1, size))
 		content := lead + text + strings.Repeat(" ", max(0, marginAhead-len(text))) + text
-		p := s.newPass("f")
+		p := s.newPass("f.ini")
 		if err := p.stream(strings.NewReader(content), size); err != nil {
 			t.Fatal(err)
 		}
-		if got, want := p.report.finish(), s.text(content); !slices.Equal(got, want) {
+		if got, want := p.report.finish(), s.Bytes("f.ini", []byte(content)); !slices.Equal(got, want) {
 			t.Errorf("in chunks %v, whole %v", got, want)
 		}
 	})
@@ -65,8 +66,8 @@ func FuzzFindingsLieInsideTheInput(f *testing.F) {
 		f.Add(wide(seed, binary.BigEndian))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		lines := s.Lines("f", []byte(text))
-		for _, found := range s.text(text) {
+		lines := s.Lines(".npmrc", []byte(text))
+		for _, found := range s.Bytes(".npmrc", []byte(text)) {
 			if found.Start < 0 || found.Length <= 0 || found.end() > int64(len(text)) || !slices.Contains(lines, found.Line) {
 				t.Errorf("%v in %d bytes with lines %v", found, len(text), lines)
 			}

@@ -89,5 +89,5 @@ func (f Finding) covers(g Finding) bool { return f.Start <= g.Start && g.end() <
 
 // generic reports whether f's rule says nothing about who issued the secret.
 func (f Finding) generic() bool {
-	return f.Rule == ruleLabelled || f.Rule == ruleBearer || f.Rule == ruleURL
+	return f.Rule == ruleLabelled || f.Rule == ruleChosen || f.Rule == ruleBearer || f.Rule == ruleURL
 }

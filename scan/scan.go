@@ -1,10 +1,11 @@
 // Package scan finds credentials in files, titles and command lines, and
 // reports where they are, never what they are.
 //
-// Four things count as a secret: a token in a provider's format, a private key
+// Five things count as a secret: a token in a provider's format, a private key
 // with a real body, a random literal under a secret-like name (or a password in
-// a URL), and a file whose name says that it holds credentials or has a token
-// in it. In a file, entropy alone never does.
+// a URL), a password that a person chose (outside manuals, tests and
+// translations), and a file whose name says that it holds credentials or has a
+// token in it. In a file, entropy alone never does.
 //
 // One pass looks up every three bytes of the input in a table of keywords. Only
 // where a keyword stands does a matcher run, and it sees a bounded stretch
@@ -122,7 +123,7 @@ func (s *Scanner) allowed(path fsguard.Address) bool {
 }
 
 func (s *Scanner) newPass(path fsguard.Address) pass {
-	return pass{keywords: s.keywords, report: report{path: s.MaskPath(path)}}
+	return pass{keywords: s.keywords, file: file{string(path), kindOf(string(path))}, report: report{path: s.MaskPath(path)}}
 }
 
 func (s *Scanner) findings(path fsguard.Address, p *pass) []Finding {

@@ -39,6 +39,11 @@ func (m mint) draw(alphabet string, n int) string {
 
 func (m mint) token() string { return "ghp_" + m.draw(base62, 36) }
 
+func (m mint) uuid() string {
+	h := m.draw(hexDigits, 32)
+	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]
+}
+
 func (m mint) pem(kind string, lines int) string {
 	text := "-----BEGIN " + kind + "-----\n"
 	for range lines {
@@ -61,16 +66,26 @@ func (s *Scanner) text(content string) []Finding { return s.Bytes("f", []byte(co
 // wantOnly checks that secret, and nothing else, is found in content.
 func wantOnly(t *testing.T, s *Scanner, content, secret, rule string) {
 	t.Helper()
+	wantOnlyIn(t, s, "f", content, secret, rule)
+}
+
+func wantOnlyIn(t *testing.T, s *Scanner, path fsguard.Address, content, secret, rule string) {
+	t.Helper()
 	start := strings.Index(content, secret)
-	want := Finding{Path: "f", Start: int64(start), Length: int64(len(secret)), Line: 1 + strings.Count(content[:start], "\n"), Rule: rule}
-	if got := s.text(content); len(got) != 1 || got[0].String() != want.String() {
+	want := Finding{Path: path, Start: int64(start), Length: int64(len(secret)), Line: 1 + strings.Count(content[:start], "\n"), Rule: rule}
+	if got := s.Bytes(path, []byte(content)); len(got) != 1 || got[0].String() != want.String() {
 		t.Errorf("%.200q: got %v, want %v", content, got, want)
 	}
 }
 
 func wantQuiet(t *testing.T, s *Scanner, content string) {
 	t.Helper()
-	if got := s.text(content); len(got) > 0 {
+	wantQuietIn(t, s, "f", content)
+}
+
+func wantQuietIn(t *testing.T, s *Scanner, path fsguard.Address, content string) {
+	t.Helper()
+	if got := s.Bytes(path, []byte(content)); len(got) > 0 {
 		t.Errorf("%.200q: got %v, want nothing", content, got)
 	}
 }
@@ -231,9 +246,12 @@ func TestCredentialFilesAreKnownByName(t *testing.T) {
 	s := newScanner(t, Options{})
 	for want, paths := range map[bool]string{
 		true: ".env a/.env.local .ENV.Production .env.distant .ssh/id_rsa id_ed25519 ssh_host_rsa_key a.P12 b.pfx " +
-			".netrc .aws/credentials x/gcloud/credentials.db application_default_credentials.json",
+			".netrc .aws/credentials x/gcloud/credentials.db application_default_credentials.json " +
+			"config/master.key config/credentials/production.key www/.htpasswd admin.htpasswd .pgpass .git-credentials " +
+			".dockercfg .gem/credentials .dev.vars .vault_pass app/release.keystore team.kdbx .codex/auth.json",
 		false: ".env.example .env.local.sample .env.template .env.dist .envrc .env/bin/python env.go id_rsa.pub " +
-			"ssh_host_rsa_key.pub cert.pem credentials docs/credentials.md go.sum",
+			"ssh_host_rsa_key.pub cert.pem credentials docs/credentials.md go.sum config/credentials.yml.enc " +
+			"talk.key .htaccess .npmrc .dev.vars.example app/debug.keystore truststore.jks auth.json shadow",
 	} {
 		for path := range strings.FieldsSeq(paths) {
 			if _, got := s.Name(fsguard.Address(path)); got != want {

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"errors"
 	"strconv"
 	"strings"
@@ -50,8 +51,8 @@ type charSet [2]uint64
 func (s *charSet) has(c byte) bool { return c < 0x80 && s[c>>6&1]>>(c&63)&1 != 0 }
 
 func (s *charSet) add(first, last byte) {
-	for c := first; c <= last; c++ {
-		s[c>>6] |= 1 << (c & 63)
+	for c := first; c <= last; c = c | 63 + 1 { // a word at a time
+		s[c>>6] |= (2<<(min(last, c|63)-c) - 1) << (c & 63)
 	}
 }
 
@@ -227,7 +228,20 @@ func (s *shape) match(b []byte, at int) match {
 	if isAlnum(charAt(b, end)) && end-start < maxRun || fakeToken(body) {
 		return match{read: end}
 	}
+	if strings.HasPrefix(s.parts[0].literal, "EAA") && insideData(b, start, end) {
+		return match{read: end}
+	}
 	return match{rule: s.name, start: start, end: end, read: end}
+}
+
+// insideData reports whether b[start:end] is a piece of encoded binary data.
+// Square's and Facebook's EAA is hexadecimal, and common in base64, where A is zero.
+func insideData(b []byte, start, end int) bool {
+	above := skipBack(b, start, len("\r\n"), isBreak)
+	lineAbove := skipBack(b, above, lookBehind/2, isBase64)
+	wrapped := above < start && above-lineAbove == end-start && !hasAt(b, lineAbove, "EAA")
+	return wrapped || oneOf(charAt(b, start-1), "+/") || oneOf(charAt(b, end), "+/=") ||
+		all(b[start:end], isHex) || bytes.Contains(b[start+len("EAAA"):end], []byte("AAAA"))
 }
 
 // startsWord reports whether no word runs into b[i]. The tail of an escape such

@@ -62,12 +62,17 @@ func TestEveryRuleFindsItsTokensAndNoNearMiss(t *testing.T) {
 func TestProviderIsNamedOnceEvenUnderALabel(t *testing.T) {
 	s, m := newScanner(t, Options{}), newMint()
 	for rule, token := range map[string]string{
-		"anthropic-key":  "sk-ant-api03-" + m.draw(base62+"-_", 93) + "AA",
-		"openai-key":     "sk-proj-" + m.draw(base62+"-_", 156),
-		"github-token":   "github_pat_" + m.draw(base62, 22) + "_" + m.draw(base62, 59),
-		"slack-token":    "xoxb-" + m.draw("0123456789", 12) + "-" + m.draw("0123456789", 13) + "-" + m.draw(base62, 24),
-		"stripe-key":     "sk_live_" + m.draw(base62, 99),
-		"telegram-token": m.draw("0123456789", 10) + ":AA" + m.draw(base62, 33),
+		"anthropic-key":    "sk-ant-api03-" + m.draw(base62+"-_", 93) + "AA",
+		"openai-key":       "sk-proj-" + m.draw(base62+"-_", 156),
+		"github-token":     "github_pat_" + m.draw(base62, 22) + "_" + m.draw(base62, 59),
+		"slack-token":      "xoxb-" + m.draw("0123456789", 12) + "-" + m.draw("0123456789", 13) + "-" + m.draw(base62, 24),
+		"stripe-key":       "sk_live_" + m.draw(base62, 99),
+		"telegram-token":   m.draw("0123456789", 10) + ":AA" + m.draw(base62, 33),
+		"gemini-key":       "AQ.Ab8RN6" + m.draw(base62+"-_", 44),
+		"square-token":     "EAAAl" + m.draw(base62+"-_", 59),
+		"facebook-token":   "EAAG" + m.draw(base62, 190),
+		"vercel-token":     "vcp_" + m.draw(base62, 56),
+		"cloudflare-token": "cfut_" + m.draw(base62, 40) + m.draw(hexDigits, 8),
 	} {
 		for _, around := range []string{"API_TOKEN=@", `{"secret": "@"}`, "Authorization: Bearer @", "${X:-@}"} {
 			wantOnly(t, s, strings.Replace(around, "@", token, 1), token, rule)
@@ -81,6 +86,25 @@ func TestTokenInsideALongerWordIsQuiet(t *testing.T) {
 	wantOnly(t, s, key, key, "aws-access-key")
 	wantQuiet(t, s, "X"+key)
 	wantQuiet(t, s, key+"X")
+}
+
+func TestTeamsWebhookIsFoundInBothGenerations(t *testing.T) {
+	s, m := newScanner(t, Options{}), newMint()
+	connector := "/IncomingWebhook/" + m.draw(hexDigits, 32) + "/" + m.uuid() + "/V2" + m.draw(base62, 44)
+	wantOnly(t, s, "https://acme.webhook.office.com/webhookb2/"+m.uuid()+"@"+m.uuid()+connector, connector, "teams-webhook")
+	workflow := "sv=1.0&sig=" + m.draw(base62+"-_", 43)
+	wantOnly(t, s, "https://h.logic.azure.com/workflows/1/triggers/manual/paths/invoke?sp=%2Frun&"+workflow, workflow, "teams-webhook")
+}
+
+func TestEncodedDataIsNoSquareOrFacebookToken(t *testing.T) {
+	s, m := newScanner(t, Options{}), newMint()
+	for _, piece := range []string{"EAAA" + m.draw(base62, 60), "EAA" + m.draw(base62, 120)} {
+		for _, around := range []string{"Qk+§", "Qk/§", "§/Qk", "§==", m.draw(base62, len(piece)) + "\r\n§\r\n"} {
+			wantQuiet(t, s, fill(around, piece))
+		}
+		wantQuiet(t, s, piece[:20]+"AAAA"+piece[24:])
+	}
+	wantQuiet(t, s, "EAA"+m.draw("0123456789ABCDEF", 125))
 }
 
 func TestMalformedRuleIsRefusedWithItsName(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 )
 
 // matchURL matches the password in the authority that starts at b[at].
-func matchURL(b []byte, at int, command bool) match {
+func matchURL(b []byte, at int, command bool, f *file) match {
 	end := skip(b, at, 1024, func(c byte) bool {
 		return isVisible(c) && c != '/' && c != '\\' && c != '<' && c != '>' && !isQuote(c)
 	})
@@ -27,15 +27,15 @@ func matchURL(b []byte, at int, command bool) match {
 		password = []byte(plain)
 	}
 	if command || len(password) >= 10 && random(password) && !stockPassword(password) ||
-		realHost(host) && chosenPassword(password) {
+		realHost(host) && likelyPassword(password) || f.kind >= settingsFile && likeness(password) >= mixed && !madeUp(f.path) {
 		m.rule = ruleURL
 	}
 	return m
 }
 
-// chosenPassword reports whether a person might really have picked v. A URL
+// likelyPassword reports whether a person might really have picked v. A URL
 // leaves no doubt about what v is, so it need not be random.
-func chosenPassword(v []byte) bool {
+func likelyPassword(v []byte) bool {
 	return len(v) >= 6 && count(v, isLetter) >= 3 && (count(v, isDigit) > 0 || fragments(v) >= 4 || len(v) >= 16) &&
 		percentPatterned(v) < 40 && !stockPassword(v) && !placeholder(v)
 }
