@@ -12,7 +12,7 @@ import (
 )
 
 // A Config is git's settings, read by git's grammar: go-git's reader ignores
-// includes and rejects forms that git accepts. It is never written.
+// includes and rejects forms that git accepts.
 type Config struct {
 	settings []setting // lowest priority first
 }

@@ -13,7 +13,15 @@ const (
 // parseConfig reads one config file. Its error names the line but does not
 // quote it, because a config may hold credentials.
 func parseConfig(data []byte) ([]setting, error) {
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), byteOrderMark), "\r\n", "\n")
+	return scanConfig(configText(data), func(string, int) {})
+}
+
+func configText(data []byte) string {
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), byteOrderMark), "\r\n", "\n")
+}
+
+// scanConfig also tells header of each section's prefix, and where it starts.
+func scanConfig(text string, header func(section string, start int)) ([]setting, error) {
 	p := configParser{rest: text}
 	var settings []setting
 	section := ""
@@ -27,6 +35,7 @@ func parseConfig(data []byte) ([]setting, error) {
 			p.skipLine()
 		case p.rest[0] == '[':
 			section, ok = p.section()
+			header(section, start)
 		default:
 			var s setting
 			s, ok = p.setting(section)

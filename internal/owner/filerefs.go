@@ -1,13 +1,13 @@
 package owner
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -118,12 +118,25 @@ func (d fileRefs) looseRefs(prefix string) ([]Ref, error) {
 	return refs, nil
 }
 
-func (d fileRefs) logLength(name string) (int, error) {
-	log, err := d.home(name).ReadFile("logs/" + name)
-	if absent(err) {
-		return 0, nil
+// As git does, log passes over lines that it cannot read.
+func (d fileRefs) log(name string) (entries []LogEntry, err error) {
+	data, err := d.home(name).ReadFile("logs/" + name)
+	if absent(err) || errors.Is(err, syscall.EISDIR) {
+		return nil, nil
 	}
-	return bytes.Count(log, []byte("\n")), err
+	for line := range strings.Lines(string(data)) {
+		head, message, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		_, head, _ = strings.Cut(head, " ")
+		id, who, _ := strings.Cut(head, " ")
+		name, who, _ := strings.Cut(who, "<")
+		email, stamp, _ := strings.Cut(who, "> ")
+		ref, ok := parseID([]byte(id))
+		when, dated := ParseTime(stamp)
+		if ok && dated {
+			entries = append(entries, LogEntry{ref.Value(), Reflog{strings.TrimSuffix(name, " "), email, when, message}})
+		}
+	}
+	return entries, err
 }
 
 func (d fileRefs) logged() ([]plumbing.Hash, error) { return idsIn(d.Git, "logs") }
@@ -149,8 +162,7 @@ func (d fileRefs) update(ctx context.Context, old, next Ref, log *Reflog) error 
 	// Refs that git has deleted or failed to create leave empty folders.
 	removeEmptyTree(ctx, d.home(name), name)
 	for _, ref := range d.logsOf(name, log) {
-		removeEmptyTree(ctx, d.home(ref), "logs/"+ref)
-		if err := d.appendLog(ref, log.line(old, next)); err != nil {
+		if err := d.appendLog(ctx, ref, log.line(old, next)); err != nil {
 			return err
 		}
 	}
@@ -183,13 +195,22 @@ func removeFolder(ctx context.Context, s *fsguard.Store, dir string) bool {
 	return removed
 }
 
+// ParseTime reads a time as git stores it, such as "1700000000 +0230".
+func ParseTime(text string) (time.Time, bool) {
+	stamp, zone, _ := strings.Cut(text, " ")
+	seconds, err := strconv.ParseInt(stamp, 10, 64)
+	hhmm, zoneErr := strconv.ParseInt(zone, 10, 16)
+	return time.Unix(seconds, 0).In(time.FixedZone("", int(hhmm/100*3600+hhmm%100*60))), err == nil && zoneErr == nil && seconds >= 0
+}
+
 // line takes a log that is tidied.
 func (r *Reflog) line(old, next Ref) string {
 	return fmt.Sprintf("%x %x %s <%s> %d %s\t%s\n", old.raw(), next.raw(), r.Name, r.Email, r.When.Unix(), r.When.Format("-0700"), r.Message)
 }
 
-func (d fileRefs) appendLog(name, line string) error {
+func (d fileRefs) appendLog(ctx context.Context, name, line string) error {
 	home, log := d.home(name), "logs/"+name
+	removeEmptyTree(ctx, home, log)
 	kept, err := d.keepsLog(name, func() (bool, error) {
 		st, err := home.Info(log)
 		return st.Kind != fsguard.Missing, err

@@ -9,11 +9,11 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
-// StashRef is the newest stash. The older ones are in its log.
-const StashRef = "refs/stash"
-
 // Stashes counts the entries of the stash.
-func (d *GitDir) Stashes() (int, error) { return d.refs().logLength(StashRef) }
+func (d *GitDir) Stashes() (int, error) {
+	log, err := d.refs().log(StashRef)
+	return len(log), err
+}
 
 // A Filling is what a new repository is given, beside its objects and index.
 type Filling struct {

@@ -66,6 +66,25 @@ func (d *GitDir) SwapIndex(ctx context.Context, objects *pack.Store, at Head, en
 		return err
 	}
 	defer lock.Abort()
+	head, err := d.Head()
+	if err != nil {
+		return err
+	}
+	if head != at {
+		return errMeanwhile("HEAD")
+	}
+	if err := d.compareIndex(entries); err != nil {
+		return err
+	}
+	return lock.Commit()
+}
+
+func errMeanwhile(what string) error {
+	return errs.New(errs.Busy, "git changed %s meanwhile", what).WithHint("try again")
+}
+
+// compareIndex fails unless the index has the entries with that digest.
+func (d *GitDir) compareIndex(entries string) error {
 	raw, err := d.ReadIndex()
 	if err != nil {
 		return err
@@ -74,14 +93,10 @@ func (d *GitDir) SwapIndex(ctx context.Context, objects *pack.Store, at Head, en
 	if err != nil {
 		return err
 	}
-	head, err := d.Head()
-	if err != nil {
-		return err
+	if index.Digest() != entries {
+		return errMeanwhile("the index")
 	}
-	if index.Digest() != entries || head != at {
-		return errs.New(errs.Busy, "git changed the index or HEAD meanwhile").WithHint("try again")
-	}
-	return lock.Commit()
+	return nil
 }
 
 // provideEmptyBlob stores the blob that an intent-to-add entry names. No ref

@@ -213,10 +213,14 @@ func (d *GitDir) SweepLocks() error {
 
 // walkLocks visits every place where we take a lock, for any worktree.
 func (d *GitDir) walkLocks(visit func(name string, st fsguard.Stat) error) error {
-	for _, target := range []string{"HEAD", indexName, packedName, tablesList} {
-		st, err := d.Common.Info(target + lockSuffix)
+	names, err := d.Common.Names("")
+	if err != nil {
+		return err
+	}
+	for _, name := range append(names, tablesList+lockSuffix) {
+		st, err := d.Common.Info(name)
 		if err == nil {
-			err = visit(target+lockSuffix, st)
+			err = visit(name, st)
 		}
 		if err != nil {
 			return err

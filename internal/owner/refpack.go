@@ -28,14 +28,8 @@ func (d fileRefs) remove(ctx context.Context, names []string) error {
 		if err := l.lock(ctx, name, lockWait); err != nil {
 			return err
 		}
-		for _, file := range []string{name, "logs/" + name} {
-			st, err := d.Common.Info(file)
-			if err == nil && st.Kind != fsguard.Missing && st.Kind != fsguard.Folder {
-				err = d.Common.Remove(file)
-			}
-			if err != nil {
-				return err
-			}
+		if err := d.removeLoose(name); err != nil {
+			return err
 		}
 		if err := l.unlock(name); err != nil {
 			return err
@@ -45,6 +39,28 @@ func (d fileRefs) remove(ctx context.Context, names []string) error {
 		return err
 	}
 	return d.settleRemovals(ctx, names)
+}
+
+// removeLoose removes a ref that is locked and not packed. The log goes first, since
+// one that outlived its ref would be in the way of other refs' logs.
+func (d fileRefs) removeLoose(name string) error {
+	err := removeFile(d.home(name), "logs/"+name)
+	if err != nil {
+		return err
+	}
+	return removeFile(d.home(name), name)
+}
+
+// removeFile removes name unless it is a folder or absent.
+func removeFile(s *fsguard.Store, name string) error {
+	st, err := s.Info(name)
+	if err == nil && st.Kind != fsguard.Missing && st.Kind != fsguard.Folder {
+		err = s.Remove(name)
+	}
+	if absent(err) {
+		return nil
+	}
+	return err
 }
 
 func (d fileRefs) pack(ctx context.Context, prefix string) error {
@@ -146,10 +162,10 @@ func (d fileRefs) settleRemovals(ctx context.Context, names []string) error {
 			continue
 		}
 		settled[dir] = true
-		if err := syncFolderOf(d.Common, name); err != nil {
+		if err := syncFolderOf(d.home(name), name); err != nil {
 			return err
 		}
-		for strings.Count(dir, "/") > 1 && removeFolder(ctx, d.Common, dir) {
+		for strings.Count(dir, "/") > 1 && removeFolder(ctx, d.home(name), dir) {
 			dir = path.Dir(dir)
 		}
 	}

@@ -47,13 +47,16 @@ type refStore interface {
 	read(name string) (Ref, error)
 	// list returns the refs under refs/ that start with prefix, in any order.
 	list(prefix string) ([]Ref, error)
-	logLength(name string) (int, error)
+	// log returns the entries of a ref's log, oldest first.
+	log(name string) ([]LogEntry, error)
 	// logged returns what the logs in this worktree's git folder name, and any
 	// notes (see isNote) that are not files.
 	logged() ([]plumbing.Hash, error)
 
 	// update calls compare, and moves the ref before git can.
 	update(ctx context.Context, old, next Ref, log *Reflog) error
+	// begin takes the locks for t, and returns what writes its refs and logs.
+	begin(ctx context.Context, t *Transaction) (commit func() error, err error)
 	preparePin(ref Ref) (*Pin, error)
 	setAll(ctx context.Context, refs []Ref) error
 	remove(ctx context.Context, names []string) error

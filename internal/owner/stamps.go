@@ -142,11 +142,11 @@ func (s *Stamps) UnmarshalBinary(data []byte) error {
 	return nil
 }
 
-// StampRefs stamps what holds this worktree's HEAD and refs, sprawl's own aside. The
-// git folder itself is left out, since `git status` changes it.
+// StampRefs stamps what holds this worktree's HEAD and refs, sprawl's own aside, and
+// the stash. The git folder itself is left out, since `git status` changes it.
 func (d *GitDir) StampRefs(s *Stamps) {
 	s.Add(d.Git, "HEAD")
-	s.Add(d.Common, packedName)
+	s.Add(d.Common, packedName, "logs/"+StashRef)
 	for _, home := range d.homes() {
 		s.Add(home, tablesList)
 		s.AddFolders(home, "refs", path.Clean(OwnRefs))

@@ -77,13 +77,34 @@ func (d tableRefs) list(prefix string) (refs []Ref, err error) {
 	return refs, nil
 }
 
-func (d tableRefs) logLength(name string) (n int, err error) {
+func (d tableRefs) log(name string) (entries []LogEntry, err error) {
 	err = withStack(d.home(name), func(s *reftable.Stack) error {
 		logs, err := s.Logs(name)
-		n = len(slices.DeleteFunc(logs, func(l reftable.Log) bool { return fromRaw(l.Old).ID.IsZero() && fromRaw(l.New).ID.IsZero() }))
+		for _, l := range slices.Backward(logs) {
+			if id := fromRaw(l.New).Value(); id != "" {
+				entries = append(entries, LogEntry{id, Reflog{l.Name, l.Email, l.When, strings.TrimSuffix(l.Message, "\n")}})
+			}
+		}
 		return err
 	})
-	return n, err
+	return entries, err
+}
+
+// record takes a log that is tidied.
+func (r *Reflog) record(name string, old, next Ref) reftable.Log {
+	return reftable.Log{Ref: name, Old: old.raw(), New: next.raw(), Name: r.Name, Email: r.Email, When: r.When, Message: r.Message + "\n"}
+}
+
+// addLog adds an entry to c, if git would keep one.
+func (d tableRefs) addLog(c *reftable.Change, s *reftable.Stack, entry reftable.Log) error {
+	kept, err := d.keepsLog(entry.Ref, func() (bool, error) {
+		logs, err := s.Logs(entry.Ref)
+		return len(logs) > 0, err
+	})
+	if kept {
+		c.Logs = append(c.Logs, entry)
+	}
+	return err
 }
 
 func (d tableRefs) logged() (ids []plumbing.Hash, err error) {
@@ -129,33 +150,20 @@ func (d tableRefs) write(ctx context.Context, home *fsguard.Store, plan func(*re
 func (d tableRefs) update(ctx context.Context, old, next Ref, log *Reflog) error {
 	name := next.Name
 	home := d.home(name)
-	// logsIn returns the entries that go into s, the stack of one git folder.
-	logsIn := func(s *reftable.Stack, folder *fsguard.Store) (entries []reftable.Log, err error) {
+	// addLogs adds the entries that go into s, the stack of one git folder.
+	addLogs := func(c *reftable.Change, s *reftable.Stack, folder *fsguard.Store) (err error) {
 		for _, ref := range d.logsOf(name, log) {
-			if !d.belongsIn(folder, ref) {
-				continue
-			}
-			kept, err := d.keepsLog(ref, func() (bool, error) {
-				logs, err := s.Logs(ref)
-				return len(logs) > 0, err
-			})
-			if err != nil {
-				return nil, err
-			}
-			if kept {
-				entries = append(entries, reftable.Log{
-					Ref: ref, Old: old.raw(), New: next.raw(),
-					Name: log.Name, Email: log.Email, When: log.When, Message: log.Message + "\n",
-				})
+			if err == nil && d.belongsIn(folder, ref) {
+				err = d.addLog(c, s, log.record(ref, old, next))
 			}
 		}
-		return entries, nil
+		return err
 	}
 	err := d.write(ctx, home, func(s *reftable.Stack) (c reftable.Change, err error) {
 		c.Refs = []reftable.Ref{{Name: name, ID: next.raw()}}
 		err = d.compare(name, old.ID)
 		if err == nil {
-			c.Logs, err = logsIn(s, home)
+			err = addLogs(&c, s, home)
 		}
 		return c, err
 	})
@@ -165,7 +173,7 @@ func (d tableRefs) update(ctx context.Context, old, next Ref, log *Reflog) error
 	// A linked worktree has HEAD's log in a stack of its own. The ref has moved,
 	// and its own log says so, whatever becomes of this.
 	_ = d.write(ctx, d.Git, func(s *reftable.Stack) (c reftable.Change, err error) {
-		c.Logs, err = logsIn(s, d.Git)
+		err = addLogs(&c, s, d.Git)
 		return c, err
 	})
 	return nil

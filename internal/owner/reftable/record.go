@@ -16,6 +16,8 @@ type Ref struct {
 	Name   string
 	ID     string // raw bytes, 20 or 32
 	Target string // of a symbolic ref
+	// Peeled is what an annotated tag leads to. It is written, and not read back.
+	Peeled string
 }
 
 // A Log is one entry of a reflog. Git marks a log that exists but is empty with
@@ -54,6 +56,8 @@ func (r Ref) record(update uint64) record {
 	switch {
 	case r.Target != "":
 		return record{r.Name, symbolic, update, appendText(nil, r.Target)}
+	case r.Peeled != "":
+		return record{r.Name, peeled, update, []byte(r.ID + r.Peeled)}
 	case r.ID != "":
 		return record{r.Name, plain, update, []byte(r.ID)}
 	}

@@ -104,7 +104,7 @@ func (r *repo) agree(prefix, logged string) {
 	var want []Ref
 	for line := range strings.Lines(r.git("for-each-ref", "--format=%(refname) %(if)%(symref)%(then)%(else)%(objectname)%(end) %(symref)")) {
 		fields := strings.Split(strings.TrimSuffix(line, "\n"), " ")
-		ref := Ref{fields[0], string(must(hex.DecodeString(fields[1]))), fields[2]}
+		ref := Ref{Name: fields[0], ID: string(must(hex.DecodeString(fields[1]))), Target: fields[2]}
 		if got := must(s.Ref(ref.Name)); got != ref || must(s.Ref(ref.Name+"!")) != (Ref{}) {
 			r.Fatalf("read %q, and git %q", got, ref)
 		}

@@ -19,10 +19,10 @@ const (
 	growth     = 2                          // as in git: a table is this many times the size of the next
 )
 
-// A Change is a transaction. It has one entry at most for each ref and each log.
+// A Change is a transaction. It has one entry at most for each ref.
 type Change struct {
 	Refs     []Ref
-	Logs     []Log
+	Logs     []Log // oldest first
 	DropLogs []Log // as [Stack.Logs] returned them
 }
 
@@ -113,7 +113,7 @@ func prepare(dir *fsguard.Store, plan func(*Stack) (Change, error), compact bool
 	}
 	// Git cannot compact a record that is too long for its own blocks.
 	top := s.tables[len(s.tables)-1]
-	h := header{top.idSize, cmp.Or(top.blockSize, defaultBlockSize), top.last + 1, top.last + 1}
+	h := header{top.idSize, cmp.Or(top.blockSize, defaultBlockSize), top.last + 1, top.last + change.updates()}
 	data, err := change.encode(h)
 	d := &draft{dir: dir, update: h.last, before: s.names, kept: len(s.names)}
 	if err == nil && compact {
@@ -131,11 +131,21 @@ func prepare(dir *fsguard.Store, plan func(*Stack) (Change, error), compact bool
 	return d, nil
 }
 
+// updates returns how many update indexes c takes: one for each entry of a log.
+func (c Change) updates() uint64 {
+	most, entries := uint64(1), map[string]uint64{}
+	for _, log := range c.Logs {
+		entries[log.Ref]++
+		most = max(most, entries[log.Ref])
+	}
+	return most
+}
+
 func (c Change) encode(h header) ([]byte, error) {
 	var refs, logs []record
-	fits := true
+	fits, entries := true, map[string]uint64{}
 	for _, ref := range c.Refs {
-		fits = fits && (ref.ID == "" || len(ref.ID) == h.idSize)
+		fits = fits && (ref.ID == "" || len(ref.ID) == h.idSize) && (ref.Peeled == "" || len(ref.Peeled) == len(ref.ID))
 		refs = append(refs, ref.record(h.last))
 	}
 	for _, log := range c.Logs {
@@ -143,7 +153,8 @@ func (c Change) encode(h header) ([]byte, error) {
 		if len(log.Message) > h.blockSize/2 { // as git cuts it
 			log.Message = log.Message[:h.blockSize/2] + "\n"
 		}
-		logs = append(logs, log.record(h.last))
+		logs = append(logs, log.record(h.first+entries[log.Ref]))
+		entries[log.Ref]++
 	}
 	if !fits {
 		return nil, errs.New(errs.Invalid, "the refs of this repository take ids of %d bytes", h.idSize)
