@@ -24,6 +24,7 @@ func layers() [][]string {
 		{"stage"},
 		{"internal/owner", "internal/watch"},
 		{"internal/vault"},
+		{"internal/gitstate"},
 		{"internal/history"},
 		{"internal/store"},
 		{"internal/home"},

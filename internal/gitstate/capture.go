@@ -1,0 +1,195 @@
+package gitstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/blake3"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/scan"
+)
+
+// A Request says what to capture.
+type Request struct {
+	Root    string            // the workspace
+	Nested  []fsguard.Address // the folders of its nested repositories, in any order
+	Scanner *scan.Scanner
+	Vault   Vault  // nil if there is none
+	VaultID string // changes when the vault is another
+	// Now is the time by the filesystem's own clock, in nanoseconds.
+	Now int64
+
+	// Previous is the Digest of the latest state, if there is one. Load gives its
+	// encoding, and is called only if something may have changed.
+	Previous string
+	Load     func(digest string) ([]byte, error)
+	Cache    []byte // of an earlier Result; it may be missing, old or damaged
+}
+
+// A Result is a captured state.
+type Result struct {
+	// Digest is the hex BLAKE3-256 of the encoding, or "" if there is no repository.
+	Digest string
+	// State and its encoding are nil if Digest is Previous.
+	State State
+	Data  []byte
+	// Cache is for the next Request. It is nil if the last one is still good.
+	Cache []byte
+}
+
+// Capture reads the state of a workspace's repositories. While nothing has changed it
+// opens no file, and costs some twenty lstats for each. It fails only if ctx ends: a
+// repository that cannot be read is [Repo.Unknown].
+func Capture(ctx context.Context, req Request) (Result, error) {
+	folders := append([]fsguard.Address{""}, req.Nested...)
+	slices.Sort(folders)
+	key := func(digest string) string {
+		return digestOf(fmt.Appendf(nil, "%q %q %q %q %q %t", digest, req.Root, folders, req.Scanner, req.VaultID, req.Vault == nil))
+	}
+	cache, _ := splitFiles(req.Cache)
+	if cache[keyEntry] != key(req.Previous) {
+		cache = map[string]string{}
+	}
+	c := capture{Request: req, disk: fsguard.OpenStore(ctx, req.Root), cache: maps.Clone(cache)}
+	c.previous = sync.OnceValue(c.loadPrevious)
+
+	state := State{}
+	stale := slices.DeleteFunc(slices.Clone(folders), func(folder fsguard.Address) bool { return c.holds(ctx, folder) })
+	result := Result{Digest: req.Previous}
+	if len(stale) > 0 {
+		for _, folder := range folders {
+			r := c.previous()[folder]
+			if r == nil || slices.Contains(stale, folder) {
+				r = c.read(ctx, folder)
+			}
+			if r != nil {
+				state[folder] = r
+			}
+		}
+		data := state.Encode()
+		result.Digest = digestOf(data)
+		if result.Digest != req.Previous {
+			result.State, result.Data = state, data
+		}
+	}
+	c.cache[keyEntry] = key(result.Digest)
+	if !maps.Equal(c.cache, cache) {
+		result.Cache = joinFiles(c.cache)
+	}
+	return result, ctx.Err()
+}
+
+func digestOf(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%x", blake3.Sum256(data))
+}
+
+// The cache has the key of what it is about, and for each folder these entries. The
+// index has stamps of its own, because `git status` rewrites it.
+const (
+	keyEntry     = "key"
+	stampsEntry  = "stamps "
+	indexEntry   = "index "
+	entriesEntry = "entries "
+)
+
+type capture struct {
+	Request
+	disk     *fsguard.Store
+	cache    map[string]string
+	previous func() State
+}
+
+// loadPrevious gives none for a state that is lost, so that all is read again.
+func (c *capture) loadPrevious() State {
+	if c.Previous == "" {
+		return nil
+	}
+	data, _ := c.Load(c.Previous)
+	state, _ := Decode(data)
+	return state
+}
+
+func (c *capture) hold(entry string, folder fsguard.Address) bool {
+	var stamps owner.Stamps
+	return stamps.UnmarshalBinary([]byte(c.cache[entry+string(folder)])) == nil && stamps.Hold(c.disk)
+}
+
+func (c *capture) remember(entry string, folder fsguard.Address, stamps *owner.Stamps) {
+	data, _ := stamps.MarshalBinary()
+	c.cache[entry+string(folder)] = string(data)
+}
+
+// holds reports whether a repository is still as the previous state has it.
+func (c *capture) holds(ctx context.Context, folder fsguard.Address) bool {
+	if !c.hold(stampsEntry, folder) {
+		return false
+	}
+	entries := c.cache[entriesEntry+string(folder)]
+	if entries == "" || c.hold(indexEntry, folder) {
+		return true
+	}
+	dir, err := open(ctx, c.Root, folder)
+	if err != nil {
+		return false
+	}
+	_, index, err := c.readIndex(dir, folder)
+	return err == nil && index.Digest() == entries
+}
+
+func open(ctx context.Context, root string, folder fsguard.Address) (*owner.GitDir, error) {
+	path := filepath.Join(root, filepath.FromSlash(string(folder)))
+	checkout, err := owner.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	// A state from a bundle must not reach a repository outside the workspace.
+	if real, _ := fsguard.RealPath(root); checkout.Root() != filepath.Join(real, filepath.FromSlash(string(folder))) {
+		return nil, errs.New(errs.Alias, "%q lies behind a link", path)
+	}
+	return checkout.GitDir, nil
+}
+
+// read returns nil if the folder has no repository, or must not be named.
+func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
+	stamps := owner.NewStamps(c.Now)
+	delete(c.cache, stampsEntry+string(folder))
+	delete(c.cache, entriesEntry+string(folder))
+	// A .git that is a folder is known by what is in it.
+	dotGit := string(folder.Join(".git"))
+	if st, _ := c.disk.Info(dotGit); st.Kind != fsguard.Folder {
+		stamps.Add(c.disk, dotGit)
+	}
+	dir, err := open(ctx, c.Root, folder)
+	if errors.Is(err, errs.NotFound) || c.hasToken(string(folder)) || !validFolder(string(folder)) {
+		c.remember(stampsEntry, folder, stamps)
+		return nil
+	}
+	if err != nil {
+		return &Repo{Unknown: true}
+	}
+	reader := reader{capture: c, dir: dir, folder: folder, stamps: stamps, was: c.previous()[folder]}
+	r, err := reader.read()
+	if err != nil {
+		return &Repo{Unknown: true}
+	}
+	if !reader.unsaved { // else the next capture tries again
+		c.remember(stampsEntry, folder, stamps)
+	}
+	c.cache[entriesEntry+string(folder)] = r.index.entries
+	return r
+}
+
+func (c *capture) hasToken(name string) bool {
+	return string(c.Scanner.MaskPath(fsguard.Address(name))) != name
+}
