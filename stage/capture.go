@@ -116,6 +116,9 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: git.headText(), Branch: string(w.Scanner.MaskPath(fsguard.Address(git.Branch))),
 		Operation: git.Operation, Root: Perm(w.cache.root.perm), Umask: w.umask,
 	}
+	if w.Missing {
+		s.Manifest.Missing, s.Manifest.Root = true, 0
+	}
 	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache}
 	if err := w.setNotes(result, notesBefore); err != nil {
 		return nil, err

@@ -41,7 +41,7 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 			return nil, err
 		}
 	}
-	if was, now := from.Manifest.Root, to.Manifest.Root; was != now && was != 0 && now != 0 {
+	if was, now := from.Manifest.Root, to.Manifest.Root; was != now && was != 0 && now != 0 || from.Manifest.Missing != to.Manifest.Missing {
 		collect("")
 	}
 	if from.Manifest.Notes != to.Manifest.Notes || everything {

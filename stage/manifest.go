@@ -32,6 +32,8 @@ type Manifest struct {
 	Operation string `json:"operation,omitempty"`
 	Index     Index  `json:"index"`
 	Root      Perm   `json:"root,omitempty"` // the root folder's permissions; 0 if unknown
+	// Missing says that there was no root folder.
+	Missing bool `json:"missing,omitempty"`
 	// Umask gives the permissions of every path that no note speaks of.
 	Umask Perm   `json:"umask"`
 	Notes string `json:"notes,omitempty"` // their digest

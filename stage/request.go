@@ -16,6 +16,8 @@ import (
 type Request struct {
 	Root  *fsguard.Root
 	Scope Scope
+	// Missing says that the folder is gone, and Root an empty one in its stead.
+	Missing bool
 	// Workspace is the id that the manifest gives.
 	Workspace string
 

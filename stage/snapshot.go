@@ -111,7 +111,9 @@ func (s *Snapshot) Node(a fsguard.Address) (Node, error) {
 }
 
 func (s *Snapshot) nodeAt(a fsguard.Address, notes noteList) (Node, error) {
-	if a == "" {
+	if a == "" && s.Manifest.Missing {
+		return Node{}, nil
+	} else if a == "" {
 		return Node{Kind: Folder, Perm: s.Manifest.Root}, nil
 	}
 	for above := a.Dir(); above != "" && len(notes) > 0; above = above.Dir() {
