@@ -79,7 +79,7 @@ type exporter struct {
 }
 
 func (e *exporter) export(ctx context.Context, dest string) (*Manifest, error) {
-	if err := owner.CheckRoot(e.tx.Owner); err != nil {
+	if err := cmp.Or(engine.NeedFolder(e.tx.Owner), owner.CheckRoot(e.tx.Owner)); err != nil {
 		return nil, err
 	}
 	if err := e.tx.Owner.Dir().NeedSHA1("bundle the history of", "run `git bundle create FILE --all`"); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner"
 )
 
 // Address returns the address of a path on this machine, which may be relative
@@ -29,7 +30,7 @@ func (r *Repo) Address(path string) (fsguard.Address, error) {
 		if end < len(full) && full[end] != filepath.Separator && full[:end] != r.Root() {
 			continue
 		}
-		resolved, err := fsguard.RealPath(full[:end])
+		resolved, err := owner.Resolve(full[:end])
 		if err != nil {
 			break
 		}

@@ -81,13 +81,15 @@ func TestAnotherWorktreesCheckpointIsRootDrift(t *testing.T) {
 	_ = f.conflicts(rewindTo(theirs, fromPresent), conflicts{"": restore.RootDrift})
 }
 
-func TestARootSwappedAfterThePreviewIsRootDrift(t *testing.T) {
+func TestARootSwappedForOneWithAnotherStoreIsRootDrift(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	f.edit(tree{"a": "new"})
 	equal(t, f.preview(anUndo).ConflictCount, 0)
 	moved := filepath.Join(t.TempDir(), "moved")
 	ok(t, os.Rename(f.dir, moved))
+	open(f.ctx, t, moved, timeline.Options{}).checkpoint() // which takes the history along
 	ok(t, os.CopyFS(f.dir, os.DirFS(moved)))
+	f.with(timeline.Options{}).edit(tree{"a": "newer"})
 	_ = f.conflicts(anUndo, conflicts{"": restore.RootDrift})
 }
 

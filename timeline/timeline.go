@@ -116,6 +116,8 @@ type shared struct {
 
 // Open opens the workspace that dir is in, looking upward as git does. A plain
 // folder stays one. The checkpoints go in the user's home; see [Timeline.Store].
+// They outlive the folder there, so dir may have been deleted: to every call it
+// is then empty, and a travel that brings files back makes it again.
 func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 	who := Provenance{Run: opts.Run, Actor: opts.Actor, Model: opts.Model, Effort: opts.Effort, Predecessor: opts.Predecessor}
 	if who.Run != "" && who.Run != LastActive {

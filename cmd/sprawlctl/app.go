@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,11 @@ type app struct {
 	progress *progress
 	started  bool // the words were accepted, and the command has begun
 
+	// here is the folder to work in: ".", or the path of one that is gone.
+	here string
+	// deadFolder is the path that the working folder had, if that was deleted.
+	deadFolder string
+
 	dir, run  string
 	json, yes bool
 	// options are those of the timeline; a command's flags may set them.
@@ -32,7 +38,7 @@ type app struct {
 }
 
 func newApp(ctx context.Context) *app {
-	a := &app{ctx: ctx, out: newPrinter(os.Stdout), note: newPrinter(os.Stderr)}
+	a := &app{ctx: ctx, here: ".", out: newPrinter(os.Stdout), note: newPrinter(os.Stderr)}
 	a.progress = newProgress(a.note)
 	return a
 }
@@ -49,17 +55,21 @@ func (a *app) in(work func(tl *timeline.Timeline, args []string) error) runE {
 
 // inOrCreate is in, but makes a plain folder a workspace.
 func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) runE {
-	return func(_ *cobra.Command, args []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := a.needFolder(cmd); err != nil {
+			return err
+		}
 		opts := a.options
 		opts.Run = cmp.Or(a.run, os.Getenv("SPRAWL_RUN"), timeline.LastActive)
 		opts.Actor = cmp.Or(opts.Actor, os.Getenv("SPRAWL_ACTOR"), os.Getenv("USER"), os.Getenv("USERNAME"))
 		opts.Recovered = func(what string) { a.say("%s", what) }
 		opts.Progress = func(p timeline.Progress) { a.progress.count("saving", p.Files, p.Bytes) }
-		tl, err := timeline.Open(a.ctx, ".", opts)
+		tl, err := timeline.Open(a.ctx, a.here, opts)
 		if err != nil {
 			return err
 		}
 		defer tl.Close()
+		defer a.sayWhatIsGone(tl)
 		if tl.Repo().Created() {
 			a.sayCreated(tl)
 		}
@@ -88,8 +98,11 @@ func keyFlag(cmd *cobra.Command, key *string) {
 }
 
 // addresses turns typed paths into addresses.
-func addresses(r *repo.Repo, paths []string) (list []timeline.Address, err error) {
+func (a *app) addresses(r *repo.Repo, paths []string) (list []timeline.Address, err error) {
 	for _, path := range paths {
+		if a.here != "." && path != "" && !filepath.IsAbs(path) {
+			path = filepath.Join(a.here, path)
+		}
 		address, err := r.Address(path)
 		if err != nil {
 			return nil, err

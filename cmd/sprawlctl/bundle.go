@@ -34,7 +34,7 @@ stays behind. It changes nothing here, and other runs can go on working.`,
 		Example: "  sprawlctl bundle export ../parcel",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			m, err := bundle.Export(a.ctx, ".", args[0], opts)
+			m, err := bundle.Export(a.ctx, a.here, args[0], opts)
 			if err != nil {
 				return err
 			}

@@ -38,7 +38,7 @@ type saveFunc = func(*timeline.Timeline, context.Context, timeline.CheckpointOpt
 func (a *app) saving(save saveFunc, cmd *cobra.Command) *cobra.Command {
 	var opts timeline.CheckpointOptions
 	cmd.RunE = a.inOrCreate(func(tl *timeline.Timeline, args []string) (err error) {
-		if opts.Scope, err = addresses(tl.Repo(), args); err != nil {
+		if opts.Scope, err = a.addresses(tl.Repo(), args); err != nil {
 			return err
 		}
 		c, err := save(tl, a.ctx, opts)
@@ -67,7 +67,7 @@ func (a *app) landCommand() *cobra.Command {
 refuses a secret.`,
 		Example: `  sprawlctl land -m "Fix the parser" src`,
 		RunE: a.in(func(tl *timeline.Timeline, args []string) (err error) {
-			if opts.Scope, err = addresses(tl.Repo(), args); err != nil {
+			if opts.Scope, err = a.addresses(tl.Repo(), args); err != nil {
 				return err
 			}
 			landed, err := tl.Land(a.ctx, opts)

@@ -31,7 +31,7 @@ A pipe also gets the content of binary files, for git apply.`,
 			return errs.New(errs.Invalid, "diff takes two ids at most").WithHint("put paths after --")
 		}
 		c := repo.Comparison{From: optional(ids, 0), To: optional(ids, 1)}
-		if c.Scope, err = addresses(tl.Repo(), paths); err != nil {
+		if c.Scope, err = a.addresses(tl.Repo(), paths); err != nil {
 			return err
 		}
 		if names {

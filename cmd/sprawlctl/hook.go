@@ -100,7 +100,7 @@ func (a *app) uninstallHooks(_ *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	changed, err := h.Uninstall(a.ctx, ".")
+	changed, err := h.Uninstall(a.ctx, a.here)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (a *app) runHook(_ *cobra.Command, args []string) error {
 	// Left to the runtime, SIGQUIT and SIGABRT exit with 2, which is a veto.
 	ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
 	defer stop()
-	if err := hook.Run(ctx, args[0], ".", os.Stdin); err != nil {
+	if err := hook.Run(ctx, args[0], a.here, os.Stdin); err != nil {
 		return a.hookFailed(err)
 	}
 	return nil

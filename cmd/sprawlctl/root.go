@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -38,13 +37,7 @@ and gives back any earlier state. It needs no git program.`,
 				return err
 			}
 			a.started = true
-			if a.dir == "" {
-				return nil
-			}
-			if err := os.Chdir(a.dir); err != nil {
-				return errs.New(errs.NotFound, "%w", err).WithHint("-C needs a folder that exists")
-			}
-			return nil
+			return a.enter(cmd)
 		},
 	}
 	flags := root.PersistentFlags()

@@ -15,13 +15,16 @@ func (a *app) scanCommand() *cobra.Command {
 		Long: `Scans the files that a capture would read, committed or not, and what git has staged.
 It needs no repository and writes nothing. The exit status is 5 if it finds a secret.`,
 		Example: "  sprawlctl scan\n  sprawlctl scan config src/settings.py",
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.needFolder(cmd); err != nil {
+				return err
+			}
 			r, err := repo.OpenFolder(a.ctx, ".", repo.Options{})
 			if err != nil {
 				return err
 			}
 			defer r.Close()
-			scope, err := addresses(r, args)
+			scope, err := a.addresses(r, args)
 			if err != nil {
 				return err
 			}

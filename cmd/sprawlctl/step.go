@@ -102,7 +102,7 @@ step covers only those. One that outlives its lease is closed as interrupted.`,
   $EDITOR src/app.py
   sprawlctl end`,
 		RunE: a.inOrCreate(func(tl *timeline.Timeline, args []string) (err error) {
-			if opts.Scope, err = addresses(tl.Repo(), args); err != nil {
+			if opts.Scope, err = a.addresses(tl.Repo(), args); err != nil {
 				return err
 			}
 			// With no lease the step would die with this process.

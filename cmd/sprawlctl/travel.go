@@ -99,10 +99,10 @@ func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *c
 	keyFlag(cmd, &req.Key)
 	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {
 		req.Target, req.FromPresent = optional(args, 0), req.Expect == ""
-		if req.Paths, err = addresses(tl.Repo(), args[min(len(args), 1):]); err != nil {
+		if req.Paths, err = a.addresses(tl.Repo(), args[min(len(args), 1):]); err != nil {
 			return err
 		}
-		if req.Discard, err = addresses(tl.Repo(), discard); err != nil {
+		if req.Discard, err = a.addresses(tl.Repo(), discard); err != nil {
 			return err
 		}
 		return a.travel(tl, req, dryRun)

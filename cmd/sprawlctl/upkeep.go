@@ -122,7 +122,7 @@ the store, or would be captured again, it fails and says what to run.`,
 		Example: "  echo .env >>.gitignore\n  sprawlctl forget .env",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
-			paths, err := addresses(tl.Repo(), args)
+			paths, err := a.addresses(tl.Repo(), args)
 			if err != nil {
 				return err
 			}

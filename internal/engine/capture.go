@@ -61,6 +61,8 @@ func (tx *Tx) Capture(ctx context.Context, req Request, purpose Purpose) (*Check
 // Draft is the first half of [Tx.Capture], for a caller that may yet decide
 // against it.
 func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft, err error) {
+	// So that checkpoints of nothing neither pile up nor become what a rewind goes to.
+	purpose.Auto = purpose.Auto || tx.Owner.Gone()
 	d := &Draft{tx: tx, batch: tx.Store.Objects.NewBatch(), summary: Summary{Title: tx.Label(req.Title), Auto: purpose.Auto}}
 	defer func() {
 		if err != nil {

@@ -49,7 +49,7 @@ func keptOf(ctx context.Context, e *home.Entry) Kept {
 // home, and not that of a repository there or above. In doubt, it would.
 func leadsHome(ctx context.Context, folder string) bool {
 	checkout, err := owner.Find(ctx, folder)
-	if err != nil {
+	if err != nil || checkout.Root() != folder && standsApart(ctx, folder) {
 		return true
 	}
 	inGit, _, _ := store.Probe(checkout.GitDir)

@@ -77,7 +77,7 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 
 // CanCommit refuses an owner in whose repository only git can make a commit.
 func (tx *Tx) CanCommit() error {
-	return tx.Owner.Dir().NeedSHA1("commit in", "run `git add -A && git commit`")
+	return cmp.Or(NeedFolder(tx.Owner), tx.Owner.Dir().NeedSHA1("commit in", "run `git add -A && git commit`"))
 }
 
 // A landing is a commit on its way to the owner's branch.

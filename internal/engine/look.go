@@ -19,7 +19,7 @@ func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, 
 		return req, err
 	}
 	req.Root, req.Objects, req.Previous = tx.Root, tx.Store.Known, previous.Snapshot
-	req.Scanner, req.Cache = tx.Scanner, tx.Log.Cache()
+	req.Scanner, req.Cache, req.Missing = tx.Scanner, tx.Log.Cache(), tx.Owner.Gone()
 	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth}
 	req.Repository, err = tx.Owner.Describe(ctx, tx.Head)
 	if read := req.Repository.ReadIndex; read != nil {
@@ -37,7 +37,7 @@ func (tx *Tx) capture(ctx context.Context, req stage.Request) (*stage.Result, er
 	if err != nil {
 		return nil, err
 	}
-	if len(req.Scope) == 0 && req.Only == nil {
+	if len(req.Scope) == 0 && req.Only == nil && !req.Missing {
 		if watcher, done, err := tx.Watcher(); err == nil {
 			defer done()
 			req.Watcher = watcher

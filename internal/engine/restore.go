@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
@@ -10,14 +9,12 @@ import (
 
 // Planner returns what plans a restore over live, a capture of the workspace.
 func (tx *Tx) Planner(live *stage.Snapshot) (*plan.Planner, error) {
-	now, statErr := tx.Root.Lstat("")
 	moved, err := tx.Root.Moved()
-	opened := tx.workspace.opened
 	return &plan.Planner{
-		Root: tx.Root, Live: live, Store: tx.Store, Git: tx.Owner.Dir(), Head: tx.Head,
-		Strict: tx.strict(), Swapped: moved || now.Inode != opened.Inode || now.Device != opened.Device,
+		Root: tx.Root, Folder: tx, Live: live, Store: tx.Store, Git: tx.Owner.Dir(), Head: tx.Head,
+		Strict: tx.strict(), Swapped: moved || tx.swapped,
 		MaxChanges: tx.Limits.PreviewChanges, MaxConflicts: tx.Limits.PreviewConflicts,
-	}, cmp.Or(statErr, err)
+	}, err
 }
 
 // RestoreFiles brings files back from a checkpoint, outside any step. What it

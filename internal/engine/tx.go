@@ -18,7 +18,7 @@ import (
 // [Workspace.Update], the sole right to add to it. It is for one goroutine.
 type Tx struct {
 	Owner owner.Owner
-	Root  *fsguard.Root
+	Root  *fsguard.Root // an empty stand-in while the owner is gone
 	Head  owner.Head
 	Store *store.Tx
 	Log   *store.Log // this workspace's
@@ -28,6 +28,8 @@ type Tx struct {
 
 	workspace *Workspace
 	place     place
+	standIn   string // the path of Root, if it is one
+	swapped   bool   // the folder is not the one that was opened, and has another store
 	previous  *Saved // the workspace's last checkpoint, once looked up
 }
 
@@ -73,6 +75,10 @@ func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
 		}
 		for {
 			tx.Store, tx.place, err = w.lock(ctx, tx.Owner)
+			if err == nil && owner.Gone(tx.Owner.Root()) != tx.Owner.Gone() {
+				tx.Store.End()
+				return errCameOrWent
+			}
 			if err == nil || !w.left(ctx, tx.Owner, tx.place) {
 				return err
 			}
@@ -81,6 +87,9 @@ func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
 		kind = tx.Store.Kind
 		return tx.update(ctx, f)
 	})
+	if errors.Is(err, errCameOrWent) {
+		return w.Update(ctx, f)
+	}
 	if err == nil && kind == store.Home {
 		_ = sweepHome(ctx) // no concern of this workspace's
 	}
@@ -100,6 +109,9 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 		_ = tx.Store.Owned.Tidy(ctx) // the next writer retries
 	}
 	err := cmp.Or(tx.place.keepState(tx.Owner), tx.follow(ctx))
+	if _, plain := tx.workspace.began.Repository(); err == nil && plain == nil && !tx.Owner.Gone() {
+		err = tx.keepApart(ctx)
+	}
 	if err == nil {
 		err = f(tx)
 	}
@@ -115,7 +127,7 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 		// The work is acknowledged whatever comes of this; the next writer retries.
 		_ = tx.Log.Tidy(ctx)
 		// Only now, so that a call which fails takes no store from a folder that has moved.
-		if tx.place.entry != nil {
+		if tx.place.entry != nil && !tx.Owner.Gone() {
 			_, _ = claimInHome(ctx, tx.Owner, tx.place.entry)
 		}
 	}
@@ -139,10 +151,10 @@ func (w *Workspace) transact(ctx context.Context, begin, f func(*Tx) error) (err
 	if tx.Scanner, err = scan.New(scan.Options{Rules: w.opts.Rules, Allow: config.All("sprawl.allowSecret")}); err != nil {
 		return err
 	}
-	if tx.Root, err = OpenRoot(ctx, tx.Owner); err != nil {
+	defer tx.closeRoot()
+	if err := tx.openRoot(ctx); err != nil {
 		return err
 	}
-	defer tx.Root.Close()
 	if err := begin(tx); err != nil {
 		return err
 	}
@@ -153,7 +165,14 @@ func (w *Workspace) transact(ctx context.Context, begin, f func(*Tx) error) (err
 	if tx.Head, err = tx.Owner.Head(); err != nil {
 		return err
 	}
-	return f(tx)
+	folder, err := tx.Root.Lstat("")
+	if err != nil {
+		return err
+	}
+	at := tx.place
+	at.exists = at.exists || tx.Store.Writing() // which is all it takes to make a git store
+	tx.swapped = !w.serve(tx.Owner, folder, at)
+	return tx.pointToRecover(f(tx))
 }
 
 // In returns the result of f in a transaction that begin runs: a workspace's View

@@ -44,32 +44,26 @@ type Workspace struct {
 	opts    Options
 	placing Placing
 	root    string
-	reopen  func(context.Context) (owner.Owner, error)
-	opened  fsguard.Stat // the root folder when it was opened
+	began   owner.Owner // as it was opened
 	created atomic.Bool
 	watcher atomic.Pointer[watch.Watcher] // the one in this process
 	closed  atomic.Bool
 
 	mu     sync.Mutex
 	stores map[storeKey]*store.Store
+	served served
 }
 
-// Locate returns the owner of the workspace that dir is in: a repository, looking
-// upward as git does, or else a folder that has a store, or else dir.
-func Locate(ctx context.Context, dir string) (owner.Owner, error) {
-	return owner.Locate(ctx, dir, func(folder string) (bool, error) {
-		e, err := inHome(ctx, folder)
-		if errors.Is(err, home.ErrClosed) {
-			err = nil // for whoever needs the store to say
-		}
-		return e != nil, err
-	})
-}
-
-// Open opens the workspace that [Locate] finds. Unless opts forbid it, a plain
-// folder is given a store, or a repository if that is where the store is to be.
+// Open opens the workspace that [Locate] finds, or that dir was deleted from. Unless
+// opts forbid it, a plain folder is given a store, or a repository if that is where the
+// store is to be.
 func Open(ctx context.Context, dir string, opts Options, placing Placing) (*Workspace, error) {
 	o, err := Locate(ctx, dir)
+	if errors.Is(err, errs.NotFound) {
+		if w := openAround(ctx, dir, opts, placing); w != nil {
+			return w, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -77,13 +71,20 @@ func Open(ctx context.Context, dir string, opts Options, placing Placing) (*Work
 	if err != nil {
 		return nil, err
 	}
-	if checkout, plain := o.Repository(); plain != nil {
+	switch checkout, plain := o.Repository(); {
+	case o.Gone():
+		err = w.checkGone(ctx, o)
+	case plain != nil:
 		err = w.startPlain(ctx, o)
-	} else {
+	default:
 		err = checkout.CheckOriginal()
 	}
 	if err != nil {
 		return nil, err
+	}
+	at, err := w.find(ctx, o)
+	if err == nil { // else it is for whoever needs the store to say
+		w.serve(o, w.served.folder, at)
 	}
 	return w, nil
 }
@@ -121,7 +122,7 @@ func (w *Workspace) MakeRepository(ctx context.Context) error {
 	if _, plain := o.Repository(); plain == nil {
 		return nil
 	}
-	if err := owner.CheckRoot(o); err != nil {
+	if err := cmp.Or(NeedFolder(o), owner.CheckRoot(o)); err != nil {
 		return err
 	}
 	if _, err := owner.Init(ctx, w.root); err != nil {
@@ -136,13 +137,16 @@ func OpenOwner(ctx context.Context, o owner.Owner, opts Options, placing Placing
 	if opts.Clock == nil {
 		opts.Clock = time.Now
 	}
-	w = &Workspace{opts: opts, placing: placing, root: o.Root(), reopen: o.Reopen, stores: map[storeKey]*store.Store{}}
-	w.opened, err = fsguard.OpenStore(ctx, w.root).Info(".")
+	w = &Workspace{opts: opts, placing: placing, root: o.Root(), began: o, stores: map[storeKey]*store.Store{}}
+	w.served.folder, err = fsguard.OpenStore(ctx, w.root).Info(".")
 	return w, err
 }
 
 // OpenRoot opens an owner's files, with its git folders closed to writes.
 func OpenRoot(ctx context.Context, o owner.Owner) (*fsguard.Root, error) {
+	if err := NeedFolder(o); err != nil {
+		return nil, err
+	}
 	return fsguard.OpenRoot(ctx, o.Root(), o.Dir().Git.Root(), o.Dir().Common.Root())
 }
 
@@ -185,5 +189,9 @@ func (w *Workspace) owner(ctx context.Context) (owner.Owner, error) {
 	if w.closed.Load() {
 		return nil, errs.New(errs.Invalid, "the workspace %s: %w", w.root, fs.ErrClosed).WithHint("open it again")
 	}
-	return w.reopen(ctx)
+	o, err := w.began.Reopen(ctx)
+	if err == nil && o.Gone() {
+		err = w.checkGone(ctx, o)
+	}
+	return o, err
 }

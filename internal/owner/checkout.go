@@ -15,20 +15,24 @@ import (
 // A Checkout is a work tree with its git folder.
 type Checkout struct {
 	*GitDir
-	root, stateID string
-	autoCRLF      bool
+	root, stateID  string
+	autoCRLF, gone bool
 }
 
 func (c *Checkout) Root() string                   { return c.root }
+func (c *Checkout) Gone() bool                     { return c.gone }
 func (c *Checkout) Dir() *GitDir                   { return c.GitDir }
 func (c *Checkout) StateID() string                { return c.stateID }
 func (c *Checkout) Repository() (*Checkout, error) { return c, nil }
 
 // Reopen gives a plain folder if the repository has gone, which has the same store.
-// A linked worktree would not.
+// A linked worktree would not, so that outlives its folder only while git knows it.
 func (c *Checkout) Reopen(ctx context.Context) (Owner, error) {
 	if !c.linked {
 		return OpenAt(ctx, c.root)
+	}
+	if Deserted(c.root) {
+		return c.reopenDeserted(ctx)
 	}
 	again, err := Open(ctx, c.root)
 	if errors.Is(err, errs.NotFound) {
@@ -36,6 +40,20 @@ func (c *Checkout) Reopen(ctx context.Context) (Owner, error) {
 			WithHint("run `git worktree repair` in %s, which brings its history back", filepath.Dir(c.Common.Root()))
 	}
 	return again, err
+}
+
+func (c *Checkout) reopenDeserted(ctx context.Context) (Owner, error) {
+	worktrees, err := c.In(ctx).DesertedWorktrees()
+	for _, w := range worktrees {
+		if w.root == c.root {
+			return w, nil
+		}
+	}
+	if err != nil && !absent(err) {
+		return nil, err
+	}
+	return nil, errs.New(errs.NotFound, "the worktree %q is gone, and git has no record of it there", c.root).
+		WithHint("`git worktree list` shows where one was moved to; `sprawlctl recover` lists what can be brought back")
 }
 
 func (c *Checkout) MainRoot() (string, error) {
@@ -60,9 +78,13 @@ func open(tree *fsguard.Store, root string) (*Checkout, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Checkout{root: root}
+	return openWith(git, root)
+}
+
+func openWith(git *fsguard.Store, root string) (c *Checkout, err error) {
+	c = &Checkout{root: root}
 	if c.GitDir, err = layoutOf(git); err != nil {
-		return nil, unusable(tree, err)
+		return nil, unusable(git.At(root), err)
 	}
 	placement, err := c.configure()
 	if err != nil {
@@ -129,8 +151,11 @@ func readGitFile(tree *fsguard.Store) (string, error) {
 	return target, nil
 }
 
+// ErrNoRepository marks a folder that has no .git.
+var ErrNoRepository = errors.New("no git repository")
+
 func notFound(root string) error {
-	return errs.New(errs.NotFound, "no git repository at %q", root).WithHint("create one with `sprawlctl init`")
+	return errs.New(errs.NotFound, "%w at %q", ErrNoRepository, root).WithHint("create one with `sprawlctl init`")
 }
 
 func bareError(path string) error {

@@ -23,6 +23,8 @@ import (
 type Owner interface {
 	// Root is the work tree, with links resolved.
 	Root() string
+	// Gone reports whether that folder has been deleted.
+	Gone() bool
 	// MainRoot is the folder that stands for all work trees of its repository.
 	MainRoot() (string, error)
 	// Dir is its git folder, with the settings that apply.
@@ -44,6 +46,7 @@ type Owner interface {
 type Plain struct {
 	root string
 	dir  *GitDir
+	gone bool
 }
 
 // OpenPlain opens a folder, whatever .git is in or above it.
@@ -52,13 +55,20 @@ func OpenPlain(ctx context.Context, root string) (*Plain, error) {
 	if err != nil {
 		return nil, err
 	}
-	git := fsguard.OpenStore(ctx, root).Sub(".git")
-	config, err := loadConfig(git, nil)
-	return &Plain{root, &GitDir{Git: git, Common: git, Objects: git.Sub("objects"), Config: config}}, err
+	return plainAt(ctx, root)
 }
 
-// OpenAt is [Open], or else [OpenPlain].
+func plainAt(ctx context.Context, root string) (*Plain, error) {
+	git := fsguard.OpenStore(ctx, root).Sub(".git")
+	config, err := loadConfig(git, nil)
+	return &Plain{root: root, dir: &GitDir{Git: git, Common: git, Objects: git.Sub("objects"), Config: config}}, err
+}
+
+// OpenAt is [Open], or else [OpenPlain], or else [OpenGone].
 func OpenAt(ctx context.Context, root string) (Owner, error) {
+	if Gone(root) {
+		return OpenGone(ctx, root)
+	}
 	checkout, err := Open(ctx, root)
 	if errors.Is(err, errs.NotFound) {
 		return OpenPlain(ctx, root)
@@ -90,6 +100,7 @@ func Locate(ctx context.Context, start string, known func(folder string) (bool, 
 }
 
 func (p *Plain) Root() string        { return p.root }
+func (p *Plain) Gone() bool          { return p.gone }
 func (p *Plain) Dir() *GitDir        { return p.dir }
 func (p *Plain) StateID() string     { return "" }
 func (p *Plain) Head() (Head, error) { return Head{}, nil }

@@ -161,7 +161,7 @@ func (d *GitDir) register(tree *fsguard.Store, branch string, resumed bool) erro
 			return err
 		}
 	}
-	if err := tree.WriteFile(".git", []byte("gitdir: "+filepath.ToSlash(d.Common.Path(name))+"\n"), 0o666); err != nil {
+	if err := tree.WriteFile(".git", gitFile(d.Common.Path(name)), 0o666); err != nil {
 		return err
 	}
 	return inFolder(d.Common, name, func() error { return d.Common.RenameNoReplace(draft, name) })

@@ -24,18 +24,10 @@ type edit struct {
 	was fsguard.Stat
 }
 
-// Apply writes the plan. The caller must have made the live capture durable,
-// since that is what saves the content overwritten.
-//
-// Every path is checked against that capture before the first is written, and
-// again just before its own turn. If Apply fails midway, each file is whole,
-// old or new.
-func (p *Plan) Apply(ctx context.Context) (err error) {
-	if err := p.Err(); err != nil {
-		return err
-	}
+// applyInside is [Plan.Apply] in a root that exists.
+func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
 	var edits []edit
-	for _, w := range p.sorted() {
+	for _, w := range writes {
 		edits = append(edits, edit{Delta: w})
 	}
 	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.recheck(&edits[i]) }); err != nil {

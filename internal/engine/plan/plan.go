@@ -22,7 +22,8 @@ import (
 
 // A Planner has what every plan is checked against.
 type Planner struct {
-	Root *fsguard.Root
+	Root   *fsguard.Root
+	Folder Folder
 	// Live is a capture of Root that covers the goals.
 	Live    *stage.Snapshot
 	Store   *store.Tx
@@ -72,7 +73,7 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 			return nil, err
 		}
 	}
-	for _, check := range []func() error{p.checkFolders, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
+	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
 		if err := check(); err != nil {
 			return nil, err
 		}

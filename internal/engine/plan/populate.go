@@ -19,7 +19,7 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 	move := Move{Target: source, single: true}
 	for _, d := range deltas {
 		switch {
-		case d.Path == "":
+		case d.Path == "" && !source.Manifest.Missing:
 			move.Goals = append(move.Goals, Goal{Want: d.To, Expect: d.From})
 		case d.From.Kind == stage.Absent || d.From.Inside:
 			move.Goals = append(move.Goals, Goal{Path: d.Path, Want: d.To})

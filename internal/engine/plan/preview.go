@@ -155,7 +155,7 @@ func (p *Plan) describe(writes []stage.Delta) []Change {
 	changes := []Change{}
 	for _, c := range stage.WithRenames(writes) {
 		folder := !c.From.Stored() && !c.To.Stored() && c.From.Kind != stage.LeftOut
-		if !folder || !above[c.Path] || c.Kind() == stage.ModeChanged {
+		if !folder || !above[c.Path] || c.Kind() == stage.ModeChanged || c.Path == "" {
 			changes = append(changes, Change{cmp.Or(c.Path, "."), c.Kind(), c.Origin, folder, p.linked[c.Path] && c.To.Kind != stage.Absent})
 		}
 	}

@@ -45,7 +45,7 @@ func Remember(ctx context.Context, host, dir string, cause error) error {
 	}
 	masked := error(errs.New(f.Code, "%s", f.Message).WithHint("%s", f.Hint))
 	// The caller reports the cause, which matters more than a failure to note it.
-	if w, err := openWorkspace(ctx, dir, func(what string) { masked = adding(masked, what) }); err == nil {
+	if w, err := openWorkspace(ctx, surviving(ctx, dir), func(what string) { masked = adding(masked, what) }); err == nil {
 		defer w.Close()
 		_ = guarded(ctx, func() error { return note(ctx, w, f) })
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -22,7 +23,7 @@ func (h *Host) project() string {
 	return os.Getenv(h.projectVar)
 }
 
-// folders returns an existing folder in each workspace that the event concerns.
+// folders returns a folder in each workspace that the event concerns.
 func (e *event) folders(ctx context.Context, dir string) []string {
 	if len(e.Roots) > 0 {
 		return e.hookedRoots(ctx)
@@ -38,11 +39,11 @@ func (e *event) folders(ctx context.Context, dir string) []string {
 }
 
 // hookedRoots chooses, among the folders open in Cursor, those that have our
-// hooks, or else the first.
+// hooks or were deleted with them, or else the first.
 func (e *event) hookedRoots(ctx context.Context) (hooked []string) {
 	for _, root := range e.Roots {
 		root = native(root)
-		if len(e.Roots) > 1 && len(cursor().programs(ctx, root))+len(claude().programs(ctx, root)) > 0 {
+		if len(e.Roots) > 1 && (len(cursor().programs(ctx, root))+len(claude().programs(ctx, root)) > 0 || deletedWorkspace(ctx, root)) {
 			hooked = append(hooked, root)
 		}
 	}
@@ -60,24 +61,33 @@ func native(path string) string {
 	return path
 }
 
-// surviving returns path, or if that has been deleted the nearest folder above.
+// surviving returns path, unless that was deleted from a workspace that is still
+// there: then it is the nearest folder above.
 func surviving(ctx context.Context, path string) string {
-	for path != filepath.Dir(path) {
-		if info, err := fsguard.OpenStore(ctx, path).Stat(""); err == nil && info.IsDir() {
-			break
-		}
-		path = filepath.Dir(path)
+	if !owner.Gone(path) || deletedWorkspace(ctx, path) {
+		return path
 	}
-	return path
+	w, err := openWorkspace(ctx, engine.Surviving(path), nil)
+	if err == nil {
+		defer w.Close()
+	} else if errors.Is(err, errs.NotFound) {
+		return path // for the error to name
+	}
+	return engine.Surviving(path)
+}
+
+func deletedWorkspace(ctx context.Context, path string) bool {
+	o, err := engine.Locate(ctx, path)
+	return err == nil && o.Gone()
 }
 
 func sameRepository(ctx context.Context, a, b string) bool {
-	first, err := owner.Find(ctx, a)
+	first, err := engine.Locate(ctx, a)
 	if err != nil {
 		return false
 	}
-	second, err := owner.Find(ctx, b)
-	return err == nil && sameFile(ctx, first.Common.Root(), second.Common.Root())
+	second, err := engine.Locate(ctx, b)
+	return err == nil && sameFile(ctx, first.Dir().Common.Root(), second.Dir().Common.Root())
 }
 
 func sameFile(ctx context.Context, a, b string) bool {
@@ -164,7 +174,7 @@ func realPath(ctx context.Context, path string) (string, error) {
 // identity, since a host may spell it in another case.
 func addressOf(ctx context.Context, root, path string) (a fsguard.Address, inside bool) {
 	var names []string
-	for ; !sameFile(ctx, root, path); path = filepath.Dir(path) {
+	for ; path != root && !sameFile(ctx, root, path); path = filepath.Dir(path) {
 		if path == filepath.Dir(path) {
 			return "", false
 		}

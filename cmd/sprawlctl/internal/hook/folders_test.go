@@ -6,8 +6,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 func TestTheScopeIsWhatAWriteCanReach(t *testing.T) {
@@ -128,5 +130,34 @@ func TestCursorCoversEachOpenFolderThatHasHooks(t *testing.T) {
 		if got := len(agents[i].log().Steps); got != want {
 			t.Errorf("folder %d has %d steps", i, got)
 		}
+	}
+}
+
+func TestACommandMayDeleteTheWholeWorkspace(t *testing.T) {
+	gittest.NeedUnix(t, "to delete a folder that is in use")
+	t.Setenv("GIT_CONFIG_COUNT", "0") // a store in the home
+	start := gittest.Tree{"deep/a": "1"}
+	for _, host := range []string{"claude", "codex"} {
+		a := agent{t, host, must(fsguard.RealPath(t.TempDir()))(t), "first"}
+		t.Setenv("CLAUDE_PROJECT_DIR", a.dir)
+		start.Write(t, a.dir)
+		if err := must(timeline.Open(t.Context(), a.dir, timeline.Options{}))(t).Close(); err != nil {
+			t.Fatal(err)
+		}
+		tool := bash("x", "rm -rf ..")
+		tool["cwd"] = filepath.Join(a.dir, "deep")
+		a.send("PreToolUse", tool)
+		if err := os.RemoveAll(a.dir); err != nil {
+			t.Fatal(err)
+		}
+		a.send("PostToolUse", tool)
+		if step := a.onlyStep(); step.Outcome != timeline.Completed || step.Changed == 0 {
+			t.Errorf("the step is %+v", step)
+		}
+		// A write that makes the folder again is a step too.
+		a.call(write("y", filepath.Join(a.dir, "new")), gittest.Tree{"new": "2"})
+		a.undo()
+		a.undo()
+		start.Check(t, a.dir)
 	}
 }

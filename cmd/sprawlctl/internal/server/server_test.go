@@ -164,3 +164,21 @@ func TestATravelFinishesThoughItsClientHangsUpAndTheServerStops(t *testing.T) {
 	}
 	gittest.Tree{"a.txt": "one\n", "b.txt": "two\n"}.Check(t, f.dir)
 }
+
+func TestAServerOutlivesItsFolder(t *testing.T) {
+	gittest.NeedUnix(t, "to delete a folder that is in use")
+	t.Setenv("GIT_CONFIG_COUNT", "0") // a store in the home
+	files, dir := gittest.Tree{"a.txt": "one\n"}, filepath.Join(t.TempDir(), "work")
+	files.Write(t, dir)
+	f := serveIn(t, dir, timeline.Options{})
+	f.post(steps+"/begin", "").is(200)
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	f.post(steps+"/end", "").is(200, "files", `["a.txt"]`)
+	f.post(checkpoints+"/preview", "{'kind':'undo'}").is(200, "changes.0.path", ".", "changes.1.path", "a.txt")
+	f.post(checkpoints+"/undo", "{'confirm':true}").is(200)
+	f.step(gittest.Tree{"b.txt": "two\n"})
+	f.post(checkpoints+"/undo", "{'confirm':true}").is(200)
+	files.Check(t, dir)
+}

@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/home"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Lost is a workspace of the home whose folder, or whose .git, is gone. For a
+// linked worktree only the Folder and the State are its own, and the rest is the store's.
+type Lost struct {
+	Kept
+	// OnlyGit is set if the folder is still there.
+	OnlyGit bool `json:"only_git"`
+	// Last is the last checkpoint that had what is gone.
+	Last Summary `json:"last"`
+}
+
+// ListLost returns the workspaces that could be recovered. It writes nothing. Beside
+// the error of a store that cannot be read, it has those of the others.
+func ListLost(ctx context.Context) ([]Lost, error) {
+	entries, err := homeEntries(ctx)
+	all := []Lost{}
+	for _, e := range entries {
+		lost, failed := lostIn(ctx, e)
+		all, err = append(all, lost...), errors.Join(err, failed)
+	}
+	return all, cmp.Or(ctx.Err(), err)
+}
+
+func lostIn(ctx context.Context, e *home.Entry) (all []Lost, err error) {
+	s, err := store.OpenHome(ctx, e.Dir.Root(), nil, time.Now)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	tx := s.Read(ctx)
+	defer tx.End()
+	add := func(id, folder string, state home.State, had func(*stage.Snapshot) bool) error {
+		log, err := tx.Log(ctx, id)
+		if err != nil {
+			return err
+		}
+		last, err := lastWith(log, had)
+		if last != nil {
+			kept := keptOf(ctx, e)
+			kept.Folder, kept.State = folder, state
+			all = append(all, Lost{kept, state != home.Gone, summaryOf(last)})
+		}
+		return err
+	}
+	folder, state := e.Locate()
+	switch git := repositoryOf(ctx, folder); {
+	case state == home.Unreachable:
+	case state == home.Gone:
+		err = add("", folder, state, hasFolder)
+	case git == nil:
+		_, err = owner.Open(ctx, folder)
+		if errors.Is(err, owner.ErrNoRepository) {
+			err = add("", folder, state, hasRepository)
+		} else {
+			err = nil // a .git that will not open is not gone
+		}
+	default:
+		var worktrees []*owner.Checkout
+		worktrees, err = git.DesertedWorktrees()
+		for _, w := range worktrees {
+			state := home.Present
+			if w.Gone() {
+				state = home.Gone
+			}
+			err = errors.Join(err, add(w.StateID(), w.Root(), state, hasFolder))
+		}
+	}
+	return all, err
+}
+
+func hasFolder(s *stage.Snapshot) bool { return !s.Manifest.Missing }
+
+func hasRepository(s *stage.Snapshot) bool { return s.Manifest.Head != "" || s.Manifest.Branch != "" }
+
+// lastWith returns the last checkpoint, of any run, that can be read and passes the
+// test, or nil.
+func lastWith(log *store.Log, test func(*stage.Snapshot) bool) (last *history.Checkpoint, err error) {
+	for cursor, err := range history.Series[history.Checkpoint](log.View, history.CursorKey(""), 0) {
+		if err != nil {
+			return nil, err
+		}
+		for c, err := range history.Series[history.Checkpoint](log.View, history.CheckpointsKey(cursor.Run), 0) {
+			if err != nil {
+				return nil, err
+			}
+			if last != nil && c.Seq < last.Seq {
+				break
+			}
+			s, err := log.Snapshot(c)
+			if err == nil && test(s) {
+				last = c
+				break
+			}
+		}
+	}
+	return last, nil
+}
+
+// pointToRecover gives another hint to the error of work that needs a repository, if
+// the workspace has had one.
+func (tx *Tx) pointToRecover(err error) error {
+	if !errors.Is(err, owner.ErrNoRepository) {
+		return err
+	}
+	if tx.Owner.Gone() {
+		return NeedFolder(tx.Owner)
+	}
+	last, _ := lastWith(tx.Log, hasRepository) // it only adds a hint
+	if last == nil {
+		return err
+	}
+	return errs.New(errs.CodeOf(err), "%w", err).WithHint("checkpoint %s had one: `sprawlctl recover` brings it back", history.Short(last.ID))
+}
