@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -178,6 +179,28 @@ func TestADeletedRepositoryWinsOverTheOneAroundIt(t *testing.T) {
 	f.isBack()
 	equal(t, at(t, f.path("src")).tl.Root(), f.dir)
 	equal(t, kept(t)["work"].State, timeline.Present)
+}
+
+func TestARepositoryEmptiedInsideAnotherStaysAWorkspace(t *testing.T) {
+	f := doomed(t)
+	f.git("init -q")
+	gittest.Git(t, f.path(".."), "init", "-q")
+	at(t, f.dir).begin(timeline.StepOptions{Lease: time.Hour})
+	f.remove("")
+	ok(t, os.Mkdir(f.dir, 0o777))
+	at(t, f.dir).end(timeline.EndOptions{})
+	at(t, f.dir).travel(filesUndo)
+	f.isBack()
+}
+
+func TestAFileInTheFoldersPlaceIsNeverOverwritten(t *testing.T) {
+	f := doomed(t)
+	f.delete("")
+	ok(t, os.WriteFile(f.dir, nil, 0o644))
+	refused(t, travelling(anUndo)(f), errs.Conflict, "move it away")
+	f.remove("")
+	f.undo()
+	f.isBack()
 }
 
 func TestOnlyAFormerSubfolderLeadsToALivingWorkspace(t *testing.T) {

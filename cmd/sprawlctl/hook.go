@@ -95,7 +95,10 @@ func (a *app) installHooks(cmd *cobra.Command, args []string) error {
 	})(cmd, args)
 }
 
-func (a *app) uninstallHooks(_ *cobra.Command, args []string) error {
+func (a *app) uninstallHooks(cmd *cobra.Command, args []string) error {
+	if err := a.needFolder(cmd); err != nil {
+		return err
+	}
 	h, err := hook.Lookup(args[0])
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -122,16 +123,13 @@ func (tx *Tx) MakeFolder(ctx context.Context, perm uint32) (*fsguard.Root, error
 	if !tx.Owner.Gone() {
 		return tx.Root, owner.MakeFolder(ctx, tx.Owner, perm)
 	}
-	if err := tx.keepApart(ctx); err != nil {
-		return tx.Root, err
-	}
-	return tx.changeFolder(ctx, func() error {
-		err := owner.MakeFolder(ctx, tx.Owner, perm)
-		if err == nil && owner.Gone(tx.Owner.Root()) {
-			return errs.New(errs.Conflict, "a link to nothing stands at %q", tx.Owner.Root()).WithHint("remove it")
+	for path := tx.Owner.Root(); owner.Gone(path) && path != filepath.Dir(path); path = filepath.Dir(path) {
+		st, _ := fsguard.OpenStore(ctx, path).Info("") // any error comes again below
+		if st.Kind != fsguard.Missing {
+			return tx.Root, errs.New(errs.Conflict, "nothing was written: the %s %q stands in the folder's way", st.Kind, path).WithHint("move it away")
 		}
-		return err
-	})
+	}
+	return tx.changeFolder(ctx, func() error { return owner.MakeFolder(ctx, tx.Owner, perm) })
 }
 
 // RemoveFolder removes the workspace's folder if it is empty, and returns the new Root.

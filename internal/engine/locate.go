@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/home"
@@ -114,8 +113,8 @@ func repositoryOf(ctx context.Context, main string) *owner.GitDir {
 	return bare
 }
 
-// apartFile, in a home store, says that its folder was left without a .git inside
-// another repository. It stays a workspace, or the next undo would be the other's.
+// apartFile, in a home store, says that its workspace has been one inside another's
+// repository. It stays one without a .git, or the next undo would be the other's.
 const apartFile = "apart"
 
 func standsApart(ctx context.Context, folder string) bool {
@@ -129,13 +128,17 @@ func standsApart(ctx context.Context, folder string) bool {
 
 // keepApart writes the [apartFile] if that is due.
 func (tx *Tx) keepApart(ctx context.Context) error {
-	root := tx.Owner.Root()
 	_, plain := tx.Owner.Repository()
-	if plain == nil || tx.place.entry == nil || standsApart(ctx, root) {
+	if tx.place.entry == nil || tx.Owner.StateID() != "" || plain != nil && !tx.Owner.Gone() {
 		return nil
 	}
-	if _, err := owner.Find(ctx, Surviving(root)); errors.Is(err, errs.NotFound) {
-		return nil
+	st, err := tx.place.entry.Dir.Info(apartFile)
+	if err != nil || st.Kind != fsguard.Missing {
+		return err
+	}
+	_, err = owner.Find(ctx, Surviving(filepath.Dir(tx.Owner.Root())))
+	if err != nil {
+		return nil // no repository that could take its place
 	}
 	return tx.place.entry.Dir.WriteFile(apartFile, nil, 0o600)
 }

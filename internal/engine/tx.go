@@ -109,7 +109,7 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 		_ = tx.Store.Owned.Tidy(ctx) // the next writer retries
 	}
 	err := cmp.Or(tx.place.keepState(tx.Owner), tx.follow(ctx))
-	if _, plain := tx.workspace.began.Repository(); err == nil && plain == nil && !tx.Owner.Gone() {
+	if err == nil {
 		err = tx.keepApart(ctx)
 	}
 	if err == nil {

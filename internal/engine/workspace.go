@@ -44,7 +44,7 @@ type Workspace struct {
 	opts    Options
 	placing Placing
 	root    string
-	began   owner.Owner // as it was opened
+	reopen  func(context.Context) (owner.Owner, error)
 	created atomic.Bool
 	watcher atomic.Pointer[watch.Watcher] // the one in this process
 	closed  atomic.Bool
@@ -137,7 +137,7 @@ func OpenOwner(ctx context.Context, o owner.Owner, opts Options, placing Placing
 	if opts.Clock == nil {
 		opts.Clock = time.Now
 	}
-	w = &Workspace{opts: opts, placing: placing, root: o.Root(), began: o, stores: map[storeKey]*store.Store{}}
+	w = &Workspace{opts: opts, placing: placing, root: o.Root(), reopen: o.Reopen, stores: map[storeKey]*store.Store{}}
 	w.served.folder, err = fsguard.OpenStore(ctx, w.root).Info(".")
 	return w, err
 }
@@ -189,7 +189,7 @@ func (w *Workspace) owner(ctx context.Context) (owner.Owner, error) {
 	if w.closed.Load() {
 		return nil, errs.New(errs.Invalid, "the workspace %s: %w", w.root, fs.ErrClosed).WithHint("open it again")
 	}
-	o, err := w.began.Reopen(ctx)
+	o, err := w.reopen(ctx)
 	if err == nil && o.Gone() {
 		err = w.checkGone(ctx, o)
 	}
