@@ -33,7 +33,7 @@ type cache struct {
 }
 
 // cacheVersion rises when records, or the rules by which they are made, change.
-const cacheVersion = 4
+const cacheVersion = 5
 
 type cacheHeader struct {
 	Version int
@@ -43,6 +43,7 @@ type cacheHeader struct {
 	Index          uint64 // fingerprint of the index file's stamp and the settings
 	Sparse         bool   // the index has skip-worktree entries
 	Token          string // the watcher's, from before the last whole capture
+	Vault          string // see [walker.vaultIdentity]; as of the last whole capture
 	Compact        int    // the file's size when it was last written afresh
 	Root           []byte // a record with the root as its one entry
 	// Mounting and Walked tell of the last walk: see [cache.beginWalk]. Files with
@@ -194,7 +195,7 @@ func (c *cache) write(out []byte, base int64, e *entry, all bool) ([]byte, error
 
 const (
 	headSize   = 4*8 + 2 + 2*4 + 2
-	entrySize  = 4*8 + 20 + 4 + 3*2 + 1
+	entrySize  = 4*8 + 20 + 4 + 3*2 + 2
 	folderSize = 3 * 8
 	usualName  = 24
 )
@@ -229,7 +230,7 @@ func (r *record) encode(out []byte) []byte {
 		for _, v := range [...]uint16{e.perm, uint16(e.flags), uint16(len(e.name))} {
 			out = le.AppendUint16(out, v)
 		}
-		out = append(out, e.reason)
+		out = append(out, e.reason, e.private)
 		if e.entered() {
 			for _, v := range [...]uint64{e.notes, uint64(e.paths), uint64(e.offset)} {
 				out = le.AppendUint64(out, v)
@@ -263,9 +264,9 @@ func (r *record) decode(b []byte) bool {
 		e, length := &r.entries[i], int(le.Uint16(b[60:]))
 		e.stamp = stamp{int64(le.Uint64(b)), int64(le.Uint64(b[8:])), int64(le.Uint64(b[16:])), le.Uint64(b[24:])}
 		e.id, e.mode = [20]byte(b[32:]), filemode.FileMode(le.Uint32(b[52:]))
-		e.perm, e.flags, e.reason = le.Uint16(b[56:]), flags(le.Uint16(b[58:])), b[62]
+		e.perm, e.flags, e.reason, e.private = le.Uint16(b[56:]), flags(le.Uint16(b[58:])), b[62], b[63]
 		b = b[entrySize:]
-		if length > len(names) || e.reason >= reasonCount || e.entered() && len(b) < folderSize {
+		if length > len(names) || max(e.reason, e.private) >= reasonCount || e.entered() && len(b) < folderSize {
 			return false
 		}
 		e.name, names = names[:length], names[length:]

@@ -2,8 +2,8 @@
 //
 // One pipeline serves every kind of checkpoint: walk, compare with the stat
 // cache, read what changed, hash, scan, and hand new objects to a [pack.Batch].
-// Every path is stored or listed with the [Reason] it is not, and nothing
-// enters a tree unscanned. All inputs are in the [Request], and the package
+// Every path is stored, put in a [Vault], or listed with the [Reason] it is not, and
+// nothing enters a tree unscanned. All inputs are in the [Request], and the package
 // writes nothing but its cache: making a capture durable is up to the caller.
 package stage
 
@@ -26,7 +26,7 @@ type Result struct {
 	// Blobs belong in the content store: the manifest, and whatever it refers
 	// to that the previous one did not.
 	Blobs [][]byte
-	// Findings are the new secrets in the files read, which were left out.
+	// Findings are the new secrets in the files read, which the tree lacks.
 	Findings []scan.Finding
 	// Links are the new or changed symbolic and hard links, which were stored.
 	Links []fsguard.Address
@@ -82,7 +82,8 @@ func withWalker(req Request, work func(*walker) error) error {
 		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}
 		w.held = &holdings{objects: req.Objects, head: head, previous: previous, bases: append([]pack.ID{head.Tree}, req.Held...)}
 		w.read, w.admit, w.booted = w.readUnlessVouched, w.admitIfClean, bootTime()
-		err := w.openIndex()
+		w.overrides, w.otherVault = req.overrides(), c.Vault != w.vaultIdentity()
+		err := cmp.Or(w.openIndex(), w.listPrivate())
 		if err == nil {
 			err = work(w)
 		}
@@ -104,20 +105,27 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 		err = w.walkPart(ctx, focusOnChanges(w.Only))
 	default:
 		err = w.walkAll(ctx)
-		w.cache.SuspectAfter = 0
+		w.cache.SuspectAfter, w.cache.Vault = 0, w.vaultIdentity()
 	}
 	if err != nil {
 		return nil, err
 	}
 
 	s, git := newSnapshot(w.Objects, w.cache.root.id), w.Repository
-	s.trees, s.content = w.trees, w.Previous.content
+	s.trees, s.content, s.VaultName = w.trees, w.Previous.content, w.Previous.VaultName
+	if w.Vault != nil {
+		s.VaultName = w.Vault.Name
+	}
 	s.Manifest = Manifest{
 		Version: manifestVersion, Workspace: w.Workspace, Scope: w.Scope, Head: git.headText(), Branch: string(w.Scanner.MaskPath(fsguard.Address(git.Branch))),
 		Operation: git.Operation, Root: Perm(w.cache.root.perm), Umask: w.umask,
 	}
 	if w.Missing {
 		s.Manifest.Missing, s.Manifest.Root = true, 0
+	}
+	s.Manifest.Named, err = w.saveNamed()
+	if err != nil {
+		return nil, err
 	}
 	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache}
 	if err := w.setNotes(result, notesBefore); err != nil {

@@ -25,31 +25,42 @@ type content struct {
 	id   pack.ID
 	st   fsguard.Stat
 	data []byte
-	file *fsguard.Handle // set instead of data for a large file
+	file *fsguard.Handle // set instead of data for a file that is large, or not loaded
 }
 
-func (c *content) reader() io.Reader {
+func (c *content) reader() *io.SectionReader {
 	if c.file != nil {
 		return io.NewSectionReader(c.file, 0, c.st.Size)
 	}
-	return bytes.NewReader(c.data)
+	return io.NewSectionReader(bytes.NewReader(c.data), 0, int64(len(c.data)))
+}
+
+// steady reports whether a file that is read in place is still as c describes it.
+func (c *content) steady() bool {
+	if c.file == nil {
+		return true
+	}
+	now, err := c.file.Stat()
+	return err == nil && stampOf(now) == stampOf(c.st)
 }
 
 // load reads the open file and hashes it.
-func (c *content) load(f *fsguard.Handle, buffer *[]byte) (err error) {
+func (c *content) load(buffer *[]byte) (err error) {
 	if c.st.Size > inMemory {
-		c.file = f
 		c.id, err = pack.HashBlob(c.st.Size, c.reader())
 	} else {
 		if int64(cap(*buffer)) < c.st.Size {
 			*buffer = make([]byte, c.st.Size, min(2*c.st.Size+4096, inMemory))
 		}
 		c.data = (*buffer)[:c.st.Size]
-		_, err = io.ReadFull(f, c.data)
+		_, err = io.ReadFull(c.file, c.data)
 		c.id = pack.Hash(plumbing.BlobObject, c.data)
 	}
-	if after, statErr := f.Stat(); err != nil || statErr != nil || stampOf(after) != stampOf(c.st) {
+	if err != nil || !c.steady() {
 		return errUnread
+	}
+	if c.st.Size <= inMemory {
+		c.file = nil
 	}
 	return nil
 }
@@ -77,6 +88,9 @@ func (w *walker) packed() int64 {
 	if w.Into == nil {
 		return 0
 	}
+	if w.Vault != nil {
+		return w.Into.Size() + w.Vault.Size()
+	}
 	return w.Into.Size()
 }
 
@@ -97,7 +111,7 @@ func (w *walker) store(e *entry, c *content) error {
 	if c.file == nil && !w.Budget.yields(c.st) {
 		return w.Into.Add(plumbing.BlobObject, c.id, c.data)
 	}
-	err := w.Into.AddStreamUpTo(w.Budget.Bytes, c.id, c.st.Size, c.reader())
+	err := w.Into.AddStreamUpTo(w.Budget.Bytes-w.packed()+w.Into.Size(), c.id, c.st.Size, c.reader())
 	switch {
 	case errors.Is(err, errs.Conflict):
 		return errUnread

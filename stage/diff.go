@@ -19,6 +19,9 @@ type Delta struct {
 // FileChanged reports whether a file or link is known to have been added,
 // changed or deleted. One that was merely left out is not called deleted.
 func (d Delta) FileChanged() bool {
+	if d.From.Kind == LeftOut && d.To.Ignored() {
+		return false // it has merely come to be saved
+	}
 	return d.To.Stored() && d.From.Kind != Sparse || d.From.Stored() && (d.To.Kind == Absent || d.To.Kind == Folder)
 }
 
@@ -51,6 +54,7 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 			}
 		}
 	}
+	paths = slices.Concat(paths, from.Manifest.NamedPaths(), to.Manifest.NamedPaths())
 	if len(paths) == 0 {
 		return nil, nil
 	}
@@ -64,7 +68,10 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 	if err != nil {
 		return nil, err
 	}
-	deltas := make([]Delta, 0, len(paths))
+	deltas, keyed := make([]Delta, 0, len(paths)), to
+	if to.VaultName == nil {
+		keyed = from
+	}
 	for _, path := range paths {
 		a, err := from.nodeAt(path, fromNotes)
 		if err != nil {
@@ -79,7 +86,10 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 		if churn && OtherVCSFolder(path.Dir()) != "" {
 			continue
 		}
-		if a != b && (!bare || differInGit(a, b)) {
+		if (a.Private == OtherVCS || b.Private == OtherVCS) && inBoth(from, to, OtherVCSFolder(path.Dir())) {
+			continue
+		}
+		if !keyed.Same(a, b) && (!bare || differInGit(a, b)) {
 			deltas = append(deltas, Delta{Path: path, From: a, To: b})
 		}
 	}
@@ -87,6 +97,13 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 		return from.matchKeys(deltas)
 	}
 	return deltas, nil
+}
+
+// inBoth reports whether two snapshots, whose notes have been read, have a folder.
+func inBoth(from, to *Snapshot, folder fsguard.Address) bool {
+	a, _ := from.Node(folder)
+	b, _ := to.Node(folder)
+	return folder != "" && a.Kind == Folder && b.Kind == Folder
 }
 
 // differInGit compares what a bare tree knows of two nodes.
@@ -132,6 +149,11 @@ func noteDiff(s, other *Snapshot, everything bool, found func(fsguard.Address)) 
 		}
 		for _, e := range entries {
 			found(n.Path.Join(e.Name))
+		}
+		for _, below := range ours.under(n.Path) {
+			if below.Name != "" {
+				found(below.Path)
+			}
 		}
 	}
 	return nil

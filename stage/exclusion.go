@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"os"
 	"slices"
 
@@ -40,15 +41,13 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 func (w *walker) folderExclusion(at *visit, r *record, e *entry, has func(string) bool) Reason {
 	r.nested, r.head, r.operation = false, "", ""
 	switch {
-	case (has("CACHEDIR.TAG") || has("pyvenv.cfg")) && !w.Include.Generated && !w.tracked(at.parent, e, true):
-		return Generated
+	case generatedMark(has) && !w.Include.Generated && !w.tracked(at.parent, e, true) && !w.wants(at.addr):
+		return cmp.Or(at.private, Generated)
 	case has(".git"):
 		return w.enterNested(at, r)
 	}
 	return ""
 }
-
-func generatedName(name string) bool { return name == "node_modules" || name == "__pycache__" }
 
 func otherVCSName(name string) bool {
 	return name == ".jj" || name == ".hg" || name == ".sl" || name == ".svn"

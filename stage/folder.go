@@ -29,6 +29,7 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	if !e.entered() {
 		*e = entry{name: e.name, mode: filemode.Dir, flags: e.flags & nameVerdicts}
 	}
+	e.private = reasonIndex(at.private)
 	// No cached listing has a .sprawling, or a name with a token in it.
 	at.sameNames = e.unchanged(st) && !w.Include.NestedState
 	if r.hasSecretName() {
@@ -57,12 +58,16 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	if err := w.lookAtAll(at, r, at.inFocus(r, e)); err != nil {
 		return err
 	}
+	if at.bulk != nil && at.bulk.over.Load() {
+		w.leaveUnsaved(at.parent, e, st, Bulky)
+		return nil
+	}
 	if err := w.keepSparse(at, r); err != nil {
 		return err
 	}
 	sameRecord := !at.changed.Load() && r.recordHead == head
 	inCacheFile := before.entered() && before.fresh == nil
-	if sameRecord && inCacheFile && e.perm == before.perm {
+	if sameRecord && inCacheFile && e.perm == before.perm && e.private == before.private {
 		w.cache.spare.Put(r)
 		return nil
 	}
@@ -94,6 +99,7 @@ func (w *walker) enter(at *visit, r *record, e *entry) (Reason, error) {
 		}
 	}
 	w.readRules(at, r, has)
+	w.judgePrivacy(at, r)
 	at.sameRules, at.sameGit = r.rules == at.rules, r.git == at.repo.key
 	switch {
 	case at.focus.whole:
@@ -208,7 +214,7 @@ func (w *walker) lookAtAll(at *visit, r *record, todo []int) error {
 				e = &r.entries[todo[i]]
 			}
 			// With the same names, an ignored one is the same kind of thing.
-			stillIgnored := e.reason != 0 && e.why() == Ignored && at.sameNames && at.sameVerdicts()
+			stillIgnored := e.reason != 0 && e.unwatched() && at.sameNames && at.sameVerdicts() && !w.otherVault
 			if !stillIgnored {
 				w.look(at, e, &wg)
 			}

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -16,7 +17,7 @@ func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
 		st, err = at.dir.Lstat(e.name)
 	}
 	in := at.focus.child(e.name)
-	suspect := st.Kind != fsguard.Folder && in.reread || w.cache.suspects(st)
+	suspect := st.Kind != fsguard.Folder && in.reread || w.cache.suspects(st) || w.otherVault && e.private != 0
 	// The common case by far: a file that is as it was, under the same rules.
 	if e.stored() && e.unchanged(st) && at.sameVerdicts() && !suspect {
 		return
@@ -52,7 +53,7 @@ func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
 // scope, and so is whatever stands there now.
 func (w *walker) lookPastGoneFolder(at *visit, e *entry) (slow func() error) {
 	if e.entered() {
-		return func() error { return w.descend(at, e, fsguard.Stat{}) }
+		return func() error { return w.descend(at, e, fsguard.Stat{}, e.whyPrivate()) }
 	}
 	if e.mode == filemode.Dir && !e.is(sparse) {
 		e.clear()
@@ -64,13 +65,24 @@ func (w *walker) lookPastGoneFolder(at *visit, e *entry) (slow func() error) {
 func (w *walker) lookAtPresent(at *visit, e *entry, st fsguard.Stat) (slow func() error) {
 	w.check(w.judgeName(at, e, st))
 	why := w.exclusion(at, e, st)
+	if why == "" || why == Generated {
+		why = cmp.Or(at.private, why)
+	}
 	switch {
+	case (why == "" || why == Generated) && w.staysLeftOut(at, e, st):
+		if e.stamp != (stamp{}) {
+			w.leaveUnsaved(at, e, st, e.why())
+		}
+		e.linger(true)
+	case why == Ignored, why == OtherVCS, why == Generated:
+		return w.lookAtOutsider(at, e, st, why)
 	case why != "":
 		w.exclude(at, e, st, why)
 	case st.Kind == fsguard.Folder && e.smallAndSame(st):
-		w.check(w.descend(at, e, st))
+		w.check(w.descend(at, e, st, ""))
 	case st.Kind == fsguard.Folder:
-		return func() error { return w.descend(at, e, st) }
+		return func() error { return w.descend(at, e, st, "") }
+	case w.namesOnly:
 	case !w.verdictStands(at, e, st):
 		return func() error { return w.read(at, e, st) }
 	case e.stored() && st.Kind == fsguard.File:
@@ -90,12 +102,16 @@ func (w *walker) verdictStands(at *visit, e *entry, st fsguard.Stat) bool {
 	switch {
 	case !e.unchanged(st):
 		return false
+	case e.private != 0:
+		return w.privateStands(at, e)
 	case e.stored() && e.is(underLFS):
 		return filterOf(at, e.name) == lfsFilter && (at.sameGit || w.samePointer(at, e))
 	case e.stored():
 		return at.sameRules || filterOf(at, e.name) == noFilter
 	case w.Strict && e.why() == Sensitive:
 		return false // a refusal needs the findings, which the cache does not hold
+	case e.why() != Large && e.why() != Sensitive, w.mayKeep(at.addr.Join(e.name), st.Size):
+		return false
 	}
 	return at.sameVerdicts()
 }
@@ -106,12 +122,14 @@ func (e *entry) smallAndSame(st fsguard.Stat) bool {
 	return e.entered() && e.paths <= 48 && e.unchanged(st)
 }
 
-// descend walks the folder e. With the zero stat, the folder is gone.
-func (w *walker) descend(parent *visit, e *entry, st fsguard.Stat) (err error) {
+// descend walks the folder e. With the zero stat, the folder is gone. why is
+// the reason for which it is private, if it is.
+func (w *walker) descend(parent *visit, e *entry, st fsguard.Stat, why Reason) (err error) {
 	at := &visit{
 		parent: parent, addr: parent.addr.Join(e.name), depth: parent.depth + 1, repo: parent.repo,
 		focus: parent.focus.child(e.name), ignored: e.is(matched), inOtherVCS: parent.inOtherVCS || otherVCSName(e.name),
 	}
+	w.inherit(at, e, st, why)
 	if st.Kind == fsguard.Missing {
 		err = w.folder(at, e, st)
 		if err == nil && e.paths == 0 {

@@ -37,6 +37,9 @@ type Manifest struct {
 	// Umask gives the permissions of every path that no note speaks of.
 	Umask Perm   `json:"umask"`
 	Notes string `json:"notes,omitempty"` // their digest
+	// Named are notes on single files in what was left out, which were saved, or
+	// found absent, because they were named. They stand before the other notes.
+	Named noteList `json:"named,omitempty"`
 	// Chains has the pieces of each file above that is not stored whole.
 	Chains map[string][]string `json:"chains,omitempty"`
 }
@@ -99,6 +102,11 @@ const (
 	// OtherVCS marks what git does not track of a .jj, .hg, .sl or .svn folder,
 	// which only its own program can rewind.
 	OtherVCS Reason = "excluded_other_vcs"
+	// Bulky marks an ignored folder of over 5,000 files or 512 MiB, what is ignored
+	// in any other folder of over 5,000 names, and an ignored file over 1 GiB.
+	Bulky Reason = "excluded_bulky"
+	// Restricted marks a private file that fewer users may read than the objects.
+	Restricted Reason = "excluded_restricted"
 	// Nested marks a repository whose files are stored and whose history is not.
 	Nested Reason = "nested_history"
 )
@@ -108,13 +116,20 @@ func (r Reason) LowersGrade() bool {
 	return r != Ignored && r != Temporary && r != Worktree && r != OtherVCS
 }
 
-// An Exclusion is a path that a capture did not fully cover.
+// An Exclusion is a path that the tree lacks, or that is not fully covered.
 type Exclusion struct {
 	Path   fsguard.Address `json:"path"`
 	Reason Reason          `json:"reason"`
 	Folder bool            `json:"folder,omitempty"`
 	Size   int64           `json:"size,omitempty"` // of a large or sensitive file
+	// Private is set if the vault holds it, so that it is saved all the same.
+	Private bool `json:"private,omitempty"`
+	// Rebuilt is set on output that a build makes again.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 }
+
+// LowersGrade reports whether the owner might have expected the path saved, and it is not.
+func (x Exclusion) LowersGrade() bool { return !x.Private && x.Reason.LowersGrade() }
 
 // A note is everything a manifest says about one path.
 type note struct {
@@ -124,7 +139,11 @@ type note struct {
 	Reason Reason `json:"reason,omitempty"`
 	Size   int64  `json:"size,omitempty"`
 	Mtime  int64  `json:"mtime,omitempty"`
-	Head   string `json:"head,omitempty"` // of a nested repository
+	// Private is why it is in the vault. A file or Link there has a Name.
+	Private Reason `json:"private,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Link    bool   `json:"link,omitempty"`
+	Head    string `json:"head,omitempty"` // of a nested repository
 	// Operation is under way there; see [Manifest].
 	Operation string `json:"operation,omitempty"`
 	Sparse    bool   `json:"sparse,omitempty"`
@@ -165,6 +184,9 @@ func (c Content) json(m Manifest, digest string, into any) error {
 // ReadManifest reads the manifest with that digest.
 func ReadManifest(content Content, digest string) (m Manifest, err error) {
 	err = content.json(Manifest{}, digest, &m)
+	if err == nil && !m.Named.valid() {
+		err = errs.New(errs.Corrupt, "manifest %s makes no sense", digest).WithHint("run `sprawlctl verify`")
+	}
 	if err == nil && m.Version > manifestVersion {
 		err = errs.New(errs.Unsupported, "manifest %s has version %d", digest, m.Version).WithHint("upgrade sprawl")
 	}

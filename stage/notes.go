@@ -27,6 +27,7 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 	self := note{Files: unusual(files, umask.usual(false)), Programs: unusual(programs, umask.usual(true))}
 	if at != "" {
 		self.Folder, self.Perm = e.id.IsZero(), unusual(Perm(e.perm), umask.usual(true))
+		self.Private = e.whyPrivate()
 	}
 	if r.nested {
 		self.Reason, self.Head, self.Operation = Nested, r.head, r.operation
@@ -40,8 +41,16 @@ func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
 		switch e := &r.entries[i]; {
 		case e.reason != 0:
 			n = note{Reason: e.why(), Folder: e.mode == filemode.Dir, Size: e.stamp.size, Mtime: e.stamp.mtime}
+			if n.Folder {
+				n.Size = 0
+			}
 			if e.is(closed) {
 				n.Perm = new(Perm(e.perm))
+			}
+		case e.private != 0 && !e.isFolder():
+			n = note{Private: e.whyPrivate(), Name: e.id.String(), Link: e.mode == filemode.Symlink}
+			if !n.Link {
+				n.Size, n.Perm = e.stamp.size, unusual(Perm(e.perm), files)
 			}
 		case e.is(sparse):
 			n.Sparse = true
@@ -87,6 +96,7 @@ func (r *record) commonest(executable bool, umask Perm) Perm {
 func (r *record) summarize(e *entry, at fsguard.Address, umask Perm) error {
 	e.fresh, e.offset, e.notes, e.paths = r, 0, 0, int64(len(r.entries))
 	e.set(volatile, r.nested)
+	e.set(hasPrivate, false)
 	var noted []byte
 	if notes := r.ownNotes(e, at, umask); len(notes) > 0 {
 		var err error
@@ -97,7 +107,10 @@ func (r *record) summarize(e *entry, at fsguard.Address, umask Perm) error {
 	for i := range r.entries {
 		child := &r.entries[i]
 		e.paths += child.paths
-		e.flags |= child.flags & volatile
+		e.flags |= child.flags & (volatile | hasPrivate)
+		if child.private != 0 {
+			e.flags |= hasPrivate
+		}
 		if child.notes != 0 {
 			noted = binary.LittleEndian.AppendUint64(noted, child.notes)
 		}
@@ -147,6 +160,9 @@ func (l noteList) valid() bool {
 	known := reasons()
 	for i, n := range l {
 		if i > 0 && l[i-1].Path >= n.Path || n.leftOut() && !slices.Contains(known[:], n.Reason) {
+			return false
+		}
+		if !slices.Contains(known[:], n.Private) || n.Name != "" && (n.Private == "" || n.Folder || n.Reason != "") {
 			return false
 		}
 		if path := string(n.Path); path != "" && strings.Contains("/"+path+"/", "//") {

@@ -17,6 +17,11 @@ const rereads = 4
 
 // readEntry reads a file or link whose content may be new: hash, scan, store.
 func (w *walker) readEntry(at *visit, e *entry, st fsguard.Stat) error {
+	return w.readAs(at, e, st, "")
+}
+
+// readAs is readEntry, or with a reason puts the content in the vault unseen.
+func (w *walker) readAs(at *visit, e *entry, st fsguard.Stat, private Reason) error {
 	buffer := <-w.buffers
 	defer func() { w.buffers <- buffer }()
 	old := *e
@@ -31,9 +36,9 @@ func (w *walker) readEntry(at *visit, e *entry, st fsguard.Stat) error {
 			e.clear()
 			return nil
 		case fsguard.Link:
-			err = w.readLink(at, e, &old, st)
+			err = w.readLink(at, e, &old, st, private)
 		case fsguard.File:
-			err = w.readFile(at, e, &old, &buffer)
+			err = w.readFile(at, e, &old, &buffer, private)
 		}
 		if !errors.Is(err, errUnread) {
 			return errors.Join(err, w.progress())
@@ -50,29 +55,39 @@ func (w *walker) readEntry(at *visit, e *entry, st fsguard.Stat) error {
 	return nil
 }
 
-func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat) error {
+func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat, private Reason) error {
 	target, err := at.dir.Readlink(e.name)
 	if err != nil {
 		return errUnread
 	}
 	c := &content{st: st, data: []byte(target)}
+	c.st.Size = int64(len(target))
 	c.id = pack.Hash(plumbing.BlobObject, c.data)
 	w.stampEntry(e, filemode.Symlink, st)
+	if private != "" {
+		return w.setAside(at, e, old, c, private)
+	}
 	return w.admit(at, e, old, c, noFilter)
 }
 
-func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte) error {
+func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reason) error {
 	f, err := at.dir.Open(e.name)
 	if err != nil {
 		return errUnread
 	}
 	defer f.Close()
-	c := &content{}
+	c := &content{file: f}
 	if c.st, err = f.Stat(); err != nil {
 		return errUnread
 	}
 	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
 	e.set(trusted, e.is(trusted) && !f.MayChangeUnseen(c.st))
+	if w.isProgram(at, e, c, private) {
+		e.leaveOut(Ignored)
+		return nil
+	} else if private != "" {
+		return w.setAside(at, e, old, c, private)
+	}
 	filter := filterOf(at, e.name)
 	e.set(underLFS, filter == lfsFilter)
 	if e.is(underLFS) {
@@ -91,8 +106,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte) error {
 			size, err := w.Objects.Size(id)
 			return err == nil && size == c.st.Size
 		}) {
-			e.leaveOut(Large)
-			return nil
+			return w.setAside(at, e, old, c, Large)
 		}
 	}
 	// It was read once, to see whether the repository has it already.
@@ -100,7 +114,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte) error {
 		e.leaveOut(OverBudget)
 		return nil
 	}
-	if err := c.load(f, buffer); err != nil {
+	if err := c.load(buffer); err != nil {
 		return err
 	}
 	return w.admit(at, e, old, c, filter)
@@ -148,12 +162,16 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 		w.report(nil, path)
 	}
 	if filter == encryptingFilter {
-		e.leaveOut(Sensitive)
-		return nil
+		return w.setAside(at, e, old, c, Sensitive)
 	}
 	if w.tooLarge(c.st) {
-		e.leaveOut(Large)
-		return nil
+		return w.setAside(at, e, old, c, Large)
+	}
+	if why, err := w.heldPrivate(old, c); err != nil {
+		return err
+	} else if why != "" {
+		e.linger(true)
+		return w.setAside(at, e, old, c, why)
 	}
 	if w.lacksRoom(c.st) {
 		held, err := w.held.elsewhere(c.id, c.st.Size, true)
@@ -187,8 +205,10 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 	}
 	if len(findings) > 0 {
 		w.report(findings, "")
-		e.leaveOut(Sensitive)
-		return nil
+		return w.setAside(at, e, old, c, Sensitive)
+	}
+	if w.restricted(at, c.st) && w.mayKeep(path, c.st.Size) {
+		return w.setAside(at, e, old, c, Restricted)
 	}
 	return w.store(e, c)
 }

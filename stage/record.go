@@ -41,6 +41,8 @@ type entry struct {
 	perm   uint16
 	flags  flags
 	reason uint8 // left out: an index into reasons
+	// private is likewise why it is in the vault, which then calls a file id.
+	private uint8
 
 	// Only for a folder that is entered:
 	notes  uint64  // fingerprint of the notes on it and below; 0 if there are none
@@ -71,6 +73,8 @@ const (
 	volatile
 	secretName // a token is in its name, which no commit or checkpoint has yet
 	closed     // unreadable for its own mode, which perm has
+	lingers    // private, or left out, only because it was; see [Privacy.Hold]
+	hasPrivate // a folder with a private file below it
 )
 
 // nameVerdicts are the flags that outlast a change of content.
@@ -94,25 +98,45 @@ func (e *entry) exists() bool { return e.mode != filemode.Empty || e.reason != 0
 func (e *entry) entered() bool { return e.mode == filemode.Dir && e.reason == 0 && !e.is(sparse) }
 
 // stored reports whether e is a file or link whose blob the tree holds.
-func (e *entry) stored() bool { return e.mode.IsFile() && e.reason == 0 && !e.is(sparse) }
+func (e *entry) stored() bool {
+	return e.mode.IsFile() && e.reason == 0 && e.private == 0 && !e.is(sparse)
+}
+
+func (e *entry) isFolder() bool { return e.mode == filemode.Dir }
+
+// unwatched reports whether e is ignored, and no more than its name is noted.
+func (e *entry) unwatched() bool {
+	return (e.why() == Ignored || e.why() == Bulky) && e.stamp.mtime == 0 && !e.is(lingers)
+}
+
+// linger marks a verdict that the next capture must look at again.
+func (e *entry) linger(on bool) {
+	e.set(lingers, on)
+	e.set(volatile, on || e.is(volatile))
+}
 
 // unchanged reports whether st proves e still true.
 func (e *entry) unchanged(st fsguard.Stat) bool {
 	return e.is(trusted) && e.stamp == stampOf(st) && uint32(e.perm) == st.Perm
 }
 
-const reasonCount = 13
+const reasonCount = 15
 
 func reasons() [reasonCount]Reason {
-	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary, OverBudget, OtherVCS}
+	return [...]Reason{"", Ignored, Generated, Large, Sensitive, Junction, Special, Unreadable, Worktree, Forgotten, Temporary, OverBudget, OtherVCS, Bulky, Restricted}
 }
 
-func (e *entry) why() Reason { return reasons()[e.reason] }
+func reasonIndex(why Reason) uint8 {
+	all := reasons()
+	return uint8(slices.Index(all[:], why))
+}
+
+func (e *entry) why() Reason        { return reasons()[e.reason] }
+func (e *entry) whyPrivate() Reason { return reasons()[e.private] }
 
 // leaveOut keeps of e only what a note on it, or the next walk, needs.
 func (e *entry) leaveOut(why Reason) {
-	all := reasons()
-	out := entry{name: e.name, mode: e.mode, flags: e.flags & (nameVerdicts | secretName), reason: uint8(slices.Index(all[:], why))}
+	out := entry{name: e.name, mode: e.mode, flags: e.flags & (nameVerdicts | secretName), reason: reasonIndex(why)}
 	if why == Large || why == Sensitive {
 		out.stamp, out.perm = e.stamp, e.perm
 		out.flags |= e.flags & (trusted | volatile)
@@ -153,7 +177,7 @@ func (r *record) include(names []string) {
 func (r *record) treeEntries() []pack.Entry {
 	tree := make([]pack.Entry, 0, len(r.entries))
 	for i := range r.entries {
-		if e := &r.entries[i]; e.reason == 0 && !e.id.IsZero() {
+		if e := &r.entries[i]; e.reason == 0 && !e.id.IsZero() && (e.private == 0 || e.isFolder()) {
 			tree = append(tree, pack.Entry{Name: e.name, Mode: e.mode, ID: e.id})
 		}
 	}

@@ -35,6 +35,7 @@ type Request struct {
 	Scanner *scan.Scanner
 	Limits  Limits
 	Include Include
+	Privacy
 	// Strict reads files that were withheld before again, so that the result
 	// has all that [Result.Refusal] needs.
 	Strict bool

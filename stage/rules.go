@@ -36,7 +36,7 @@ func (w *walker) newRepository(git Repository, top fsguard.Address) *repository 
 	if git.ReadIndex == nil {
 		git.ReadIndex = func() (gitindex.File, error) { return gitindex.File{}, nil }
 	}
-	settings := fmt.Appendf(nil, "%d %s %v %v %v %v", w.Limits.FileSize, w.Scanner, w.Include, w.SkipTemporary, git.NoFileMode, git.LFS != nil)
+	settings := fmt.Appendf(nil, "%d %s %v %v %v %v %q %q", w.Limits.FileSize, w.Scanner, w.Include, w.SkipTemporary, git.NoFileMode, git.LFS != nil, w.Protect, w.Skip)
 	return &repository{Repository: git, top: top, rules: fingerprint(0, settings, git.RulesDigest[:]), fail: w.check}
 }
 

@@ -3,6 +3,7 @@ package stage
 import (
 	"slices"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -47,9 +48,16 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 			if own.Folder {
 				child.mode = filemode.Dir
 			}
+			child.private = reasonIndex(own.Private)
+			if own.Name != "" {
+				child.mode, child.id, child.stamp.size = filemode.Regular, plumbing.NewHash(own.Name), own.Size
+			}
+			if own.Link {
+				child.mode = filemode.Symlink
+			}
 			if own.leftOut() {
-				child.stamp = stamp{size: own.Size, mtime: own.Mtime}
 				child.leaveOut(own.Reason)
+				child.stamp = stamp{size: own.Size, mtime: own.Mtime}
 				if own.Perm != nil {
 					child.perm = uint16(*own.Perm)
 					child.set(closed, true)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -23,6 +24,8 @@ type Snapshot struct {
 	// Digest is the manifest's. It is "" for a commit's bare tree, which knows
 	// no permissions beyond git's executable bit.
 	Digest string
+	// VaultName is [Vault.Name]. Without it, no private file equals an ordinary one.
+	VaultName func(blob pack.ID) pack.ID
 
 	objects *pack.Store
 	keyed   bool // it is a commit of a SHA-256 repository
@@ -82,23 +85,52 @@ const (
 	Sparse  // tracked, and absent because of a sparse checkout
 )
 
-// A Node is one address in a snapshot. Equal nodes are the same state.
+// A Node is one address in a snapshot. See [Snapshot.Same].
 type Node struct {
 	Kind Kind
 	ID   pack.ID // the blob of a File or Link; what the index has for a Sparse one
 	Perm Perm    // of a File or Folder, or of what is Closed
 	LFS  bool    // the blob is a pointer to the file's content
 
+	// Private is why it is in the vault and not the tree. A file's ID is then its name there.
+	Private Reason
 	// These describe what was left out.
 	Reason      Reason
 	IsFolder    bool
 	Inside      bool  // it is a folder above this address that was left out
 	Closed      bool  // only its own mode makes it unreadable
-	Size, Mtime int64 // of a large or sensitive file
+	Size, Mtime int64 // of what is neither saved nor rebuilt; a private file has a Size
 }
 
-// Stored reports whether the node is a file or link with a blob.
+// Stored reports whether the node is a file or link whose content is saved.
 func (n Node) Stored() bool { return n.Kind == File || n.Kind == Link }
+
+// Rebuilt reports whether the node is left out as output that a build makes again.
+func (n Node) Rebuilt() bool { return n.Kind == LeftOut && rebuilt(n.Reason, n.Mtime) }
+
+func rebuilt(why Reason, mtime int64) bool { return (why == Ignored || why == Generated) && mtime == 0 }
+
+// Ignored reports whether the node is none of git's business, saved or not.
+func (n Node) Ignored() bool {
+	why := cmp.Or(n.Private, n.Reason)
+	return why == Ignored || why == Generated || why == Bulky || why == OtherVCS
+}
+
+// Same reports whether two nodes are one state on disk, wherever each is saved.
+func (s *Snapshot) Same(a, b Node) bool {
+	return a == b || a.Kind == b.Kind && a.Perm == b.Perm && (a.Kind == Folder || a.Stored() && s.SameContent(a, b))
+}
+
+// SameContent reports whether two files or links have the same bytes.
+func (s *Snapshot) SameContent(a, b Node) bool {
+	if a.Private == "" {
+		a, b = b, a
+	}
+	if a.Private != "" && b.Private == "" && s.VaultName != nil {
+		b.ID = s.VaultName(b.ID)
+	}
+	return a.ID == b.ID && a.LFS == b.LFS
+}
 
 // Node returns what the snapshot holds at a. Outside the manifest's scope that
 // is only what an earlier checkpoint saw.
@@ -116,11 +148,14 @@ func (s *Snapshot) nodeAt(a fsguard.Address, notes noteList) (Node, error) {
 	} else if a == "" {
 		return Node{Kind: Folder, Perm: s.Manifest.Root}, nil
 	}
+	if i, named := s.Manifest.Named.search(a); named {
+		return s.node(pack.Entry{}, s.Manifest.Named[i], note{}), nil
+	}
 	for above := a.Dir(); above != "" && len(notes) > 0; above = above.Dir() {
 		if n := notes.at(above); n.Sparse {
 			return Node{Kind: Sparse}, nil
 		} else if n.leftOut() && n.Folder {
-			return Node{Kind: LeftOut, Reason: n.Reason, Inside: true}, nil
+			return Node{Kind: LeftOut, Reason: n.Reason, Inside: true, Mtime: min(n.Mtime, 1)}, nil
 		}
 	}
 	e, err := s.entry(a)
@@ -143,10 +178,14 @@ func (s *Snapshot) node(e pack.Entry, own, folder note) Node {
 		return Node{Kind: LeftOut, Reason: own.Reason, IsFolder: own.Folder, Closed: true, Perm: *own.Perm}
 	case own.leftOut():
 		return Node{Kind: LeftOut, Reason: own.Reason, IsFolder: own.Folder, Size: own.Size, Mtime: own.Mtime}
+	case own.Link:
+		return Node{Kind: Link, ID: plumbing.NewHash(own.Name), Private: own.Private}
+	case own.Name != "":
+		return Node{Kind: File, ID: plumbing.NewHash(own.Name), Perm: perm(false, folder.Files), Private: own.Private, Size: own.Size}
 	case own.Sparse:
 		return Node{Kind: Sparse, ID: e.ID}
 	case own.Folder, e.Mode == filemode.Dir, e.Mode == filemode.Submodule:
-		return Node{Kind: Folder, Perm: perm(true, nil)}
+		return Node{Kind: Folder, Perm: perm(true, nil), Private: own.Private}
 	case e.Mode == filemode.Empty:
 		return Node{}
 	case e.Mode == filemode.Symlink:
@@ -253,16 +292,34 @@ func (s *Snapshot) IndexFile() (f gitindex.File, err error) {
 	return f, err
 }
 
-// Excluded lists the paths in the scope that are not fully covered.
+// Excluded lists the paths in the scope that the tree lacks or that are not fully
+// covered. A private folder stands for what is private in it.
 func (s *Snapshot) Excluded() ([]Exclusion, error) {
-	notes, err := s.notes()
+	notes, err := s.withNamed()
 	excluded := make([]Exclusion, 0, len(notes))
 	for _, n := range notes {
-		if n.Reason != "" && s.Manifest.Scope.Touches(n.Path) {
-			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Reason, Folder: n.Folder || n.Reason == Nested, Size: n.Size})
+		if n.Reason == "" && n.Private == "" || !s.Manifest.Scope.Touches(n.Path) {
+			continue
+		}
+		if n.Private != "" && notes.at(n.Path.Dir()).Private == "" {
+			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Private, Folder: n.Name == "", Size: n.Size, Private: true})
+		}
+		if n.Reason != "" {
+			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Reason, Folder: n.Folder || n.Reason == Nested, Size: n.Size, Rebuilt: rebuilt(n.Reason, n.Mtime)})
 		}
 	}
 	return excluded, err
+}
+
+// Private returns every file and link that the vault holds, each as an addition.
+func (s *Snapshot) Private() (files []Delta, err error) {
+	notes, err := s.withNamed()
+	for _, n := range notes {
+		if n.Name != "" {
+			files = append(files, Delta{Path: n.Path, To: s.node(pack.Entry{}, n, notes.at(n.Path.Dir()))})
+		}
+	}
+	return files, err
 }
 
 // A NestedState is where a nested repository stands.

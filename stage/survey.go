@@ -47,7 +47,7 @@ func (w *walker) admitAndReport(at *visit, e, _ *entry, c *content, _ filter) er
 }
 
 func survey(ctx context.Context, req Request, prepare func(*walker)) (items []Item, findings []scan.Finding, err error) {
-	req.Into, req.Repository.LFS = nil, nil
+	req.Into, req.Repository.LFS, req.Vault = nil, nil, nil
 	err = withWalker(req, func(w *walker) error {
 		defer w.cache.close()
 		prepare(w)
@@ -88,8 +88,8 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 		switch {
 		case !scope.Touches(item.Path):
 			continue
-		case e.reason != 0:
-			item.Kind, item.Reason, item.IsFolder = LeftOut, e.why(), e.mode == filemode.Dir
+		case e.reason != 0, e.private != 0:
+			item.Kind, item.Reason, item.IsFolder = LeftOut, cmp.Or(e.why(), e.whyPrivate()), e.mode == filemode.Dir
 		case e.is(sparse):
 			item.Node = Node{Kind: Sparse, IsFolder: e.mode == filemode.Dir}
 		case e.mode == filemode.Symlink:
@@ -98,7 +98,7 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 			item.Node = Node{Kind: Folder, Perm: item.Perm}
 		}
 		items = append(items, item)
-		if e.entered() {
+		if e.entered() && e.private == 0 {
 			if items, err = c.appendItems(items, scope, e, item.Path); err != nil {
 				return nil, err
 			}

@@ -24,14 +24,20 @@ type walker struct {
 	admit func(at *visit, e, old *entry, c *content, filter filter) error
 
 	blobs BlobScanner
-	ctx   context.Context
-	fail  context.CancelCauseFunc
-	cache *cache
-	top   *repository
-	head  *Snapshot
-	index indexState
-	held  *holdings
-	umask Perm
+	// namesOnly: no file is read.
+	namesOnly bool
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	cache     *cache
+	top       *repository
+	head      *Snapshot
+	index     indexState
+	held      *holdings
+	umask     Perm
+
+	overrides
+	otherVault bool               // than the one that the cache's private entries are in
+	wasPrivate map[pack.ID]Reason // by vault name; see [Privacy.Hold]
 
 	committed  lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets
 	lastStaged lazy[[]pack.Entry]                   // see stagedID
@@ -59,6 +65,7 @@ type visit struct {
 	depth  int64
 	repo   *repository
 	focus  focus
+	privacy
 
 	ignored    bool // entered only for the tracked files in it
 	inOtherVCS bool // likewise

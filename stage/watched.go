@@ -51,7 +51,7 @@ func (w *walker) walkAll(ctx context.Context) error {
 		return w.walk(ctx, focusOnScope(nil))
 	}
 	f := focusOnChanges(events.Paths)
-	f.whole = f.whole || !events.Known
+	f.whole = f.whole || !events.Known || w.otherVault
 	if err := w.walk(ctx, f); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func Cover(ctx context.Context, req Request) error {
 	req.Cache, req.Previous, req.Into = nil, nil, nil
 	req.Repository.Sparse = false // what is not on disk needs no watch
 	return withWalker(req, func(w *walker) error {
-		w.read = func(*visit, *entry, fsguard.Stat) error { return nil }
+		w.namesOnly = true
 		return w.walkAll(ctx)
 	})
 }

@@ -167,7 +167,7 @@ func (o *op) begin(opts StepOptions) (*stepRecord, error) {
 	}
 	d := o.newStep(cmp.Or(opts.Kind, Edit), before)
 	d.Title, d.Receipt, d.Attempt, d.Generation = o.tx.Label(opts.Title), o.tx.Identifier(opts.Receipt), opts.Attempt, opts.Generation
-	return d, nil
+	return d, o.noteNamed(d)
 }
 
 func (o *op) newStep(kind Kind, before *Checkpoint) *stepRecord {
@@ -217,13 +217,12 @@ func (o *op) join(d *stepRecord, scope stage.Scope) error {
 			return err
 		}
 		d.Widened, d.Reasons = append(d.Widened, before.ID), append(d.Reasons, before.Reasons...)
-		d.Scope, err = append(d.Scope, scope...).Clean()
 		if len(scope) == 0 {
-			d.Scope = nil
+			d.Named, d.Scope = union(d.Named, d.Scope), nil
+			return nil
 		}
-		if err != nil {
-			return err
-		}
+		d.Scope, err = append(d.Scope, scope...).Clean()
+		return errors.Join(err, o.noteNamed(d))
 	}
 	return nil
 }

@@ -15,7 +15,12 @@ import (
 // a level at a time, and it is made again with what they hold.
 func (v *travelOp) apply(d *stepRecord, p *plan.Plan) error {
 	if len(p.Opened()) == 0 {
-		return p.Apply(v.ctx)
+		listed := p.LeftCount
+		err := p.Apply(v.ctx)
+		if p.LeftCount > listed {
+			v.result.Preview = p.Preview
+		}
+		return err
 	}
 	widened := d.Widened
 	inner, err := v.lookInside(d, p)

@@ -61,14 +61,16 @@ func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) 
 	return e, nil
 }
 
-// counts reports whether a delta is a change worth undoing. All are, except the
-// mere arrival of something that is never saved, such as build output.
+// counts reports whether a delta is a change worth undoing. All are, except those
+// to output that a build makes again, and the mere arrival of a socket or the like.
 func counts(d stage.Delta) bool {
 	switch {
 	case d.SparseOnly(), d.From.Reason == stage.Temporary && d.To.Kind == stage.Absent:
 		return false
+	case d.From.Rebuilt() && (d.To.Kind == stage.Absent || d.To.Rebuilt()):
+		return false
 	case d.From.Kind == stage.Absent && d.To.Kind == stage.LeftOut:
-		return d.To.Reason == stage.Large || d.To.Reason == stage.OverBudget || d.To.Reason == stage.Sensitive
+		return d.To.Mtime != 0 || d.To.Reason == stage.Bulky
 	}
 	return true
 }

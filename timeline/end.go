@@ -102,11 +102,15 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	if req.Run != d.Run || o.actor() != d.Actor {
 		req.Provenance = Provenance{Run: d.Run, Actor: d.Actor}
 	}
+	req.Named = d.Named
 	purpose.Auto, purpose.Rescue = true, d.Request != ""
 	var e effect
 	switch after, err := o.tx.Capture(o.ctx, req, purpose); {
 	case err == nil:
 		d.After, d.Reasons = after.ID, append(d.Reasons, after.Reasons...)
+		if err := o.noteNamed(d); err != nil {
+			return nil, nil, err
+		}
 		e, err = o.effectOf(d, nil)
 		if errors.Is(err, errs.Precondition) {
 			d.Changed = 1 // its "before" is gone, which undo will say

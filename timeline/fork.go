@@ -229,8 +229,9 @@ func (t *Timeline) fill(ctx context.Context, f *Fork, source *stage.Snapshot, ve
 			return err
 		}
 		for _, d := range deltas {
-			// Permissions are left out of it: not every filesystem has them.
-			if verify && d.FileChanged() && d.From.ID != d.To.ID {
+			// Permissions are left out of it: not every filesystem has them. So is a private
+			// file that the vault could not give, which the preview lists.
+			if verify && d.FileChanged() && !source.SameContent(d.From, d.To) && (d.From.Private == "" || d.To.Stored()) {
 				return errs.New(errs.Conflict, "%q in the fork is not as the checkpoint has it", d.Path).WithHint("make sure that nothing else writes there, and fork again")
 			}
 		}

@@ -127,10 +127,10 @@ func inspectFork(ctx context.Context, tx *engine.Tx, f *Fork, source *engine.Sav
 	excluded, err := live.Excluded()
 	now, then := live.Manifest, source.Snapshot.Manifest
 	index, statErr := tx.Owner.Dir().IndexStat()
-	untouched = len(excluded) == 0 && now.Head == f.Base && now.Branch == branchRef(f.Branch) &&
+	untouched = !slices.ContainsFunc(excluded, func(x stage.Exclusion) bool { return !x.Private }) && now.Head == f.Base && now.Branch == branchRef(f.Branch) &&
 		(index.Size == 0 || now.Index.Entries == then.Index.Entries) &&
 		!slices.ContainsFunc(deltas, func(d stage.Delta) bool {
-			return d.From.Kind != stage.Absent && (d.From.Kind != d.To.Kind || d.From.ID != d.To.ID)
+			return d.From.Kind != stage.Absent && (d.From.Kind != d.To.Kind || !live.SameContent(d.From, d.To))
 		})
 	return false, untouched && err == nil && statErr == nil, errors.Join(err, statErr)
 }

@@ -138,7 +138,8 @@ func (t *Timeline) Preview(ctx context.Context, req Travel) (*Trip, error) {
 				return nil, busyRun(v.open)
 			}
 		}
-		live, err := o.tx.Look(ctx, req.Paths)
+		v.names = v.named()
+		live, err := o.tx.Look(ctx, req.Paths, v.names...)
 		if err != nil {
 			return nil, err
 		}

@@ -25,6 +25,7 @@ type travelOp struct {
 	open    *stepRecord // the run's open step
 	resumed *stepRecord // the same, if this very request left it half applied
 	target  *stage.Snapshot
+	names   []Address // see [travelOp.named]
 	// closedAt is when the workspace was last as the travel expects it, if it expects.
 	closedAt time.Time
 }
@@ -82,7 +83,10 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	v.open = nil
-	present, err := v.tx.Draft(v.ctx, v.request("", v.Paths), engine.Purpose{Auto: true, Rescue: true})
+	req := v.request("", v.Paths)
+	v.names = v.named()
+	req.Named = v.names
+	present, err := v.tx.Draft(v.ctx, req, engine.Purpose{Auto: true, Rescue: true})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,7 +103,7 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	d := v.newStep(v.Kind, before)
-	d.Request, d.Target = v.id.request, v.result.Target
+	d.Request, d.Target, d.Named = v.id.request, v.result.Target, union(present.Snapshot.Manifest.NamedPaths(), v.namedWrites(p))
 	if v.result.Subject != nil {
 		d.Target = v.result.Subject.ID
 	}
@@ -108,7 +112,8 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 
 // resume goes on only while every path holds its old or its new content.
 func (v *travelOp) resume() (*stepRecord, *plan.Plan, error) {
-	live, err := v.tx.Look(v.ctx, v.Paths)
+	v.names = v.resumed.Named
+	live, err := v.tx.Look(v.ctx, v.Paths, v.names...)
 	if err != nil {
 		return nil, nil, err
 	}

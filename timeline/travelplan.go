@@ -157,7 +157,7 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 	move = plan.Move{Target: e.before, Goals: plan.Reverse(e.deltas)}
 	expected := e.after
 	if v.Kind == Redo {
-		v.result.Target, move.Target, expected = d.After, e.after, e.before
+		v.result.Target, move.Target, move.Redo, expected = d.After, e.after, true, e.before
 		for i, g := range move.Goals {
 			move.Goals[i].Want, move.Goals[i].Expect = g.Expect, g.Want
 		}
@@ -171,22 +171,27 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 	return move, v.contest(d, move.Goals, live)
 }
 
-func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err error) {
+// rewindTarget returns the checkpoint to rewind to.
+func (v *travelOp) rewindTarget() (*engine.Saved, error) {
 	id := v.Target
 	if v.resumed != nil {
 		id = v.resumed.Target
 	} else if id == "" {
 		asked, err := v.tx.Latest(history.AskedKey(v.who.Run))
 		if err != nil {
-			return move, err
+			return nil, err
 		}
 		id = asked.ID
 		if id == "" {
-			return move, errs.New(errs.NotFound, "run %s has no checkpoint that a person or a prompt made", v.who.Run).
+			return nil, errs.New(errs.NotFound, "run %s has no checkpoint that a person or a prompt made", v.who.Run).
 				WithHint("name one from `sprawlctl log`, or use `sprawlctl undo`")
 		}
 	}
-	target, err := v.loadTarget(id)
+	return v.loadTarget(id)
+}
+
+func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err error) {
+	target, err := v.rewindTarget()
 	if err != nil {
 		return move, err
 	}
@@ -212,7 +217,7 @@ func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err e
 	if index {
 		move.Index = &expected.Manifest.Index
 	}
-	return move, nil
+	return move, v.limitToOwnIgnored(move.Goals, target, live)
 }
 
 // changesSince returns what has happened between target and now, as far as anything

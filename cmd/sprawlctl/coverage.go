@@ -21,6 +21,8 @@ func inWords(why stage.Reason) string {
 		stage.Large:             "too large; see sprawl.maxFileSize and `sprawlctl guard`",
 		stage.OverBudget:        "no room within sprawl.maxBytes; `sprawlctl prune` makes some, and it is then saved",
 		stage.Sensitive:         "holds a secret; `sprawlctl scan` shows where, and how to allow it",
+		stage.Bulky:             "ignored, and over 5,000 files or 512 MiB, or one file over 1 GiB; `git config --add sprawl.protect PATTERN` has it saved",
+		stage.Restricted:        "less readable than the repository",
 		stage.Junction:          "a junction or other reparse point",
 		stage.Special:           "a socket, pipe or device",
 		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",
@@ -52,7 +54,7 @@ func (p *printer) exclusion(x stage.Exclusion) {
 func (p *printer) unprotected(excluded []stage.Exclusion) {
 	n := 0
 	for _, x := range excluded {
-		if !x.Reason.LowersGrade() {
+		if !x.LowersGrade() {
 			continue
 		}
 		n++
@@ -95,7 +97,8 @@ func (p *printer) withheldIndex(reasons []stage.Reason, excluded []stage.Exclusi
 // its grade complete, but whoever names a path expects it saved.
 func (a *app) sayIgnored(c *timeline.Checkpoint) {
 	for _, named := range c.Scope {
-		if slices.ContainsFunc(c.Excluded, func(x stage.Exclusion) bool { return x.Reason == stage.Ignored && x.Path.Contains(named) }) {
+		if slices.ContainsFunc(c.Excluded, func(x stage.Exclusion) bool { return x.Reason == stage.Ignored && !x.Private && x.Path.Contains(named) }) &&
+			!slices.ContainsFunc(c.Excluded, func(x stage.Exclusion) bool { return x.Private && x.Path == named }) {
 			a.say("%s is ignored by git, and so is not saved; `sprawlctl guard` can protect such a file", named)
 		}
 	}

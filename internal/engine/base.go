@@ -18,7 +18,7 @@ func (tx *Tx) Base(ctx context.Context, req Request) (*Checkpoint, error) {
 		tx.workspace.placing.say("this is an ordinary checkpoint: in a SHA-256 repository, make the first commit with `git add -A && git commit`")
 		return tx.Capture(ctx, req, Purpose{})
 	}
-	d, err := tx.Draft(ctx, req, Purpose{})
+	d, err := tx.Draft(ctx, req, Purpose{first: true})
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,10 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -16,8 +18,10 @@ import (
 // A Request asks for a checkpoint.
 type Request struct {
 	Provenance
-	Title    string
-	Scope    stage.Scope
+	Title string
+	Scope stage.Scope
+	// Named are files to save wherever they lie, as those in the scope are.
+	Named    []fsguard.Address
 	Strict   bool // apply the strict policy even if the repository is lenient
 	Progress func(stage.Progress)
 }
@@ -33,6 +37,8 @@ type Purpose struct {
 	Restored []*stage.Snapshot
 	// Only spares the walk; see [stage.Request].
 	Only stage.Scope
+
+	first bool // its files are about to be committed
 }
 
 // A Draft is a capture whose objects are in memory or in a temporary file.
@@ -44,6 +50,7 @@ type Draft struct {
 	previous *Saved
 	result   *stage.Result
 	batch    *pack.Batch
+	private  *vault.Batch
 	summary  Summary
 	count    int64 // of checkpoints before this one
 }
@@ -63,7 +70,7 @@ func (tx *Tx) Capture(ctx context.Context, req Request, purpose Purpose) (*Check
 func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft, err error) {
 	// So that checkpoints of nothing neither pile up nor become what a rewind goes to.
 	purpose.Auto = purpose.Auto || tx.Owner.Gone()
-	d := &Draft{tx: tx, batch: tx.Store.Objects.NewBatch(), summary: Summary{Title: tx.Label(req.Title), Auto: purpose.Auto}}
+	d := &Draft{tx: tx, batch: tx.Store.Objects.NewBatch(), private: tx.Store.Vault.NewBatch(), summary: Summary{Title: tx.Label(req.Title), Auto: purpose.Auto}}
 	defer func() {
 		if err != nil {
 			d.Close()
@@ -92,6 +99,12 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	if !purpose.Rescue {
 		capture.Strict = tx.strict() || req.Strict
 		if capture.Budget, err = tx.budget(capture.Strict, d.count); err != nil {
+			return nil, err
+		}
+	}
+	if !req.Strict {
+		capture.Privacy, err = tx.privacyOf(req, purpose, d.private)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -141,7 +154,11 @@ func (tx *Tx) Foresee(ctx context.Context) (*stage.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := tx.capture(ctx, stage.Request{Budget: budget})
+	privacy, err := tx.privacyOf(Request{}, Purpose{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	result, err := tx.capture(ctx, stage.Request{Budget: budget, Privacy: privacy})
 	if err != nil {
 		return nil, err
 	}
@@ -154,12 +171,19 @@ func (d *Draft) Close() {
 	if d.result != nil {
 		d.result.Close()
 	}
+	d.private.Close()
 	_ = d.batch.Close() // a .keep left behind is swept later
 }
 
 // Pin writes the checkpoint and queues its record.
 func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
 	last, s := d.previous.Summary, d.Snapshot
+	// The same files may have been put again, in a vault that had lost them.
+	if last.Manifest == s.Digest {
+		if err := d.private.Flush(); err != nil {
+			return nil, err
+		}
+	}
 	if d.summary.Auto && last.Provenance == d.summary.Provenance && last.Tree == s.Tree.String() && last.Manifest == s.Digest {
 		_ = d.result.Remember() // only a cache
 		c := &Checkpoint{Summary: last}
@@ -205,7 +229,7 @@ func addCommit(batch *pack.Batch, commit pack.Commit) (pack.ID, error) {
 func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) error {
 	previous := d.previous.Snapshot
 	save := store.Save{
-		Batch: d.batch, BeforePins: land, Record: func() error { return d.record(c) },
+		Batch: d.batch, Private: d.private, BeforePins: land, Record: func() error { return d.record(c) },
 		Pins: history.Needs(&history.Checkpoint{Run: c.Run, ID: c.ID}, d.Snapshot.Manifest).Pins,
 		Meanwhile: func() error {
 			err := c.describe(previous, d.Snapshot)

@@ -25,6 +25,8 @@ type Change struct {
 	Path fsguard.Address  `json:"path"`
 	Kind stage.ChangeKind `json:"kind"`
 	From fsguard.Address  `json:"from,omitempty"` // of a renamed one
+	// Private is set if either side is in the vault. No patch shows such a file.
+	Private bool `json:"private,omitempty"`
 }
 
 // Changes lists the files that differ, in byte order.
@@ -46,7 +48,9 @@ func fileDeltas(deltas []stage.Delta) []stage.Delta {
 	return stage.WithRenames(slices.DeleteFunc(slices.Clone(deltas), func(d stage.Delta) bool { return !d.FileChanged() }))
 }
 
-func changeOf(d stage.Delta) Change { return Change{d.Path, d.Kind(), d.Origin} }
+func changeOf(d stage.Delta) Change {
+	return Change{d.Path, d.Kind(), d.Origin, d.From.Private != "" || d.To.Private != ""}
+}
 
 func (tx *Tx) compare(ctx context.Context, c Comparison) ([]stage.Delta, error) {
 	scope, err := c.Scope.Spelled(tx.Root)

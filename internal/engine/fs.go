@@ -10,7 +10,6 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
-	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/lfs"
 )
@@ -21,14 +20,13 @@ func (tx *Tx) FS(id string) (fs.FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &checkpointFS{saved, tx.Store.Objects, tx.Owner.Dir().LFS()}, nil
+	return &checkpointFS{saved, plan.Source{Objects: tx.Store.Objects, LFS: tx.Owner.Dir().LFS(), Vault: tx.Store.Vault}}, nil
 }
 
 // A checkpointFS is an [fs.ReadLinkFS]. What the checkpoint left out is not in it.
 type checkpointFS struct {
 	*Saved
-	objects *pack.Store
-	lfs     *fsguard.Store
+	source plan.Source
 }
 
 func (c *checkpointFS) Open(name string) (fs.File, error) {
@@ -54,8 +52,7 @@ func (c *checkpointFS) ReadLink(name string) (string, error) {
 	} else if f.node.Kind != stage.Link {
 		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
 	}
-	_, target, err := c.objects.Read(f.node.ID)
-	return string(target), err
+	return c.source.Target(f.node)
 }
 
 // find follows the links on the way to name, and with follow one at its end. A
@@ -82,11 +79,11 @@ func (c *checkpointFS) find(op, name string, follow bool) (*checkpointFile, erro
 			at = fsguard.Address(next)
 			continue
 		}
-		_, target, err := c.objects.Read(node.ID)
-		if err != nil || path.IsAbs(string(target)) {
+		target, err := c.source.Target(node)
+		if err != nil || path.IsAbs(target) {
 			return fail(cmp.Or(err, fs.ErrNotExist))
 		}
-		rest, links = append(strings.Split(string(target), "/"), rest...), links+1
+		rest, links = append(strings.Split(target, "/"), rest...), links+1
 	}
 	f, err := c.file(at, path.Base(name))
 	if err != nil {
@@ -100,12 +97,13 @@ func present(n stage.Node) bool { return n.Stored() || n.Kind == stage.Folder }
 func (c *checkpointFS) file(at fsguard.Address, name string) (f *checkpointFile, err error) {
 	f = &checkpointFile{fs: c, at: at, name: name}
 	f.node, err = c.Snapshot.Node(at)
-	if err != nil || !f.node.Stored() {
+	f.size = f.node.Size
+	if err != nil || !f.node.Stored() || f.node.Private != "" {
 		return f, err
 	}
-	f.size, err = c.objects.Size(f.node.ID)
+	f.size, err = c.source.Objects.Size(f.node.ID)
 	if f.node.LFS {
-		pointer, _ := lfs.Read(c.objects, f.node.ID)
+		pointer, _ := lfs.Read(c.source.Objects, f.node.ID)
 		f.size = pointer.Size
 	}
 	return f, err
@@ -147,7 +145,7 @@ func (f *checkpointFile) Read(p []byte) (_ int, err error) {
 	case f.IsDir():
 		err = &fs.PathError{Op: "read", Path: f.name, Err: fs.ErrInvalid}
 	default:
-		f.content, err = plan.Open(f.fs.objects, f.fs.lfs, f.node)
+		f.content, err = f.fs.source.Open(f.node)
 	}
 	if err != nil {
 		return 0, err

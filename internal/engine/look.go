@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/scan"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -21,6 +22,8 @@ func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, 
 	req.Root, req.Objects, req.Previous = tx.Root, tx.Store.Known, previous.Snapshot
 	req.Scanner, req.Cache, req.Missing = tx.Scanner, tx.Log.Cache(), tx.Owner.Gone()
 	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth}
+	config := tx.Owner.Dir().Config
+	req.Protect, req.Skip = config.All("sprawl.protect"), config.All("sprawl.skip")
 	req.Repository, err = tx.Owner.Describe(ctx, tx.Head)
 	if read := req.Repository.ReadIndex; read != nil {
 		req.Repository.ReadIndex = func() (gitindex.File, error) {
@@ -47,9 +50,13 @@ func (tx *Tx) capture(ctx context.Context, req stage.Request) (*stage.Result, er
 }
 
 // Look captures the scope as it is now without storing or refusing anything.
-// The content of a file that changed is only on disk.
-func (tx *Tx) Look(ctx context.Context, scope stage.Scope) (*stage.Snapshot, error) {
-	result, err := tx.capture(ctx, stage.Request{Scope: scope, SkipTemporary: tx.strict()})
+// The content of a file that changed is only on disk. See [Request] for named.
+func (tx *Tx) Look(ctx context.Context, scope stage.Scope, named ...fsguard.Address) (*stage.Snapshot, error) {
+	privacy, err := tx.privacyOf(Request{Named: named}, Purpose{Rescue: true}, nil)
+	if err != nil {
+		return nil, err
+	}
+	result, err := tx.capture(ctx, stage.Request{Scope: scope, Privacy: privacy, SkipTemporary: tx.strict()})
 	if err != nil {
 		return nil, err
 	}

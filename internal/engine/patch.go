@@ -22,8 +22,8 @@ type Patch struct {
 	Change
 	Added   int `json:"added"` // lines
 	Removed int `json:"removed"`
-	// Binary is set if either side is not text, is too large to show, or was
-	// not stored. Text then has only a header, unless binary patches were asked for.
+	// Binary is set if either side is not text, is too large to show, is private
+	// or was not stored. Text then has only a header, unless binary patches were asked for.
 	Binary bool `json:"binary"`
 	// Withheld is set if it has only a header even then, because the new
 	// content holds a secret or a side was not stored.
@@ -65,7 +65,7 @@ func (tx *Tx) Diff(ctx context.Context, c Comparison, binary bool, each func(Pat
 }
 
 func (tx patcher) patch(c stage.Delta) (Patch, error) {
-	if c.From.Stored() && c.To.Stored() && c.From.Kind != c.To.Kind {
+	if c.From.Stored() && c.To.Stored() && c.From.Kind != c.To.Kind && !changeOf(c).Private {
 		return tx.replacement(c)
 	}
 	p := Patch{Change: changeOf(c)}
@@ -90,7 +90,10 @@ func (tx patcher) patch(c stage.Delta) (Patch, error) {
 	if c.Kind() == stage.Renamed {
 		fmt.Fprintf(&out, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath("", p.From), quotePath("", p.Path))
 	}
-	if c.From.ID != c.To.ID {
+	if c.From.ID != c.To.ID && p.Private {
+		p.Binary, p.Withheld = true, tx.binary
+		fmt.Fprintf(&out, "Private files %s and %s differ\n", a, b)
+	} else if c.From.ID != c.To.ID {
 		old, oldIsText, err := tx.text(oldPath, c.From, false)
 		if err != nil {
 			return p, err

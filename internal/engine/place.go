@@ -194,6 +194,7 @@ func (w *Workspace) open(ctx context.Context, o owner.Owner, e *home.Entry) (s *
 	}
 	if e == nil {
 		s = store.Open(o.Dir(), w.opts.Clock)
+		s.KeepPrivateIn(vaultOf(o))
 	} else if s, err = store.OpenHome(ctx, e.Dir.Root(), repository, w.opts.Clock); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,11 @@ func (tx *Tx) Watch(ctx context.Context) (<-chan error, error) {
 	if err != nil {
 		return nil, err
 	}
+	privacy, err := tx.privacyOf(Request{}, Purpose{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Vault = privacy.Vault
 	watcher, err := watch.Start(ctx, tx.Owner.Root(), tx.Log.Folder)
 	if err != nil {
 		return nil, err

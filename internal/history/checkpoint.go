@@ -118,7 +118,9 @@ func GradeOf(excluded []stage.Exclusion, more ...stage.Reason) (Grade, []stage.R
 		}
 	}
 	for _, x := range excluded {
-		add(x.Reason)
+		if !x.Private {
+			add(x.Reason)
+		}
 	}
 	for _, why := range more {
 		add(why)

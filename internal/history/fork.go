@@ -23,12 +23,14 @@ type Fork struct {
 }
 
 // Left is a path that a restore does not touch because one side of it was
-// never saved.
+// never saved, or because it is ignored and would have been a conflict.
 type Left struct {
 	Path   fsguard.Address `json:"path"`
 	Reason stage.Reason    `json:"reason"`
 	// Lost is set if it is the target's side: that content cannot come back.
 	Lost bool `json:"lost"`
+	// Detail, if set, is why a file that was saved stays as it is.
+	Detail string `json:"detail,omitempty"`
 }
 
 // ForkKey is that of a fork that is being made.

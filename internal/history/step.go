@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -57,6 +58,8 @@ type StepState struct {
 	// Widened are later checkpoints, each the "before" of what a call added to
 	// the scope, or of the closed paths that a travel opened.
 	Widened []string `json:"widened,omitempty"`
+	// Named are the files that its checkpoints saved only because they were named.
+	Named []fsguard.Address `json:"named,omitempty"`
 	// Request is a travel's digest. Only the same request may resume it.
 	Request string `json:"request,omitempty"`
 	Stacks  Stacks `json:"stacks,omitzero"`

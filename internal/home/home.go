@@ -23,6 +23,7 @@ import (
 
 const (
 	storesFolder = "workspaces"
+	vaultsFolder = "vaults"
 	lockFile     = ".lock"
 	lockWait     = time.Minute
 	private      = 0o700
@@ -105,6 +106,10 @@ func Explain(err error) error {
 	}
 	return err
 }
+
+// Vaults returns the other half of the home. Its entries hold only what a store in
+// git keeps private.
+func (h *Home) Vaults() *Home { return &Home{h.root, h.root.Sub(vaultsFolder)} }
 
 // Path returns the home's folder.
 func (h *Home) Path() string { return h.root.Root() }

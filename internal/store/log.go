@@ -129,7 +129,11 @@ func (l *Log) Read(digest string) ([]byte, error) { return l.Content.Get(ledger.
 
 // Snapshot opens a checkpoint's files.
 func (l *Log) Snapshot(c *history.Checkpoint) (*stage.Snapshot, error) {
-	return stage.Load(l.tx.Objects, l.Read, plumbing.NewHash(c.Tree), c.Manifest)
+	s, err := stage.Load(l.tx.Objects, l.Read, plumbing.NewHash(c.Tree), c.Manifest)
+	if err == nil {
+		s.VaultName = l.tx.Vault.Name
+	}
+	return s, err
 }
 
 // Needs is [history.Needs], and reads each manifest once. With one that cannot be

@@ -7,12 +7,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
 // A Save is something new for the store. Only Batch and Record are required.
 type Save struct {
 	Batch   *pack.Batch
+	Private *vault.Batch
 	Content [][]byte
 	Pins    map[string]pack.ID
 	// Meanwhile is work to do while the disk does its own.
@@ -26,13 +28,17 @@ type Save struct {
 // loosePins is the most pins that are written as files of their own.
 const loosePins = 2
 
-// Save is the order of writes: the pack and the content, all at once; then the
+// Save is the order of writes: the pack, the vault and the content, all at once; then the
 // pins that name them; then the records. A crash at any point leaves a repository
 // that git accepts, and at worst a pin that nobody was told of.
 func (l *Log) Save(ctx context.Context, s Save) error {
 	git := l.tx.Git
 	var g errgroup.Group
 	g.Go(s.Batch.Flush)
+	if s.Private != nil {
+		l.tx.stored += s.Private.Size()
+		g.Go(s.Private.Flush)
+	}
 	for _, data := range s.Content {
 		l.tx.stored += int64(len(data))
 		g.Go(func() error {

@@ -15,6 +15,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -50,13 +51,18 @@ type Store struct {
 	// Known has Objects and all that the owner's HEAD and index name. It is for reading.
 	Known *pack.Store
 
+	// Vault has the private files. That of a [Tx] is bound to it.
+	Vault *vault.Vault
+
+	entry  EntryFinder
 	shared *fsguard.Store
 	now    func() time.Time
 }
 
 // Open returns the store in the owner's git folder. now is the time of its records.
 func Open(git *owner.GitDir, now func() time.Time) *Store {
-	s := &Store{Kind: Git, Git: git.Main(), shared: git.Common.Sub(stateFolder), now: now}
+	s := &Store{Kind: Git, Git: git.Main(), shared: git.Common.Sub(stateFolder), entry: noEntry, now: now}
+	s.Vault = vault.New(s.locateVault)
 	s.Objects = pack.Open(git.Objects, s.shared)
 	s.Owner, s.Owned, s.Known = s.Git, s.Objects, s.Objects
 	if git.SHA256 { // which holds no store, so this one stays empty
@@ -81,8 +87,9 @@ func OpenHome(ctx context.Context, path string, of *owner.GitDir, now func() tim
 		return nil, errs.New(errs.CodeOf(err), "the workspace's store will not open: %w", err).
 			WithHint("bring it back from a backup, or give it up with `sprawlctl workspaces drop %s`", filepath.Base(path))
 	}
-	s := Open(git, now).Alone()
-	s.Kind = Home
+	s := Open(git, now)
+	s.Kind, s.Owner, s.Owned = Home, nil, nil
+	s.entry = func(ctx context.Context, _ bool) (*fsguard.Store, error) { return fsguard.OpenStore(ctx, path), nil }
 	if of != nil {
 		s.borrowFrom(of)
 	}
@@ -132,7 +139,7 @@ type Tx struct {
 // Read starts a transaction that takes no lock and writes nothing.
 func (s *Store) Read(ctx context.Context) *Tx {
 	within := *s
-	within.Git, within.shared = s.Git.In(ctx), s.shared.In(ctx)
+	within.Git, within.shared, within.Vault = s.Git.In(ctx), s.shared.In(ctx), s.Vault.In(ctx)
 	if s.follows() {
 		within.Objects = s.Known // with whatever the owner has gained since the last writer
 	}

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -21,7 +20,8 @@ import (
 // An edit is a write with what stood at its path when that was last checked.
 type edit struct {
 	stage.Delta
-	was fsguard.Stat
+	was  fsguard.Stat
+	late string // why an ignored file is not written after all
 }
 
 // applyInside is [Plan.Apply] in a root that exists.
@@ -33,6 +33,7 @@ func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
 	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.recheck(&edits[i]) }); err != nil {
 		return err
 	}
+	edits = p.dropLate(edits)
 	// The index goes first because its lock is the likeliest thing to refuse.
 	if err := p.installIndex(ctx); err != nil {
 		return err
@@ -100,17 +101,26 @@ func (p *Plan) recheck(e *edit) (err error) {
 	if e.was, err = p.Root.Lstat(e.Path); err != nil {
 		return err
 	}
-	if e.From.Stored() && !p.holds(e.Path, e.From) || e.From.Kind == stage.Folder && e.was.Kind != fsguard.Folder {
-		return Refused(Conflict{e.Path, ExternalChange, "it changed while the restore was starting"}).Err()
+	c := Conflict{e.Path, ExternalChange, "it changed while the restore was starting"}
+	switch {
+	case e.From.Stored() && !p.holds(e.Path, e.From), e.From.Kind == stage.Folder && e.was.Kind != fsguard.Folder:
+	case e.From.Stored() && e.From.Private != "" && !p.modeOnly(e.Delta) && p.Store.Vault.Check(e.From.ID) != nil:
+		c.Kind, c.Detail = Unrecoverable, "the vault's copy of what stands there is damaged"
+	default:
+		return nil
 	}
-	return nil
+	if p.ignored[e.Path] != "" && !slices.Contains(p.move.insist, e.Path) {
+		e.late = c.Detail
+		return nil
+	}
+	return Refused(c).Err()
 }
 
 // holds reports whether the file or link at path has the content of n.
 func (p *Plan) holds(path fsguard.Address, n stage.Node) bool {
 	if n.Kind == stage.Link {
 		target, err := p.Root.Readlink(path)
-		return err == nil && pack.Hash(plumbing.BlobObject, []byte(target)) == n.ID
+		return err == nil && p.Live.SameContent(n, stage.Node{ID: pack.Hash(plumbing.BlobObject, []byte(target))})
 	}
 	f, err := p.Root.Open(path)
 	if err != nil {
@@ -126,7 +136,7 @@ func (p *Plan) holds(path fsguard.Address, n stage.Node) bool {
 		return false
 	}
 	id, err := pack.HashBlob(st.Size, f)
-	return err == nil && id == n.ID
+	return err == nil && p.Live.SameContent(n, stage.Node{ID: id})
 }
 
 // clearWay removes what cannot simply be replaced by a rename.
@@ -148,32 +158,22 @@ func clearWay(batch *fsguard.Batch, e *edit) error {
 func (p *Plan) fill(batch *fsguard.Batch, e *edit) error {
 	switch {
 	case e.To.Kind == stage.Link:
-		_, target, err := p.Store.Objects.Read(e.To.ID)
+		target, err := p.source().Target(e.To)
 		if err != nil {
 			return err
 		}
-		return batch.Symlink(e.Path, string(target), e.was)
+		return batch.Symlink(e.Path, target, e.was)
 	case e.To.Kind != stage.File:
 		return nil
 	case p.modeOnly(e.Delta):
 		return batch.Chmod(e.Path, uint32(e.To.Perm), e.was)
 	}
-	content, err := Open(p.Store.Objects, p.Git.LFS(), e.To)
+	content, err := p.source().Open(e.To)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
 	return batch.Write(e.Path, content, uint32(e.To.Perm), e.was)
-}
-
-// Open opens the content of a file in a snapshot.
-func Open(objects *pack.Store, lfsStore *fsguard.Store, file stage.Node) (content io.ReadCloser, err error) {
-	if file.LFS {
-		content, _, err = lfs.Open(objects, lfsStore, file.ID)
-	} else {
-		content, _, err = objects.OpenBlob(file.ID)
-	}
-	return content, err
 }
 
 const ownerWrites = 0o700

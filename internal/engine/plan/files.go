@@ -59,7 +59,7 @@ func (in *Planner) Files(ctx context.Context, target *stage.Snapshot, f Files) (
 		} else if err := f.check(path, want, now, target.Manifest.Scope); err != nil {
 			return nil, err
 		} else {
-			move.Goals = f.addGoal(move.Goals, stage.Delta{Path: path, From: now, To: want})
+			move.Goals, move.insist = f.addGoal(move.Goals, live, stage.Delta{Path: path, From: now, To: want}), append(move.insist, path)
 		}
 	}
 	if len(folders) > 0 {
@@ -69,7 +69,7 @@ func (in *Planner) Files(ctx context.Context, target *stage.Snapshot, f Files) (
 		}
 		for _, d := range deltas {
 			if folders[0] == "" || folders.Contains(d.Path) {
-				move.Goals = f.addGoal(move.Goals, d)
+				move.Goals = f.addGoal(move.Goals, live, d)
 			}
 		}
 	}
@@ -103,11 +103,11 @@ func (f Files) check(path fsguard.Address, want, now stage.Node, covered stage.S
 }
 
 // addGoal adds the goal, if any, for a path that is d.From now and was d.To.
-func (f Files) addGoal(goals []Goal, d stage.Delta) []Goal {
+func (f Files) addGoal(goals []Goal, live *stage.Snapshot, d stage.Delta) []Goal {
 	switch {
 	case f.Replace:
 		return append(goals, Goal{Path: d.Path, Want: d.To, Expect: d.From})
-	case d.To.Kind == stage.Absent, d.From.Kind == d.To.Kind && d.From.ID == d.To.ID:
+	case d.To.Kind == stage.Absent, d.From.Kind == d.To.Kind && live.SameContent(d.From, d.To):
 		return goals
 	}
 	return append(goals, Goal{Path: d.Path, Want: d.To})

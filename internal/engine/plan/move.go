@@ -5,6 +5,7 @@
 // No restore destroys a byte that is not saved. A plan with any conflict writes
 // nothing; a path that the target left out is not touched; content that the
 // live capture left out is overwritten only if the caller names it to discard.
+// An ignored file never stands in the way: it is left alone, and listed.
 // HEAD never moves, and no write passes through a link.
 package plan
 
@@ -29,6 +30,10 @@ type Move struct {
 	// single marks a move of named files, which minds nothing of git's and opens
 	// nothing that is closed.
 	single bool
+	// insist names the paths that are never passed over, though ignored or unavailable.
+	insist []fsguard.Address
+	// Redo marks a move that does a step again.
+	Redo bool
 	// Discard names files that may be overwritten or removed though not saved.
 	Discard []fsguard.Address
 	// Resume, if set, is the state in which an interrupted Apply of this move

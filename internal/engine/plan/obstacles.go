@@ -92,7 +92,7 @@ func (p *Plan) checkOpened() error {
 		if err != nil {
 			return err
 		}
-		opened := was.Kind == stage.Folder && now != was && now == stage.Node{Kind: stage.Folder, Perm: was.Perm | ownerWrites}
+		opened := was.Kind == stage.Folder && now != was && now.Kind == stage.Folder && now.Perm == was.Perm|ownerWrites
 		if _, planned := p.writes[folder]; opened && !planned && wanted[folder] != now {
 			p.writes[folder] = stage.Delta{Path: folder, From: now, To: was}
 		}
@@ -179,7 +179,7 @@ func (p *Plan) checkWays() error {
 // modeOnly reports whether a write leaves the file itself in place.
 func (p *Plan) modeOnly(w stage.Delta) bool {
 	w.From.Perm = w.To.Perm
-	return w.From == w.To && !p.linked[w.Path]
+	return p.Live.Same(w.From, w.To) && !p.linked[w.Path]
 }
 
 // checkWriters refuses to replace or remove a file that is open for writing,

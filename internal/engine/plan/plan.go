@@ -15,6 +15,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 	"github.com/sprawlctl/sprawl/stage/lfs"
@@ -51,6 +52,11 @@ type Plan struct {
 	general   []Conflict
 	left      []history.Left
 	linked    map[fsguard.Address]bool // the hard-linked files among the writes
+	// ignored has the reason for each goal that concerns an ignored path.
+	ignored map[fsguard.Address]stage.Reason
+	// vanished are the goals for what was never saved and is gone, by its mtime.
+	vanished  map[int64]Goal
+	available map[pack.ID]bool // in the vault
 	// opens are the changes of mode that make closed paths readable.
 	opens []stage.Delta
 	// respelled are the paths that replace the same name in another case.
@@ -60,24 +66,51 @@ type Plan struct {
 // Plan works out what a move would write. It only reads. Conflicts are in the
 // plan's preview, and are not an error.
 func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
-	p := &Plan{
-		Planner: in, move: move, linked: map[fsguard.Address]bool{},
-		writes: map[fsguard.Address]stage.Delta{}, conflicts: map[fsguard.Address]Conflict{},
+	passed, available := spared{}, map[pack.ID]bool{}
+	for {
+		p := &Plan{
+			Planner: in, move: move, linked: map[fsguard.Address]bool{}, left: passed.list(),
+			writes: map[fsguard.Address]stage.Delta{}, conflicts: map[fsguard.Address]Conflict{},
+			ignored: map[fsguard.Address]stage.Reason{}, vanished: map[int64]Goal{}, available: available,
+		}
+		if err := p.check(ctx, passed); err != nil {
+			return nil, err
+		}
+		again, err := p.spare(passed)
+		if err != nil {
+			return nil, err
+		}
+		if !again {
+			p.summarize()
+			return p, nil
+		}
 	}
+}
+
+// check finds the writes and conflicts of every goal that is not passed over.
+func (p *Plan) check(ctx context.Context, passed spared) error {
 	goals, err := p.planOpens()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, g := range goals {
+		if _, pass := passed[g.Path]; pass {
+			continue
+		}
 		if err := errors.Join(p.consider(g), ctx.Err()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
 		if err := check(); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	return nil
+}
+
+// summarize fills in the preview.
+func (p *Plan) summarize() {
 	writes := slices.SortedFunc(slices.Values(append(p.sorted(), p.opens...)), byPath)
 	digest := sha256.New()
 	for _, w := range writes {
@@ -91,7 +124,6 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 	p.Changes, p.ChangeCount = capped(p.describe(writes), p.MaxChanges)
 	p.Conflicts, p.ConflictCount = capped(append(p.general, conflicts...), p.MaxConflicts)
 	p.Left, p.LeftCount = capped(p.left, p.MaxChanges)
-	return p, nil
 }
 
 // Paths returns the paths that the plan writes, in no order. It is never nil.
@@ -121,12 +153,18 @@ func (p *Plan) consider(g Goal) error {
 	if live.Kind == stage.Sparse && live == g.Expect && !(stage.Delta{From: g.Want, To: live}).SparseOnly() {
 		live, g.Expect = stage.Node{}, stage.Node{}
 	}
-	switch {
-	case err != nil, live == g.Want, p.savedLate(g.Path, g.Want, live), live.Kind == stage.Sparse, g.Want.Kind == stage.Sparse:
+	if err != nil || p.Live.Same(live, g.Want) || p.savedLate(g.Path, g.Want, live) || live.Kind == stage.Sparse || g.Want.Kind == stage.Sparse {
 		return err
-	case p.leavesOtherVCS(g, live):
-		return nil
+	}
+	if leaves, err := p.leavesOtherVCS(g, live); leaves || err != nil {
+		return err
+	}
+	p.noteIgnored(g, live)
+	switch {
 	case g.Want.Kind == stage.LeftOut:
+		if live.Kind == stage.Absent && g.Want.Mtime != 0 && !g.Want.Inside {
+			p.vanished[g.Want.Mtime] = g
+		}
 		// A file that has merely stopped being ignored has lost nothing.
 		if lost := !live.Stored() || g.Want.Reason.LowersGrade(); !g.Want.Inside && (live.Kind != stage.Folder || !g.Want.IsFolder) {
 			p.left = append(p.left, history.Left{Path: g.Path, Reason: g.Want.Reason, Lost: lost})
@@ -148,27 +186,10 @@ func (p *Plan) consider(g Goal) error {
 	return nil
 }
 
-// leavesOtherVCS keeps an old checkpoint, which stored another version control
-// system's folder as files, from writing there. What is stored there now is tracked.
-func (p *Plan) leavesOtherVCS(g Goal, live stage.Node) bool {
-	if p.move.Target.Manifest.Version > 1 || live.Stored() {
-		return false
-	}
-	folder := g.Path
-	if g.Want.Kind != stage.Folder {
-		folder = folder.Dir()
-	}
-	left := history.Left{Path: stage.OtherVCSFolder(folder), Reason: stage.OtherVCS}
-	if left.Path != "" && !slices.Contains(p.left, left) {
-		p.left = append(p.left, left)
-	}
-	return left.Path != ""
-}
-
-// savedLate reports whether live is the very file that a checkpoint had no room
-// for. Its size and time are all that was kept of it then.
+// savedLate reports whether live is the very file that a checkpoint left out, as
+// for lack of room. Its size and time are all that was kept of it then.
 func (p *Plan) savedLate(path fsguard.Address, then, live stage.Node) bool {
-	if then.Reason != stage.OverBudget || live.Kind != stage.File {
+	if then.Kind != stage.LeftOut || then.Mtime == 0 || then.Inside || live.Kind != stage.File {
 		return false
 	}
 	st, err := p.Root.Lstat(path)
@@ -182,7 +203,7 @@ func (p *Plan) drift(g Goal, live stage.Node) Conflict {
 	switch {
 	case g.Contested != "":
 		return Conflict{g.Path, ExternalChange, g.Contested}
-	case live == g.Expect, p.savedLate(g.Path, g.Expect, live), halfway && p.move.Resume != nil:
+	case p.Live.Same(live, g.Expect), p.savedLate(g.Path, g.Expect, live), halfway && p.move.Resume != nil:
 		return Conflict{}
 	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
 		return Conflict{g.Path, RedirectedPath, "a link stands there now"}
@@ -230,7 +251,7 @@ func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
 // checkContent refuses a target whose content is gone before anything is written.
 func (p *Plan) checkContent() error {
 	for _, w := range p.writes {
-		if !w.To.Stored() || w.To.ID == w.From.ID {
+		if !w.To.Stored() || w.To.Private != "" || w.To.ID == w.From.ID {
 			continue
 		}
 		has, err := p.Store.Objects.Has(w.To.ID)

@@ -38,6 +38,8 @@ type Change struct {
 	// BreaksLink is set if the file is hard-linked. Its other names keep the
 	// present content.
 	BreaksLink bool `json:"breaks_link,omitempty"`
+	// Private is set if what is written, or written over, is in the vault.
+	Private bool `json:"private,omitempty"`
 }
 
 var verbs = map[stage.ChangeKind]string{
@@ -156,7 +158,7 @@ func (p *Plan) describe(writes []stage.Delta) []Change {
 	for _, c := range stage.WithRenames(writes) {
 		folder := !c.From.Stored() && !c.To.Stored() && c.From.Kind != stage.LeftOut
 		if !folder || !above[c.Path] || c.Kind() == stage.ModeChanged || c.Path == "" {
-			changes = append(changes, Change{cmp.Or(c.Path, "."), c.Kind(), c.Origin, folder, p.linked[c.Path] && c.To.Kind != stage.Absent})
+			changes = append(changes, Change{cmp.Or(c.Path, "."), c.Kind(), c.Origin, folder, p.linked[c.Path] && c.To.Kind != stage.Absent, c.From.Private != "" || c.To.Private != ""})
 		}
 	}
 	return changes

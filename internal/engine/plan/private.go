@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// spared are the paths that a plan passes over so that the rest can go ahead, with
+// what is said of each. One that has no Path goes without saying.
+type spared map[fsguard.Address]history.Left
+
+// spare adds to s what stands in the plan's way and need not, and reports whether
+// there was any. The plan is then to be made again.
+func (p *Plan) spare(s spared) (more bool, err error) {
+	known := len(s)
+	for path, c := range p.conflicts {
+		if why := p.ignored[path]; why != "" && !slices.Contains(p.move.insist, path) {
+			s[path] = history.Left{Path: path, Reason: why, Detail: c.Detail}
+		}
+	}
+	p.spareMoved(s)
+	if len(s) == known {
+		err = p.spareUnavailable(s)
+	}
+	p.spareGroups(s)
+	return len(s) > known, err
+}
+
+// spareUnavailable finds the private files that the vault cannot give back.
+func (p *Plan) spareUnavailable(s spared) error {
+	for path, w := range p.writes {
+		if w.To.Private == "" || !w.To.Stored() || p.modeOnly(w) || p.available[w.To.ID] {
+			continue
+		}
+		err := p.Store.Vault.Check(w.To.ID)
+		p.available[w.To.ID] = err == nil
+		switch {
+		case err == nil:
+		case slices.Contains(p.move.insist, path):
+			return errs.New(errs.CodeOf(err), "%q cannot come back: %w", path, err)
+		default:
+			s[path] = history.Left{Path: path, Reason: w.To.Private, Lost: true, Detail: withHint(err)}
+		}
+	}
+	return nil
+}
+
+func withHint(err error) string {
+	if e, ok := errors.AsType[*errs.Error](err); ok && e.Hint != "" {
+		return err.Error() + "; " + e.Hint
+	}
+	return err.Error()
+}
+
+// spareMoved keeps what looks like a path that was not saved, under a new name.
+// Taking that away would leave neither.
+func (p *Plan) spareMoved(s spared) {
+	if len(p.vanished) == 0 {
+		return
+	}
+	var moved stage.Scope
+	for _, w := range p.sorted() {
+		if len(moved) > 0 && moved.Contains(w.Path) {
+			s[w.Path] = history.Left{}
+		} else if w.To.Kind == stage.Absent {
+			st, _ := p.Root.Lstat(w.Path)
+			was, found := p.vanished[st.Mtime]
+			if found && was.Want.IsFolder == (st.Kind == fsguard.Folder) && (was.Want.IsFolder || was.Want.Size == st.Size) {
+				moved = append(moved, w.Path)
+				s[w.Path] = history.Left{Path: w.Path, Reason: was.Want.Reason, Detail: "it seems to be " + string(was.Path) + " under a new name"}
+			}
+		}
+	}
+}
+
+// spareGroups extends s to the paths that make sense only together with one in it.
+func (p *Plan) spareGroups(s spared) {
+	broken := map[fsguard.Address]bool{}
+	for path := range s {
+		broken[p.group(path)] = true
+	}
+	delete(broken, "")
+	for path := range p.writes {
+		if _, known := s[path]; !known && broken[p.group(path)] {
+			s[path] = history.Left{}
+		}
+	}
+}
+
+// group names the set of paths that is written whole or not at all, or is "".
+func (p *Plan) group(path fsguard.Address) fsguard.Address {
+	if p.ignored[path] != stage.OtherVCS {
+		return ""
+	}
+	return stage.OtherVCSFolder(path)
+}
+
+// noteIgnored remembers a goal that concerns an ignored path, which never blocks.
+func (p *Plan) noteIgnored(g Goal, live stage.Node) {
+	for _, n := range [...]stage.Node{live, g.Expect, g.Want} {
+		if n.Ignored() {
+			p.ignored[g.Path] = cmp.Or(n.Private, n.Reason)
+		}
+	}
+}
+
+// leavesOtherVCS lets a travel write another version control system's folder only
+// as a whole: to put back a missing one, or to redo its deletion. Only that
+// system's own program can rewind it.
+func (p *Plan) leavesOtherVCS(g Goal, live stage.Node) (bool, error) {
+	folder := g.Path
+	if g.Want.Kind != stage.Folder && live.Kind != stage.Folder {
+		folder = folder.Dir()
+	}
+	folder = stage.OtherVCSFolder(folder)
+	switch tracked := live.Stored() && live.Private == ""; {
+	case folder == "", tracked:
+		return false, nil
+	case p.move.Target.Manifest.Version == 1: // which stored it as files
+	case g.Want.Private != stage.OtherVCS && live.Private != stage.OtherVCS:
+		return false, nil
+	default:
+		now, err := cmp.Or(p.move.Resume, p.Live).Node(folder)
+		if err != nil || now.Kind == stage.Absent || p.move.Redo && g.Want.Kind == stage.Absent {
+			return false, err
+		}
+	}
+	left := history.Left{Path: folder, Reason: stage.OtherVCS}
+	if !slices.Contains(p.left, left) {
+		p.left = append(p.left, left)
+	}
+	return true, nil
+}
+
+// list returns what is said of the spared paths.
+func (s spared) list() []history.Left {
+	return slices.DeleteFunc(slices.Collect(maps.Values(s)), func(l history.Left) bool { return l.Path == "" })
+}
+
+// dropLate returns the edits less those of ignored files that have
+// changed since the plan was made, which join the preview's Left.
+func (p *Plan) dropLate(edits []edit) []edit {
+	late := spared{}
+	for _, e := range edits {
+		if e.late != "" {
+			late[e.Path] = history.Left{Path: e.Path, Reason: p.ignored[e.Path], Detail: e.late}
+		}
+	}
+	if len(late) == 0 {
+		return edits
+	}
+	p.spareGroups(late)
+	dropped := func(path fsguard.Address) bool {
+		_, found := late[path]
+		return found
+	}
+	changes := slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return dropped(c.Path) })
+	p.Changes, p.ChangeCount = changes, p.ChangeCount-len(p.Changes)+len(changes)
+	p.Left, p.LeftCount = append(p.Left, late.list()...), p.LeftCount+len(late.list())
+	return slices.DeleteFunc(edits, func(e edit) bool { return dropped(e.Path) })
+}

@@ -1,0 +1,253 @@
+package timeline_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// withPrivate is a project with private files of each kind, and one good step.
+func withPrivate(t *testing.T) *fixture {
+	f := start(t, tree{".gitignore": ".env\ndev.db\n/data\nnode_modules\nbuild\n*.log\n", ".env.example": "MODE=\n", "main.go": "v1"})
+	f.write(tree{".env": "MODE=mine\n", "dev.db": "rows", "data/a.csv": "a", "data/old/000003.o": "b", "data/empty/": "", "weights": large})
+	ok(t, os.Chmod(f.path(".env"), 0o600))
+	f.edit(tree{"main.go": "v2"})
+	return f
+}
+
+// inObjects reports whether any git object of the store has text in it.
+func (f *fixture) inObjects(text string) bool {
+	f.Helper()
+	return strings.Contains(f.stored().git("cat-file --batch-all-objects --batch"), text)
+}
+
+func leftOf(trip *timeline.Trip) map[timeline.Address]bool {
+	lost := map[timeline.Address]bool{}
+	for _, l := range trip.Left {
+		lost[l.Path] = l.Lost
+	}
+	return lost
+}
+
+func TestOnePlainUndoBringsBackPrivateFiles(t *testing.T) {
+	for name, wreck := range map[string]func(*fixture){
+		"git clean":         func(f *fixture) { f.git("clean -fdxq") },
+		"overwritten":       func(f *fixture) { f.write(tree{".env": "MODE=\n"}) },
+		"emptied":           func(f *fixture) { f.write(tree{"dev.db": ""}) },
+		"token pasted":      func(f *fixture) { f.write(tree{"main.go": secret(1)}) },
+		"large removed":     func(f *fixture) { f.remove("weights") },
+		"folder renamed":    func(f *fixture) { ok(f, os.Rename(f.path("data"), f.path("data.old"))) },
+		"file renamed":      func(f *fixture) { ok(f, os.Rename(f.path(".env"), f.path("env.bak"))) },
+		"created":           func(f *fixture) { f.write(tree{"data/new/b.csv": "b"}) },
+		"mode":              func(f *fixture) { ok(f, os.Chmod(f.path("dev.db"), 0o400)) },
+		"link":              func(f *fixture) { f.remove(".env"); gittest.Symlink(f, ".env.example", f.path(".env")) },
+		"rule gone":         func(f *fixture) { f.write(tree{".gitignore": "", ".env": "MODE=mine too\n"}) },
+		"file in its place": func(f *fixture) { f.remove("data"); f.write(tree{"data": "flat"}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := withPrivate(t)
+			before := f.files()
+			step := f.step(func() { wreck(f) })
+			after := f.files()
+			equal(t, step.Grade, repo.Complete)
+			equal(t, step.Unsaved, nil)
+
+			equal(t, f.undo().Left, nil)
+			f.holds(before)
+			f.redo()
+			f.holds(after)
+			f.undo()
+			f.holds(before)
+			equal(t, f.inObjects("MODE=mine"), false)
+			equal(t, f.inObjects(strings.TrimSpace(secret(1))), false)
+		})
+	}
+}
+
+func TestAFileThatStopsBeingIgnoredIsNoChange(t *testing.T) {
+	f := withPrivate(t)
+	equal(t, f.edit(tree{".gitignore": ""}).Files, paths{".gitignore"})
+	equal(t, f.inObjects("MODE=mine"), false)
+	equal(t, f.status().Changes, nil)
+
+	c, err := f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})
+	ok(t, err)
+	equal(t, c.Files, nil)
+	equal(t, f.stored().git("show "+c.ID+":data/a.csv"), "a")
+	equal(t, f.undo().ChangeCount, 1)
+}
+
+func TestACheckpointListsWhatTheVaultHolds(t *testing.T) {
+	f := withPrivate(t)
+	f.write(tree{"node_modules/x/index.js": "x", "server.log": "up"})
+	c, err := f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})
+	ok(t, err)
+	equal(t, c.Grade, repo.Complete)
+	equal(t, c.Excluded, []stage.Exclusion{
+		{Path: ".env", Reason: stage.Ignored, Size: 10, Private: true},
+		{Path: "data", Reason: stage.Ignored, Folder: true, Private: true},
+		{Path: "dev.db", Reason: stage.Ignored, Size: 4, Private: true},
+		{Path: "node_modules", Reason: stage.Ignored, Folder: true, Rebuilt: true},
+		{Path: "server.log", Reason: stage.Ignored, Rebuilt: true},
+		{Path: "weights", Reason: stage.Large, Size: int64(len(large)), Private: true},
+	})
+	files, err := f.tl.FS(f.ctx, c.ID)
+	ok(t, err)
+	content, err := fs.ReadFile(files, "data/a.csv")
+	ok(t, err)
+	equal(t, string(content), "a")
+}
+
+func TestADiffNamesAPrivateFileAndShowsNoneOfIt(t *testing.T) {
+	f := withPrivate(t)
+	step := f.edit(tree{".env": "MODE=theirs\n", "main.go": "visible\n" + secret(1)})
+	var names paths
+	ok(t, f.tl.Diff(f.ctx, timeline.Comparison{From: step.Before, To: step.After}, func(p timeline.Patch) error {
+		names = append(names, p.Path)
+		if !p.Private || strings.Contains(p.Text, "MODE") || strings.Contains(p.Text, "visible") {
+			t.Errorf("the patch of %s is %+v", p.Path, p)
+		}
+		return nil
+	}))
+	equal(t, names, paths{".env", "main.go"})
+}
+
+func TestAnIgnoredFileThatChangedSinceIsLeftAloneAndCanBeTakenBack(t *testing.T) {
+	f := withPrivate(t)
+	f.edit(tree{"main.go": "v3", "dev.db": "dropped"})
+	f.write(tree{"dev.db": "the server's"})
+	trip := f.undo()
+	equal(t, leftOf(trip), map[timeline.Address]bool{"dev.db": false})
+	equal(t, []string{f.files()["main.go"], f.files()["dev.db"]}, []string{"v2", "the server's"})
+
+	f.travel(timeline.Travel{Kind: timeline.TakeBack, Target: trip.Target, Paths: paths{"dev.db"}})
+	equal(t, f.files()["dev.db"], "rows")
+	f.undo()
+	equal(t, f.files()["dev.db"], "the server's")
+}
+
+func TestARewindCoversTheIgnoredFilesThatStepsChangedOrThatAreMissing(t *testing.T) {
+	f := withPrivate(t)
+	id := f.checkpoint()
+	want := f.files()
+	f.edit(tree{".env": "MODE=agent\n", "data/made.csv": "by a step"})
+	mine := tree{"dev.db": "by a server", "data/mine.csv": "by hand"}
+	f.write(mine)
+	f.remove("data/a.csv")
+
+	equal(t, leftOf(f.rewind(id)), map[timeline.Address]bool{"dev.db": false, "data/mine.csv": false})
+	for name, content := range mine {
+		want[name] = content
+	}
+	f.holds(want)
+}
+
+func TestRebuiltOutputAloneIsNoStep(t *testing.T) {
+	f := withPrivate(t)
+	equal(t, f.edit(tree{"build/app.js": "1", "node_modules/x/i.js": "x", "server.log": "up"}).Changed, 0)
+	equal(t, f.step(func() { f.remove("build"); f.write(tree{"server.log": "down"}) }).Changed, 0)
+	f.undo()
+	equal(t, f.files()["main.go"], "v1")
+}
+
+func TestAStepThatChangedOnlyWhatIsNotSavedIsStillAStep(t *testing.T) {
+	for _, setting := range []string{"sprawl.vault false", "sprawl.skip .env"} {
+		t.Run(setting, func(t *testing.T) {
+			f := withPrivate(t)
+			f.git("config " + setting)
+			step := f.edit(tree{".env": "MODE=lost for good\n"})
+			equal(t, len(step.Unsaved), 1)
+			trip := f.undo()
+			equal(t, trip.Subject.ID, step.ID)
+			equal(t, leftOf(trip), map[timeline.Address]bool{".env": true})
+			equal(t, f.files()["main.go"], "v2")
+		})
+	}
+}
+
+func TestAFileThatAStepNamesIsSavedWhereverItLies(t *testing.T) {
+	f := withPrivate(t)
+	f.write(tree{"node_modules/x/index.js": "theirs", "node_modules/x/gone.js": "gone"})
+	id := f.checkpoint()
+	before := f.files()
+	named := paths{"node_modules/x/gone.js", "node_modules/x/index.js", "node_modules/x/new.js", "notes.log"}
+	step := f.step(func() {
+		f.write(tree{"node_modules/x/index.js": "patched", "node_modules/x/new.js": "new", "notes.log": "mine"})
+		f.remove("node_modules/x/gone.js")
+	}, named...)
+	equal(t, step.Files, named)
+	after := f.files()
+	f.checkpoint()
+
+	f.undo()
+	f.holds(before)
+	f.redo()
+	f.holds(after)
+	f.rewind(id)
+	f.holds(before)
+	f.undo()
+	f.holds(after)
+}
+
+func TestABulkyFolderIsListedAndNeverLostToAnUndo(t *testing.T) {
+	f := withPrivate(t)
+	many := tree{}
+	for i := range 5001 {
+		many[fmt.Sprintf("data/%d/%d", i%7, i)] = ""
+	}
+	f.write(many)
+	status := f.status()
+	equal(t, status.Reasons, []stage.Reason{stage.Bulky})
+	equal(t, status.Excluded[1], stage.Exclusion{Path: "data", Reason: stage.Bulky, Folder: true})
+
+	f.step(func() { ok(t, os.Rename(f.path("data"), f.path("data.old"))) })
+	equal(t, leftOf(f.undo()), map[timeline.Address]bool{"data": true, "data.old": false})
+	equal(t, f.files()["data.old/a.csv"], "a")
+}
+
+func TestProtectOverridesTheTable(t *testing.T) {
+	f := withPrivate(t)
+	f.git("config --add sprawl.protect build/state/keep.db")
+	f.git("config --add sprawl.protect *.log")
+	f.write(tree{"build/state/keep.db": "kept", "build/state/other": "not", "build/app.js": "not", "audit.log": "kept"})
+	f.step(func() { f.remove("build"); f.remove("audit.log") })
+	f.undo()
+	files := f.files()
+	equal(t, []string{files["build/state/keep.db"], files["audit.log"], files["build/state/other"], files["build/app.js"]}, []string{"kept", "kept", "", ""})
+}
+
+func TestAForkGetsThePrivateFiles(t *testing.T) {
+	f := withPrivate(t)
+	fork, err := f.tl.Fork(f.ctx, timeline.ForkOptions{Checkpoint: f.checkpoint(), Dir: t.TempDir() + "/try", Branch: "try"})
+	ok(t, err)
+	f.files().Check(t, fork.Dir)
+	equal(t, f.inObjects("MODE=mine"), false)
+}
+
+func TestAFileLessReadableThanTheRepositoryStaysOutOfIt(t *testing.T) {
+	gittest.NeedUnix(t, "modes")
+	f := start(t, tree{"main.go": "v1"})
+	f.git("config sprawl.store git")
+	f.write(tree{"diary": "dear diary", "closed/letter": "dear reader"})
+	ok(t, os.Chmod(f.path("diary"), 0o600))
+	ok(t, os.Chmod(f.path("closed"), 0o700))
+	before := f.files()
+	f.step(func() { f.remove("diary"); f.remove("closed") })
+	f.undo()
+	f.holds(before)
+	equal(t, f.inObjects("dear"), f.inHome())
+}
+
+func TestTheStrictPolicyHasNoVault(t *testing.T) {
+	f := withPrivate(t).with(timeline.Options{Strict: true})
+	_, err := f.tl.Travel(f.ctx, timeline.Travel{Kind: timeline.TakeBack, Target: f.checkpoint(), Paths: paths{".env"}})
+	refused(t, err, errs.Precondition, "left out")
+}
