@@ -15,6 +15,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/scan"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
 // A Request says what to capture.
@@ -94,13 +95,15 @@ func digestOf(data []byte) string {
 	return fmt.Sprintf("%x", blake3.Sum256(data))
 }
 
-// The cache has the key of what it is about, and for each folder these entries. The
-// index has stamps of its own, because `git status` rewrites it.
+// The cache has the key of what it is about, and for each folder three lists of stamps.
+// Two have a digest to fall back on, since their files are often rewritten to no effect:
+// the index by `git status`, and packed refs by a pin.
 const (
-	keyEntry     = "key"
-	stampsEntry  = "stamps "
-	indexEntry   = "index "
-	entriesEntry = "entries "
+	keyEntry    = "key"
+	stampsEntry = "stamps "
+	indexEntry  = "index "
+	packedEntry = "packed "
+	digestEntry = "digest of " // before one of those two
 )
 
 type capture struct {
@@ -135,16 +138,50 @@ func (c *capture) holds(ctx context.Context, folder fsguard.Address) bool {
 	if !c.hold(stampsEntry, folder) {
 		return false
 	}
-	entries := c.cache[entriesEntry+string(folder)]
-	if entries == "" || c.hold(indexEntry, folder) {
-		return true
+	dir := sync.OnceValues(func() (*owner.GitDir, error) { return open(ctx, c.Root, folder) })
+	for _, entry := range [...]string{packedEntry, indexEntry} {
+		name := digestEntry + entry + string(folder)
+		was := c.cache[name]
+		if was == "" || c.hold(entry, folder) {
+			continue
+		}
+		d, err := dir()
+		switch {
+		case err != nil:
+		case entry == packedEntry:
+			err = c.readPacked(d, folder)
+		default:
+			_, _, err = c.readIndex(d, folder)
+		}
+		if err != nil || c.cache[name] != was {
+			return false
+		}
 	}
-	dir, err := open(ctx, c.Root, folder)
+	return true
+}
+
+// readPacked renews the stamps and the digest of the packed refs.
+func (c *capture) readPacked(dir *owner.GitDir, folder fsguard.Address) (err error) {
+	stamps := owner.NewStamps(c.Now)
+	c.cache[digestEntry+packedEntry+string(folder)], err = dir.PackedDigest(stamps)
+	c.remember(packedEntry, folder, stamps)
+	return err
+}
+
+// readIndex does the same for the index.
+func (c *capture) readIndex(dir *owner.GitDir, folder fsguard.Address) (gitindex.File, *gitindex.Index, error) {
+	stamps := owner.NewStamps(c.Now)
+	stamps.Add(dir.Git, "index")
+	c.remember(indexEntry, folder, stamps)
+	file, err := dir.ReadIndex()
 	if err != nil {
-		return false
+		return file, nil, err
 	}
-	_, index, err := c.readIndex(dir, folder)
-	return err == nil && index.Digest() == entries
+	decoded, err := file.Decode()
+	if err == nil {
+		c.cache[digestEntry+indexEntry+string(folder)] = decoded.Digest()
+	}
+	return file, decoded, err
 }
 
 func open(ctx context.Context, root string, folder fsguard.Address) (*owner.GitDir, error) {
@@ -163,8 +200,9 @@ func open(ctx context.Context, root string, folder fsguard.Address) (*owner.GitD
 // read returns nil if the folder has no repository, or must not be named.
 func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	stamps := owner.NewStamps(c.Now)
-	delete(c.cache, stampsEntry+string(folder))
-	delete(c.cache, entriesEntry+string(folder))
+	for _, entry := range [...]string{stampsEntry, digestEntry + indexEntry, digestEntry + packedEntry} {
+		delete(c.cache, entry+string(folder))
+	}
 	// A .git that is a folder is known by what is in it.
 	dotGit := string(folder.Join(".git"))
 	if st, _ := c.disk.Info(dotGit); st.Kind != fsguard.Folder {
@@ -186,7 +224,6 @@ func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	if !reader.unsaved { // else the next capture tries again
 		c.remember(stampsEntry, folder, stamps)
 	}
-	c.cache[entriesEntry+string(folder)] = r.index.entries
 	return r
 }
 

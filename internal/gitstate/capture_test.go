@@ -43,6 +43,11 @@ func TestAnUnchangedRepositoryIsNotRead(t *testing.T) {
 		saved := len(w.req.Vault.(memoryVault))
 		w.do("write b feat; status; update-index --force-write-index")
 		same(w, "refs are read after git status", slices.ContainsFunc(w.opened(), func(name string) bool { return name == "v1" || name == "tables.list" }), false)
+		dir := must(open(w.Context(), w.req.Root, folder))
+		for i := range 3 {
+			check(w, dir.PinAll(w.Context(), map[string]pack.ID{fmt.Sprint("refs/sprawling/", i): keyOf(w.git("rev-parse HEAD"))}))
+			w.opened()
+		}
 		w.req.Cache = nil
 		w.state()
 		same(w, "files in the vault", len(w.req.Vault.(memoryVault)), saved)
@@ -54,8 +59,8 @@ func TestTheCacheMissesNoChange(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, kind)
-			w.do("write a 2; stash; write a 3; stash; tag a/b/c")
-			for command := range strings.SplitSeq("tag a/b/d; stash drop stash@{1}; branch -u feat; -C ../main switch feat; update-index --chmod=+x b; "+
+			w.do("write a 2; stash; write a 3; stash; tag a/b/c; tag packed; pack-refs --all")
+			for command := range strings.SplitSeq("tag -d packed; tag a/b/d; stash drop stash@{1}; branch -u feat; -C ../main switch feat; update-index --chmod=+x b; "+
 				"reset -q --hard; bisect start; bisect bad; update-ref ORIG_HEAD feat; bisect reset; !cherry-pick feat~1; cherry-pick --quit", ";") {
 				w.settle()
 				before := w.req.Previous

@@ -26,7 +26,7 @@ func randomCommand(dice *rand.Rand) string {
 		"!reset --hard HEAD~1", "!reset --soft HEAD~1", "!reset --hard", "!rm -rf .",
 		"!switch -f "+branch(), "!switch -c "+branch(), "!switch --detach "+branch(), "!checkout --orphan "+branch(),
 		"!branch --track "+branch(), "!branch -D "+branch(), "!branch -m "+branch()+" "+branch(), "!branch -f "+branch(), "!branch -u "+branch(),
-		"!tag -f light", "!tag -fam note v1", "!tag -d v1 light", "!notes add -fm note", "!symbolic-ref refs/alias refs/heads/feat", "!update-ref refs/worktree/x HEAD",
+		"!tag -f light", "!tag -fam note v1", "!tag -d v1 light", "!notes add -fm note", "!tag base; !symbolic-ref refs/alias refs/tags/base", "!update-ref refs/worktree/x HEAD",
 		edit+"; !stash -u", edit+"; !stash -u", "!stash pop", "!stash drop stash@{1}", "!stash clear", "!reflog expire --expire=now --all", "!pack-refs --all",
 		"!merge --autostash "+branch(), "!merge --squash "+branch(), "!rebase "+branch(), "!rebase --apply "+branch(), "!rebase -r --root -x false",
 		"!cherry-pick feat~1 feat", "!revert HEAD~1", "!bisect start HEAD HEAD~2", "!bisect reset",

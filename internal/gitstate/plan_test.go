@@ -137,6 +137,26 @@ func TestAnOperationThatCameBackCanBeFinished(t *testing.T) {
 	})
 }
 
+func TestOtherOperationsGoOnWhereTheyStood(t *testing.T) {
+	for name, c := range map[string]struct{ begin, end, goOn, ask, want string }{
+		"am":     {"format-patch -1 feat~1 --output=../patch; !am -3 ../patch", "am --abort", "write a both; add a; am --continue", "log -1 --format=%s", "feat1"},
+		"bisect": {"bisect start feat feat~2", "bisect reset", "bisect good", "log -1 --format=%s refs/bisect/bad", "feat2"},
+		"notes":  {"notes add -m a; notes --ref=o add -m b; !notes merge o", "notes merge --abort", "notes merge --commit", "rev-list --count refs/notes/commits", "3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			inEachFormat(t, func(w *world) {
+				w.do(c.begin)
+				stopped := w.look()
+				same(w, "it comes back", strings.Contains(w.reverse(w.step(c.end)), "is under way again"), true)
+				w.arrive("after undo", stopped)
+				w.do(c.goOn)
+				same(w, c.ask, w.git(c.ask), c.want)
+			})
+		})
+	}
+}
+
 func TestEachMoveIsInTheReflog(t *testing.T) {
 	inEachFormat(t, func(w *world) {
 		w.do("commit --allow-empty -m x")

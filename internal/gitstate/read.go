@@ -33,7 +33,6 @@ func (r *reader) read() (*Repo, error) {
 	r.was, r.objects = cmp.Or(r.was, &Repo{}), r.dir.OpenObjects()
 	defer func() { _ = r.objects.Close() }()
 	repo := newRepo()
-	r.dir.StampRefs(r.stamps)
 	for _, read := range [...]func(*Repo) error{r.refs, r.held, r.settings, r.stash, r.operation, r.index} {
 		err := read(repo)
 		if err != nil {
@@ -51,6 +50,11 @@ func isLocal(name string) bool {
 }
 
 func (r *reader) refs(repo *Repo) error {
+	r.dir.StampLooseRefs(r.stamps)
+	err := r.readPacked(r.dir, r.folder)
+	if err != nil {
+		return err
+	}
 	// Unlike git, a script may write to the branch in place.
 	if at, _ := r.dir.Head(); at.Branch != "" {
 		r.stamps.Add(r.dir.Common, at.Branch)
@@ -191,19 +195,6 @@ func (r *reader) namedIn(files owner.OperationFiles) (ids []string) {
 		ids = append(ids, newHistory(r.objects).expand(short, append(owner.Tips(roots.Refs), roots.Logged...))...)
 	}
 	return objectsIn(ids)
-}
-
-// readIndex also renews the stamp of the index.
-func (c *capture) readIndex(dir *owner.GitDir, folder fsguard.Address) (gitindex.File, *gitindex.Index, error) {
-	stamps := owner.NewStamps(c.Now)
-	stamps.Add(dir.Git, "index")
-	c.remember(indexEntry, folder, stamps)
-	file, err := dir.ReadIndex()
-	if err != nil {
-		return file, nil, err
-	}
-	decoded, err := file.Decode()
-	return file, decoded, err
 }
 
 func (r *reader) index(repo *Repo) error {

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,7 +11,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/blake3"
+
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner/reftable"
 )
 
 // Stamps tell by lstat alone that what was read from some paths is still true.
@@ -145,12 +149,39 @@ func (s *Stamps) UnmarshalBinary(data []byte) error {
 // StampRefs stamps what holds this worktree's HEAD and refs, sprawl's own aside, and
 // the stash. The git folder itself is left out, since `git status` changes it.
 func (d *GitDir) StampRefs(s *Stamps) {
+	s.Add(d.Common, packedName, tablesList)
+	d.StampLooseRefs(s)
+}
+
+// StampLooseRefs is [GitDir.StampRefs] without what [GitDir.PackedDigest] covers.
+func (d *GitDir) StampLooseRefs(s *Stamps) {
 	s.Add(d.Git, "HEAD")
-	s.Add(d.Common, packedName, "logs/"+StashRef)
+	s.Add(d.Common, "logs/"+StashRef)
+	if d.linked {
+		s.Add(d.Git, tablesList)
+	}
 	for _, home := range d.homes() {
-		s.Add(home, tablesList)
 		s.AddFolders(home, "refs", path.Clean(OwnRefs))
 	}
+}
+
+// PackedDigest stamps the files in which the owner's refs may lie beside sprawl's. The
+// digest changes when the owner's do, and seldom with a pin. It parses next to nothing.
+func (d *GitDir) PackedDigest(s *Stamps) (digest string, err error) {
+	s.Add(d.Common, packedName, tablesList)
+	sum := blake3.New()
+	if d.reftable {
+		err = withStack(d.Common, func(stack *reftable.Stack) error { return stack.Summarize(sum, OwnRefs, StashRef) })
+	} else {
+		err = fileRefs{d}.withPacked(func(p packedRefs) error {
+			start, startErr := p.seek(OwnRefs)
+			end, endErr := p.seek(path.Clean(OwnRefs) + "0") // the byte after "/"
+			_, _ = sum.Write(p.records[:start])
+			_, _ = sum.Write(p.records[end:])
+			return cmp.Or(startErr, endErr)
+		})
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }
 
 // OwnRefs is where sprawl keeps refs of its own.

@@ -79,7 +79,8 @@ func (d *GitDir) Stash() ([]LogEntry, error) {
 }
 
 // Held returns the branches that other worktrees have checked out, or are rebasing or
-// bisecting, each with that worktree's folder. stamps may be nil.
+// bisecting, each with that worktree's folder. stamps may be nil; the main worktree's
+// reftable is left to [GitDir.PackedDigest].
 func (d *GitDir) Held(stamps *Stamps) (map[string]string, error) {
 	if stamps == nil {
 		stamps = &Stamps{}
@@ -96,7 +97,10 @@ func (d *GitDir) Held(stamps *Stamps) (map[string]string, error) {
 			continue
 		}
 		// An operation that takes or frees a branch moves HEAD too.
-		stamps.Add(w.Git, "HEAD", tablesList)
+		stamps.Add(w.Git, "HEAD")
+		if w.ID != "" {
+			stamps.Add(w.Git, tablesList)
+		}
 		for _, branch := range d.seenFrom(w.Git).Branches() {
 			held[branch] = w.Root
 		}

@@ -11,6 +11,7 @@ package reftable
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -132,6 +133,27 @@ func (s *Stack) Logs(name string) (logs []Log, err error) {
 		logs = append(logs, r.log(s.tables[0].idSize))
 	}
 	return logs, err
+}
+
+// Summarize writes to w what changes with any ref whose name does not start with skip,
+// and with the log of the ref logged. A large table never changes and is seldom
+// replaced, so its name stands for it and those below it.
+func (s *Stack) Summarize(w io.Writer, skip, logged string) error {
+	const large = 16 << 10
+	small := len(s.tables)
+	for small > 0 && len(s.tables[small-1].data) < large {
+		small--
+	}
+	refs, refsErr := merge(s.tables[small:], refBlock, "")
+	logs, logsErr := merge(s.tables[small:], logBlock, logged+"\x00")
+	summary := appendText(nil, strings.Join(s.names[:small], "\n"))
+	for _, r := range slices.Concat(refs, logs) {
+		if !strings.HasPrefix(r.key, skip) {
+			summary = appendText(append(appendText(summary, r.key), r.kind), string(r.value))
+		}
+	}
+	_, err := w.Write(summary)
+	return errors.Join(refsErr, logsErr, err)
 }
 
 // merge returns the newest record for each key that starts with prefix, sorted.
