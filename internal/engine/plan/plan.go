@@ -114,6 +114,11 @@ func (p *Plan) summarize() {
 	writes := slices.SortedFunc(slices.Values(append(p.sorted(), p.opens...)), byPath)
 	digest := sha256.New()
 	for _, w := range writes {
+		if w.From.Private != "" {
+			// Its name in the vault is another once the travel has made the first key.
+			st, _ := p.Root.Lstat(w.Path)
+			w.From.ID, w.From.Mtime = pack.ID{}, st.Mtime
+		}
 		fmt.Fprintln(digest, w)
 	}
 	p.Index = p.index != nil
