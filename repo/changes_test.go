@@ -42,6 +42,7 @@ func TestChangesNameWhatHappenedToEachFile(t *testing.T) {
 	want := []repo.Change{
 		{Path: "added", Kind: "added"}, {Path: "e/new", Kind: "renamed", From: "d/old"}, {Path: "edited", Kind: "modified"},
 		{Path: "empty", Kind: "deleted"}, {Path: "gone", Kind: "deleted"}, {Path: "tool", Kind: "mode"},
+		{Path: "withheld", Kind: "modified", Private: true},
 	}
 	check := func(c repo.Comparison, want []repo.Change) {
 		t.Helper()

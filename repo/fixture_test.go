@@ -143,7 +143,7 @@ func (f *fixture) gitFolder() tree {
 func (f *fixture) owners() tree {
 	files := f.gitFolder()
 	for name := range files {
-		if strings.HasSuffix(name, "/") || strings.Contains(name, "sprawling") || strings.HasPrefix(name, "objects/") || strings.HasPrefix(name, "home/") {
+		if strings.HasSuffix(name, "/") || strings.Contains(name, "sprawling") || strings.HasPrefix(name, "objects/") || strings.HasPrefix(name, "home/") || strings.HasPrefix(name, "vault/") {
 			delete(files, name)
 		}
 	}

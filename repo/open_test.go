@@ -126,8 +126,10 @@ func TestAFileOverTheLimitComesInWhenTheLimitIsRaised(t *testing.T) {
 	f := start(t, nil)
 	f.write(tree{"big": strings.Repeat("x", 2000)})
 	f.git("config", "sprawl.maxFileSize", "1k")
-	equal(t, f.checkpoint().Excluded, []stage.Exclusion{{Path: "big", Reason: stage.Large, Size: 2000}})
-	equal(t, f.with(repo.Options{Limits: repo.Limits{FileSize: 2000}}).checkpoint().Files, paths{"big"})
+	equal(t, f.checkpoint().Excluded, []stage.Exclusion{{Path: "big", Reason: stage.Large, Size: 2000, Private: true}})
+	c := f.with(repo.Options{Lenient: true, Limits: repo.Limits{FileSize: 2000}}).checkpoint()
+	equal(t, c.Excluded, nil)
+	equal(t, f.stored().git("ls-tree", "--name-only", c.ID), "big")
 }
 
 func TestTheWorkspacesIDSurvivesAMove(t *testing.T) {

@@ -25,19 +25,19 @@ func withheld(c *repo.Checkpoint) (list paths) {
 	return list
 }
 
-func TestOnlyANewSecretCostsAFileItsProtection(t *testing.T) {
+func TestOnlyANewSecretKeepsAFileFromTheTree(t *testing.T) {
 	old := "key: " + token(1) + "\n"
 	f := start(t, tree{"edited": old, "second": old + "\n", "moved": old + "moved\n", "same": old + "same\n"})
 	f.remove("moved")
 	f.write(tree{"edited": "more\n" + old, "second": old + token(2), "d/moved": old + "moved\n", "marked": token(3) + " # sprawl:allow\n"})
 	c := f.checkpoint()
 	equal(t, withheld(c), paths{"second"})
-	equal(t, c.Files, paths{"d/moved", "edited", "marked", "moved"})
+	equal(t, c.Files, paths{"d/moved", "edited", "marked", "moved", "second"})
 
 	f.write(tree{"second": old + "mended\n", "d/moved": old + "and edited\n", "same": token(4)})
 	c = f.checkpoint()
 	equal(t, withheld(c), paths{"same"})
-	equal(t, c.Files, paths{"d/moved", "second"})
+	equal(t, c.Files, paths{"d/moved", "same", "second"})
 }
 
 func TestALooseObjectDoesNotVouchForASecret(t *testing.T) {
@@ -185,7 +185,7 @@ func TestAddedRulesAndAllowedPathsApply(t *testing.T) {
 	f.git("config", "sprawl.allowSecret", "testdata/")
 	c := f.with(repo.Options{Lenient: true, Rules: []scan.Rule{{Name: "acme", Pattern: `acme_\w{36}`}}}).checkpoint()
 	equal(t, withheld(c), paths{"own"})
-	equal(t, c.Files, paths{"testdata/key"})
+	equal(t, c.Files, paths{"own", "testdata/key"})
 }
 
 func TestAStagedSecretDoesNotEnterBySparseCheckout(t *testing.T) {

@@ -70,6 +70,12 @@ func (f *fixture) checkpoint(scope ...fsguard.Address) {
 	f.id = c.ID
 }
 
+// skip keeps paths from the vault, so that a private file there cannot be saved.
+func (f *fixture) skip(pattern string) {
+	f.Helper()
+	gittest.Git(f.T, f.dir, "config", "--add", "sprawl.skip", pattern)
+}
+
 func (f *fixture) putBack(paths ...fsguard.Address) error {
 	_, err := restore.PutBack(f.ctx, f.repo, f.id, paths...)
 	return err
@@ -182,6 +188,9 @@ func TestATakeBackThatCrashesLeavesTheNewBytesOnDiskOrSaved(t *testing.T) {
 
 func TestTakeBackNeedsAFileThatTheCheckpointVouchesFor(t *testing.T) {
 	f := start(t, tree{".gitignore": "out/\n", "in/w": large, "in/out/x": "x", "in/file": "f", "in/d/a": "a", "beyond": "b"}, "in")
+	f.skip("w")
+	f.write(tree{"in/w": large + "more"})
+	f.checkpoint("in")
 	f.remove("in/file")
 	f.write(tree{"in/w": "small", "in/file/x": "x", "in/new/": "", "beyond": "new"})
 	for _, path := range []fsguard.Address{"in/w", "in/out/x", "beyond", "in/file", "in/new", "in/d"} {
@@ -189,8 +198,19 @@ func TestTakeBackNeedsAFileThatTheCheckpointVouchesFor(t *testing.T) {
 	}
 }
 
+func TestPrivateFilesAreTakenBackAndPutBack(t *testing.T) {
+	files := tree{".gitignore": "local\n", "local/settings": "mine", "w": large, "grows": "small"}
+	f := start(t, files)
+	f.remove("local")
+	f.write(tree{"w": "small", "grows": large})
+	f.refuses(errs.Conflict, f.putBack, "w")
+	ok(t, errors.Join(f.putBack("local/settings"), f.takeBack("w", "grows")))
+	f.holds(files)
+}
+
 func TestTakeBackDestroysWhatCannotBeSavedOnlyIfToldTo(t *testing.T) {
 	f := start(t, tree{"a": "old"})
+	f.skip("[ab]")
 	f.write(tree{"a": large, "b": large})
 	f.refuses(errs.Conflict, f.takeBack, "a")
 	f.refuses(errs.Conflict, f.takeBack, "b")
@@ -241,11 +261,12 @@ func TestNeitherTouchesHeadOrTheIndex(t *testing.T) {
 func TestAFolderStandsForItsFilesOnRequest(t *testing.T) {
 	f := start(t, tree{"d/a": "old", "d/e/b": "old", "dd": "old"})
 	f.remove("d/e")
-	f.write(tree{"d/new": "new", "d/w": large, "dd": "new"})
+	f.skip("w")
+	f.write(tree{"d/new": large, "d/w": large, "dd": "new"})
 	files := plan.Files{Paths: []fsguard.Address{"d"}, Folders: true}
 	err := f.apply(files)
 	ok(t, err)
-	f.holds(tree{"d/a": "old", "d/e/b": "old", "d/new": "new", "d/w": large, "dd": "new"})
+	f.holds(tree{"d/a": "old", "d/e/b": "old", "d/new": large, "d/w": large, "dd": "new"})
 	files.Replace = true
 	err = f.apply(files)
 	ok(t, err)

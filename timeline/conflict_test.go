@@ -30,11 +30,14 @@ func TestAnyConflictMeansNothingIsWritten(t *testing.T) {
 		"deleted":         {replace("d/a", nil), conflicts{"d/a": restore.ExternalChange}},
 		"made a folder":   {replace("new", tree{"new/": ""}), conflicts{"new": restore.ExternalChange}},
 		"parent a file":   {replace("d", tree{"d": "file"}), conflicts{"d/a": restore.ExternalChange}},
-		"grown large":     {replace("d/a", tree{"d/a": large}), conflicts{"d/a": restore.Unrecoverable}},
-		"holds a secret":  {replace("d/a", tree{"d/a": secret(1)}), conflicts{"d/a": restore.Unrecoverable}},
+		"grown large":     {replace("d/a", tree{"d/a": large}), conflicts{"d/a": restore.ExternalChange}},
+		"holds a secret":  {replace("d/a", tree{"d/a": secret(1)}), conflicts{"d/a": restore.ExternalChange}},
 		"large in folder": {replace("b", tree{"b/w": large}), conflicts{"b": restore.ExternalChange}},
 		"made a link":     {replace("b", tree{"b": "-> d/a"}), conflicts{"b": restore.RedirectedPath}},
 		"parent a link":   {replace("d", tree{"e/a": "new", "d": "-> e"}), conflicts{"d/a": restore.RedirectedPath}},
+
+		"large, no vault":  {func(f *fixture) { f.withoutVault().write(tree{"d/a": large}) }, conflicts{"d/a": restore.Unrecoverable}},
+		"secret, no vault": {func(f *fixture) { f.withoutVault().write(tree{"d/a": secret(1)}) }, conflicts{"d/a": restore.Unrecoverable}},
 
 		"committed": {func(f *fixture) { f.git("commit -qam more") }, conflicts{"": restore.CommitDrift}},
 		"switched":  {func(f *fixture) { f.git("switch -qc other") }, conflicts{"": restore.BranchDrift}},
@@ -51,11 +54,13 @@ func TestAnyConflictMeansNothingIsWritten(t *testing.T) {
 }
 
 func TestAFolderWithUnsavedContentIsNotReplacedByAFile(t *testing.T) {
-	f := start(t, tree{"a": "file", "b": "file"})
+	f := start(t, tree{"a": "file", "b": "file", "c": "file"})
+	f.git("config sprawl.skip a/deep")
 	f.step(func() {
 		f.remove("a")
 		f.remove("b")
-		f.write(tree{"a/deep/w": large, "b/x": "x"})
+		f.remove("c")
+		f.write(tree{"a/deep/w": large, "c/saved/w": large, "b/x": "x"})
 		f.git("-C b init -q")
 	})
 	_ = f.conflicts(anUndo, conflicts{"a": restore.Unrecoverable, "b": restore.Unrecoverable})
@@ -104,7 +109,7 @@ func TestAnUnavailableCheckpointIsRefused(t *testing.T) {
 }
 
 func TestOnlyDiscardOverwritesWhatCannotBeSaved(t *testing.T) {
-	f := start(t, tree{"a": "old", "b": "old"})
+	f := start(t, tree{"a": "old", "b": "old"}).withoutVault()
 	f.edit(tree{"a": secret(1), "b": large, "c": large, "d": large})
 	req := anUndo
 	req.Discard = paths{"a"}
@@ -120,12 +125,12 @@ func TestARewindFromAReviewedCursorConflictsOnAnyDriftThatItWouldWrite(t *testin
 	cursor := f.edit(tree{"a": "new"}).After
 	f.write(tree{"b": "person", "d/c": "person", "empty/": "", "w": large})
 	for _, opts := range []timeline.TravelOptions{plainly, {Expect: cursor[:8], FromPresent: true}} {
-		_ = f.conflicts(rewindTo(mark, opts), conflicts{"b": restore.ExternalChange, "d/c": restore.ExternalChange, "empty": restore.ExternalChange})
+		_ = f.conflicts(rewindTo(mark, opts), conflicts{"b": restore.ExternalChange, "d/c": restore.ExternalChange, "empty": restore.ExternalChange, "w": restore.ExternalChange})
 	}
 	cursor = f.checkpoint()
 	refused(t, failure(f.tl.Rewind(f.ctx, mark, timeline.TravelOptions{Expect: mark})), errs.Conflict, "stands at")
 	f.travel(rewindTo(mark, timeline.TravelOptions{Expect: cursor}))
-	f.holds(tree{"a": "old", "b": "old", "w": large})
+	f.holds(tree{"a": "old", "b": "old"})
 }
 
 func TestOfTwoTravelsFromOneCursorOnlyOneGoes(t *testing.T) {

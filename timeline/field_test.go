@@ -13,8 +13,18 @@ import (
 
 // Each test here is a way in which another checkpoint tool has lost work.
 
-func TestRewindLeavesALargeFileAloneAndSaysSo(t *testing.T) {
+func TestUndoBringsBackALargeFileThatARewindRemoved(t *testing.T) {
 	f := start(t, tree{"a": "old"})
+	mark := f.checkpoint()
+	f.write(tree{"a": "new", "models/w": large})
+	equal(t, f.rewind(mark).Left, nil)
+	f.holds(tree{"a": "old"})
+	f.undo()
+	f.holds(tree{"a": "new", "models/w": large})
+}
+
+func TestRewindLeavesAnUnsavedLargeFileAloneAndSaysSo(t *testing.T) {
+	f := start(t, tree{"a": "old"}).withoutVault()
 	mark := f.checkpoint()
 	f.write(tree{"a": "new", "models/w": large})
 	equal(t, f.rewind(mark).Left, []restore.Left{{Path: "models/w", Reason: stage.Large}})
@@ -67,17 +77,17 @@ func TestUndoLeavesAnotherRunsWork(t *testing.T) {
 }
 
 func TestUndoNamesWhatCannotComeBackAndSkipsNoStep(t *testing.T) {
-	f := start(t, tree{"a": "old", ".gitignore": "out/\n"})
-	f.write(tree{"w": large, "key": secret(1), "out/x": "built"})
+	f := start(t, tree{"a": "old", ".gitignore": "data/\n"}).withoutVault()
+	f.write(tree{"w": large, "key": secret(1), "data/x": "rows"})
 	f.edit(tree{"a": "new"})
-	for name, reason := range map[timeline.Address]stage.Reason{"w": stage.Large, "key": stage.Sensitive, "out": stage.Ignored} {
+	for name, reason := range map[timeline.Address]stage.Reason{"w": stage.Large, "key": stage.Sensitive, "data": stage.Ignored} {
 		step := f.step(func() { f.remove(string(name)) })
 		equal(t, step.Unsaved[0].Path, name)
 		trip := f.undo()
 		equal(t, trip.Subject.ID, step.ID)
 		equal(t, trip.Left, []restore.Left{{Path: name, Reason: reason, Lost: true}})
 	}
-	f.holds(tree{"a": "new", ".gitignore": "out/\n"})
+	f.holds(tree{"a": "new", ".gitignore": "data/\n"})
 }
 
 func TestRewindToASubfolderLeavesItsSibling(t *testing.T) {

@@ -116,6 +116,13 @@ func (f *fixture) git(command string) string {
 	return gittest.Git(f.T, f.dir, strings.Fields(command)...)
 }
 
+// withoutVault has private files left out, so that they cannot be saved.
+func (f *fixture) withoutVault() *fixture {
+	f.Helper()
+	f.git("config sprawl.vault false")
+	return f
+}
+
 // store returns where the checkpoints are.
 func (f *fixture) store() timeline.Store {
 	f.Helper()

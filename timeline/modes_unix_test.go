@@ -124,6 +124,9 @@ func TestAConflictInAClosedPathClosesItAgainAndWritesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{"d/a": "1", "b": "1"})
+			if c.kind == restore.Unrecoverable {
+				f.withoutVault()
+			}
 			step := f.shell("echo 2 >b; " + c.step)
 			time.Sleep(20 * time.Millisecond)
 			c.later.Write(t, f.dir)

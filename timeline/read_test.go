@@ -48,7 +48,7 @@ func described(t *testing.T, files fs.FS) tree {
 
 func TestACheckpointReadsAsTheDiskDid(t *testing.T) {
 	gittest.NeedUnix(t, "Unix names and permissions")
-	f := start(t, tree{"a": "committed", ".gitignore": "*.o\n"})
+	f := start(t, tree{"a": "committed", ".gitignore": "*.o\nlocal\n"})
 	f.write(tree{
 		"d/e/f": "crlf\r\n\x00", "d.txt": "", "empty/inner/": "", "run": "#!/bin/sh\n", "private/key": "mine",
 		"a b/ü\n\"*": "odd", "-": "dash", "link": "-> a", "d/up": "-> ../link", "d/folder": "-> e",
@@ -56,19 +56,20 @@ func TestACheckpointReadsAsTheDiskDid(t *testing.T) {
 	for name, mode := range map[string]fs.FileMode{"run": 0o755, "private/key": 0o600, "private": 0o700, "empty": 0o750} {
 		ok(t, os.Chmod(f.path(name), mode))
 	}
+	f.write(tree{"big": large, "token": secret(1), "local/notes": "ignored"})
 	want := described(t, os.DirFS(f.dir))
-	f.write(tree{"big": large, "x.o": "ignored", "token": secret(1), "node_modules/x": "generated"})
+	f.write(tree{"x.o": "rebuilt", "node_modules/x": "generated"})
 	files := f.checkpointFS()
 	f.write(tree{"a": "later"})
 
 	equal(t, described(t, files), want)
-	ok(t, fstest.TestFS(files, "a", "d/e/f", "empty/inner", "link"))
+	ok(t, fstest.TestFS(files, "a", "d/e/f", "empty/inner", "link", "big", "local/notes"))
 	for name, want := range (tree{"d/up": "committed", "d/folder/f": "crlf\r\n\x00"}) {
 		content, err := fs.ReadFile(files, name)
 		ok(t, err)
 		equal(t, string(content), want)
 	}
-	for _, name := range []string{"big", "x.o", "token", "node_modules", "node_modules/x", ".git", "a/below"} {
+	for _, name := range []string{"x.o", "node_modules", "node_modules/x", ".git", "a/below"} {
 		equal(t, errors.Is(failure(files.Open(name)), fs.ErrNotExist), true)
 	}
 	refused(t, failure(f.tl.FS(f.ctx, "0123456789")), errs.NotFound, "0123456789")

@@ -5,6 +5,8 @@ package timeline_test
 import (
 	"crypto/sha1"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sprawlctl/sprawl/internal/gittest/stores"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -75,24 +78,28 @@ func (s *sighting) covers(name string) bool {
 	return len(s.scope) == 0 || slices.ContainsFunc(s.scope, func(a timeline.Address) bool { return within(name, a) })
 }
 
-func (s *sighting) leavesOut(name string) bool {
-	for _, x := range s.cold.Excluded {
-		if within(name, x.Path) {
-			return true
-		}
-	}
-	return false
+func leavesOut(c *timeline.Checkpoint, name string) bool {
+	return slices.ContainsFunc(c.Excluded, func(x stage.Exclusion) bool { return within(name, x.Path) })
 }
 
-func (h *history) compareCapture(id string, s *sighting) {
+// compareCapture holds a checkpoint to a sighting. One that ends a step or is part
+// of a travel is holding: it may keep private what was so before.
+func (h *history) compareCapture(id string, s *sighting, holding bool) {
 	h.Helper()
 	warm, err := h.tl.Repo().Show(h.ctx, id)
 	ok(h, err)
+	held := func(name string) bool {
+		return holding && leavesOut(warm, name) && !leavesOut(s.cold, name) &&
+			slices.ContainsFunc(h.wasPrivate, func(x stage.Exclusion) bool { return within(name, x.Path) })
+	}
 	verdict := func(c *timeline.Checkpoint) []any { return []any{c.Tree, c.Excluded, c.Grade} }
 	diff := cmp.Diff(verdict(s.cold), verdict(warm))
-	if diff != "" {
+	if diff != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(s.files)), held) {
 		h.Errorf("the warm capture differs from a cold one (-cold +warm):\n%s", diff)
 	}
+	h.wasPrivate = append(h.wasPrivate, warm.Excluded...)
+	saved, err := h.tl.FS(h.ctx, id)
+	ok(h, err)
 
 	want, got := map[string]string{}, map[string]string{}
 	for name, n := range s.files {
@@ -100,10 +107,14 @@ func (h *history) compareCapture(id string, s *sighting) {
 			continue
 		}
 		visible := slices.Contains(s.visible, name)
-		if visible == s.leavesOut(name) {
+		content, err := fs.ReadFile(saved, name)
+		if err != nil || string(content) != n.Content {
+			h.Errorf("%s holds %q, and the capture has %q (%v)", name, n.Content, content, err)
+		}
+		if visible == leavesOut(s.cold, name) {
 			h.Errorf("git sees %s: %t; and the capture leaves out %v", name, visible, s.cold.Excluded)
 		}
-		if visible {
+		if visible && !held(name) {
 			want[name] = fmt.Sprintf("100%o blob %x", 0o644|0o111*(n.Perm>>6&1), sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(n.Content), n.Content)))
 		}
 	}

@@ -18,6 +18,8 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/internal/gittest/stores"
+	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -62,6 +64,9 @@ type history struct {
 	// pending are the edits made in the workspace and not, so far, in the twin.
 	pending []edit
 	seen    *sighting // of the workspace as it is, if one was taken
+	// wasPrivate is what any checkpoint so far has kept from its tree.
+	wasPrivate []stage.Exclusion
+	left       []restore.Left // by the last travel
 }
 
 // mixes are the topics of each seed in turn. Most have few, because some faults
@@ -159,7 +164,7 @@ func (h *history) checkpoint(scope ...timeline.Address) string {
 	want := h.sight(scope...)
 	h.age()
 	id := h.fixture.checkpoint(scope...)
-	h.compareCapture(id, want)
+	h.compareCapture(id, want, false)
 	return id
 }
 
@@ -171,8 +176,8 @@ func (h *history) step(change func()) *timeline.StepResult {
 		h.age()
 	})
 	h.Logf("} changed %d", result.Changed)
-	h.compareCapture(result.Before, before)
-	h.compareCapture(result.After, h.sight())
+	h.compareCapture(result.Before, before, false)
+	h.compareCapture(result.After, h.sight(), true)
 	return result
 }
 
@@ -220,8 +225,7 @@ func (h *history) goBack(req timeline.Travel, origin *sighting) bool {
 	return h.travel(req, origin) && h.forgetPending(origin, from)
 }
 
-// travel reports whether it went ahead. It must, unless git has moved on or an
-// ignored file is in its way.
+// travel reports whether it went ahead. It must, unless git has moved on.
 func (h *history) travel(req timeline.Travel, to *sighting) bool {
 	from, git := h.sight(), h.gitsView()
 	trip, err := h.tl.Travel(h.ctx, req)
@@ -231,15 +235,15 @@ func (h *history) travel(req timeline.Travel, to *sighting) bool {
 		if moved {
 			h.Fatalf("the %s went from %+v to %+v", req.Kind, from.position, to.position)
 		}
-		h.seen = nil
-		h.compareCapture(trip.Before, from)
-		h.compareCapture(trip.After, h.sight())
+		h.seen, h.left = nil, trip.Left
+		h.Logf("  left %+v", h.left)
+		h.compareCapture(trip.Before, from, true)
+		h.compareCapture(trip.After, h.sight(), true)
 		gittest.Fsck(h, h.dir)
 		stores.Fsck(h, h.dir)
 		return true
 	}
-	blocked := slices.ContainsFunc(differences(from.world, to.world), from.leavesOut)
-	if !errors.Is(err, timeline.ErrConflict) || !moved && !blocked {
+	if !errors.Is(err, timeline.ErrConflict) || !moved {
 		h.Fatalf("the %s was refused: %v", req.Kind, err)
 	}
 	equal(h, h.disk().files, from.files)
@@ -248,21 +252,23 @@ func (h *history) travel(req timeline.Travel, to *sighting) bool {
 }
 
 // forgetPending drops the edits that a travel from one state to origin took
-// back. It must have left ignored files and info/exclude as they were, so the
-// twin is given those. It reports whether there were none to give.
+// back. It has left info/exclude as it was, and any ignored file that it named, so
+// the twin is given those. It reports whether there were none to give.
 func (h *history) forgetPending(origin, from *sighting) (exact bool) {
 	h.pending = nil
 	now := h.sight()
 	left := differences(origin.world, now.world)
 	for _, p := range left {
 		n := now.files[p]
-		ignored := (origin.leavesOut(p) || from.leavesOut(p)) && n == from.files[p]
+		named := slices.ContainsFunc(h.left, func(l restore.Left) bool { return !l.Lost && l.Reason == stage.Ignored && within(p, l.Path) })
+		ignored := named && n == from.files[p]
 		holdsIgnored := n.folder() && origin.files[p] == node{} && now.holdsAnything(p)
 		if !ignored && !holdsIgnored {
 			h.Fatalf("%s was %+v, and has come back as %+v", p, origin.files[p], n)
 		}
 		h.twin.put(p, n)
 	}
+	h.left = nil
 	rules := h.read(excludeFile)
 	exact = len(left) == 0 && rules == h.twin.read(excludeFile)
 	h.twin.write(tree{excludeFile: rules})

@@ -12,13 +12,22 @@ import (
 	"github.com/sprawlctl/sprawl/internal/home"
 )
 
-// entry returns the home, the folder as the home knows it, and its store or nil.
-func entry(t testing.TB, dir string) (*home.Home, string, *home.Entry) {
+// The halves of the home: one has whole stores, and one the vaults of those in git.
+const (
+	storesHalf = "home/"
+	vaultsHalf = "vault/"
+)
+
+// entry returns a half of the home, the folder as that knows it, and its entry or nil.
+func entry(t testing.TB, half, dir string) (*home.Home, string, *home.Entry) {
 	t.Helper()
 	h, homeErr := home.Open(context.Background()) // the test's own has ended by its cleanups
 	folder, err := fsguard.RealPath(dir)
 	if err := errors.Join(homeErr, err); err != nil {
 		t.Fatal(err)
+	}
+	if half == vaultsHalf {
+		h = h.Vaults()
 	}
 	e, err := h.Find(folder)
 	if err != nil {
@@ -39,37 +48,41 @@ func Repo(t testing.TB, files gittest.Tree) string {
 // for a main worktree or plain folder.
 func Fsck(t testing.TB, dir string) {
 	t.Helper()
-	if _, _, e := entry(t, dir); e != nil {
+	if _, _, e := entry(t, storesHalf, dir); e != nil {
 		gittest.Fsck(t, e.Dir.Root())
 	}
 }
 
 // Copy gives a copy of a workspace the checkpoints of its original, as copying
-// .git does. They last until the test ends.
+// .git does, and its vault. They last until the test ends.
 func Copy(t testing.TB, original, copied string) {
 	t.Helper()
-	_, _, e := entry(t, original)
-	if e == nil {
-		return
-	}
-	h, folder, _ := entry(t, copied)
-	err := h.Replace(t.Context(), folder, func(to *fsguard.Store) error {
-		t.Cleanup(func() { _ = os.RemoveAll(to.Root()) })
-		return os.CopyFS(to.Root(), os.DirFS(e.Dir.Root()))
-	})
-	if err != nil {
-		t.Fatal(err)
+	for _, half := range []string{storesHalf, vaultsHalf} {
+		_, _, e := entry(t, half, original)
+		if e == nil {
+			continue
+		}
+		h, folder, _ := entry(t, half, copied)
+		err := h.Replace(t.Context(), folder, func(to *fsguard.Store) error {
+			t.Cleanup(func() { _ = os.RemoveAll(to.Root()) })
+			return os.CopyFS(to.Root(), os.DirFS(e.Dir.Root()))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
-// Read returns the files of a main worktree's .git and, under "home/", those of
-// its store in the home.
+// Read returns the files of a main worktree's .git; under "home/", those of its
+// store in the home; and under "vault/", what the home keeps for its store in git.
 func Read(t testing.TB, dir string) gittest.Tree {
 	t.Helper()
 	files := gittest.Read(t, filepath.Join(dir, ".git"))
-	if _, _, e := entry(t, dir); e != nil {
-		for name, content := range gittest.Read(t, e.Dir.Root()) {
-			files["home/"+name] = content
+	for _, half := range []string{storesHalf, vaultsHalf} {
+		if _, _, e := entry(t, half, dir); e != nil {
+			for name, content := range gittest.Read(t, e.Dir.Root()) {
+				files[half+name] = content
+			}
 		}
 	}
 	return files
