@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -57,11 +58,14 @@ func (e *exporter) readPast() (p past, err error) {
 
 // readRefs returns the owner's refs and the store's pins. A plain folder has the
 // HEAD of its store, which names no commit.
-func (e *exporter) readRefs() (refList, error) {
+func (e *exporter) readRefs() (refs refList, err error) {
+	defer func() {
+		refs = slices.DeleteFunc(refs, func(ref owner.Ref) bool { return strings.HasPrefix(ref.Name, history.KeptPins) })
+	}()
 	if e.m.Plain {
 		return readRefs(e.tx.Store.Git)
 	}
-	refs, err := readRefs(e.tx.Owner.Dir())
+	refs, err = readRefs(e.tx.Owner.Dir())
 	if err != nil || e.tx.Store.Kind == store.Git {
 		return refs, err
 	}

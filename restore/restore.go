@@ -52,6 +52,8 @@ type (
 	Preview = plan.Preview
 	// A Change is one thing that a restore does.
 	Change = plan.Change
+	// A GitMove is one thing that a restore does to git.
+	GitMove = plan.GitMove
 	// Left is a path that a restore does not touch because one side of it was
 	// never saved.
 	Left = history.Left
@@ -71,7 +73,12 @@ const (
 	InUse          = plan.InUse          // a program has it open for writing
 	CaseCollision  = plan.CaseCollision  // this filesystem takes two names for one
 	DirtyIndex     = plan.DirtyIndex     // something else was staged
-	CommitDrift    = plan.CommitDrift    // HEAD is at another commit
+	CommitDrift    = plan.CommitDrift    // HEAD or a ref is at another commit
+	Published      = plan.Published      // a pushed commit would leave its branch
+	CheckedOut     = plan.CheckedOut     // another worktree stands on the branch
+	NameClash      = plan.NameClash      // as between the branches a and a/b
+	GitNotSaved    = plan.GitNotSaved    // the vault lacks what git would get back
+	GitUnreadable  = plan.GitUnreadable  // the repository is gone or damaged
 	BranchDrift    = plan.BranchDrift    // another branch is checked out
 	OperationDrift = plan.OperationDrift // a merge or its like has begun, gone on or ended
 	RootDrift      = plan.RootDrift      // this is another workspace

@@ -31,9 +31,11 @@ type Result struct {
 	// Links are the new or changed symbolic and hard links, which were stored.
 	Links []fsguard.Address
 
-	chains map[string][]string // of the files in Blobs
-	cache  *cache
-	state  *fsguard.Store
+	chains   map[string][]string // of the files in Blobs
+	previous *Snapshot
+	storing  bool
+	cache    *cache
+	state    *fsguard.Store
 }
 
 // Capture looks at the folder. The caller must close the result.
@@ -127,7 +129,7 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache}
+	result := &Result{Snapshot: s, cache: w.cache, state: w.Cache, previous: w.Previous, storing: w.Into != nil}
 	if err := w.setNotes(result, notesBefore); err != nil {
 		return nil, err
 	}
@@ -136,7 +138,12 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 			return nil, err
 		}
 	}
-	s.Manifest.Index = w.index.Index
+	s.Manifest.Index, s.Manifest.Git, s.gitState = w.index.Index, w.Previous.Manifest.Git, w.Previous.gitState
+	if w.Complete != nil {
+		if err := w.Complete(result); err != nil {
+			return nil, err
+		}
+	}
 	s.Manifest.setChains(result.chains, w.Previous.Manifest.Chains)
 	s.Digest, err = result.addManifest(s.Manifest)
 	if err != nil {
@@ -176,16 +183,26 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 		return nil
 	}
 	data, err := json.Marshal(list)
-	r.Manifest.Notes = w.addFile(r, data, previous.Manifest.Notes)
+	r.Manifest.Notes = r.addFile(data, previous.Manifest.Notes)
 	return err
 }
 
-// addFile adds notes or an index file to the result, as the change from the
+// SetGitState replaces the previous capture's. It is for [Request.Complete].
+func (r *Result) SetGitState(data []byte) {
+	r.gitState = func() ([]byte, error) { return data, nil }
+	if len(data) == 0 {
+		r.Manifest.Git = ""
+	} else {
+		r.Manifest.Git = r.addFile(data, r.Manifest.Git)
+	}
+}
+
+// addFile adds one of [Manifest.Files] to the result, as the change from the
 // previous checkpoint's file with the digest like. It returns the file's digest.
-func (w *walker) addFile(r *Result, data []byte, like string) string {
-	previous := w.Previous
+func (r *Result) addFile(data []byte, like string) string {
+	previous := r.previous
 	old := chain(previous.Manifest.Pieces(like))
-	if w.Into == nil {
+	if !r.storing {
 		old = nil // nothing will be stored
 	}
 	if like == sum(data) {

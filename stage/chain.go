@@ -26,8 +26,8 @@ const (
 	maxChained = 1 << 30
 )
 
-// Pieces returns the digests under which the content store has the manifest's
-// Notes, Index.Raw or Index.Shared. All but the first are small.
+// Pieces returns the digests under which the content store has one of
+// [Manifest.Files]. All but the first are small.
 func (m Manifest) Pieces(digest string) []string {
 	if pieces := m.Chains[digest]; len(pieces) > 0 || digest == "" {
 		return pieces
@@ -39,7 +39,7 @@ func (m Manifest) Pieces(digest string) []string {
 // that has one. A nil chain stands for a whole file.
 func (m *Manifest) setChains(known ...map[string][]string) {
 	m.Chains = nil
-	for _, digest := range [...]string{m.Notes, m.Index.Raw, m.Index.Shared} {
+	for _, digest := range m.Files() {
 		i := slices.IndexFunc(known, func(chains map[string][]string) bool {
 			_, found := chains[digest]
 			return found

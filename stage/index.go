@@ -102,9 +102,9 @@ func (w *walker) saveIndex(r *Result) error {
 	most := cmp.Or(previous.Shared, previous.Raw)
 	switch raw := state.raw; {
 	case raw.Shared != nil:
-		state.Raw, state.SharedName, state.Shared = w.addFile(r, raw.Data, previous.Raw), raw.SharedName, w.addFile(r, raw.Shared, most)
+		state.Raw, state.SharedName, state.Shared = r.addFile(raw.Data, previous.Raw), raw.SharedName, r.addFile(raw.Shared, most)
 	case raw.Data != nil:
-		state.Raw = w.addFile(r, raw.Data, most)
+		state.Raw = r.addFile(raw.Data, most)
 	}
 	return err
 }

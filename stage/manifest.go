@@ -12,7 +12,7 @@ import (
 )
 
 // manifestVersion is the format of a manifest and its notes. Version 1 has no
-// Root, Operation or Chains, and is silent on every [fsguard.Temporary] name. Its
+// Root, Operation, Git, Named, Chains or private file, and is silent on every [fsguard.Temporary] name. Its
 // tree has what is now left out as [OtherVCS].
 const manifestVersion = 2
 
@@ -37,12 +37,22 @@ type Manifest struct {
 	// Umask gives the permissions of every path that no note speaks of.
 	Umask Perm   `json:"umask"`
 	Notes string `json:"notes,omitempty"` // their digest
+	// Git is the digest of the state of its repositories, as the caller encodes that.
+	Git string `json:"git,omitempty"`
+	// Kept is a commit that keeps the objects which that state names.
+	Kept string `json:"kept,omitempty"`
 	// Named are notes on single files in what was left out, which were saved, or
 	// found absent, because they were named. They stand before the other notes.
 	Named noteList `json:"named,omitempty"`
 	// Chains has the pieces of each file above that is not stored whole.
 	Chains map[string][]string `json:"chains,omitempty"`
 }
+
+// HasGitState reports whether an empty Git means that there was no repository.
+func (m Manifest) HasGitState() bool { return m.Version > 1 }
+
+// Files returns the digests of the files that the manifest names; "" for each that it lacks.
+func (m Manifest) Files() [4]string { return [...]string{m.Notes, m.Index.Raw, m.Index.Shared, m.Git} }
 
 // Index is the git index as a capture found it.
 type Index struct {

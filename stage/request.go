@@ -48,6 +48,8 @@ type Request struct {
 	// Budget, if set, bounds what Into may grow to.
 	Budget   *Budget
 	Progress func(Progress)
+	// Complete, if set, may add to the result's manifest before that gets its digest.
+	Complete func(*Result) error
 
 	// Cache is a folder for the stat cache. Without one, only the index spares a read.
 	Cache *fsguard.Store

@@ -27,10 +27,11 @@ type Snapshot struct {
 	// VaultName is [Vault.Name]. Without it, no private file equals an ordinary one.
 	VaultName func(blob pack.ID) pack.ID
 
-	objects *pack.Store
-	keyed   bool // it is a commit of a SHA-256 repository
-	content Content
-	notes   func() (noteList, error)
+	objects  *pack.Store
+	keyed    bool // it is a commit of a SHA-256 repository
+	content  Content
+	notes    func() (noteList, error)
+	gitState func() ([]byte, error)
 
 	mu      sync.Mutex
 	trees   pack.Trees                       // built by the capture; perhaps not stored
@@ -68,6 +69,12 @@ func newSnapshot(objects *pack.Store, tree pack.ID) *Snapshot {
 			return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
 		}
 		return notes, err
+	})
+	s.gitState = sync.OnceValues(func() ([]byte, error) {
+		if s.Manifest.Git == "" {
+			return nil, nil
+		}
+		return s.content.file(s.Manifest, s.Manifest.Git)
 	})
 	return s
 }
@@ -291,6 +298,9 @@ func (s *Snapshot) IndexFile() (f gitindex.File, err error) {
 	}
 	return f, err
 }
+
+// GitState returns what [Result.SetGitState] was given.
+func (s *Snapshot) GitState() ([]byte, error) { return s.gitState() }
 
 // Excluded lists the paths in the scope that the tree lacks or that are not fully
 // covered. A private folder stands for what is private in it.

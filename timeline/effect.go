@@ -6,6 +6,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -14,6 +15,7 @@ type effect struct {
 	before, after *stage.Snapshot
 	deltas        []stage.Delta
 	index         bool // it changed what is staged
+	git           gitstate.Change
 	operation     bool // it began, advanced or ended one of git's
 }
 
@@ -53,12 +55,12 @@ func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) 
 		e.before = cmp.Or(e.before, saved.Snapshot)
 	}
 	slices.SortFunc(e.deltas, func(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) })
-	// A step that names its files does not stage, and the index that a commit
-	// leaves belongs to that commit.
+	// A step that names its files does not stage.
 	then, later := e.before.Manifest, e.after.Manifest
-	e.index = len(d.Scope) == 0 && then.Head == later.Head && then.Index.Entries != later.Index.Entries
+	e.index = len(d.Scope) == 0 && then.Index.Entries != later.Index.Entries
 	e.operation = len(d.Scope) == 0 && then.Operation != later.Operation
-	return e, nil
+	e.git, err = plan.GitChange(e.before, e.after, d.Scope)
+	return e, err
 }
 
 // counts reports whether a delta is a change worth undoing. All are, except those
@@ -81,7 +83,7 @@ func (e effect) changed() (n int) {
 			n++
 		}
 	}
-	if e.index || e.operation {
+	if e.index || e.operation || len(e.git) > 0 {
 		n++
 	}
 	return n

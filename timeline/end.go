@@ -114,8 +114,10 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 		e, err = o.effectOf(d, nil)
 		if errors.Is(err, errs.Precondition) {
 			d.Changed = 1 // its "before" is gone, which undo will say
-		} else if d.Changed = e.changed(); err != nil {
+		} else if err != nil {
 			return nil, nil, err
+		} else {
+			d.Changed, d.Git = e.changed(), e.git.String()
 		}
 	case errors.Is(err, errs.Exhausted), errors.Is(err, errs.Secret), errors.Is(err, errs.Alias):
 		refusal, d.Changed, d.Reasons = err, 1, append(d.Reasons, NotCaptured)
@@ -125,6 +127,7 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	if a := r.answer; a != nil && a.Travel != nil {
 		a.Travel.After = d.After
 	}
+	d.Intent = nil
 	d.Outcome, d.Ended, d.Expires, d.Calls = outcome, o.tx.Now().UTC().Truncate(time.Millisecond), time.Time{}, nil
 	if err := o.noteOverlaps(d); err != nil {
 		return nil, nil, err

@@ -90,6 +90,11 @@ func (o *op) settleStep(d *stepRecord) (*stepRecord, error) {
 	if alive, err := o.alive(d); alive || err != nil {
 		return d, err
 	}
+	if finish, err := o.mayFinish(d); err != nil {
+		return nil, err
+	} else if finish {
+		return nil, halfTravel{d}
+	}
 	return nil, o.abandon(d)
 }
 
@@ -126,7 +131,8 @@ func busyRun(d *stepRecord) error {
 // becomes of the call that found it.
 func (o *op) abandon(d *stepRecord) error {
 	if d.Request != "" {
-		_ = o.sweep(d) // a part that stays is never captured
+		_ = o.sweepGitLocks(d) // git names one that stays
+		_ = o.sweep(d)         // a part that stays is never captured
 	}
 	d.Reasons = append(d.Reasons, Unattended)
 	if _, _, err := o.close(d, Interrupted, engine.Purpose{}, reply{}); err != nil {

@@ -73,7 +73,7 @@ func (v *travelOp) stepsSince(target *engine.Saved) iter.Seq2[*stepRecord, error
 			return
 		}
 		for d, err := range v.steps(history.EndedKey, 0) {
-			if err == nil && d.Seq < target.Summary.Seq {
+			if err == nil && (d.Seq < target.Summary.Seq || d.After == target.Summary.ID) {
 				return
 			}
 			wanted := err != nil || d.Changed > 0 && (d.Run == v.who.Run || d.Run == target.Summary.Run)

@@ -112,6 +112,7 @@ type shared struct {
 
 	mu     sync.Mutex
 	leases map[string]*fsguard.Lock // of the steps that this process holds open
+	tried  map[string]bool          // the dead travels that it has tried to finish
 }
 
 // Open opens the workspace that dir is in, looking upward as git does. A plain
@@ -129,7 +130,7 @@ func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Timeline{&shared{workspace: w, opts: opts, leases: map[string]*fsguard.Lock{}}, who}, nil
+	return &Timeline{&shared{workspace: w, opts: opts, leases: map[string]*fsguard.Lock{}, tried: map[string]bool{}}, who}, nil
 }
 
 // As returns the same workspace seen from another run or actor. Closing either
@@ -199,6 +200,10 @@ func update[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (re
 			result, err = f(o)
 			return err
 		}))
+		if half, found := errors.AsType[halfTravel](err); found {
+			t.finishTravel(ctx, half.stepRecord)
+			continue
+		}
 		if !errors.Is(err, errHalfMadeFork) {
 			break
 		}

@@ -18,7 +18,7 @@ type TravelOptions struct {
 	// Reviewed, if set, is the Digest of a preview. A travel that would now do
 	// anything else is [ErrConflict].
 	Reviewed string
-	// FilesOnly leaves the index alone, and goes ahead though HEAD has moved.
+	// FilesOnly leaves git alone, and goes ahead though HEAD has moved.
 	FilesOnly bool
 	// Discard names files to overwrite or remove although they cannot be saved.
 	Discard []Address
@@ -157,10 +157,14 @@ func (t *Timeline) travelID(req Travel) operation {
 // there is any conflict it writes nothing, and the error wraps a
 // [*ConflictError]. Repeating a request that a crash cut short finishes it.
 func (t *Timeline) Travel(ctx context.Context, req Travel) (*Trip, error) {
+	return t.travel(ctx, req, t.travelID(req), "")
+}
+
+// travel is [Timeline.Travel]. With the id of a dead step, it only ever resumes that.
+func (t *Timeline) travel(ctx context.Context, req Travel, id operation, dead string) (*Trip, error) {
 	if err := t.authorize(ctx, Action{Kind: req.Kind, Target: req.Target, Paths: req.Paths, Discard: req.Discard}); err != nil {
 		return nil, err
 	}
-	id := t.travelID(req)
 	return update(ctx, t, func(o *op) (*Trip, error) {
 		if first, err := o.answered(id); err != nil {
 			return nil, err
@@ -174,6 +178,9 @@ func (t *Timeline) Travel(ctx context.Context, req Travel) (*Trip, error) {
 		start := v.start
 		if v.resumed != nil {
 			start = v.resume
+		}
+		if dead != "" && (v.resumed == nil || v.resumed.ID != dead) {
+			return nil, errSettled
 		}
 		d, p, err := start()
 		if err != nil {

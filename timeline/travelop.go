@@ -107,12 +107,18 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 	if v.result.Subject != nil {
 		d.Target = v.result.Subject.ID
 	}
+	if len(p.Git) > 0 {
+		d.Intent = v.intent()
+	}
 	return d, p, errors.Join(v.save(d, reply{}), v.tx.Log.Sync())
 }
 
 // resume goes on only while every path holds its old or its new content.
 func (v *travelOp) resume() (*stepRecord, *plan.Plan, error) {
 	v.names = v.resumed.Named
+	if err := v.sweepGitLocks(v.resumed); err != nil {
+		return nil, nil, err
+	}
 	live, err := v.tx.Look(v.ctx, v.Paths, v.names...)
 	if err != nil {
 		return nil, nil, err

@@ -39,7 +39,7 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	}
 	if err == nil && p == nil {
 		v.target = move.Target
-		move.FilesOnly, move.Discard, move.Resume = v.FilesOnly, v.Discard, resume
+		move.Name, move.FilesOnly, move.Discard, move.Resume = string(v.Kind), v.FilesOnly, v.Discard, resume
 		p, err = v.planMove(live, move)
 	}
 	if refused, ok := errors.AsType[*ConflictError](err); ok && errs.CodeOf(err) == errs.Conflict {
@@ -154,10 +154,11 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 		return move, err
 	}
 	v.result.Subject, v.result.Target, v.closedAt = &d.Step, d.Before, cmp.Or(v.closedAt, d.Ended)
-	move = plan.Move{Target: e.before, Goals: plan.Reverse(e.deltas)}
+	move = plan.Move{Target: e.before, Goals: plan.Reverse(e.deltas), Git: e.git}
 	expected := e.after
 	if v.Kind == Redo {
 		v.result.Target, move.Target, move.Redo, expected = d.After, e.after, true, e.before
+		move.Git = e.git.Inverse()
 		for i, g := range move.Goals {
 			move.Goals[i].Want, move.Goals[i].Expect = g.Expect, g.Want
 		}
@@ -165,10 +166,15 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 	if err := v.recloseOpened(&move); err != nil {
 		return move, err
 	}
+	move.Sources = []*stage.Snapshot{move.Target}
 	if e.index {
 		move.Index = &expected.Manifest.Index
 	}
-	return move, v.contest(d, move.Goals, live)
+	if err := v.contest(d, move.Goals, live); err != nil || v.Kind == Redo || len(e.git) == 0 {
+		return move, err
+	}
+	move.GitDoubt, err = v.gitDoubt(d)
+	return move, err
 }
 
 // rewindTarget returns the checkpoint to rewind to.
@@ -216,6 +222,9 @@ func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err e
 	}
 	if index {
 		move.Index = &expected.Manifest.Index
+	}
+	if err := v.rewindGit(&move, target, live); err != nil {
+		return move, err
 	}
 	return move, v.limitToOwnIgnored(move.Goals, target, live)
 }

@@ -51,6 +51,8 @@ type Draft struct {
 	result   *stage.Result
 	batch    *pack.Batch
 	private  *vault.Batch
+	keeper   pack.ID // if it is new
+	gitCache []byte  // see [Tx.recordGit]
 	summary  Summary
 	count    int64 // of checkpoints before this one
 }
@@ -111,6 +113,13 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	if capture.Now, err = tx.Store.DiskTime(); err != nil {
 		return nil, err
 	}
+	capture.Complete = func(r *stage.Result) (err error) {
+		d.gitCache, err = tx.recordGit(ctx, r, capture.Now, d.private)
+		if err != nil {
+			return err
+		}
+		return d.keepTips(ctx, r)
+	}
 	if d.result, err = tx.capture(ctx, capture); err != nil {
 		return nil, err
 	}
@@ -166,6 +175,14 @@ func (tx *Tx) Foresee(ctx context.Context) (*stage.Snapshot, error) {
 	return result.Snapshot, nil
 }
 
+// remember saves the caches, which count only while the draft is the last checkpoint.
+func (d *Draft) remember() {
+	_ = d.result.Remember()
+	if d.gitCache != nil {
+		_ = d.tx.Log.Cache().WriteCache(gitCacheFile, d.gitCache)
+	}
+}
+
 // Close discards whatever was not pinned.
 func (d *Draft) Close() {
 	if d.result != nil {
@@ -184,8 +201,8 @@ func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
 			return nil, err
 		}
 	}
-	if d.summary.Auto && last.Provenance == d.summary.Provenance && last.Tree == s.Tree.String() && last.Manifest == s.Digest {
-		_ = d.result.Remember() // only a cache
+	if d.summary.Auto && last.Provenance == d.summary.Provenance && last.Tree == s.Tree.String() && last.Manifest == s.Digest && d.keeper.IsZero() {
+		d.remember()
 		c := &Checkpoint{Summary: last}
 		return c, c.describe(s, s)
 	}
@@ -233,9 +250,12 @@ func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) erro
 		Pins: history.Needs(&history.Checkpoint{Run: c.Run, ID: c.ID}, d.Snapshot.Manifest).Pins,
 		Meanwhile: func() error {
 			err := c.describe(previous, d.Snapshot)
-			_ = d.result.Remember() // only a cache
+			d.remember()
 			return err
 		},
+	}
+	if !d.keeper.IsZero() {
+		save.Pins[history.KeptPins+d.keeper.String()] = d.keeper
 	}
 	delete(save.Pins, history.StagedPin(previous.Manifest.Index.Staged))
 	if d.Snapshot.Digest != previous.Digest {

@@ -56,7 +56,11 @@ func (tx *Tx) Look(ctx context.Context, scope stage.Scope, named ...fsguard.Addr
 	if err != nil {
 		return nil, err
 	}
-	result, err := tx.capture(ctx, stage.Request{Scope: scope, Privacy: privacy, SkipTemporary: tx.strict()})
+	withGit := func(r *stage.Result) error {
+		_, err := tx.recordGit(ctx, r, 0, nil)
+		return err
+	}
+	result, err := tx.capture(ctx, stage.Request{Scope: scope, Privacy: privacy, Complete: withGit, SkipTemporary: tx.strict()})
 	if err != nil {
 		return nil, err
 	}

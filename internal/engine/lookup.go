@@ -115,7 +115,7 @@ func (tx *Tx) ifWhole(c *history.Checkpoint) *Saved {
 		return nil
 	}
 	m := saved.Snapshot.Manifest
-	for _, file := range [...]string{m.Notes, m.Index.Raw, m.Index.Shared} {
+	for _, file := range m.Files() {
 		for i, piece := range m.Pieces(file) {
 			// A digest proves a piece whole. A whole index is too much to read at each step.
 			whole, _ := tx.Log.Content.Has(ledger.Digest(piece))

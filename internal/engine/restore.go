@@ -11,11 +11,14 @@ import (
 func (tx *Tx) Planner(live *stage.Snapshot) (*plan.Planner, error) {
 	moved, err := tx.Root.Moved()
 	return &plan.Planner{
-		Root: tx.Root, Folder: tx, Live: live, Store: tx.Store, Git: tx.Owner.Dir(), Head: tx.Head,
+		Root: tx.Root, Folder: tx, Live: live, Store: tx.Store, Dir: tx.Owner.Dir(), Head: tx.Head, Now: tx.Now(), Vault: stateVault{Vault: tx.Store.Vault},
 		Strict: tx.strict(), Swapped: moved || tx.swapped,
 		MaxChanges: tx.Limits.PreviewChanges, MaxConflicts: tx.Limits.PreviewConflicts,
 	}, err
 }
+
+// Path returns the workspace's folder, which may be gone.
+func (tx *Tx) Path() string { return tx.Owner.Root() }
 
 // RestoreFiles brings files back from a checkpoint, outside any step. What it
 // replaces is saved first, in a checkpoint of the default run.

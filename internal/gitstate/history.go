@@ -84,6 +84,38 @@ func (h *history) commit(key pack.ID) commit {
 // rev-list` finds them: newest first, until only older ones that stops reach are left.
 // If that takes over limit visits, it is not whole, and may have too few or too many.
 func (h *history) between(from string, stops []string, limit int) (found map[pack.ID]bool, whole bool) {
+	return h.beyond([]pack.ID{keyOf(from)}, keysOf(stops), limit)
+}
+
+func keysOf(values []string) (keys []pack.ID) {
+	for _, value := range values {
+		keys = append(keys, keyOf(value))
+	}
+	return keys
+}
+
+// Boundary returns the commits at which the history of tips joins that of stops. It
+// is none if the two lie too far apart to tell.
+func Boundary(objects *pack.Store, tips, stops []pack.ID) map[pack.ID]bool {
+	h, boundary := newHistory(objects), map[pack.ID]bool{}
+	found, whole := h.beyond(tips, stops, longWalk)
+	if !whole {
+		return nil
+	}
+	edge := slices.Clone(tips)
+	for key := range found {
+		edge = append(edge, h.commit(key).parents...)
+	}
+	for _, key := range edge {
+		if !found[key] && h.commit(key).id != "" {
+			boundary[key] = true
+		}
+	}
+	return boundary
+}
+
+// beyond is [history.between] for many tips.
+func (h *history) beyond(tips, stops []pack.ID, limit int) (found map[pack.ID]bool, whole bool) {
 	type mark struct{ stopped, queued bool }
 	marks, open := map[pack.ID]mark{}, 0 // open counts those queued and not stopped
 	var queue []pack.ID                  // newest last
@@ -104,9 +136,11 @@ func (h *history) between(from string, stops []string, limit int) (found map[pac
 		queue = slices.Insert(queue, sort.Search(len(queue), func(i int) bool { return h.commits[queue[i]].when >= c.when }), key)
 	}
 	for _, stop := range stops {
-		add(keyOf(stop), true)
+		add(stop, true)
 	}
-	add(keyOf(from), false)
+	for _, tip := range tips {
+		add(tip, false)
+	}
 
 	found = map[pack.ID]bool{}
 	oldest, slop := int64(math.MaxInt64), 5 // as in git, against clocks that were wrong

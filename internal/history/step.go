@@ -43,7 +43,9 @@ type Step struct {
 	Reasons []stage.Reason `json:"reasons"`
 	// Overlaps are the steps of other runs that were open meanwhile.
 	Overlaps []string `json:"overlaps,omitempty"`
-	// Changed counts the paths that it changed, saved or not, and the index.
+	// Git says in a line what it did to refs, the stash or an operation under way.
+	Git string `json:"git,omitempty"`
+	// Changed counts the paths that it changed, saved or not, and git as one more.
 	Changed int `json:"changed"`
 	// Seq is its latest record's place in the ledger.
 	Seq uint64 `json:"seq"`
@@ -62,8 +64,16 @@ type StepState struct {
 	Named []fsguard.Address `json:"named,omitempty"`
 	// Request is a travel's digest. Only the same request may resume it.
 	Request string `json:"request,omitempty"`
-	Stacks  Stacks `json:"stacks,omitzero"`
+	// Intent is set while a travel that moves refs is open, so that anyone can finish it.
+	Intent *TravelIntent `json:"intent,omitempty"`
+	Stacks Stacks        `json:"stacks,omitzero"`
 	Answered
+}
+
+// A TravelIntent is the part of a travel's request that its step does not tell.
+type TravelIntent struct {
+	Key     string            `json:"key,omitempty"` // the digest of its operation key
+	Discard []fsguard.Address `json:"discard,omitempty"`
 }
 
 // Stacks are a run's undo and redo stacks as they stand after a step. Each is

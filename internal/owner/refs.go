@@ -122,6 +122,15 @@ func (d *GitDir) Ref(name string) (plumbing.Hash, bool, error) {
 	return ref.ID, !ref.ID.IsZero(), err
 }
 
+// RefText is [GitDir.Ref] as text of either hash, or "".
+func (d *GitDir) RefText(name string) (string, error) {
+	if err := checkRef(name); err != nil {
+		return "", err
+	}
+	_, ref, err := d.follow(name)
+	return ref.Tail.Text(ref.ID), err
+}
+
 // follow resolves symbolic refs. It returns the last name, and its value or
 // zero.
 func (d *GitDir) follow(name string) (string, Ref, error) {

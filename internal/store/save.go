@@ -26,7 +26,7 @@ type Save struct {
 }
 
 // loosePins is the most pins that are written as files of their own.
-const loosePins = 2
+const loosePins = 3
 
 // Save is the order of writes: the pack, the vault and the content, all at once; then the
 // pins that name them; then the records. A crash at any point leaves a repository

@@ -34,8 +34,8 @@ func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
 		return err
 	}
 	edits = p.dropLate(edits)
-	// The index goes first because its lock is the likeliest thing to refuse.
-	if err := p.installIndex(ctx); err != nil {
+	// Git goes first because its locks are the likeliest thing to refuse.
+	if err := p.installGit(ctx); err != nil {
 		return err
 	}
 	batch := p.Root.NewBatch()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
@@ -30,14 +31,24 @@ func (p *Plan) checkRoot() error {
 
 // checkGit compares HEAD, any operation under way, the nested repositories and
 // the index.
-func (p *Plan) checkGit() error {
+func (p *Plan) checkGit(ctx context.Context) (err error) {
 	then, now := p.move.Target.Manifest, p.Live.Manifest
 	if p.move.single {
 		return nil
 	}
-	p.checkOperation("", then.Operation, now.Operation)
+	known := len(p.general)
+	if err := p.planRefs(ctx); err != nil || len(p.general) > known {
+		return err
+	}
+	if !p.moves("", gitstate.Operation) {
+		p.checkOperation("", then.Operation, now.Operation)
+	}
 	if p.move.FilesOnly {
 		return p.checkNested()
+	}
+	now.Branch, now.Head, err = p.headAfter()
+	if err != nil {
+		return err
 	}
 	// A plain folder is on no branch, and a new repository has none yet.
 	unborn := then.Head == "" && now.Head == "" && (then.Branch == "" || now.Branch == "")
@@ -82,6 +93,9 @@ func (p *Plan) checkNested() error {
 	for path := range p.writes {
 		for above := path.Dir(); above != ""; above = above.Dir() {
 			state, nested := now[above]
+			if p.moves(above, gitstate.Head, gitstate.Branch, gitstate.Operation) {
+				continue
+			}
 			if nested {
 				p.checkOperation(path, then[above].Operation, state.Operation)
 			}
@@ -136,10 +150,10 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if raw.Data != nil && raw.SHA256 != in.Git.SHA256 {
+	if raw.Data != nil && raw.SHA256 != in.Dir.SHA256 {
 		return nil, unavailable("the repository now has another hash")
 	}
-	partial, err := in.Git.Partial()
+	partial, err := in.Dir.Partial()
 	if err != nil {
 		return nil, err
 	}
@@ -179,11 +193,14 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 	return &raw, err
 }
 
-func (p *Plan) installIndex(ctx context.Context) error {
+// installIndex calls around with what swaps the index, once git has the objects.
+func (p *Plan) installIndex(ctx context.Context, around func(swap func() error) error) error {
 	if p.index == nil {
-		return nil
+		return around(func() error { return nil })
 	}
 	return p.Store.GiveIndex(ctx, *p.index, p.move.Target, func() error {
-		return p.Git.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
+		return around(func() error {
+			return p.Dir.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
+		})
 	})
 }

@@ -6,25 +6,34 @@
 // nothing; a path that the target left out is not touched; content that the
 // live capture left out is overwritten only if the caller names it to discard.
 // An ignored file never stands in the way: it is left alone, and listed.
-// HEAD never moves, and no write passes through a link.
+// A ref moves only from where it is expected, and no write passes through a link.
 package plan
 
 import (
 	"errors"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A Move is a wish for the workspace.
 type Move struct {
 	// Target is the checkpoint moved toward. The workspace must be its own, and
-	// HEAD where it was then.
+	// HEAD must end up where it was then.
 	Target *stage.Snapshot
 	Goals  []Goal
 	// Index, if set, asks for the target's index too. It is the one expected now.
 	Index *stage.Index
-	// FilesOnly leaves the index alone and does not mind where HEAD is. It still
+	// Git is the change to take back there. GitDoubt, if set, is why it may be partly
+	// someone else's, so that it must take no commit off a branch.
+	Git      gitstate.Change
+	GitDoubt string
+	// Sources are the checkpoints from which that change began, and so what keeps its objects.
+	Sources []*stage.Snapshot
+	// Name is that of the travel, for reflogs.
+	Name string
+	// FilesOnly leaves git alone and does not mind where HEAD is. It still
 	// does not reach into an operation that git has under way.
 	FilesOnly bool
 	// single marks a move of named files, which minds nothing of git's and opens

@@ -250,7 +250,7 @@ func (p *Plan) occupied(path fsguard.Address) bool {
 // checkLinks refuses a link where none can be made. Git's setting is only a
 // reason to try, since Git for Windows turns it off unasked.
 func (p *Plan) checkLinks() error {
-	if supported, err := p.Git.Config.Bool("core.symlinks", true); supported || err != nil {
+	if supported, err := p.Dir.Config.Bool("core.symlinks", true); supported || err != nil {
 		return err
 	}
 	writes := p.sorted()

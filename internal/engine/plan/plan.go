@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
@@ -28,7 +30,9 @@ type Planner struct {
 	// Live is a capture of Root that covers the goals.
 	Live    *stage.Snapshot
 	Store   *store.Tx
-	Git     *owner.GitDir
+	Vault   gitstate.Vault
+	Dir     *owner.GitDir
+	Now     time.Time // for reflogs
 	Head    owner.Head
 	Strict  bool // a hard-linked file is a conflict
 	Swapped bool // another folder has taken the workspace's place
@@ -44,6 +48,8 @@ type Plan struct {
 	*Planner
 	move  Move
 	index *gitindex.File // to install
+	refs  *gitstate.Plan
+	gift  *store.Gift // what the workspace's repository needs for that
 	// writes holds each path's live state, From, and its wanted one, To.
 	writes    map[fsguard.Address]stage.Delta
 	conflicts map[fsguard.Address]Conflict
@@ -101,12 +107,12 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 			return err
 		}
 	}
-	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot, p.checkGit} {
+	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot} {
 		if err := check(); err != nil {
 			return err
 		}
 	}
-	return nil
+	return p.checkGit(ctx)
 }
 
 // summarize fills in the preview.
@@ -123,6 +129,9 @@ func (p *Plan) summarize() {
 	}
 	p.Index = p.index != nil
 	fmt.Fprintln(digest, p.Index)
+	for _, m := range p.Git {
+		fmt.Fprintf(digest, "%q\n", []string{string(m.Repo), m.Name, m.From, m.To, m.Text})
+	}
 	p.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
 	conflicts := slices.SortedFunc(maps.Values(p.conflicts), func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
 	slices.SortFunc(p.left, func(a, b history.Left) int { return cmp.Compare(a.Path, b.Path) })
@@ -270,7 +279,7 @@ func (p *Plan) checkContent() error {
 		if !w.To.LFS {
 			continue
 		}
-		if pointer, ok := lfs.Read(p.Store.Objects, w.To.ID); !ok || !pointer.In(p.Git.LFS()) {
+		if pointer, ok := lfs.Read(p.Store.Objects, w.To.ID); !ok || !pointer.In(p.Dir.LFS()) {
 			return errs.New(errs.Precondition, "the local LFS store no longer has the content of %q", w.Path).WithHint("run `git lfs fetch --all`")
 		}
 	}

@@ -30,7 +30,7 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 	if err != nil {
 		return Preview{}, err
 	}
-	st, err := in.Git.IndexStat()
+	st, err := in.Dir.IndexStat()
 	if err == nil && st.Size == 0 {
 		p.index, err = in.firstIndex(source)
 	}

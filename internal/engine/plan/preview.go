@@ -8,6 +8,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -24,6 +25,8 @@ type Preview struct {
 	LeftCount int            `json:"left_count"`
 	// Index is set if the git index is restored too.
 	Index bool `json:"index"`
+	// Git is what else happens to git.
+	Git []GitMove `json:"git,omitempty"`
 	// Digest is the same for two previews that write the same over the same.
 	Digest string `json:"digest"`
 }
@@ -74,16 +77,21 @@ type ConflictKind string
 
 // The kinds of conflict. Only a path that the restore would write has one.
 const (
-	ExternalChange ConflictKind = "external_change" // someone else changed it
-	Unrecoverable  ConflictKind = "unrecoverable"   // what stands there cannot be saved
-	RedirectedPath ConflictKind = "redirected_path" // a link is in the way
-	InUse          ConflictKind = "in_use"          // a program has it open for writing
-	CaseCollision  ConflictKind = "case_collision"  // this filesystem takes two names for one
-	DirtyIndex     ConflictKind = "dirty_index"     // something else was staged
-	CommitDrift    ConflictKind = "commit_drift"    // HEAD is at another commit
-	BranchDrift    ConflictKind = "branch_drift"    // another branch is checked out
-	OperationDrift ConflictKind = "operation_drift" // a merge or its like has begun, gone on or ended
-	RootDrift      ConflictKind = "root_drift"      // this is another workspace
+	ExternalChange ConflictKind = "external_change"                 // someone else changed it
+	Unrecoverable  ConflictKind = "unrecoverable"                   // what stands there cannot be saved
+	RedirectedPath ConflictKind = "redirected_path"                 // a link is in the way
+	InUse          ConflictKind = "in_use"                          // a program has it open for writing
+	CaseCollision  ConflictKind = "case_collision"                  // this filesystem takes two names for one
+	DirtyIndex     ConflictKind = "dirty_index"                     // something else was staged
+	CommitDrift    ConflictKind = "commit_drift"                    // HEAD or a ref is at another commit
+	Published      ConflictKind = ConflictKind(gitstate.Published)  // a pushed commit would leave its branch
+	CheckedOut     ConflictKind = ConflictKind(gitstate.CheckedOut) // another worktree stands on the branch
+	NameClash      ConflictKind = ConflictKind(gitstate.NameClash)  // as between the branches a and a/b
+	GitNotSaved    ConflictKind = ConflictKind(gitstate.Unsaved)    // the vault lacks what git would get back
+	GitUnreadable  ConflictKind = ConflictKind(gitstate.Unreadable) // the repository is gone or damaged
+	BranchDrift    ConflictKind = "branch_drift"                    // another branch is checked out
+	OperationDrift ConflictKind = "operation_drift"                 // a merge or its like has begun, gone on or ended
+	RootDrift      ConflictKind = "root_drift"                      // this is another workspace
 )
 
 // A Conflict stops a restore. Its Path is "" if it concerns the whole workspace.
@@ -112,7 +120,11 @@ func (c Conflict) hint() string {
 		return "abort or finish the operation with git, and try again; once it has ended, TravelOptions.FilesOnly restores the files alone"
 	case CaseCollision:
 		return "restore on a case-sensitive filesystem, or take back one of the names"
-	case DirtyIndex, CommitDrift, BranchDrift:
+	case Published:
+		return "`git revert` takes back a pushed commit; TravelOptions.FilesOnly restores the files and leaves git as it is"
+	case CheckedOut:
+		return "switch that worktree to another branch; TravelOptions.FilesOnly restores the files and leaves git as it is"
+	case DirtyIndex, CommitDrift, BranchDrift, NameClash, GitNotSaved, GitUnreadable:
 		return "TravelOptions.FilesOnly restores the files and leaves HEAD and the index as they are"
 	case RootDrift:
 		return "run this in the workspace that the checkpoint was made in"

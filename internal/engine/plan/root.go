@@ -10,6 +10,7 @@ import (
 // A Folder is the workspace's own, which a plan may have to make or remove. Each
 // method returns the root to use from then on.
 type Folder interface {
+	Path() string
 	// MakeFolder does nothing if it is there. With no permissions it gets the usual ones.
 	MakeFolder(ctx context.Context, perm uint32) (*fsguard.Root, error)
 	// RemoveFolder does nothing unless it is empty.
@@ -19,7 +20,7 @@ type Folder interface {
 // checkOwnFolder plans a missing root for the writes that need one.
 func (p *Plan) checkOwnFolder() error {
 	w, planned := p.writes[""]
-	ownGit := p.Store.Owner != nil && p.Git.Git.Root() == p.Git.Common.Root()
+	ownGit := p.Store.Owner != nil && p.Dir.Git.Root() == p.Dir.Common.Root()
 	switch {
 	case !planned && len(p.writes) > 0 && p.Live.Manifest.Missing:
 		p.writes[""] = stage.Delta{To: stage.Node{Kind: stage.Folder, Perm: p.move.Target.Manifest.Root}}

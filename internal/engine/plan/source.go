@@ -17,7 +17,7 @@ type Source struct {
 	Vault   *vault.Vault
 }
 
-func (in *Planner) source() Source { return Source{in.Store.Objects, in.Git.LFS(), in.Store.Vault} }
+func (in *Planner) source() Source { return Source{in.Store.Objects, in.Dir.LFS(), in.Store.Vault} }
 
 // Open opens the content of a file or link.
 func (s Source) Open(file stage.Node) (content io.ReadCloser, err error) {

@@ -82,6 +82,7 @@ type reclaimer struct {
 
 	pins   []owner.Ref
 	wanted map[string]pack.ID // the pins that checkpoints need
+	kept   map[string]bool    // and those that they keep if they are there
 	needed map[*catalog]map[string]bool
 	// unsure is set if a manifest cannot be read. Until it is mended or pruned,
 	// any content may be its.
@@ -112,7 +113,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	r.wanted, r.needed = map[string]pack.ID{}, map[*catalog]map[string]bool{}
+	r.wanted, r.kept, r.needed = map[string]pack.ID{}, map[string]bool{}, map[*catalog]map[string]bool{}
 	for _, b := range r.all {
 		r.needed[b] = map[string]bool{}
 		for _, c := range b.checkpoints {
@@ -134,6 +135,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 func (r *reclaimer) need(b *catalog, c *history.Checkpoint) error {
 	needs, err := b.Needs(c)
 	maps.Copy(r.wanted, needs.Pins)
+	r.kept[needs.Kept] = true
 	for _, digest := range needs.Content {
 		r.needed[b][digest] = true
 	}
@@ -157,7 +159,7 @@ func (r *reclaimer) settlePins(ctx context.Context) error {
 			}
 			continue
 		}
-		if id := pin.ID.String(); r.all.retired(id) || pin.Name == history.StagedPin(id) && !r.unsure {
+		if id := pin.ID.String(); r.all.retired(id) || history.Auxiliary(pin.Name, pin.ID) && !r.kept[pin.Name] && !r.unsure {
 			dead = append(dead, pin.Name)
 		}
 	}

@@ -61,7 +61,13 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 		return nil, err
 	}
 	pins, _ := splitRefs(roots.Refs)
-	left, pinned, err := w.stillPinned(ctx, pins, blobs)
+	isKeeper := func(pin owner.Ref) bool { return strings.HasPrefix(pin.Name, history.KeptPins) }
+	keepers := slices.DeleteFunc(slices.Clone(pins), func(pin owner.Ref) bool { return !isKeeper(pin) })
+	kept, err := w.Reach(ctx, owner.Tips(keepers), slices.Collect(maps.Keys(w.ownedCommits())))
+	if err != nil {
+		return nil, err
+	}
+	left, pinned, err := w.stillPinned(ctx, slices.DeleteFunc(pins, isKeeper), blobs)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +88,8 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 			r.Where, r.Fix = "it is staged", "run `git rm --cached -f -- "+Quote(path)+"` in the worktree that has it staged"
 		case pinned[id]:
 			continue
+		case kept.Has(id):
+			r.Where, r.Fix = "a commit or stash that undo can bring back has a version of it", "run `sprawlctl prune` to drop the checkpoints from that time"
 		case logged.Has(id):
 			r.Where, r.Fix = "a reflog reaches it", "run `git reflog expire --expire-unreachable=now --all`, which also drops all stashes but the last, and `git gc --prune=now`"
 		default:

@@ -213,7 +213,7 @@ func (v *verifier) checkPins() error {
 	for _, pin := range pins {
 		id := pin.ID.String()
 		values[pin.Name] = id
-		if known, _ := v.all.standing(id); !known && pin.Name != history.StagedPin(id) && !pin.ID.IsZero() {
+		if known, _ := v.all.standing(id); !known && !history.Auxiliary(pin.Name, pin.ID) && !pin.ID.IsZero() {
 			v.strays = append(v.strays, pin)
 		}
 	}

@@ -1,0 +1,67 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/internal/history"
+)
+
+// A halfTravel sends a writer back to finish a dead travel that was moving refs, so
+// that nobody works on with git and the files apart. That has to be authorised, and
+// so cannot be done under the writer's lock.
+type halfTravel struct{ *stepRecord }
+
+func (halfTravel) Error() string { return "a travel was left half done" }
+
+// intent is what another process needs to finish the travel.
+func (v *travelOp) intent() *history.TravelIntent {
+	return &history.TravelIntent{Key: v.id.key, Discard: v.Discard}
+}
+
+// finishTravel does what repeating the request would. If that fails, the step is left
+// to be closed as interrupted.
+func (t *Timeline) finishTravel(ctx context.Context, d *stepRecord) {
+	t.mu.Lock()
+	t.tried[d.ID] = true
+	t.mu.Unlock()
+	req := Travel{Kind: d.Kind, Target: d.Target, TravelOptions: TravelOptions{Discard: d.Intent.Discard}}
+	_, err := t.As(Provenance{Run: d.Run, Actor: d.Actor}).travel(ctx, req, operation{d.Intent.Key, d.Request}, d.ID)
+	if err != nil && !errors.Is(err, errSettled) {
+		t.recovered("could not finish %s step %s of run %s: %v", d.Kind, d.ID, d.Run, err)
+	}
+}
+
+var errSettled = errors.New("another writer has settled the step")
+
+// mayFinish reports whether a dead step is a travel to finish, and not to close.
+func (o *op) mayFinish(d *stepRecord) (bool, error) {
+	o.mu.Lock()
+	tried := o.tried[d.ID]
+	o.mu.Unlock()
+	if d.Intent == nil || tried {
+		return false, nil
+	}
+	carried, err := o.carried(d)
+	return !carried, err
+}
+
+// sweepGitLocks frees the locks that a dead travel held in nested repositories. Every
+// writer does so in the workspace's own.
+func (o *op) sweepGitLocks(d *stepRecord) error {
+	if d.Intent == nil {
+		return nil
+	}
+	before, err := o.tx.Load(d.Before)
+	if err != nil {
+		return err
+	}
+	nested, err := before.Snapshot.Nested()
+	if err != nil {
+		return err
+	}
+	return gitstate.SweepLocks(o.ctx, o.tx.Path(), slices.Collect(maps.Keys(nested))...)
+}
