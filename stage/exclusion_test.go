@@ -50,12 +50,21 @@ func TestEveryPathIsStoredOrListedWithItsReason(t *testing.T) {
 		committed: tree{"old": strings.Repeat("o", 11), "edited": strings.Repeat("e", 11)},
 		disk:      tree{"new": strings.Repeat("n", 11), "edited": strings.Repeat("E", 11), "fits": strings.Repeat("f", 10)},
 		prepare:   func(f *fixture) { f.git("config", "sprawl.maxFileSize", "10") },
-		stored:    "fits old", excluded: reasons{"new": stage.Large, "edited": stage.Large}, grade: repo.Partial,
+		stored:    "fits old", excluded: reasons{"new": stage.Large, "edited": stage.Large}, grade: repo.Complete,
+	}, {
+		name: "large, sensitive or ignored, with no vault",
+		disk: tree{".gitignore": "data\n", "big": strings.Repeat("n", 101), "key": token(1), "data/x": "1"},
+		prepare: func(f *fixture) {
+			f.git("config", "sprawl.maxFileSize", "100")
+			f.git("config", "sprawl.vault", "false")
+		},
+		stored: ".gitignore", excluded: reasons{"big": stage.Large, "key": stage.Sensitive, "data/": stage.Ignored},
+		unopened: []string{"data/x"}, grade: repo.Partial,
 	}, {
 		name:     "sensitive",
 		disk:     tree{".env": "A=1", "key": token(1), "vault/x": "plain", ".gitattributes": "vault/* filter=git-crypt\n"},
 		stored:   ".gitattributes",
-		excluded: reasons{".env": stage.Sensitive, "key": stage.Sensitive, "vault/x": stage.Sensitive}, grade: repo.Partial,
+		excluded: reasons{".env": stage.Sensitive, "key": stage.Sensitive, "vault/x": stage.Sensitive}, grade: repo.Complete,
 	}, {
 		name: "what only looks secret or generated",
 		disk: tree{
@@ -167,7 +176,7 @@ func TestOddNamesAndContentRoundTrip(t *testing.T) {
 		"naïve/日本語": "1", "a:b": "1", "tab\tand\nline": "1", "-": "", "CON": "1", "crlf": "a\r\nb\r\n", "empty/inside/": "",
 		strings.Repeat("n", 255): "1", ".gitattributes": "* text\n", "streamed": strings.Repeat("0123456789\n", 900_000),
 	})
-	if os.WriteFile(f.path("latin\xe9"), nil, 0o600) == nil {
+	if os.WriteFile(f.path("latin\xe9"), nil, 0o644) == nil {
 		ok(t, os.Mkdir(f.path("\xff"), 0o700))
 	}
 	f.capture()

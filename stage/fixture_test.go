@@ -19,6 +19,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -193,6 +194,25 @@ func (f *fixture) node(s *stage.Snapshot, path fsguard.Address) stage.Node {
 	f.Helper()
 	n, err := s.Node(path)
 	ok(f, err)
+	return n
+}
+
+func (f *fixture) vault() (v *vault.Vault) {
+	f.Helper()
+	ok(f, f.engine().View(f.ctx, func(tx *engine.Tx) error {
+		v = tx.Store.Vault
+		return nil
+	}))
+	return v
+}
+
+// whereverKept makes a node the same whether the tree or the vault has it.
+func (f *fixture) whereverKept(n stage.Node) stage.Node {
+	if n.Private != "" {
+		n.Private, n.Size = "", 0
+	} else if n.Stored() {
+		n.ID = f.vault().Name(n.ID)
+	}
 	return n
 }
 

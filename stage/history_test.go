@@ -186,6 +186,14 @@ func (h *history) anyChange() {
 	case 7:
 		h.Logf("settle")
 		settle()
+	case 8:
+		h.put(path.Join(folder, pick(h, "build/x", "build/a/b", "a.log")), h.text())
+	case 9:
+		setting, pattern := pick(h, "sprawl.protect", "sprawl.skip"), pick(h, "a", "b/", "*.o", "a/b/a", "b/build/x", "node_modules", "nothing")
+		h.Logf("config %s %s", setting, pattern)
+		h.git("config", setting, pattern)
+	case 10:
+		h.put(".git/info/exclude", pick(h, "build\n*.log\n", "build/*\nb\n", "a\n", ""))
 	}
 }
 
@@ -211,14 +219,22 @@ func (f *fixture) checkAgainstDisk(s *stage.Snapshot) {
 		if onDisk[a] = true; !scope.Contains(a) || got.Kind == stage.LeftOut || fsguard.Skipped(a.Base()) {
 			return
 		}
+		var content []byte
 		if st.Mode().IsRegular() {
-			content, err := os.ReadFile(f.path(name))
+			var err error
+			content, err = os.ReadFile(f.path(name))
 			ok(f, err)
 			want.Kind, want.ID = stage.File, pack.Hash(plumbing.BlobObject, content)
 		} else if target, err := os.Readlink(f.path(name)); err == nil {
-			want = stage.Node{Kind: stage.Link, ID: pack.Hash(plumbing.BlobObject, []byte(target))}
+			content = []byte(target)
+			want = stage.Node{Kind: stage.Link, ID: pack.Hash(plumbing.BlobObject, content)}
 		}
-		if got != want {
+		if got.Private != "" && got.Stored() {
+			kept, err := f.vault().Read(got.ID)
+			ok(f, err)
+			equal(f, string(kept), string(content))
+		}
+		if f.whereverKept(got) != f.whereverKept(want) {
 			f.Fatalf("%s is %+v, want %+v", name, got, want)
 		}
 	})

@@ -1,6 +1,7 @@
 package stage_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 func TestTreeAndIgnoredPathsAreGits(t *testing.T) {
 	eachSeed(t, 8, func(h *history) {
+		ok(h, os.Chmod(h.path(".git"), 0o700)) // or files that few can read would be private
 		for range 8 {
 			for range 10 {
 				h.change()
@@ -102,7 +104,7 @@ func TestDiffNamesExactlyThePathsThatDiffer(t *testing.T) {
 			want, got := map[string]bool{}, map[string]bool{}
 			for _, s := range []*stage.Snapshot{before, after} {
 				for path := range h.describe(s, nil).Nodes {
-					if h.node(before, path) != h.node(after, path) {
+					if h.whereverKept(h.node(before, path)) != h.whereverKept(h.node(after, path)) {
 						want[string(path)] = true
 					}
 				}

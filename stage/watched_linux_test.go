@@ -69,6 +69,7 @@ func (f *fixture) watched(strict bool) {
 			if err != nil {
 				return nil, f.describe(nil, err)
 			}
+			d.Snapshot.Manifest.Named = nil // what the cold walk saves only for having named it
 			return d, f.describe(d.Snapshot, nil)
 		}
 		var d, cold *engine.Draft
@@ -173,11 +174,15 @@ func TestAWatchedCaptureSeesWhatEventsDoNotTell(t *testing.T) {
 				f.move(deep+strconv.Itoa(i), deep+strconv.Itoa(i+1))
 			}
 		},
-		"a changed exclude file": func(f *fixture, _ *watch.Watcher) { f.write(tree{".git/info/exclude": "loose\n"}) },
-		"a changed ignore file":  func(f *fixture, _ *watch.Watcher) { f.write(tree{".gitignore": ""}) },
-		"a changed index":        func(f *fixture, _ *watch.Watcher) { f.git("add", "-f", "d/out") },
-		"a changed setting":      func(f *fixture, _ *watch.Watcher) { f.git("config", "sprawl.allowSecret", ".env") },
-		"a new repository":       func(f *fixture, _ *watch.Watcher) { f.git("init", "-q", "d") },
+		"a changed exclude file":      func(f *fixture, _ *watch.Watcher) { f.write(tree{".git/info/exclude": "loose\n"}) },
+		"a changed ignore file":       func(f *fixture, _ *watch.Watcher) { f.write(tree{".gitignore": ""}) },
+		"a changed index":             func(f *fixture, _ *watch.Watcher) { f.git("add", "-f", "d/out") },
+		"a changed setting":           func(f *fixture, _ *watch.Watcher) { f.git("config", "sprawl.allowSecret", ".env") },
+		"an edit in a private folder": func(f *fixture, _ *watch.Watcher) { f.write(tree{"local/deep/x": "2", "local/new/x": "1"}) },
+		"a skipped folder":            func(f *fixture, _ *watch.Watcher) { f.git("config", "sprawl.skip", "local") },
+		"a protected folder":          func(f *fixture, _ *watch.Watcher) { f.git("config", "sprawl.protect", "d/out") },
+		"the vault turned off":        func(f *fixture, _ *watch.Watcher) { f.git("config", "sprawl.vault", "false") },
+		"a new repository":            func(f *fixture, _ *watch.Watcher) { f.git("init", "-q", "d") },
 		"a commit in a nested repository": func(f *fixture, _ *watch.Watcher) {
 			f.git("init", "-q", "d")
 			f.warmUp()
@@ -211,8 +216,8 @@ func TestAWatchedCaptureSeesWhatEventsDoNotTell(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := start(t, tree{".gitignore": "out\n", "d/f": "1"})
-			f.write(tree{".git/info/exclude": "", "d/out/x": "1", "d/loose": "1", "d/.env": "A=1", "u/f": "1"})
+			f := start(t, tree{".gitignore": "out\nlocal\n", "d/f": "1"})
+			f.write(tree{".git/info/exclude": "", "d/out/x": "1", "local/deep/x": "1", "d/loose": "1", "d/.env": "A=1", "u/f": "1"})
 			w := f.watch(false)
 			f.warmUp()
 			change(f, w)

@@ -27,11 +27,13 @@ func TestRandomHistoriesAgreeWithTheModel(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			m := &machine{fixture: start(t, tree{"a/b": "first", "b": "second"}), random: rand.New(rand.NewPCG(seed, 0))}
+			m.secrets = seed%2 == 1
 			m.askGit()
 			runs := []*runModel{{fixture: m.as("one")}, {fixture: m.as("two")}}
 			for range 120 {
 				m.act(pick(m, runs...))
 			}
+			equal(t, m.inObjects("gh"+"p_"), false)
 		})
 	}
 }
@@ -42,6 +44,9 @@ type machine struct {
 	random      *rand.Rand
 	head, index string
 	marks       []change // checkpoints of the whole workspace, in after
+	// secrets is set if files may hold one. Nothing is staged then, since an index
+	// that names a secret is not saved.
+	secrets bool
 }
 
 type runModel struct {
@@ -116,7 +121,11 @@ func (m *machine) scribble(p string) {
 	})
 	switch m.remove(p); what {
 	case "write", "chmod":
-		ok(m, os.WriteFile(full, []byte(pick(m, "", "one\r\n", "two\x00", fmt.Sprint(m.random.Int()))), pick[fs.FileMode](m, 0o644, 0o644, 0o755, 0o400)))
+		private := large + fmt.Sprint(m.random.IntN(3))
+		if m.secrets {
+			private = pick(m, private, secret(m.random.Uint64N(3)))
+		}
+		ok(m, os.WriteFile(full, []byte(pick(m, "", "one\r\n", "two\x00", fmt.Sprint(m.random.Int()), private, private)), pick[fs.FileMode](m, 0o644, 0o644, 0o755, 0o400)))
 	case "link":
 		ok(m, os.Symlink(pick(m, "a", "b", "nowhere"), full))
 	case "folder":
@@ -126,6 +135,9 @@ func (m *machine) scribble(p string) {
 
 func (m *machine) runGit() {
 	command := pick(m, "add -A", "add -A", "add -A", "reset -q", "status", "commit -q --allow-empty -m more", "gc -q --prune=now")
+	if m.secrets && command == "add -A" {
+		return
+	}
 	m.Logf("  git %s", command)
 	m.git(command)
 	m.askGit()
