@@ -31,6 +31,10 @@ type Left struct {
 	Lost bool `json:"lost"`
 	// Detail, if set, is why a file that was saved stays as it is.
 	Detail string `json:"detail,omitempty"`
+	// Was is the unsaved path that this seems to be, under a new name.
+	Was fsguard.Address `json:"was,omitempty"`
+	// Rebuilt is set on output that a build makes again.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 }
 
 // ForkKey is that of a fork that is being made.

@@ -134,10 +134,9 @@ func (p *Plan) summarize() {
 	}
 	p.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
 	conflicts := slices.SortedFunc(maps.Values(p.conflicts), func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
-	slices.SortFunc(p.left, func(a, b history.Left) int { return cmp.Compare(a.Path, b.Path) })
 	p.Changes, p.ChangeCount = capped(p.describe(writes), p.MaxChanges)
 	p.Conflicts, p.ConflictCount = capped(append(p.general, conflicts...), p.MaxConflicts)
-	p.Left, p.LeftCount = capped(p.left, p.MaxChanges)
+	p.Left, p.LeftCount = cappedLeft(p.left, p.MaxChanges)
 }
 
 // Paths returns the paths that the plan writes, in no order. It is never nil.
@@ -181,7 +180,7 @@ func (p *Plan) consider(g Goal) error {
 		}
 		// A file that has merely stopped being ignored has lost nothing.
 		if lost := !live.Stored() || g.Want.Reason.LowersGrade(); !g.Want.Inside && (live.Kind != stage.Folder || !g.Want.IsFolder) {
-			p.left = append(p.left, history.Left{Path: g.Path, Reason: g.Want.Reason, Lost: lost})
+			p.left = append(p.left, history.Left{Path: g.Path, Reason: g.Want.Reason, Lost: lost, Rebuilt: g.Want.Rebuilt()})
 		}
 		return nil
 	case live.Kind == stage.LeftOut:
@@ -242,7 +241,7 @@ func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
 	case g.Want.Kind == stage.Absent && !discard:
 		// A name with a token in it is listed masked, and so is not found.
 		if st.Kind != fsguard.Missing || err != nil || live.Reason == stage.Sensitive && !live.Inside {
-			p.left = append(p.left, history.Left{Path: g.Path, Reason: live.Reason})
+			p.left = append(p.left, history.Left{Path: g.Path, Reason: live.Reason, Rebuilt: live.Rebuilt()})
 		}
 		return nil
 	case g.Want.Kind == stage.Folder && st.Kind == fsguard.Folder:

@@ -74,7 +74,7 @@ func (p *Plan) spareMoved(s spared) {
 			was, found := p.vanished[st.Mtime]
 			if found && was.Want.IsFolder == (st.Kind == fsguard.Folder) && (was.Want.IsFolder || was.Want.Size == st.Size) {
 				moved = append(moved, w.Path)
-				s[w.Path] = history.Left{Path: w.Path, Reason: was.Want.Reason, Detail: "it seems to be " + string(was.Path) + " under a new name"}
+				s[w.Path] = history.Left{Path: w.Path, Reason: was.Want.Reason, Was: was.Path, Detail: "it seems to be " + string(was.Path) + " under a new name"}
 			}
 		}
 	}
@@ -142,6 +142,19 @@ func (p *Plan) leavesOtherVCS(g Goal, live stage.Node) (bool, error) {
 // list returns what is said of the spared paths.
 func (s spared) list() []history.Left {
 	return slices.DeleteFunc(slices.Collect(maps.Values(s)), func(l history.Left) bool { return l.Path == "" })
+}
+
+// cappedLeft is [capped], in byte order, but rebuilt output is the first to be cut.
+func cappedLeft(left []history.Left, limit int64) ([]history.Left, int) {
+	byPath := func(a, b history.Left) int { return cmp.Compare(a.Path, b.Path) }
+	slices.SortFunc(left, byPath)
+	byRebuilt := map[bool][]history.Left{}
+	for _, l := range left {
+		byRebuilt[l.Rebuilt] = append(byRebuilt[l.Rebuilt], l)
+	}
+	listed, count := capped(append(byRebuilt[false], byRebuilt[true]...), limit)
+	slices.SortFunc(listed, byPath)
+	return listed, count
 }
 
 // dropLate returns the edits less those of ignored files that have
