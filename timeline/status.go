@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 	"github.com/sprawlctl/sprawl/stage"
@@ -17,6 +19,8 @@ type Status struct {
 	Cursor string `json:"cursor"`
 	Head   string `json:"head"`
 	Branch string `json:"branch"`
+	// Missing is set if the workspace's folder is gone.
+	Missing bool `json:"missing"`
 	// Last is the workspace's last checkpoint, of any run, and Changes is what
 	// has happened since it, or since HEAD if it is "".
 	Last    string        `json:"last"`
@@ -30,9 +34,26 @@ type Status struct {
 	HalfMadeFork *Fork           `json:"half_made_fork,omitempty"`
 	Guards       []sealed.Change `json:"guards"`
 	Store        Store           `json:"store"`
+	Vault        Vault           `json:"vault"`
 	HiddenStores []Workspace     `json:"hidden_stores"`
 	Storage      Storage         `json:"storage"`
 	Watcher      Watching        `json:"watcher"`
+}
+
+// Vault is the state of the place for private files. [Status.Excluded] marks those
+// that it would take.
+type Vault struct {
+	// On is false under sprawl.vault=false and under the strict policy.
+	On bool `json:"on"`
+	// Key is the path of the key file, which is made with the first private file.
+	Key string `json:"key"`
+	// Skip has the patterns of sprawl.skip.
+	Skip []string `json:"skip"`
+	// Trouble, if set, is why it can take no file, and the way out.
+	Trouble string `json:"trouble,omitempty"`
+	// Lost, if set, is why a private file of the last checkpoint is not to be found
+	// there, as when the key has gone. [Timeline.Verify] checks them all.
+	Lost string `json:"lost,omitempty"`
 }
 
 // An OpenStep is a step of any run that has not ended.
@@ -95,13 +116,16 @@ func (o *op) status() (*Status, error) {
 		return nil, err
 	}
 	s := &Status{
-		Run: o.who.Run, Cursor: cursor.ID, Head: live.Manifest.Head, Branch: live.Manifest.Branch,
+		Run: o.who.Run, Cursor: cursor.ID, Head: live.Manifest.Head, Branch: live.Manifest.Branch, Missing: live.Manifest.Missing,
 		Last: last.Summary.ID, Changes: engine.ChangesOf(deltas), Open: []OpenStep{}, Watcher: o.watching(),
 	}
 	if s.Excluded, err = live.Excluded(); err != nil {
 		return nil, err
 	}
 	s.Grade, s.Reasons = history.GradeOf(s.Excluded, live.Manifest.Index.Withheld)
+	if s.Vault, err = o.vault(last.Snapshot); err != nil {
+		return nil, err
+	}
 	open, err := o.openSteps()
 	if err != nil {
 		return nil, err
@@ -123,6 +147,24 @@ func (o *op) status() (*Status, error) {
 		s.Storage.OverBudget = true
 	}
 	return s, err
+}
+
+func (o *op) vault(last *stage.Snapshot) (v Vault, err error) {
+	v.Key, _ = vault.KeyPath() // its error is the vault's trouble too
+	v.Skip = append([]string{}, o.tx.Owner.Dir().Config.All("sprawl.skip")...)
+	if v.On, err = o.tx.UsesVault(); err != nil {
+		return v, err
+	}
+	if trouble := o.tx.Store.Vault.Trouble(); trouble != nil && v.On {
+		v.Trouble = plan.WithHint(trouble)
+		return v, nil
+	}
+	files, err := last.Private()
+	missing := slices.IndexFunc(files, func(f stage.Delta) bool { return !o.tx.Store.Vault.Has(f.To.ID) })
+	if missing >= 0 {
+		v.Lost = plan.WithHint(o.tx.Store.Vault.Check(files[missing].To.ID))
+	}
+	return v, err
 }
 
 // Storage is that part of [Timeline.Status], without the walk.

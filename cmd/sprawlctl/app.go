@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -24,7 +25,8 @@ type app struct {
 	out      *printer // results
 	note     *printer // progress, hints and errors
 	progress *progress
-	started  bool // the words were accepted, and the command has begun
+	said     sync.Map // by sayOnce
+	started  bool     // the words were accepted, and the command has begun
 
 	// here is the folder to work in: ".", or the path of one that is gone.
 	here string
@@ -62,7 +64,7 @@ func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) 
 		opts := a.options
 		opts.Run = cmp.Or(a.run, os.Getenv("SPRAWL_RUN"), timeline.LastActive)
 		opts.Actor = cmp.Or(opts.Actor, os.Getenv("SPRAWL_ACTOR"), os.Getenv("USER"), os.Getenv("USERNAME"))
-		opts.Recovered = func(what string) { a.say("%s", what) }
+		opts.Recovered = a.sayOnce
 		opts.Progress = func(p timeline.Progress) { a.progress.count("saving", p.Files, p.Bytes) }
 		tl, err := timeline.Open(a.ctx, a.here, opts)
 		if err != nil {
@@ -80,8 +82,8 @@ func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) 
 // captureFlags adds the flags of a command that makes checkpoints.
 func (a *app) captureFlags(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
-	flags.BoolVar(&a.options.Strict, "strict", false, "refuse the whole capture for a new secret or link")
-	flags.Var(sizeFlag{&a.options.Limits.FileSize}, "max-file-size", "leave out new files over this size (default sprawl.maxFileSize, else 32m)")
+	flags.BoolVar(&a.options.Strict, "strict", false, "refuse the whole capture for a new secret or link, and use no vault")
+	flags.Var(sizeFlag{&a.options.Limits.FileSize}, "max-file-size", "keep new files over this size in the vault (default sprawl.maxFileSize, else 32m)")
 	return a.provenanceFlags(cmd)
 }
 
@@ -127,6 +129,14 @@ func (a *app) emit(v any, text func(*printer)) error {
 func (a *app) say(format string, args ...any) {
 	a.progress.clear()
 	a.note.line("sprawlctl: "+format, args...)
+}
+
+// sayOnce is say for a remark that each checkpoint of a step may make.
+func (a *app) sayOnce(what string) {
+	_, said := a.said.LoadOrStore(what, true)
+	if !said {
+		a.say("%s", what)
+	}
 }
 
 func (a *app) fail(err error) {

@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -15,7 +18,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init [PATH...]",
 		Short: "Adopt a folder: make the base checkpoint",
 		Long: `Makes the base checkpoint. Where there is no commit yet, that is the first commit,
-on your branch; whatever a checkpoint leaves out stays out of it. A plain folder gets
+on your branch; private and left-out files stay out of it. A plain folder gets
 a git repository; to save one without that, use checkpoint.`,
 		Example: "  sprawlctl init",
 	})
@@ -26,8 +29,8 @@ func (a *app) checkpointCommand() *cobra.Command {
 		Use:   "checkpoint [PATH...]",
 		Short: "Save the workspace, or those paths",
 		Long: `Saves the files as they lie on disk, in a commit that is on no branch. HEAD, the
-index and "git status" stay as they are. A plain folder stays one, unless sprawl.store
-is git.`,
+index and "git status" stay as they are. Ignored files, large ones and those with a secret
+go in the vault, encrypted. A plain folder stays one, unless sprawl.store is git.`,
 		Example: `  sprawlctl checkpoint -m "before the upgrade"
   sprawlctl checkpoint src/parser.go docs`,
 	})
@@ -45,11 +48,16 @@ func (a *app) saving(save saveFunc, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.sayIgnored(c)
+		a.sayUnsaved(tl.Root(), c)
 		a.sayAbsent(tl.Root(), c)
 		return a.emit(c, func(p *printer) {
 			p.line("checkpoint %s: %s changed, %s", p.id(c.ID), plural(c.Changed, "file"), p.grade(c.Grade))
-			p.unprotected(c.Excluded)
+			untold := hook.UntoldOfCheckpoint(a.ctx, tl, c)
+			p.untold(untold)
+			all := slices.DeleteFunc(slices.Clone(c.Excluded), func(x stage.Exclusion) bool { return !x.LowersGrade() })
+			if told := len(all) - len(untold.LeftOut); told > 0 {
+				p.line("still not protected: %s, which `sprawlctl status` lists", plural(told, "path"))
+			}
 			p.withheldIndex(c.Reasons, c.Excluded)
 		})
 	})

@@ -18,8 +18,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Use:   "diff [ID [ID]] [-- PATH...]",
 		Short: "Show what changed between checkpoints, or since one",
 		Long: `With no id, compares the last checkpoint with the files as they are now; with one,
-that checkpoint; with two, the first with the second. Lines with secrets are masked.
-A pipe also gets the content of binary files, for git apply.`,
+that checkpoint; with two, the first with the second. Lines with secrets are masked,
+and a private file is only named. A pipe also gets binary files, for git apply.`,
 		Example: "  sprawlctl diff\n  sprawlctl diff 9f2c41 a07be3 -- src",
 	}
 	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {
@@ -41,7 +41,7 @@ A pipe also gets the content of binary files, for git apply.`,
 			}
 			return a.emit(map[string]any{"changes": changes}, func(p *printer) {
 				for _, c := range changes {
-					p.change(string(c.Kind), c.From, c.Path)
+					p.change(string(c.Kind), c.From, c.Path, c.Private)
 				}
 			})
 		}
@@ -52,7 +52,7 @@ A pipe also gets the content of binary files, for git apply.`,
 		}
 		err = diff(a.ctx, c, func(patch repo.Patch) error {
 			if patch.Withheld {
-				a.say("git cannot apply the patch of %s: it holds a secret, or was not saved", patch.Path)
+				a.say("git cannot apply the patch of %s: it is private, holds a secret, or was not saved", patch.Path)
 			}
 			if a.json {
 				patches = append(patches, patch)

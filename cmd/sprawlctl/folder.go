@@ -21,7 +21,7 @@ import (
 // cannot stand there, so none of them runs a program or opens a relative path.
 var withoutFolder = []string{
 	"undo", "redo", "revert", "rewind", "preview", "restore", "take-back", "end", "hook run", "serve",
-	"status", "log", "show", "diff", "verify", "gc", "prune", "forget", "store path",
+	"status", "log", "show", "diff", "cat", "verify", "gc", "prune", "forget", "store path",
 }
 
 // enter goes to the folder that the command is to work in, or notes that it is gone.

@@ -18,7 +18,7 @@ import (
 func (a *app) guardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "guard",
-		Short: "Change a file that checkpoints leave out, such as a database, with a way back",
+		Short: "Change one file, such as a database, once and under sealed evidence",
 		Long: `Backs one file up, runs a command once, and keeps sealed evidence until you roll
 back or complete. Any of these commands can be repeated after a crash.`,
 		Example: "  sprawlctl guard apply add-users app.db -- ./migrate\n  sprawlctl guard rollback add-users",

@@ -121,9 +121,16 @@ func (a *app) runHook(_ *cobra.Command, args []string) error {
 	// Left to the runtime, SIGQUIT and SIGABRT exit with 2, which is a veto.
 	ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
 	defer stop()
-	if err := hook.Run(ctx, args[0], a.here, os.Stdin); err != nil {
+	signal.Ignore(syscall.SIGPIPE) // a host may have closed stderr
+	var changed, leftOut []string
+	err := hook.Run(ctx, args[0], a.here, os.Stdin, func(u hook.Untold) {
+		changed, leftOut = append(changed, namesOf(u.Changed)...), append(leftOut, namesOf(u.LeftOut)...)
+	})
+	if err != nil {
 		return a.hookFailed(err)
 	}
+	a.note.inBrief("sprawlctl: changed, and cannot come back", changed)
+	a.note.inBrief("sprawlctl: not protected", leftOut)
 	return nil
 }
 

@@ -160,19 +160,17 @@ func (p *printer) showCheckpoint(c *timeline.Checkpoint) {
 		"on", branchName(c.Branch)+" at "+cmp.Or(repo.Short(c.Head), "no commit"), "grade", string(c.Grade))
 	p.paths("covers only", c.Scope)
 	p.paths("changed since "+cmp.Or(repo.Short(c.Previous), "HEAD"), c.Files)
-	if len(c.Excluded) > 0 {
-		p.line("left out:")
-	}
-	for _, x := range c.Excluded {
-		p.exclusion(x)
-	}
+	private, rebuilt, unsaved := byFate(c.Excluded)
+	p.exclusions("private, in the vault", private, len(private))
+	p.exclusions("left out", unsaved, len(unsaved))
+	p.inBrief("rebuilt output, left out", namesOf(rebuilt))
 	if c.Grade == repo.Partial {
 		p.withheldIndex(c.Reasons, c.Excluded)
 	}
 }
 
 func (p *printer) showStep(s *timeline.StepResult) {
-	p.stepResult(s)
+	p.stepResult(s, hook.Untold{Changed: s.Unsaved})
 	p.fields("kind", string(s.Kind), "title", s.Title, "command", strings.Join(s.Command, " "), "time", when(s.Started),
 		"run", s.Run, "actor", s.Actor, "receipt", s.Receipt, "before", s.Before, "after", s.After, "grade", string(s.Grade))
 	for _, why := range s.Reasons {

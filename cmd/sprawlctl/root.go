@@ -19,8 +19,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sprawlctl",
 		Short: "Checkpoint a workspace around every step, and get any earlier state back",
-		Long: `sprawlctl saves your files, out of git's sight and without your secrets,
-and gives back any earlier state. It needs no git program.`,
+		Long: `sprawlctl saves your files, out of git's sight, and gives back any earlier state.
+Ignored files, large ones and secrets are kept encrypted. It needs no git program.`,
 		Example: `  sprawlctl run -- ./codemod.sh   # a checkpoint before and after
   sprawlctl undo                  # take back what it did
   sprawlctl hook install claude   # do the same for every tool call of an agent`,
@@ -61,7 +61,7 @@ and gives back any earlier state. It needs no git program.`,
 		a.restoreCommand(), a.takeBackCommand(), a.forkCommand(),
 	)
 	group("Look",
-		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.scanCommand(),
+		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.catCommand(), a.scanCommand(),
 	)
 	group("Connect",
 		a.hookCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand(),

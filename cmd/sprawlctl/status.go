@@ -41,6 +41,15 @@ func (a *app) statusCommand() *cobra.Command {
 
 // alarms prints what needs attention before anything else is believed.
 func (p *printer) alarms(s *timeline.Status) {
+	if s.Missing {
+		p.line("%s what follows is as if every file had been deleted", p.paint(red, "the folder is gone:"))
+	}
+	if s.Vault.Trouble != "" {
+		p.line("%s %s", p.paint(red, "private files are not being saved:"), s.Vault.Trouble)
+	}
+	if s.Vault.Lost != "" {
+		p.line("%s %s", p.paint(red, "saved private files cannot be read:"), s.Vault.Lost)
+	}
 	p.hiddenStores(s.HiddenStores)
 	for _, g := range s.Guards {
 		if g.Torn && !g.Active {
@@ -84,20 +93,12 @@ func (p *printer) status(s *timeline.Status) {
 		p.line("not saved yet, since %s:", since)
 	}
 	for _, c := range s.Changes[:min(len(s.Changes), listed)] {
-		p.change(string(c.Kind), c.From, c.Path)
+		p.change(string(c.Kind), c.From, c.Path, c.Private)
 	}
 	p.more(len(s.Changes), listed)
+	p.protected(s)
 	p.unprotected(s.Excluded)
 	p.withheldIndex(s.Reasons, s.Excluded)
-	ignored := 0
-	for _, x := range s.Excluded {
-		if !x.Reason.LowersGrade() {
-			ignored++
-		}
-	}
-	if ignored > 0 {
-		p.line("ignored, and so not saved: %s", plural(ignored, "path"))
-	}
 	p.line("storage: %s of %s, in %s", byteSize(s.Storage.Used), byteSize(s.Storage.Quota), plural(s.Storage.Checkpoints, "checkpoint"))
 	if s.Store.Kind == timeline.InGit {
 		p.line("the checkpoints are in your repository; `sprawlctl store move home` takes them out of it")
@@ -111,5 +112,25 @@ func (p *printer) status(s *timeline.Status) {
 		p.line("watcher: in use")
 	} else {
 		p.line("watcher: not in use (%s)", s.Watcher.Why)
+	}
+}
+
+// protected says where files are saved.
+func (p *printer) protected(s *timeline.Status) {
+	if s.Last == "" {
+		p.line("there is no checkpoint yet; this is what `sprawlctl checkpoint` would protect")
+	}
+	p.line("protected in the store: all files but those below  %s", p.paint(dim, "("+cmp.Or(s.Store.Path, "not made yet")+")"))
+	private, _, unsaved := byFate(s.Excluded)
+	switch {
+	case !s.Vault.On:
+		p.line("the vault is off, so ignored files, large ones and secrets are not saved; `git config sprawl.vault true` turns it on")
+	case len(private) > 0:
+		p.line("protected in the vault: %s  %s", brief(namesOf(private)), p.paint(dim, "(encrypted with the key "+s.Vault.Key+")"))
+	case s.Vault.Trouble == "":
+		p.line("protected in the vault: no file is private  %s", p.paint(dim, "(its key is "+s.Vault.Key+")"))
+	}
+	if s.Vault.On && len(s.Vault.Skip) > 0 && len(unsaved) > 0 {
+		p.line("kept from the vault by sprawl.skip: %s  %s", brief(s.Vault.Skip), p.paint(dim, "("+protectHint+")"))
 	}
 }

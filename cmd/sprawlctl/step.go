@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -40,7 +41,8 @@ workspace's files can be undone.`,
 			}
 			opts.Command = argv
 			return a.inOrCreate(func(tl *timeline.Timeline, _ []string) error {
-				return a.ranStep(tl.Step(a.ctx, opts, change))
+				step, err := tl.Step(a.ctx, opts, change)
+				return a.ranStep(tl, step, err)
 			})(cmd, argv)
 		},
 	}
@@ -49,7 +51,7 @@ workspace's files can be undone.`,
 }
 
 // ranStep reports a step around a command, whose output stdout belongs to.
-func (a *app) ranStep(step *timeline.StepResult, err error) error {
+func (a *app) ranStep(tl *timeline.Timeline, step *timeline.StepResult, err error) error {
 	_, commandFailed := errors.AsType[*childError](err)
 	if step == nil || step.After == "" || err != nil && !commandFailed && (!step.Replayed || step.Exit == 0) {
 		return err
@@ -61,24 +63,18 @@ func (a *app) ranStep(step *timeline.StepResult, err error) error {
 		err = a.emit(step, nil)
 	} else {
 		a.progress.clear()
-		err = a.note.buffered(func(p *printer) { p.stepResult(step) })
+		err = a.note.buffered(func(p *printer) { p.stepResult(step, hook.UntoldOfStep(a.ctx, tl, step, true)) })
 	}
 	return cmp.Or(err, error(exitStatus(step.Exit)))
 }
 
-func (p *printer) stepResult(s *timeline.StepResult) {
+func (p *printer) stepResult(s *timeline.StepResult, untold hook.Untold) {
 	if s.Outcome == "" {
 		p.line("step %s is open, from checkpoint %s", p.id(s.ID), p.id(s.Before))
-		return
+	} else {
+		p.line("step %s %s: %s changed", p.id(s.ID), p.outcome(s.Outcome), plural(len(s.Files), "file"))
 	}
-	p.line("step %s %s: %s changed", p.id(s.ID), p.outcome(s.Outcome), plural(len(s.Files), "file"))
-	if len(s.Unsaved) > 0 {
-		p.line("changed, and not fully saved:")
-	}
-	for _, x := range s.Unsaved[:min(len(s.Unsaved), listed)] {
-		p.exclusion(x)
-	}
-	p.more(len(s.Unsaved), listed)
+	p.untold(untold)
 }
 
 func (p *printer) outcome(o timeline.Outcome) painted {
@@ -108,10 +104,13 @@ step covers only those. One that outlives its lease is closed as interrupted.`,
 			// With no lease the step would die with this process.
 			opts.Lease = cmp.Or(opts.Lease, -1)
 			step, err := tl.Begin(a.ctx, opts)
-			if err == nil && len(opts.Scope) > 0 {
+			if err != nil {
+				return err
+			}
+			if len(opts.Scope) > 0 {
 				a.sayUncovered(tl, step)
 			}
-			return a.emitStep(step, err)
+			return a.emitStep(tl, step)
 		}),
 	}
 	cmd.Flags().DurationVar(&opts.Lease, "lease", time.Hour, "how long the step may stay open")
@@ -126,9 +125,7 @@ func (a *app) sayUncovered(tl *timeline.Timeline, step *timeline.StepResult) {
 	}
 	// The step is open by now, so failing to look is no failure of the command.
 	if before, err := tl.Repo().Show(a.ctx, step.Before); err == nil {
-		a.sayIgnored(before)
-		a.progress.clear()
-		a.note.unprotected(before.Excluded)
+		a.sayUnsaved(tl.Root(), before)
 	}
 }
 
@@ -141,7 +138,11 @@ func (a *app) endCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
 			opts.Step = optional(args, 0)
-			return a.emitStep(tl.End(a.ctx, opts))
+			step, err := tl.End(a.ctx, opts)
+			if err != nil {
+				return err
+			}
+			return a.emitStep(tl, step)
 		}),
 	}
 	cmd.Flags().StringVar((*string)(&opts.Outcome), "outcome", string(timeline.Completed), "completed, failed, denied or interrupted")
@@ -149,11 +150,9 @@ func (a *app) endCommand() *cobra.Command {
 	return a.captureFlags(cmd)
 }
 
-func (a *app) emitStep(step *timeline.StepResult, err error) error {
-	if err != nil {
-		return err
-	}
-	return a.emit(step, func(p *printer) { p.stepResult(step) })
+// emitStep reports a step, with what is new in the checkpoint just made.
+func (a *app) emitStep(tl *timeline.Timeline, step *timeline.StepResult) error {
+	return a.emit(step, func(p *printer) { p.stepResult(step, hook.UntoldOfStep(a.ctx, tl, step, step.Outcome == "")) })
 }
 
 // optional returns an argument that may be missing.

@@ -17,7 +17,7 @@ func (a *app) undoCommand() *cobra.Command {
 		Short: "Reverse the run's latest step that changed something",
 		Long: `Reverses the run's latest step that changed something; again for the one before.
 Edits by anyone else stay. If one of them is to a path that the step changed,
-nothing is written.`,
+nothing is written; but an ignored file is only left alone, and named.`,
 		Example: "  sprawlctl undo\n  sprawlctl undo --files-only   # after a commit",
 		Args:    cobra.NoArgs,
 	})
@@ -121,7 +121,7 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 			a.note.hookFailures(trip.Missed)
 			return err
 		}
-		show := func(p *printer) { p.trip(trip, len(trip.Changes)) }
+		show := func(p *printer) { a.trip(p, tl, trip, len(trip.Changes)) }
 		if dryRun {
 			return a.emit(trip, show)
 		}
@@ -138,7 +138,7 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 	}
 	return a.emit(trip, func(p *printer) {
 		if !asked {
-			p.trip(trip, listed)
+			a.trip(p, tl, trip, listed)
 		}
 		back := "undo"
 		if trip.Kind == timeline.Undo {
@@ -150,12 +150,14 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 				except = ", but not what was discarded"
 			}
 			p.line("done, as step %s; `sprawlctl %s` takes it back%s", p.id(trip.Step), back, except)
+		} else if trip.Kind == timeline.Undo {
+			p.line("nothing was written; another `sprawlctl undo` goes on to the step before")
 		}
 	})
 }
 
 // trip prints a travel with at most so many of its changes.
-func (p *printer) trip(t hook.Trip, most int) {
+func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
 	p.hookFailures(t.Missed)
 	if t.OlderPrompt {
 		p.line("  the latest prompt may have been missed, so this may go back to an earlier one")
@@ -175,27 +177,18 @@ func (p *printer) trip(t hook.Trip, most int) {
 		if c.Folder {
 			c.Path += "/"
 		}
-		p.change(c.Verb(), c.From, c.Path)
+		p.change(c.Verb(), c.From, c.Path, c.Private)
 		if c.BreaksLink {
 			p.line("    %s", p.paint(dim, "its hard link is broken: the other names keep their content"))
 		}
 	}
 	p.more(t.ChangeCount, most)
 	if t.Index {
-		p.change("modify", "", "the git index")
+		p.change("modify", "", "the git index", false)
 	} else if t.ChangeCount == 0 && t.ConflictCount == 0 {
 		p.line("  no file to change")
 	}
-	// What cannot come back is never cut short.
-	alone := 0
-	for _, left := range t.Left {
-		if left.Lost {
-			p.line("  %s %s  %s", p.paint(red, "cannot come back:"), left.Path, p.paint(dim, "("+string(left.Reason)+")"))
-		} else if alone++; alone <= listed {
-			p.line("  left alone: %s  %s", left.Path, p.paint(dim, "("+string(left.Reason)+")"))
-		}
-	}
-	p.more(t.LeftCount, len(t.Left)-max(alone-listed, 0))
+	p.left(t.Preview, func(path timeline.Address) string { return a.takeBackLine(tl.Root(), t.Target, path) })
 	p.conflicts(t.Preview)
 }
 
@@ -226,10 +219,7 @@ a new branch at the commit that the checkpoint was based on.`,
 				if f.Scoped {
 					p.line("that checkpoint covered only some paths; the other files are as last captured")
 				}
-				for _, left := range f.Left[:min(len(f.Left), listed)] {
-					p.line("  not there: %s  %s", left.Path, p.paint(dim, "("+string(left.Reason)+")"))
-				}
-				p.more(len(f.Left), listed)
+				p.notInFork(f.Left)
 			})
 		}),
 	}

@@ -2,9 +2,9 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -46,17 +46,18 @@ func (p *Plan) spareUnavailable(s spared) error {
 		case slices.Contains(p.move.insist, path):
 			return errs.New(errs.CodeOf(err), "%q cannot come back: %w", path, err)
 		default:
-			s[path] = history.Left{Path: path, Reason: w.To.Private, Lost: true, Detail: withHint(err)}
+			s[path] = history.Left{Path: path, Reason: w.To.Private, Lost: true, Detail: WithHint(err)}
 		}
 	}
 	return nil
 }
 
-func withHint(err error) string {
-	if e, ok := errors.AsType[*errs.Error](err); ok && e.Hint != "" {
-		return err.Error() + "; " + e.Hint
+// WithHint words an error, and its way out, for a report. It is "" for nil.
+func WithHint(err error) string {
+	if err == nil {
+		return ""
 	}
-	return err.Error()
+	return strings.TrimSuffix(err.Error()+"; "+errs.HintOf(err), "; ")
 }
 
 // spareMoved keeps what looks like a path that was not saved, under a new name.

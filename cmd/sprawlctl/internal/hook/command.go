@@ -38,11 +38,11 @@ func (h *Host) command(program, goos string) (string, error) {
 	// On Windows it may be cmd, PowerShell or bash, which share neither a way to
 	// quote nor "||".
 	windows := goos == "windows"
-	if windows && quote(program) != program || !utf8.ValidString(program) {
+	if windows && Quote(program) != program || !utf8.ValidString(program) {
 		return "", errs.New(errs.Unsupported, "the path %q cannot be written as a hook's command", program).
 			WithHint("put sprawlctl on the PATH, and run it from there")
 	}
-	line := quote(program) + " hook run " + h.Name
+	line := Quote(program) + " hook run " + h.Name
 	if !windows {
 		line += orWarn
 	}
@@ -55,7 +55,7 @@ func (h *Host) programOf(command string) (program string, ours bool) {
 	line, guarded := strings.CutSuffix(command, orWarn)
 	word, ok := strings.CutSuffix(line, " hook run "+h.Name)
 	program = unquote(word)
-	if !ok || quote(program) != word {
+	if !ok || Quote(program) != word {
 		return "", false
 	}
 	name := path.Base(program)
@@ -63,9 +63,9 @@ func (h *Host) programOf(command string) (program string, ours bool) {
 	return program, strings.HasPrefix(name, PortableProgram) || guarded && name == filepath.Base(self)
 }
 
-// quote makes one word of text. A backslash goes outside the quotes for fish,
+// Quote makes one word of text. A backslash goes outside the quotes for fish,
 // and a dollar sign for Gemini, which expands variables before any shell does.
-func quote(text string) string {
+func Quote(text string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-+:", r)
 	}

@@ -31,8 +31,9 @@ func (w Warning) Error() string { return string(w) }
 
 // Run acts on the event that the named host has written to in. dir stands in
 // for a folder that the event does not give. Run makes no plain folder a
-// workspace and does not panic. Its error is a [Warning], or has been through [Remember].
-func Run(ctx context.Context, host, dir string, in io.Reader) error {
+// workspace and does not panic. It calls tell after each checkpoint that it makes.
+// Its error is a [Warning], or has been through [Remember].
+func Run(ctx context.Context, host, dir string, in io.Reader, tell func(Untold)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, ownTimeout, errs.New(errs.Exhausted, "gave up after %v", ownTimeout).
 		WithHint("run `sprawlctl checkpoint` once, which has no time limit and makes later ones quick"))
 	defer cancel()
@@ -50,7 +51,7 @@ func Run(ctx context.Context, host, dir string, in io.Reader) error {
 	var first, warning error
 	warn := func(what string) { warning = Warning(what) }
 	for _, folder := range e.folders(ctx, dir) {
-		if err := guarded(ctx, func() error { return e.apply(ctx, folder, warn) }); err != nil {
+		if err := guarded(ctx, func() error { return e.apply(ctx, folder, warn, tell) }); err != nil {
 			first = cmp.Or(first, Remember(ctx, host, folder, errs.New(errs.CodeOf(err), "%s: %w", e.Name, err)))
 		}
 	}
@@ -90,7 +91,7 @@ func guarded(ctx context.Context, f func() error) (err error) {
 	return f()
 }
 
-func (e *event) apply(ctx context.Context, folder string, warn func(string)) error {
+func (e *event) apply(ctx context.Context, folder string, warn func(string), tell func(Untold)) error {
 	// All there is to tell of a new store is that the home could not take it. An old
 	// one tells of steps left open, which are routine for hooks and are in the log.
 	var had timeline.Store
@@ -113,23 +114,31 @@ func (e *event) apply(ctx context.Context, folder string, warn func(string)) err
 	switch e.moment() {
 	case atPrompt:
 		// The timeline takes the first line, once it has masked the whole text.
-		_, err = t.Checkpoint(ctx, timeline.CheckpointOptions{Title: e.Prompt, Key: e.key(e.turn(), e.Prompt)})
+		c, err := t.Checkpoint(ctx, timeline.CheckpointOptions{Title: e.Prompt, Key: e.key(e.turn(), e.Prompt)})
+		if err == nil {
+			tell(UntoldOfCheckpoint(ctx, t, c))
+		}
+		return err
 	case beforeTool:
-		err = e.begin(ctx, t, folder)
+		err = e.begin(ctx, t, folder, tell)
 	case afterTool, afterFailure:
 		// There is no such call if this is a repeat, if the call wrote elsewhere,
 		// or if someone has used sprawlctl in this run meanwhile.
-		_, err = t.End(ctx, timeline.EndOptions{Call: e.call(), Outcome: e.outcome()})
+		step, err := t.End(ctx, timeline.EndOptions{Call: e.call(), Outcome: e.outcome()})
 		if errors.Is(err, errs.NotFound) {
 			return nil
 		}
+		if err == nil && step.After != "" {
+			tell(UntoldOfStep(ctx, t, step, false))
+		}
+		return err
 	case atStop:
 		err = e.closeLeftover(ctx, t)
 	}
 	return err
 }
 
-func (e *event) begin(ctx context.Context, t *timeline.Timeline, folder string) error {
+func (e *event) begin(ctx context.Context, t *timeline.Timeline, folder string, tell func(Untold)) error {
 	opts := timeline.StepOptions{Kind: timeline.Edit, Title: e.Tool, Receipt: e.CallID, Call: e.call(), Lease: lease}
 	switch e.host.tools[e.Tool] {
 	case unknownTool:
@@ -148,7 +157,10 @@ func (e *event) begin(ctx context.Context, t *timeline.Timeline, folder string) 
 		opts.Scope, opts.Title = scope, strings.Join(words, " ")
 	}
 	opts.Key = e.key(e.CallID, opts)
-	_, err := t.Begin(ctx, opts)
+	step, err := t.Begin(ctx, opts)
+	if err == nil && step.Receipt == e.CallID && !step.Replayed { // else it has joined a step, whose first call told
+		tell(UntoldOfStep(ctx, t, step, true))
+	}
 	return err
 }
 

@@ -49,7 +49,7 @@ func TestEachHostsOwnPayloadsCanBeUndone(t *testing.T) {
 				var group sync.WaitGroup
 				for _, host := range c.hosts {
 					group.Go(func() {
-						if err := Run(t.Context(), host, "", strings.NewReader(strings.ReplaceAll(text, "DIR", filepath.ToSlash(a.dir)))); err != nil {
+						if err := Run(t.Context(), host, "", strings.NewReader(strings.ReplaceAll(text, "DIR", filepath.ToSlash(a.dir))), func(Untold) {}); err != nil {
 							t.Error(err)
 						}
 					})
@@ -179,7 +179,7 @@ func TestAReadOnlyToolOpensNothing(t *testing.T) {
 		var once sync.Once
 		opened := false
 		ctx := fsguard.WithFaults(t.Context(), func(fsguard.Op) error { once.Do(func() { opened = true }); return nil })
-		err := Run(ctx, "claude", a.dir, strings.NewReader(`{"hook_event_name":"PreToolUse","tool_name":"`+tool+`"}`))
+		err := Run(ctx, "claude", a.dir, strings.NewReader(`{"hook_event_name":"PreToolUse","tool_name":"`+tool+`"}`), func(Untold) {})
 		if err != nil || opened != wantOpen {
 			t.Errorf("%s: opened is %v, error %v", tool, opened, err)
 		}
@@ -254,14 +254,14 @@ func TestAPanicOrASilentHostIsAFailureLikeAnyOther(t *testing.T) {
 	a := newAgent(t, "claude", gittest.Tree{"a": "1"})
 	var once sync.Once
 	panicking := fsguard.WithFaults(t.Context(), func(fsguard.Op) error { once.Do(func() { panic("boom") }); return nil })
-	if err := Run(panicking, "claude", a.dir, strings.NewReader(`{"hook_event_name":"UserPromptSubmit"}`)); err == nil || !strings.Contains(err.Error(), "boom") {
+	if err := Run(panicking, "claude", a.dir, strings.NewReader(`{"hook_event_name":"UserPromptSubmit"}`), func(Untold) {}); err == nil || !strings.Contains(err.Error(), "boom") {
 		t.Errorf("got %v", err)
 	}
 	silent, host := io.Pipe()
 	defer host.Close()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := Run(ended, "claude", a.dir, silent); err == nil {
+	if err := Run(ended, "claude", a.dir, silent, func(Untold) {}); err == nil {
 		t.Error("no error without an event")
 	}
 	if f := a.failures(); len(f) != 1 || f[0].Count != 2 {
@@ -284,4 +284,18 @@ func FuzzEvent(f *testing.F) {
 			t.Error("a patch names a file with no name")
 		}
 	})
+}
+
+func TestAnEditOfAFileThatGitIgnoresCanBeUndone(t *testing.T) {
+	for _, path := range []string{".env", "node_modules/x/index.js", "node_modules/x/new.js"} {
+		t.Run(path, func(t *testing.T) {
+			files := gittest.Tree{".gitignore": ".env\nnode_modules\n", ".env": "MODE=mine", "node_modules/x/index.js": "theirs", "a.txt": "one"}
+			a := newAgent(t, "claude", files)
+			a.call(write("1", "a.txt"), gittest.Tree{"a.txt": "two"})
+			a.call(write("2", filepath.Join(a.dir, path)), gittest.Tree{path: "the agent's"})
+			a.undo()
+			files["a.txt"] = "two"
+			files.Check(t, a.dir)
+		})
+	}
 }

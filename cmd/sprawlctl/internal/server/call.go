@@ -116,6 +116,9 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 	failure := reply.Failure(err)
 	folders := s.folders.and(err)
 	failure.Error.Message, failure.Error.Hint = folders.hideAll(failure.Error.Message), folders.hideAll(failure.Error.Hint)
+	if failure.Preview != nil {
+		folders.hideInLeft(failure.Left)
+	}
 	send(w, status, failure)
 }
 

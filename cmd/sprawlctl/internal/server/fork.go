@@ -54,6 +54,7 @@ func (c *call) fork() (any, error) {
 		s.forks = append(s.forks, folder)
 	}
 	fork.Dir = folder
+	s.folders.hideInLeft(fork.Left)
 	return fork, nil
 }
 

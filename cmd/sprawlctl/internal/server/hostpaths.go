@@ -16,6 +16,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -164,8 +165,19 @@ func (c *call) hideInFailures(failures []hook.Failure) {
 
 func (c *call) tripReply(trip hook.Trip, err error) (any, error) {
 	c.hideInFailures(trip.Missed)
-	if err == nil && trip.Subject != nil {
+	if err != nil {
+		return nil, err
+	}
+	c.server.folders.hideInLeft(trip.Left)
+	if trip.Subject != nil {
 		c.hideInStep(trip.Subject)
 	}
-	return trip, err
+	return trip, nil
+}
+
+// hideInLeft is for the vault's errors, which name its key and its pieces.
+func (f folders) hideInLeft(left []restore.Left) {
+	for i := range left {
+		left[i].Detail = f.hideAll(left[i].Detail)
+	}
 }

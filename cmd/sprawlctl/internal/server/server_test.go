@@ -17,7 +17,7 @@ func TestCheckpointsAreCapturedPagedAndCompared(t *testing.T) {
 	f := serve(t, timeline.Options{})
 	first := f.post(checkpoints, "{'title':'start','actor':'bot','model':'m'}").is(200, "actor", "bot", "model", "m", "files", "[]").at("id")
 	gittest.Tree{"a.txt": "one\nmore\n", "d/é #&.txt": "new\n", "node_modules/x": "x"}.Write(t, f.dir)
-	second := f.post(checkpoints, "").is(200, "actor", "http", "grade", "partial", "excluded.0.reason", "excluded_generated").at("id")
+	second := f.post(checkpoints, "").is(200, "actor", "http", "grade", "partial", "excluded.0.reason", "excluded_generated", "excluded.0.rebuilt", "true").at("id")
 
 	f.get("/api/v1/runs").is(200, "runs.0.name", "main", "runs.0.cursor", second)
 	next := f.get(checkpoints+"?limit=1").is(200, "cursor", second, "checkpoints.0.id", second, "checkpoints.1", "null", "storage.checkpoints", "2").at("next")
@@ -98,6 +98,42 @@ func TestAConflictIsListedAndWritesNothing(t *testing.T) {
 	f.post(checkpoints+"/rewind", "{'confirm':true,'expected_current_checkpoint_id':'"+start+"'}").is(409)
 	mine.Check(t, f.dir)
 	f.post(checkpoints+"/rewind", "{'confirm':true,'from_present':true}").is(200, "target", start)
+}
+
+func TestNoRouteGivesPrivateContentOrThePathOfTheKey(t *testing.T) {
+	key := filepath.Join(t.TempDir(), "keys", "key")
+	t.Setenv("SPRAWL_KEY_FILE", key)
+	f := serve(t, timeline.Options{})
+	gittest.Tree{".gitignore": "dev.db\n", "dev.db": "hush one\n"}.Write(t, f.dir)
+	secret := "ghp" + "_" + "u8Jq2Zk4Vb7Xn1Ls9Rt" + "3Wc6Yd0Hf5Mg2Pa7E"
+	step := f.step(gittest.Tree{"a.txt": "hush\n" + secret + "\n", "dev.db": "hush two\n"})
+	before, after := checkpoints+"/"+step.at("before"), checkpoints+"/"+step.at("after")
+	for _, a := range []answer{
+		step,
+		f.get(checkpoints).is(200),
+		f.get(steps + "/" + step.at("step")).is(200),
+		f.get(after).is(200, "grade", "complete", "excluded.0.private", "true", "excluded.1.private", "true"),
+		f.get(after+"/changes").is(200, "changes.0.private", "true", "changes.1.path", "dev.db", "changes.1.added", "0"),
+		f.get(after+"/diff?path=a.txt").is(200, "private", "true"),
+		f.get(after+"/diff?path=dev.db").is(200, "private", "true"),
+		f.get(before+"/diff?path=dev.db").is(200, "kind", "added"),
+		f.get(before + "/diff?path=a.txt&from=" + step.at("after")).is(200),
+		f.post(checkpoints+"/preview", "{'kind':'undo'}").is(200, "changes.1.private", "true"),
+		f.post(checkpoints+"/undo", "{'confirm':true}").is(200),
+	} {
+		if strings.Contains(a.text, "hush") || strings.Contains(a.text, secret) {
+			t.Errorf("a reply has private content: %s", a.text)
+		}
+	}
+	gittest.Tree{".gitignore": "dev.db\n", "a.txt": "one\n", "b.txt": "two\n", "dev.db": "hush one\n"}.Check(t, f.dir)
+
+	if err := os.Remove(key); err != nil {
+		t.Fatal(err)
+	}
+	lost := f.post(checkpoints+"/preview", "{'kind':'redo'}").is(200, "left.0.path", "a.txt", "left.0.lost", "true")
+	if detail := lost.at("left.0.detail"); !strings.Contains(detail, "key is missing") || strings.Contains(detail, filepath.Dir(key)) {
+		t.Errorf("the detail is %q", detail)
+	}
 }
 
 func TestAStrictRefusalListsFindingsAndNotTheSecret(t *testing.T) {

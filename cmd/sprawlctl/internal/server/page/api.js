@@ -3,7 +3,7 @@
 /**
  * @typedef {{name: string, cursor: string, actor: string, active: string}} Run
  * @typedef {{runs: Run[], workspace: string, workspaces: string[], control: boolean}} Runs
- * @typedef {{path: string, reason: string, folder?: boolean}} Exclusion
+ * @typedef {{path: string, reason: string, folder?: boolean, private?: boolean, rebuilt?: boolean}} Exclusion
  * @typedef {{id: string, title: string, actor: string, model?: string, time: string, seq: number, auto: boolean,
  *   head: string, branch: string, scope: string[], grade: string, reasons: string[], changed: number}} Summary
  * @typedef {Summary & {excluded: Exclusion[]}} Checkpoint
@@ -13,11 +13,11 @@
  * @typedef {{used: number, quota: number, checkpoints: number, near_limit: boolean}} Usage
  * @typedef {{host: string, message: string, hint: string, count: number, last?: string}} HookFailure
  * @typedef {{hook_failures: HookFailure[], cursor: string, checkpoints: Summary[], steps: Step[], undo?: string, redo?: string, next?: number, storage: Usage}} Log
- * @typedef {{path: string, kind: string, from?: string, added: number, removed: number, binary: boolean}} Change
+ * @typedef {{path: string, kind: string, from?: string, added: number, removed: number, binary: boolean, private?: boolean}} Change
  * @typedef {{changes: Change[], more: boolean}} Changes
  * @typedef {{path: string, kind: string, detail: string}} Conflict
- * @typedef {{hook_failures: HookFailure[], changes: {path: string, kind: string, from?: string, folder?: boolean, breaks_link?: boolean}[], change_count: number,
- *   conflicts: Conflict[], conflict_count: number, left: {path: string, reason: string, lost: boolean}[],
+ * @typedef {{hook_failures: HookFailure[], changes: {path: string, kind: string, from?: string, folder?: boolean, breaks_link?: boolean, private?: boolean}[], change_count: number,
+ *   conflicts: Conflict[], conflict_count: number, left: {path: string, reason: string, lost: boolean, detail?: string, rebuilt?: boolean}[],
  *   left_count: number, index: boolean, digest: string, cursor: string, target: string, subject?: Step, step?: string}} Trip
  * @typedef {{dir: string, run: string, left: Exclusion[]}} Fork
  */

@@ -101,7 +101,10 @@ function facts({ item, step }, checkpoint) {
 /** What is not covered, by reason. @param {string[]} reasons @param {Exclusion[]} excluded */
 export function gaps(reasons, excluded) {
   const byReason = new Map(reasons.map((reason) => [reason, /** @type {Map<string, Exclusion>} */ (new Map())]));
-  for (const path of excluded) byReason.set(path.reason, (byReason.get(path.reason) ?? new Map()).set(path.path, path));
+  for (const path of excluded.filter((x) => !x.private)) {
+    const reason = path.rebuilt ? "excluded_generated" : path.reason;
+    byReason.set(reason, (byReason.get(reason) ?? new Map()).set(path.path, path));
+  }
   if (byReason.size === 0) return undefined;
   const items = Array.from(byReason, ([reason, paths]) => el("li", "", word(say().reasons, reason), " ",
     ...[...paths.values()].slice(0, pathsPerReason).map(pathOf), paths.size > pathsPerReason && say().more(paths.size - pathsPerReason)));
@@ -110,9 +113,9 @@ export function gaps(reasons, excluded) {
 
 /** A file whose diff is fetched when it is first opened. @param {Change} change @param {boolean} open @param {() => Promise<{patch: string}>} diff */
 function file(change, open, diff) {
-  const body = el("div", "", el("p", "aside", change.binary ? say().binary : say().sameText));
+  const body = el("div", "", el("p", "aside", change.private ? say().privateHelp : change.binary ? say().binary : say().sameText));
   const details = el("details", { className: "file", open },
-    el("summary", "", pathOf(change), tag(word(say().verbs, change.kind), change.kind), counts(change)), body);
+    el("summary", "", pathOf(change), tag(word(say().verbs, change.kind), change.kind), change.private && tag(say().private), counts(change)), body);
   if (change.added + change.removed > 0) {
     fill(body, el("p", "aside", say().loading));
     details.addEventListener("toggle", () => diff().then(({ patch }) => fill(body, drawPatch(patch)), (error) => fill(body, failure(error))), { once: true });

@@ -155,16 +155,17 @@ function ways(kind, trip, choices, changed) {
 /** @param {Trip} trip @param {Choices} choices */
 function effects(trip, choices) {
   const blocked = trip.conflict_count > 0;
-  const left = trip.left.map((file) => el("li", "", pathOf(file), word(say().reasons, file.reason), file.lost && ` ${say().lost}`));
+  const left = trip.left.filter((file) => !file.rebuilt).map((file) => el("li", "", pathOf(file),
+    file.detail ? el("span", { lang: "en" }, visible(file.detail)) : word(say().reasons, file.reason), file.lost && ` ${say().lost}`));
   // Paths that stay are listed one by one, so only the step's own reasons remain to be told.
   const caveats = (trip.subject?.reasons ?? []).filter((reason) => !reason.startsWith("excluded_"));
   return [
     trip.change_count > 0 && el("h3", "", blocked ? say().wouldChange : say().willChange(trip.change_count)),
     trip.change_count === 0 && !blocked && el("p", "", say().nothingToDo),
-    el("ul", "writes", ...trip.changes.map((change) => el("li", "", tag(word(say().verbs, change.kind), change.kind), pathOf(change), change.breaks_link && el("span", "", say().breaksLink))), rest(trip.change_count, trip.changes)),
+    el("ul", "writes", ...trip.changes.map((change) => el("li", "", tag(word(say().verbs, change.kind), change.kind), pathOf(change), change.private && tag(say().private), change.breaks_link && el("span", "", say().breaksLink))), rest(trip.change_count, trip.changes)),
     trip.index && el("p", "", say().index),
-    trip.left_count > 0 && el("div", "note partial", el("h3", "", say().left), el("ul", "", ...left, rest(trip.left_count, left))),
-    gaps(caveats, []),
+    left.length > 0 && el("div", "note partial", el("h3", "", say().left), el("ul", "", ...left, rest(trip.left_count, trip.left))),
+    gaps(caveats, trip.left.filter((file) => file.rebuilt)),
     !blocked && choices.discard.length === 0 && el("p", "aside", say().savedFirst),
   ];
 }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// takeBackLine returns the command that, typed where this one was, makes a path as
+// a checkpoint has it.
+func (a *app) takeBackLine(root, id string, path timeline.Address) string {
+	words := "sprawlctl"
+	if a.dir != "" {
+		words += " -C " + hook.Quote(a.dir)
+	}
+	name := filepath.Join(root, string(path))
+	here, _ := fsguard.RealPath(a.here) // without it, the path stays absolute
+	if relative, err := filepath.Rel(here, name); err == nil {
+		name = relative
+	}
+	if strings.HasPrefix(name, "-") {
+		name = "./" + name
+	}
+	return words + " take-back " + repo.Short(id) + " " + hook.Quote(filepath.ToSlash(name))
+}
+
+// left lists the paths that a travel does not bring to its target. What cannot come
+// back is never cut short, unless a build makes it again.
+func (p *printer) left(preview restore.Preview, takeBack func(timeline.Address) string) {
+	alone := 0
+	rebuilt := map[bool][]string{}
+	for _, l := range preview.Left {
+		switch {
+		case l.Rebuilt:
+			rebuilt[l.Lost] = append(rebuilt[l.Lost], string(l.Path))
+			continue
+		case l.Lost:
+			p.line("  %s %s  %s", p.paint(red, "cannot come back:"), l.Path, p.paint(dim, "("+whyLeft(l)+")"))
+			continue
+		}
+		alone++
+		if alone > listed {
+			continue
+		}
+		p.line("  left alone: %s  %s", l.Path, p.paint(dim, "("+whyLeft(l)+")"))
+		if l.Detail != "" && l.Was == "" {
+			p.line("    to have it back: %s", takeBack(l.Path))
+		}
+	}
+	p.more(alone, listed)
+	p.inBrief("  rebuilt output that does not come back", rebuilt[true])
+	p.inBrief("  rebuilt output that stays", rebuilt[false])
+	// The preview cuts rebuilt output first.
+	if cut := preview.LeftCount - len(preview.Left); cut > 0 && len(rebuilt) > 0 {
+		p.line("  and %s of rebuilt output", plural(cut, "other path"))
+	} else {
+		p.more(preview.LeftCount, len(preview.Left))
+	}
+}
+
+// notInFork lists what a fork lacks.
+func (p *printer) notInFork(left []restore.Left) {
+	n := 0
+	var rebuilt []string
+	for _, l := range left {
+		if l.Rebuilt {
+			rebuilt = append(rebuilt, string(l.Path))
+			continue
+		}
+		n++
+		if n <= listed {
+			p.line("  not there: %s  %s", l.Path, p.paint(dim, "("+whyLeft(l)+")"))
+		}
+	}
+	p.more(n, listed)
+	p.inBrief("  rebuilt output that is not there", rebuilt)
+}
+
+func whyLeft(l restore.Left) string {
+	if l.Reason == stage.OtherVCS && !l.Lost && l.Detail == "" {
+		return string(l.Reason) + ": only its own program can rewind it"
+	}
+	return cmp.Or(reply.InFlags(l.Detail), string(l.Reason)+": "+inWords(l.Reason))
+}
