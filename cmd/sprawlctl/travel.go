@@ -144,7 +144,7 @@ func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) er
 		if trip.Kind == timeline.Undo {
 			back = "redo"
 		}
-		if trip.ChangeCount > 0 || trip.Index {
+		if trip.ChangeCount > 0 || trip.Index || len(trip.Git) > 0 {
 			except := ""
 			if len(req.Discard) > 0 {
 				except = ", but not what was discarded"
@@ -187,6 +187,9 @@ func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
 		p.change("modify", "", "the git index", false)
 	} else if t.ChangeCount == 0 && t.ConflictCount == 0 {
 		p.line("  no file to change")
+	}
+	for _, move := range t.Git {
+		p.line("  git      %s", move.Text)
 	}
 	p.left(t.Preview, func(path timeline.Address) string { return a.takeBackLine(tl.Root(), t.Target, path) })
 	p.conflicts(t.Preview)
