@@ -5,6 +5,9 @@
 // gives it its place in history. Making one never touches HEAD, a branch, the
 // index or the config; only the first commit and [Repo.Land] do.
 //
+// [Open] has the strict policy: a new secret refuses a checkpoint, and ignored and
+// large files are left out. Package timeline saves all three in an encrypted vault.
+//
 // A wave of work is bracketed by [Repo.WavePre], which saves the files, and
 // [Repo.WavePost], which says which of them are gone and how to get them back.
 // Package timeline builds steps, undo and rewind on this one, and is the better

@@ -54,8 +54,8 @@ type (
 	Change = plan.Change
 	// A GitMove is one thing that a restore does to git.
 	GitMove = plan.GitMove
-	// Left is a path that a restore does not touch because one side of it was
-	// never saved.
+	// Left is a path that a restore does not touch: one side of it was never
+	// saved, or it is ignored and has changed since.
 	Left = history.Left
 	// A Conflict stops a restore.
 	Conflict = plan.Conflict

@@ -2,12 +2,13 @@
 // script, and gives back any earlier state. It is the one package that most
 // programs need.
 //
-// A workspace is a folder with a git repository. A run is one agent's or
+// A workspace is a folder, with git or without. A run is one agent's or
 // person's line of work in it, and a [Timeline] acts for one run. A step is one
 // change: [Timeline.Step] makes a checkpoint, calls a function, and makes
 // another. A checkpoint is a commit on no branch, so the owner's git sees
-// nothing of it. What a checkpoint cannot hold (a secret, a huge file, what git
-// ignores) it lists, with the reason.
+// nothing of it. Private files (those with a secret, large ones, and what git
+// ignores) are part of it too, but lie encrypted in the vault. What it does not
+// save, such as a build's output, it lists, with the reason.
 //
 // Travel brings files back. [Timeline.Undo] reverses the run's latest step that
 // changed something, and leaves everyone else's edits alone; [Timeline.Rewind]

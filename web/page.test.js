@@ -139,6 +139,19 @@ scenario("new steps appear, idle ones fold, and the keyboard reaches everything"
   await see(page, "#toast", "Undone");
 });
 
+scenario("a private file is marked and never shown, and undo brings it back", async (w) => {
+  w.write({ ".gitignore": "dev.db\n", "dev.db": "hush one\n" });
+  await w.step({ title: "Drop it" }, { "dev.db": "hush two\n" });
+  const page = await w.open(browser);
+  await see(page, ".file", /dev\.db.*private.*Saved in the vault/);
+  assert.doesNotMatch(await page.locator("body").innerText(), /hush|Not covered/);
+  await page.keyboard.press("u");
+  await see(page, "dialog .writes", /dev\.db.*private/);
+  await page.click("#confirm");
+  await see(page, "#toast", "Undone");
+  assert.equal(w.read("dev.db"), "hush one\n");
+});
+
 scenario("names, titles and content stay text, and gaps are explained", async (w) => {
   const markup = "<img src=x onerror=alert(1)>";
   await w.post("steps/begin", { title: markup, actor: markup });
