@@ -31,6 +31,27 @@ type intake struct {
 	syncer  *fsguard.Syncer // nil until there is work
 	staged  []string        // the final name of each file, which is called by its number
 	folders []string        // to be synced
+
+	copying func(size int64) error // may refuse a copy; nil allows all
+}
+
+// Take durably gives the folder to the files of from that have those names, in that
+// order, by hard link or else by copy. copying, unless nil, is told of each copy
+// beforehand, and may refuse it. If a file has gone, none is taken and the error
+// matches [fs.ErrNotExist].
+func Take(ctx context.Context, to, from *fsguard.Store, names []string, copying func(size int64) error) error {
+	in := intake{to: to, copying: copying}
+	defer in.close()
+	for _, name := range names {
+		err := in.take(ctx, from.Path(name), name)
+		if errors.Is(err, errVanished) {
+			return &fs.PathError{Op: "link", Path: from.Path(name), Err: fs.ErrNotExist}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return in.publish()
 }
 
 func stagedName(n int) string { return intakeDir + "/" + strconv.Itoa(n) }
@@ -81,7 +102,12 @@ func (in *intake) take(ctx context.Context, source, name string) error {
 	temp := stagedName(len(in.staged))
 	switch {
 	case !linkable || in.link(source, temp) != nil:
-		err = in.copy(ctx, from, temp)
+		if in.copying != nil {
+			err = in.copying(st.Size)
+		}
+		if err == nil {
+			err = in.copy(ctx, from, temp)
+		}
 	case !windows:
 		err = in.syncLink(temp)
 	}
@@ -154,10 +180,11 @@ func (in *intake) publish() error {
 		if err := in.to.Rename(stagedName(n), name); err != nil {
 			return err
 		}
-		in.folders = append(in.folders, path.Dir(name))
+		in.folders = append(in.folders, path.Dir(name), path.Dir(path.Dir(name)))
 	}
+	in.folders = append(in.folders, ".")
 	slices.Sort(in.folders)
-	if err := in.syncer.Sync(append(slices.Compact(in.folders), "")); err != nil {
+	if err := in.syncer.Sync(slices.Compact(in.folders)); err != nil {
 		return err
 	}
 	return in.to.RemoveAll(intakeDir)

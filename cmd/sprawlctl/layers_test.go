@@ -27,6 +27,7 @@ func layers() [][]string {
 		{"internal/gitstate"},
 		{"internal/history"},
 		{"internal/store"},
+		{"internal/repocopy"},
 		{"internal/home"},
 		{"internal/engine"},
 		{"repo"},

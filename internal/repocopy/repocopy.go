@@ -1,0 +1,94 @@
+// Package repocopy keeps what it takes to rebuild each .git of a workspace.
+//
+// The files that git never changes in place (packs, loose objects, LFS objects) are
+// hard-linked, or copied, into a pool for each repository in the store's private
+// folder. All else goes in the vault, with a listing for each folder. A checkpoint
+// holds one [Record] for each repository.
+//
+// A pool is durable before the listings that name its files, and those before a record
+// is returned. A pooled file goes when no record needs it, or once other pooled packs
+// have all its objects. The index of such a pack stays, to tell what to look for.
+//
+// Writers must take turns, as they do under a store's lock.
+package repocopy
+
+import (
+	"context"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/vault"
+)
+
+const (
+	dotGit      = ".git"
+	poolsFolder = "pools" // in the private folder
+)
+
+// A Record is one .git as of a checkpoint. Records can be compared with ==.
+type Record struct {
+	Folder fsguard.Address `json:"folder,omitempty"` // that holds the .git
+	// ID stays through a rename and a rebuild. It is another for a .git that was made
+	// anew, or has lost its HEAD, refs or objects. For a file it follows the content.
+	ID string `json:"id"`
+	// Broken says that git would not take it for a repository.
+	Broken bool `json:"broken,omitempty"`
+	// Copy is a name in the vault, in hex, or "" if there is no copy.
+	Copy string `json:"copy,omitempty"`
+	// Reason says why there is no copy, or only an earlier one.
+	Reason Reason `json:"reason,omitempty"`
+}
+
+// A Reason is why a .git was not copied.
+type Reason string
+
+// The reasons.
+const (
+	NoVault    Reason = "no_vault"
+	HoldsStore Reason = "holds_store" // the copy would go with it
+	OverBudget Reason = "over_budget"
+	Failed     Reason = "failed"
+	Unsaved    Reason = "unsaved" // only a reader has looked
+)
+
+// Copies are those of one workspace.
+type Copies struct {
+	Root  string
+	Vault *vault.Vault // nil if there is none
+	// Private gives the store's private folder, or nil if there is none and create is false.
+	Private func(ctx context.Context, create bool) (*fsguard.Store, error)
+}
+
+// pools returns nil if there is no private folder and create is false.
+func (c Copies) pools(ctx context.Context, create bool) (*fsguard.Store, error) {
+	private, err := c.Private(ctx, create)
+	if private == nil || err != nil {
+		return nil, err
+	}
+	return private.Sub(poolsFolder).In(ctx), nil
+}
+
+// holder returns the folder that holds a .git, having passed no link on the way.
+func (c Copies) holder(ctx context.Context, folder fsguard.Address) (*fsguard.Store, error) {
+	root, err := fsguard.OpenRoot(ctx, c.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close() //nolint:errcheck // only read
+	if folder != "" {
+		_, err = fsguard.ParseAddress(string(folder))
+	}
+	if err != nil {
+		return nil, err
+	}
+	dir, err := root.OpenDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	return fsguard.OpenStore(ctx, c.Root).Sub(string(folder)), dir.Close()
+}
+
+func errDamaged(format string, args ...any) error {
+	return errs.New(errs.Corrupt, "the copy of the repository is damaged: "+format, args...).
+		WithHint("go to another checkpoint, or clone the repository again")
+}
