@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,11 @@ func (c *checkpointFS) find(op, name string, follow bool) (*checkpointFile, erro
 	}
 	const mostLinks = 40
 	var at fsguard.Address
-	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
+	rest := strings.Split(name, "/")
+	if slices.Contains(c.Snapshot.Manifest.NamedPaths(), fsguard.Address(name)) {
+		rest = []string{name} // the folders on its way were left out
+	}
+	for links := 0; len(rest) > 0; {
 		next := path.Join(string(at), rest[0])
 		rest = rest[1:]
 		if next == "." {
