@@ -68,8 +68,8 @@ func travelling(req timeline.Travel) func(*fixture) error {
 }
 
 var (
-	older = tree{"a": "old", "d/gone": "old", "swap": "file"}
-	newer = tree{"a": "new", "made/x": "new", "swap/in": "folder"}
+	older = tree{"a": "old", "d/gone": "old", "swap": "file", ".gitignore": "local\n", "local/state": "old"}
+	newer = tree{"a": "new", "made/x": "new", "swap/in": "folder", ".gitignore": "local\n", "local/state": "new"}
 )
 
 // stepped returns a workspace whose last step turned older into newer and
@@ -117,18 +117,18 @@ func TestAnyOtherWriterLeavesACrashedTravelUndoable(t *testing.T) {
 
 func TestAStepThatCrashesAnywhereCanBeUndone(t *testing.T) {
 	everyCrash(t, start(t, nil), func(f *fixture, die func(func(*fixture) error) bool) {
-		f.write(tree{"a": "old"})
+		f.write(tree{"a": large})
 		ran := false
 		die(func(g *fixture) error {
 			return failure(g.tl.Step(g.ctx, timeline.StepOptions{}, func(context.Context) error {
 				ran = true
-				return os.WriteFile(g.path("a"), []byte("new"), 0o644)
+				return os.WriteFile(g.path("a"), []byte(secret(1)), 0o644)
 			}))
 		})
 		if f.checkpoint(); ran {
 			f.undo()
 		}
-		f.holds(tree{"a": "old"})
+		f.holds(tree{"a": large})
 	})
 }
 

@@ -38,6 +38,8 @@ var (
 	large = strings.Repeat("weights ", 200)
 )
 
+const fileSizeLimit = 1000
+
 // A fixture is an open workspace, as one process would have it.
 type fixture struct {
 	*testing.T
@@ -54,7 +56,7 @@ func start(t *testing.T, committed tree) *fixture {
 
 func open(ctx context.Context, t *testing.T, dir string, opts timeline.Options) *fixture {
 	t.Helper()
-	opts.Limits.FileSize = 1000
+	opts.Limits.FileSize = fileSizeLimit
 	tl, err := timeline.Open(ctx, dir, opts)
 	ok(t, err)
 	t.Cleanup(func() {

@@ -53,7 +53,7 @@ func (h *history) coldCapture(scope []timeline.Address) *timeline.Checkpoint {
 	defer func() { ok(h, os.RemoveAll(dir)) }()
 	h.copyTo(dir)
 	stores.Copy(h, h.dir, dir)
-	tl, err := timeline.Open(h.ctx, dir, timeline.Options{})
+	tl, err := timeline.Open(h.ctx, dir, timeline.Options{Limits: timeline.Limits{FileSize: fileSizeLimit}})
 	ok(h, err)
 	defer tl.Close()
 	cold := &fixture{h.T, tl, h.ctx, dir}
@@ -106,7 +106,8 @@ func (h *history) compareCapture(id string, s *sighting, holding bool) {
 		if n.folder() || !s.covers(name) {
 			continue
 		}
-		visible := slices.Contains(s.visible, name)
+		// Only what is large or has a secret is longer than that.
+		visible := slices.Contains(s.visible, name) && !(h.covers("private") && len(n.Content) > 40)
 		content, err := fs.ReadFile(saved, name)
 		if err != nil || string(content) != n.Content {
 			h.Errorf("%s holds %q, and the capture has %q (%v)", name, n.Content, content, err)

@@ -127,6 +127,10 @@ func (h *history) fileEdit() edit {
 		return removing(strings.Split(name, "/")[0])
 	case 2:
 		return writing(tree{name: h.someText() + h.someText()})
+	case 3, 4:
+		if h.covers("private") {
+			return writing(tree{name: h.someText() + pick(h.machine, large, secret(h.random.Uint64()))})
+		}
 	}
 	return writing(tree{name: h.someText()})
 }

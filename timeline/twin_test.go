@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	twins   = flag.Uint64("twins", 8, "how many random histories to run beside a twin repository")
+	twins   = flag.Uint64("twins", 10, "how many random histories to run beside a twin repository")
 	without = flag.String("without", "", "the `topics` to leave out of those histories, with commas between")
 )
 
@@ -80,6 +80,8 @@ var mixes = []string{
 	"files modes mmap",
 	"files rules tracking names",
 	"files rules tracking flags git operations",
+	"files rules private",
+	"files rules modes private",
 }
 
 func newHistory(t *testing.T, seed uint64) *history {
