@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
@@ -116,9 +117,9 @@ func travel(name string, want func(*world) tree, request func(*world) timeline.T
 
 func takeBack() scenario {
 	s := travel("take-back", func(w *world) tree {
-		return with(w.files(), tree{"same": "same", "gone": "gone", "src/deep/code": "code 0"})
+		return with(w.files(), tree{"same": "same", "gone": "gone", "src/deep/code": "code 0", "src/edited.db": "rows 0", "dropped.db": "rows"})
 	}, func(w *world) timeline.Travel {
-		return timeline.Travel{Kind: timeline.TakeBack, Target: w.first, Paths: []timeline.Address{"same", "gone", "src"}}
+		return timeline.Travel{Kind: timeline.TakeBack, Target: w.first, Paths: []timeline.Address{"same", "gone", "src", "dropped.db"}}
 	})
 	s.locks = false
 	return s
@@ -141,12 +142,16 @@ func rewind() scenario {
 	return s
 }
 
-// isCopy checks that the folder name is a sound workspace with these files,
-// less the ignored one.
+// bundled is files less the private ones, which no bundle carries.
+func bundled(files tree) tree {
+	files = maps.Clone(files)
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, ".db") })
+	return files
+}
+
+// isCopy checks that the folder name is a sound workspace with these files.
 func (w *world) isCopy(name string, files tree) {
 	w.Helper()
-	files = with(files, nil)
-	delete(files, "app.db")
 	w.equal("the copy differs", gittest.Read(w, w.path(name)), files)
 	ok(w, within(w.Context(), w.path(name), func(tl *timeline.Timeline) error { sound(w, tl); return nil }))
 }
@@ -189,14 +194,14 @@ func restoreBundle(ctx context.Context, w *world) error {
 func export() scenario {
 	return copying("bundle-export", "bundle", (*world).history, exportBundle, func(w *world) {
 		ok(w, errors.Join(os.RemoveAll(w.path("copy")), restoreBundle(w.Context(), w)))
-		w.isCopy("copy", w.old)
+		w.isCopy("copy", bundled(w.old))
 	})
 }
 
 func unbundle() scenario {
 	prepare := func(w *world) { w.history(); ok(w, exportBundle(w.Context(), w)) }
 	return copying("bundle-restore", "copy", prepare, restoreBundle, func(w *world) {
-		w.isCopy("copy", w.old)
+		w.isCopy("copy", bundled(w.old))
 		gittest.Git(w, stores.Git(w, w.path("copy")), "cat-file", "-e", w.first+":draft")
 	})
 }

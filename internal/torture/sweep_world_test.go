@@ -9,13 +9,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -142,7 +142,7 @@ func (w *world) checkpoint(ctx context.Context, tl *timeline.Timeline, key strin
 // clone gives the world a repository that sprawl has never seen.
 func (w *world) clone() {
 	ok(w, os.CopyFS(w.dir, os.DirFS(w.template)))
-	w.write(tree{"draft": "never committed", "app.db": strings.Repeat("old row\n", 20_000)})
+	w.write(tree{"draft": "never committed", "app.db": strings.Repeat("old row\n", 20_000), "dropped.db": "rows", "src/edited.db": "rows 0"})
 }
 
 // history adds a step that makes every kind of change, and then an edit that no
@@ -156,6 +156,8 @@ func (w *world) history() {
 			w.remove("shape")
 			w.remove("draft")
 			w.write(tree{"edited": "edited 1", "shape/inner": "a folder", "src/deep/code": "code 1", "link": "-> same", "empty/": ""})
+			w.remove("dropped.db")
+			w.write(tree{"src/edited.db": "rows 1", "made.db": "rows"})
 			w.git("add edited")
 			return nil
 		})
@@ -217,13 +219,19 @@ func (w *world) comesBack(tl *timeline.Timeline, id string, want tree) {
 		return
 	}
 	ok(w, err)
-	ok(w, failure(tl.Rewind(w.Context(), id, timeline.TravelOptions{FromPresent: true, FilesOnly: true})))
-	if slices.Contains(c.Files, "app.db") {
-		w.Fatal("a checkpoint holds the ignored file")
+	trip, err := tl.Rewind(w.Context(), id, timeline.TravelOptions{FromPresent: true, FilesOnly: true})
+	ok(w, err)
+	for _, left := range trip.Left {
+		if left.Reason == stage.Ignored && !left.Lost { // as no step changed it
+			ok(w, failure(tl.Travel(w.Context(), timeline.Travel{Kind: timeline.TakeBack, Target: id, Paths: []timeline.Address{left.Path}})))
+		}
+	}
+	if strings.Contains(gittest.Git(w, stores.Git(w, w.dir), "ls-tree", "-r", c.Tree), ".db") {
+		w.Fatal("a checkpoint's tree holds an ignored file")
 	}
 	got, want := w.files(), maps.Clone(want)
 	for _, e := range c.Excluded {
-		if path := string(e.Path); path == "app.db" || path == leak || w.readsFail && e.Reason == stage.Unreadable {
+		if path := string(e.Path); path == leak || w.readsFail && e.Reason == stage.Unreadable {
 			leftOut := func(name, _ string) bool { return e.Path.Contains(timeline.Address(strings.TrimSuffix(name, "/"))) }
 			maps.DeleteFunc(got, leftOut)
 			maps.DeleteFunc(want, leftOut)

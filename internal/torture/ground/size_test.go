@@ -139,6 +139,7 @@ func TestSizeOfOneFile(t *testing.T) {
 		must(t, errors.Join(err, f.Close()))
 		want := digest(t, path)
 
+		gittest.Git(t, dir, "config", "sprawl.vault", "false")
 		r := b.add("left out", sprawl.run(t, dir, "checkpoint"))
 		if !slices.Contains(r.Excluded, exclusion{"large", "excluded_large"}) || r.cpu > time.Second {
 			t.Errorf("want it left out unread, but in %v: %v", r.cpu, r)
