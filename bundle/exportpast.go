@@ -1,17 +1,20 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/owner"
@@ -77,7 +80,8 @@ func (e *exporter) readRefs() (refs refList, err error) {
 // coverCheckpoints makes sure that p holds all that the ledger's checkpoints
 // need. A pin that has been deleted travels all the same.
 func (e *exporter) coverCheckpoints(p *past) error {
-	pinned := p.refs.byName()
+	pinned, inVault := p.refs.byName(), map[fsguard.Address]bool{}
+	vault := upkeep.VaultNeeds{Log: e.tx.Log}
 	for c, err := range history.Series[history.Checkpoint](e.tx.Log.View, history.CheckpointKey(""), 0) {
 		if err != nil {
 			return err
@@ -91,7 +95,11 @@ func (e *exporter) coverCheckpoints(p *past) error {
 				err = fmt.Errorf("its content %s is missing", digest)
 			}
 		}
-		if err != nil {
+		private, privateErr := vault.Of(c)
+		for _, need := range private {
+			inVault[need.Path] = true
+		}
+		if err := cmp.Or(err, privateErr); err != nil {
 			return errs.New(errs.Corrupt, "checkpoint %s is not whole: %w", history.Short(c.ID), err).WithHint(upkeepHint)
 		}
 		for name, id := range needs.Pins {
@@ -101,6 +109,7 @@ func (e *exporter) coverCheckpoints(p *past) error {
 			}
 		}
 	}
+	e.m.InVault = slices.Sorted(maps.Keys(inVault))
 	return nil
 }
 

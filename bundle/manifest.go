@@ -67,6 +67,8 @@ type Manifest struct {
 	Excluded     []stage.Exclusion `json:"excluded,omitempty"`
 	LFSObjects   []string          `json:"lfs_objects,omitempty"`
 	OlderStashes int               `json:"older_stashes,omitempty"`
+	// InVault are the private files of the checkpoints. No saved version of them travels.
+	InVault []fsguard.Address `json:"in_vault,omitempty"`
 
 	Perm     stage.Perm `json:"perm,omitempty"` // of the workspace's own folder
 	Folders  []Folder   `json:"folders,omitempty"`

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -31,7 +33,7 @@ func NewForgetter(scope Scope, owned func(pack.ID) bool) *Forgetter {
 
 // An Amendment is what a purge does to a snapshot.
 type Amendment struct {
-	// Gone are the paths taken from the tree. Each is noted as left out, so that no
+	// Gone are the paths taken from the tree or the vault. Each is noted as left out, so that no
 	// restore takes it for absent. Emptied are the folders that held nothing else.
 	Gone    []Exclusion
 	Emptied []fsguard.Address
@@ -40,6 +42,7 @@ type Amendment struct {
 	IndexFile []byte
 	// Head replaces the manifest's, if anything else changes.
 	Head string
+	Kept string
 }
 
 // Amend returns the digest of the amended manifest, or "" if s needs none, and
@@ -47,8 +50,9 @@ type Amendment struct {
 // scope needs one too if its notes or index are stored on top of some that did.
 func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]byte, err error) {
 	m, files := s.Manifest, [3][]byte{nil, a.IndexFile, nil}
-	m.Index, m.Head, f.sha256 = a.Index, a.Head, a.Index.SHA256
+	m.Index, m.Head, m.Kept, f.sha256 = a.Index, a.Head, a.Kept, a.Index.SHA256
 	if len(a.Gone) > 0 {
+		m.Named = m.Named.forgetting(f.scope)
 		files[0], err = s.notesWithout(a.Gone, a.Emptied)
 		if err != nil {
 			return "", nil, err
@@ -81,12 +85,23 @@ func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]by
 		}
 		f.last[i], *digest = pieces, r.add(data, pieces, piece)
 	}
-	if r.Blobs == nil && m.Index == s.Manifest.Index {
+	if r.Blobs == nil && m.Index == s.Manifest.Index && m.Kept == s.Manifest.Kept {
 		return "", nil, nil
 	}
 	m.setChains(r.chains, m.Chains)
 	digest, err = r.addManifest(m)
 	return digest, r.Blobs, err
+}
+
+// forgetting returns the notes on named files, with those in scope left out.
+func (l noteList) forgetting(scope Scope) noteList {
+	l = slices.Clone(l)
+	for i, n := range l {
+		if n.Name != "" && scope.Contains(n.Path) {
+			l[i] = note{Path: n.Path, Reason: Forgotten}
+		}
+	}
+	return l
 }
 
 func (s *Snapshot) notesWithout(gone []Exclusion, emptied []fsguard.Address) ([]byte, error) {
@@ -134,7 +149,7 @@ func (f *Forgetter) tracesIn(content Content, pieces chain, isNotes bool) map[st
 		var notes noteList
 		err = json.Unmarshal(data, &notes)
 		for _, n := range notes {
-			entries = append(entries, gitindex.Entry{Path: string(n.Path)})
+			entries = append(entries, gitindex.Entry{Path: string(n.Path), ID: plumbing.NewHash(n.Name)})
 		}
 	} else if err == nil {
 		entries, err = gitindex.File{Data: data, SHA256: f.sha256}.Listed()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
@@ -31,8 +32,8 @@ type (
 	Remnant = upkeep.Remnant
 )
 
-// Forget purges paths from every checkpoint of every worktree, and from their
-// saved indexes. Those checkpoints get new ids, to which the old ones lead, and
+// Forget purges paths from every checkpoint of every worktree, from their
+// saved indexes and from the vault. Those checkpoints get new ids, to which the old ones lead, and
 // list the paths as left out. No file of a workspace is touched.
 //
 // While there is a remnant, Forget returns its result along with an
@@ -88,10 +89,14 @@ func (t *Timeline) remnantsIn(ctx context.Context, root string, scope stage.Scop
 	}
 	defer w.Close()
 	var files []Address
+	config := "--add"
 	if err := w.View(ctx, func(tx *engine.Tx) error {
-		live, err := tx.Look(ctx, scope)
+		live, err := tx.Look(ctx, nil) // a scope would save what it names, wherever that lies
 		if err == nil {
 			files, err = live.Files(scope)
+		}
+		if _, plain := tx.Owner.Repository(); plain != nil {
+			config = "--global --add"
 		}
 		return err
 	}); err != nil {
@@ -100,7 +105,8 @@ func (t *Timeline) remnantsIn(ctx context.Context, root string, scope stage.Scop
 	for _, path := range scope {
 		if slices.ContainsFunc(files, path.Contains) {
 			found = append(found, Remnant{Path: path, Where: "the next checkpoint in " + root + " would capture it again",
-				Fix: "delete it there, or add it to .gitignore and, if git tracks it, run `git rm -r --cached -- " + upkeep.Quote(path) + "`"})
+				Fix: "delete it there, or have .gitignore name it and run `git config " + config + " sprawl.skip " + upkeep.Quote(patternOf(path)) +
+					"` and, if git tracks it, `git rm -r --cached -- " + upkeep.Quote(path) + "`"})
 		}
 	}
 	guards, err := sealed.List(ctx, (*repo.Repo)(w))
@@ -110,6 +116,11 @@ func (t *Timeline) remnantsIn(ctx context.Context, root string, scope stage.Scop
 		}
 	}
 	return found, err
+}
+
+// patternOf returns the line of a gitignore file that matches one path.
+func patternOf(path Address) string {
+	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `).Replace(string(path))
 }
 
 // renumber gives steps the ids that their checkpoints have now.

@@ -35,7 +35,13 @@ func (f *fixture) forget(what ...timeline.Address) *timeline.Forgotten {
 	return done
 }
 
-func (f *fixture) ignore(pattern string) { f.write(tree{".git/info/exclude": pattern + "\n"}) }
+// ignore keeps files out of git and of the vault.
+func (f *fixture) ignore(patterns string) {
+	f.write(tree{".git/info/exclude": patterns + "\n"})
+	for pattern := range strings.Lines(patterns) {
+		f.git("config --add sprawl.skip " + pattern)
+	}
+}
 
 func TestForgetRewritesEveryCheckpointAndOldIdsStillLead(t *testing.T) {
 	f := start(t, tree{"a": "0"})

@@ -46,7 +46,7 @@ func (f *fixture) gitHas(id string) bool {
 }
 
 func (f *fixture) pinned() []string {
-	return strings.Fields(f.stored().git("for-each-ref --format=%(objectname) refs/sprawling/"))
+	return strings.Fields(f.stored().git("for-each-ref --format=%(objectname) refs/sprawling/runs/ refs/sprawling/staged/"))
 }
 
 // under returns the files below a folder of the workspace.

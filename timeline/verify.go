@@ -15,8 +15,8 @@ type (
 	Damage = upkeep.Damage
 )
 
-// Verify reads every ledger's chain, the content stores, the pins and each
-// object that they reach. It writes nothing and holds up no writer. If there is
+// Verify reads every ledger's chain, the content stores, the private files,
+// the pins and each object that they reach. It writes nothing and holds up no writer. If there is
 // damage, it returns the audit along with an [errs.Corrupt].
 func (t *Timeline) Verify(ctx context.Context) (*Audit, error) {
 	a, err := t.workspace.Verify(ctx)

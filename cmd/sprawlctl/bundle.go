@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sprawlctl/sprawl/bundle"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -15,7 +16,7 @@ func (a *app) bundleCommand() *cobra.Command {
 		Use:   "bundle",
 		Short: "Move a workspace with its history, whole or not at all",
 		Long: `A bundle is a plain folder with the working files, the git history and the timeline.
-Hooks, config, caches and files with a new secret stay behind.`,
+Hooks, config, caches, the vault and files with a new secret stay behind.`,
 		Example: "  sprawlctl bundle export ../parcel\n  sprawlctl bundle restore ../parcel ../moved",
 		Args:    cobra.NoArgs,
 		RunE:    needsCommand("export, verify or restore"),
@@ -100,7 +101,8 @@ func (a *app) emitBundle(done, path string, m *bundle.Manifest) error {
 		Excluded     []stage.Exclusion `json:"excluded"`
 		LFSObjects   []string          `json:"lfs_objects"`
 		OlderStashes int               `json:"older_stashes"`
-	}{path, m.Digest, m.Counts, append([]stage.Exclusion{}, m.Excluded...), append([]string{}, m.LFSObjects...), m.OlderStashes}
+		InVault      []fsguard.Address `json:"in_vault"`
+	}{path, m.Digest, m.Counts, append([]stage.Exclusion{}, m.Excluded...), append([]string{}, m.LFSObjects...), m.OlderStashes, append([]fsguard.Address{}, m.InVault...)}
 	return a.emit(result, func(p *printer) {
 		p.line("%s %s: %s, %s, %s", done, path, plural(m.Files, "file"), plural(m.HistoryRefs, "ref"), plural(int64(m.Records), "ledger record"))
 		if m.Digest != "" {
@@ -113,7 +115,7 @@ func (a *app) emitBundle(done, path string, m *bundle.Manifest) error {
 }
 
 func (p *printer) stayedBehind(m *bundle.Manifest) {
-	if len(m.Excluded)+len(m.LFSObjects)+m.OlderStashes == 0 {
+	if len(m.Excluded)+len(m.LFSObjects)+m.OlderStashes+len(m.InVault) == 0 {
 		return
 	}
 	p.line("not in the bundle:")
@@ -127,6 +129,10 @@ func (p *printer) stayedBehind(m *bundle.Manifest) {
 		p.exclusion(x)
 	}
 	p.more(len(excluded), listed)
+	for _, path := range m.InVault[:min(len(m.InVault), listed)] {
+		p.line("  the vault's versions of %s", path)
+	}
+	p.more(len(m.InVault), listed)
 	for _, id := range m.LFSObjects[:min(len(m.LFSObjects), listed)] {
 		p.line("  LFS object %s", id)
 	}

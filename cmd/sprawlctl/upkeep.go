@@ -118,8 +118,8 @@ func (a *app) forgetCommand() *cobra.Command {
 		Short: "Purge files from every checkpoint",
 		Long: `Rewrites every checkpoint that holds the paths, in every worktree. Their ids change,
 and the old ones still work. Your files are not touched. While the bytes remain in
-the store, or would be captured again, it fails and says what to run.`,
-		Example: "  echo .env >>.gitignore\n  sprawlctl forget .env",
+the store or the vault, or would be captured again, it fails and says what to run.`,
+		Example: "  echo .env >>.gitignore\n  git config --add sprawl.skip .env\n  sprawlctl forget .env",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
 			paths, err := a.addresses(tl.Repo(), args)
@@ -174,8 +174,8 @@ func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify",
 		Short: "Check every checkpoint, and write nothing",
-		Long: `Reads the ledgers, the content stores, the pins and every object that they reach.
-On damage it exits 6, names it, and says how to carry on.`,
+		Long: `Reads the ledgers, the content stores, the private files, the pins and every object
+that they reach. On damage it exits 6, names it, and says how to carry on.`,
 		Example: "  sprawlctl verify",
 		Args:    cobra.NoArgs,
 		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {
@@ -197,6 +197,12 @@ On damage it exits 6, names it, and says how to carry on.`,
 func (p *printer) audit(a *timeline.Audit) {
 	p.line("read %s, %s, %s and %s", plural(int64(a.Records), "record"), plural(a.Checkpoints, "checkpoint"),
 		plural(a.Content, "content file"), plural(a.Objects, "object"))
+	if a.Private > 0 {
+		p.line("read %s of private files", plural(a.Private, "version"))
+	}
+	if a.LeftBehind > 0 {
+		p.line("unavailable, since no bundle carries the vault: %s of private files", plural(a.LeftBehind, "version"))
+	}
 	if a.Strays > 0 {
 		p.line("pinned and in no ledger: %s", plural(a.Strays, "checkpoint"))
 	}

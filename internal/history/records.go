@@ -105,6 +105,8 @@ type Version struct {
 	Path fsguard.Address `json:"path"`
 	Blob string          `json:"blob"`
 	Key  string          `json:"key,omitempty"` // what a SHA-256 owner would call it
+	// Private says that Blob is a name in the vault.
+	Private bool `json:"private,omitempty"`
 }
 
 // ForgottenKey is the series of every [Forgotten].

@@ -136,13 +136,18 @@ func (l *Log) Snapshot(c *history.Checkpoint) (*stage.Snapshot, error) {
 	return s, err
 }
 
-// Needs is [history.Needs], and reads each manifest once. With one that cannot be
-// read, it is what the record alone tells, beside the error.
+// Needs is [history.Needs]. With a manifest that cannot be read, it is what the
+// record alone tells, beside the error.
 func (l *Log) Needs(c *history.Checkpoint) (history.Needed, error) {
+	m, err := l.Manifest(c)
+	return history.Needs(c, m), err
+}
+
+// Manifest reads each one once.
+func (l *Log) Manifest(c *history.Checkpoint) (stage.Manifest, error) {
 	if l.manifests[c.Manifest] == nil {
 		digest := c.Manifest
 		l.manifests[digest] = sync.OnceValues(func() (stage.Manifest, error) { return stage.ReadManifest(l.Read, digest) })
 	}
-	m, err := l.manifests[c.Manifest]()
-	return history.Needs(c, m), err
+	return l.manifests[c.Manifest]()
 }

@@ -19,7 +19,7 @@ const usageFile = "cache/usage"
 // moved into its own pack cannot, so it is inferred from their shrinking.
 type usage struct {
 	Packs int64 `json:"packs"` // our packs, when last measured
-	Other int64 `json:"other"` // taken over by git, or in a content store
+	Other int64 `json:"other"` // taken over by git, or in a content store or the vault
 }
 
 func (s *Store) usage() (usage, error) {
@@ -38,7 +38,8 @@ func (s *Store) Used() (int64, error) {
 }
 
 // Tidy does the upkeep that is due after a [Log.Save]: it lets go of what git
-// has, merges our packs, packs our refs, and counts the bytes that were put in content stores.
+// has, merges our packs, packs our refs, and counts the bytes that were put in content stores
+// and the vault.
 func (l *Log) Tidy(ctx context.Context) error {
 	tx := l.tx
 	if tx.stale {
@@ -89,19 +90,37 @@ func (s *Store) Account(other int64) error {
 }
 
 // Size returns the bytes that removing a [Home] store would free.
-func (s *Store) Size() (int64, error) {
+func (s *Store) Size(ctx context.Context) (int64, error) {
 	ours, _, err := s.Objects.Usage()
 	mirrored, mirrorErr := s.Objects.Unshared()
-	state, stateErr := sizeOf(s.shared)
-	return ours + mirrored + state, cmp.Or(err, mirrorErr, stateErr)
+	state, stateErr := sizeOf(s.shared, true)
+	entry, _ := s.entry(ctx, false) // which is the store itself
+	private, privateErr := PrivateSize(entry)
+	return ours + mirrored + state + private, cmp.Or(err, mirrorErr, stateErr, privateErr)
 }
 
-func sizeOf(folder *fsguard.Store) (bytes int64, err error) {
+// PrivateSize returns the bytes that removing an entry's private folder would free.
+func PrivateSize(entry *fsguard.Store) (int64, error) { return sizeOf(entry.Sub(privateFolder), false) }
+
+// VaultSize returns the bytes of the vault, under every key, as far as it can be read.
+func (s *Store) VaultSize(ctx context.Context) int64 {
+	folder, _ := s.locateVault(ctx, false)
+	if folder == nil {
+		return 0
+	}
+	bytes, _ := sizeOf(folder, true)
+	return bytes
+}
+
+// sizeOf counts a file that has other names too only if linked is set.
+func sizeOf(folder *fsguard.Store, linked bool) (bytes int64, err error) {
 	names, err := folder.Names("")
 	for _, name := range names {
 		st, failed := folder.Info(name)
 		if st.Kind == fsguard.Folder {
-			st.Size, failed = sizeOf(folder.Sub(name))
+			st.Size, failed = sizeOf(folder.Sub(name), linked)
+		} else if st.Links > 1 && !linked {
+			st.Size = 0
 		}
 		bytes, err = bytes+st.Size, cmp.Or(err, failed)
 	}

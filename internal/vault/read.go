@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 )
@@ -107,10 +106,13 @@ func (r *reader) Close() error {
 	return nil
 }
 
+// ErrAbsent matches the failure to read what no key has saved here.
+var ErrAbsent = errors.New("it is not in the vault")
+
 const mendHint = "bring the vault back from a backup of sprawl's home, or use another checkpoint"
 
 func errNoVault() error {
-	return errs.New(errs.NotFound, "this workspace has no vault here").
+	return errs.New(errs.NotFound, "%w, since this workspace has none here", ErrAbsent).
 		WithHint("private files stay in the home where they were saved: no bundle or clone has them")
 }
 
@@ -127,12 +129,11 @@ func (o objects) explain(path string, err error) error {
 
 func (o objects) explainAbsence(name Name) error {
 	all := o.dir.At("..")
-	ids, _ := all.Names("") // it is absent either way
-	i := slices.IndexFunc(ids, func(id string) bool { return objects{dir: all.Sub(id)}.has(filePath(name)) })
-	if i >= 0 && ids[i] != o.key.id {
-		return errs.New(errs.Denied, "it was saved under another key (%s) than the one in %s (%s)", ids[i], o.key.path, o.key.id).
+	id, _ := holder(all, name) // it is absent either way
+	if id != "" && id != o.key.id {
+		return errs.New(errs.Denied, "it was saved under another key (%s) than the one in %s (%s)", id, o.key.path, o.key.id).
 			WithHint("name the file of that key in SPRAWL_KEY_FILE")
 	}
-	return errs.New(errs.NotFound, "the vault at %s does not have it", all.Root()).
+	return errs.New(errs.NotFound, "%w at %s", ErrAbsent, all.Root()).
 		WithHint("no bundle carries private files; if it was saved here, " + mendHint)
 }

@@ -198,7 +198,7 @@ func TestDamageIsAnErrorAndIsHealedByTheNextPut(t *testing.T) {
 
 func TestALostOrWrongKeyIsNamedAndCostsTheOldVaultNothing(t *testing.T) {
 	f := newFixture(t)
-	f.fails(f.open().Check(Name{}), errs.NotFound, "no vault")
+	f.fails(f.open().Check(Name{}), errs.NotFound, "has none here")
 	name, _ := f.put([]byte("old"))
 	was := f.open().Identity()
 	f.ok(os.Rename(f.keyFile, f.keyFile+".lost"))
@@ -208,7 +208,7 @@ func TestALostOrWrongKeyIsNamedAndCostsTheOldVaultNothing(t *testing.T) {
 	}
 	f.put([]byte("new"))
 	f.fails(f.open().Check(name), errs.Denied, "another key")
-	f.fails(f.open().Check(Name{}), errs.NotFound, "does not have it")
+	f.fails(f.open().Check(Name{}), errs.NotFound, "not in the vault at")
 	if now := f.open().Identity(); now == was || now == "" {
 		t.Errorf("the identity went from %q to %q", was, now)
 	}

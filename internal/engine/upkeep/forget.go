@@ -34,17 +34,33 @@ type Forgotten struct {
 func Forget(ctx context.Context, tx *store.Tx, own *store.Log, scope stage.Scope, run, who string) (f *Forgotten, err error) {
 	f, w := &Forgotten{Remnants: []Remnant{}}, newRewriter(tx, own, scope)
 	f.Rewritten, err = w.rewriteAll(ctx, run, who)
-	f.Versions = len(w.found)
+	f.Versions = w.versions()
 	if err != nil || !tx.Writing() {
 		return f, err
 	}
-	if f.Space, err = Reclaim(ctx, tx, own); err != nil {
+	r := &reclaimer{Tx: tx}
+	f.Space, err = r.reclaim(ctx, own)
+	if err == nil {
+		err = w.findInGit(ctx)
+	}
+	if err != nil {
 		return f, err
 	}
 	remnants, err := w.remains(ctx)
 	inOwner, ownerErr := w.remainsByKey()
-	f.Remnants = append(append(f.Remnants, remnants...), inOwner...)
-	return f, cmp.Or(err, ownerErr)
+	inVault, vaultErr := w.remainsInVault(r)
+	f.Remnants = append(f.Remnants, slices.Concat(remnants, inOwner, inVault)...)
+	return f, cmp.Or(err, ownerErr, vaultErr)
+}
+
+// versions counts once a content that was private only for a time.
+func (w *rewriter) versions() (n int) {
+	for v := range w.found {
+		if !w.found[history.Version{Path: v.Path, Blob: w.Vault.Name(plumbing.NewHash(v.Blob)).String(), Private: true}] {
+			n++
+		}
+	}
+	return n
 }
 
 // A replacement is a checkpoint as it will be.
@@ -195,13 +211,19 @@ func (b *catalog) addReplacement(r replacement) error {
 	return err
 }
 
+// purged gives a path for each purged content, by what idOf calls that.
+func (w *rewriter) purged(idOf func(history.Version) pack.ID) map[pack.ID]fsguard.Address {
+	paths := map[pack.ID]fsguard.Address{}
+	for v := range w.found {
+		id := idOf(v)
+		paths[id] = min(cmp.Or(paths[id], v.Path), v.Path)
+	}
+	return paths
+}
+
 // blobs returns the content that was purged. An empty file has none.
 func (w *rewriter) blobs() map[pack.ID]fsguard.Address {
-	blobs := map[pack.ID]fsguard.Address{}
-	for v := range w.found {
-		id := plumbing.NewHash(v.Blob)
-		blobs[id] = min(cmp.Or(blobs[id], v.Path), v.Path)
-	}
+	blobs := w.purged(func(v history.Version) pack.ID { return plumbing.NewHash(v.Blob) })
 	delete(blobs, pack.Hash(plumbing.BlobObject, nil))
 	return blobs
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -30,27 +31,31 @@ type Space struct {
 	Deferred string `json:"deferred,omitempty"`
 }
 
-// Reclaim removes the pins, content and objects that no checkpoint needs, merges
+// Reclaim removes the pins, content, private files and objects that no checkpoint needs, merges
 // and packs what is left, sweeps temporaries and takes the account afresh.
-func Reclaim(ctx context.Context, tx *store.Tx, own *store.Log) (space Space, err error) {
-	if space.Before, err = tx.Used(); err != nil {
+func Reclaim(ctx context.Context, tx *store.Tx, own *store.Log) (Space, error) {
+	return (&reclaimer{Tx: tx}).reclaim(ctx, own)
+}
+
+func (r *reclaimer) reclaim(ctx context.Context, own *store.Log) (space Space, err error) {
+	space.Before, err = r.Used()
+	if err != nil {
 		return space, err
 	}
 	// What is removed must not be needed by any ledger that a crash could leave.
 	if err := own.Sync(); err != nil {
 		return space, err
 	}
-	all, err := readCatalogs(ctx, tx, own)
+	r.all, err = readCatalogs(ctx, r.Tx, own)
 	if err != nil {
 		return space, err
 	}
-	r := &reclaimer{Tx: tx, all: all}
-	for _, step := range []func(context.Context) error{r.survey, r.settlePins, r.sweepStates, r.Release, r.compact, r.account} {
+	for _, step := range []func(context.Context) error{r.survey, r.settlePins, r.sweepVault, r.sweepStates, r.Release, r.compact, r.account} {
 		if err := cmp.Or(ctx.Err(), step(ctx)); err != nil {
 			return space, err
 		}
 	}
-	space.After, err = tx.Used()
+	space.After, err = r.Used()
 	space.Deferred = r.deferred
 	return space, err
 }
@@ -81,12 +86,16 @@ type reclaimer struct {
 	all catalogs
 
 	pins   []owner.Ref
+	strays []string           // the manifests of pins that no ledger knows
 	wanted map[string]pack.ID // the pins that checkpoints need
 	kept   map[string]bool    // and those that they keep if they are there
 	needed map[*catalog]map[string]bool
 	// unsure is set if a manifest cannot be read. Until it is mended or pruned,
 	// any content may be its.
 	unsure bool
+
+	inVault map[vault.Name]fsguard.Address
+	unswept error // why the vault may still have what is not needed
 
 	held     pack.Set // what the checkpoints hold, without their history
 	stored   int64    // bytes in the content stores
@@ -100,7 +109,6 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 	if r.pins, err = r.Git.Refs(history.Pins); err != nil {
 		return err
 	}
-	var strays []string // the manifests of pins that no ledger knows
 	for _, pin := range r.pins {
 		if known, _ := r.all.standing(pin.ID.String()); known {
 			continue
@@ -108,7 +116,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 		c, err := r.Objects.Commit(pin.ID)
 		if _, digest, found := strings.Cut(c.Message, manifestTrailer); found {
 			digest, _, _ = strings.Cut(digest, "\n")
-			strays = append(strays, digest)
+			r.strays = append(r.strays, digest)
 		} else if failedToLook(err) {
 			return err
 		}
@@ -123,7 +131,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		for _, digest := range strays {
+		for _, digest := range r.strays {
 			if err := r.need(b, &history.Checkpoint{Manifest: digest}); failedToLook(err) {
 				return err
 			}
@@ -293,7 +301,7 @@ func (r *reclaimer) awaitGit(ctx context.Context) error {
 	return err
 }
 
-// account counts the content stores, and of the objects that git gc has taken
+// account counts the content stores, the vault, and of the objects that git gc has taken
 // over, those that checkpoints hold and the commits they were made on do not.
 func (r *reclaimer) account(ctx context.Context) error {
 	var heads []pack.ID
@@ -311,5 +319,5 @@ func (r *reclaimer) account(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.Account(r.stored + taken)
+	return r.Account(r.stored + taken + r.VaultSize(ctx))
 }

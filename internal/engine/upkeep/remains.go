@@ -3,7 +3,6 @@ package upkeep
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -100,8 +99,12 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 		}
 		left = append(left, r)
 	}
+	return ordered(left), nil
+}
+
+func ordered(left []Remnant) []Remnant {
 	slices.SortFunc(left, func(a, b Remnant) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Where, b.Where)) })
-	return slices.Compact(left), nil
+	return slices.Compact(left)
 }
 
 // noteKeys gives each version found the key that a SHA-256 owner would have for
@@ -136,8 +139,7 @@ func (w *rewriter) remainsByKey() (left []Remnant, err error) {
 				"first rewrite the history, as with `git filter-repo --invert-paths --path " + Quote(v.Path) + "`"})
 		}
 	}
-	slices.SortFunc(left, func(a, b Remnant) int { return cmp.Compare(a.Path, b.Path) })
-	return slices.Compact(left), nil
+	return ordered(left), nil
 }
 
 // ownedCommits are where a walk may stop, as all beneath them is owned.
@@ -158,9 +160,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 	pinned = map[pack.ID]bool{}
 	seen := map[Remnant]bool{}
 	note := func(id pack.ID, where, fix string) { pinned[id], seen[Remnant{blobs[id], where, fix}] = true, true }
-	copied := func(id pack.ID, path fsguard.Address) {
-		note(id, fmt.Sprintf("checkpoints have the same bytes as %q", path), "run `sprawlctl forget -- "+Quote(path)+"`")
-	}
+	noteCopy := func(id pack.ID, path fsguard.Address) { pinned[id], seen[copied(blobs[id], path)] = true, true }
 	search, inStagedPin := newSearch(w.Objects, wanted), map[string]bool{}
 	for _, pin := range pins {
 		found, err := search.in(pin.ID)
@@ -170,7 +170,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 		_, live := all.standing(pin.ID.String())
 		for _, s := range found {
 			if live {
-				copied(s.id, s.path)
+				noteCopy(s.id, s.path)
 			} else if pin.Name == history.StagedPin(pin.ID.String()) {
 				inStagedPin[pin.ID.String()] = true
 			} else {
@@ -194,7 +194,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 			}
 			for _, e := range st.index.Entries {
 				if wanted(st.blob(e.ID)) {
-					copied(st.blob(e.ID), fsguard.Address(e.Path))
+					noteCopy(st.blob(e.ID), fsguard.Address(e.Path))
 				}
 			}
 		}

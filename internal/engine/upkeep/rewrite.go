@@ -189,7 +189,7 @@ func (w *rewriter) taints(id pack.ID) (bool, error) {
 	}
 	commit, err := w.Objects.Commit(id)
 	if errors.Is(err, errs.NotFound) {
-		return false, nil // beyond the boundary of a shallow clone
+		return false, nil // as beyond the boundary of a shallow clone
 	} else if err != nil {
 		return false, err
 	}
@@ -224,14 +224,25 @@ func (w *rewriter) amend(b *catalog, c *checkpoint, tree *thinned) (a amended, e
 	if err != nil {
 		return a, err
 	}
-	change := stage.Amendment{Gone: tree.gone, Emptied: tree.emptied, Index: index.Index, IndexFile: index.raw, Head: m.Head}
+	gone, err := w.goneWithPrivate(s, tree.gone)
+	if err != nil {
+		return a, err
+	}
+	change := stage.Amendment{Gone: gone, Emptied: tree.emptied, Index: index.Index, IndexFile: index.raw, Head: m.Head}
 	if m.Head == stage.Self {
 		change.Head = c.ID
+	}
+	// Commits that the owner has dropped are not kept for undo at this price.
+	tainted, err := w.taints(plumbing.NewHash(m.Kept))
+	if err != nil {
+		return a, err
+	} else if !tainted {
+		change.Kept = m.Kept
 	}
 	var blobs [][]byte
 	a.digest, blobs, err = w.forgetter.Amend(s, change)
 	if a.digest != "" {
-		a.lessened = index.Withheld == stage.Forgotten || slices.ContainsFunc(tree.gone, func(x stage.Exclusion) bool { return m.Scope.Touches(x.Path) })
+		a.lessened = index.Withheld == stage.Forgotten || slices.ContainsFunc(gone, func(x stage.Exclusion) bool { return m.Scope.Touches(x.Path) })
 		a.self = m.Head == stage.Self
 	}
 	for i := 0; i < len(blobs) && err == nil && w.Writing(); i++ {

@@ -12,6 +12,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/internal/vault"
 )
 
 // The kinds of damage.
@@ -21,6 +22,7 @@ const (
 	inPin     = "pin"
 	inObject  = "object"
 	inHistory = "history"
+	inPrivate = "private"
 )
 
 // An Audit is what [Verify] read, in all worktrees, and found wrong.
@@ -29,6 +31,10 @@ type Audit struct {
 	Checkpoints int    `json:"checkpoints"`
 	Content     int    `json:"content"` // files in content stores
 	Objects     int    `json:"objects"`
+	// Private counts the contents of private files, and LeftBehind those that
+	// stayed where a bundle was made. That is no damage.
+	Private    int `json:"private"`
+	LeftBehind int `json:"left_behind"`
 	// Strays are pins that no ledger knows. A crash leaves one, harmlessly.
 	Strays int      `json:"strays"`
 	Damage []Damage `json:"damage"`
@@ -36,7 +42,7 @@ type Audit struct {
 
 // Damage is one thing that is wrong.
 type Damage struct {
-	// Kind is ledger, content, pin, object or history.
+	// Kind is ledger, content, pin, object, history or private.
 	Kind   string `json:"kind"`
 	Detail string `json:"detail"`
 	// Checkpoints are those that it bears on, where that is known.
@@ -59,7 +65,8 @@ func (d Damage) fix() string {
 	return "bring it back from a bundle or a backup, or give up those checkpoints with PruneOptions.Damaged"
 }
 
-// Lost returns the checkpoints that cannot be restored.
+// Lost returns the checkpoints that cannot be restored. One that lacks a private file
+// is none: the rest of it can be, and a key may turn up.
 func (a *Audit) Lost() map[string]bool {
 	lost := map[string]bool{}
 	for _, d := range a.Damage {
@@ -87,6 +94,7 @@ func Verify(ctx context.Context, s *store.Store) (*Audit, error) {
 func verifyOnce(ctx context.Context, s *store.Store) (_ *Audit, stands bool, err error) {
 	v := &verifier{Tx: s.Read(ctx), audit: Audit{Damage: []Damage{}}, damage: map[[2]string][]string{}, pins: map[owner.Ref][]string{}}
 	defer v.End()
+	v.private, v.leftBehind, v.fixes = map[vault.Name]error{}, map[vault.Name]bool{}, map[string]string{}
 	ids, err := s.IDs()
 	if err != nil {
 		return nil, false, err
@@ -103,6 +111,9 @@ func verifyOnce(ctx context.Context, s *store.Store) (_ *Audit, stands bool, err
 		if err := v.checkContent(ctx, b); err != nil {
 			return nil, false, err
 		}
+		if err := v.checkVault(ctx, b); err != nil {
+			return nil, false, err
+		}
 	}
 	if err := v.checkPins(); err != nil {
 		return nil, false, err
@@ -113,7 +124,7 @@ func verifyOnce(ctx context.Context, s *store.Store) (_ *Audit, stands bool, err
 	for _, key := range slices.SortedFunc(maps.Keys(v.damage), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
 		spoilt := slices.Compact(slices.Sorted(slices.Values(v.damage[key])))
 		d := Damage{Kind: key[0], Detail: key[1], Checkpoints: append([]string{}, spoilt...)}
-		d.Fix = d.fix()
+		d.Fix = cmp.Or(v.fixes[d.Detail], d.fix())
 		v.audit.Damage = append(v.audit.Damage, d)
 	}
 	return &v.audit, len(v.damage) == 0 || !v.overtaken(ctx), ctx.Err()
@@ -126,6 +137,20 @@ type verifier struct {
 	damage map[[2]string][]string // kind and detail, to the checkpoints it spoils
 	pins   map[owner.Ref][]string // that should be there, to the checkpoints that need it
 	strays []owner.Ref            // pins that no ledger knows
+
+	private    map[vault.Name]error
+	leftBehind map[vault.Name]bool
+	fixes      map[string]string // by detail, where the cause has one of its own
+}
+
+// spoilt reports whether some content of a checkpoint is known to be damaged.
+func (v *verifier) spoilt(id string) bool {
+	for key, checkpoints := range v.damage {
+		if key[0] == inContent && slices.Contains(checkpoints, id) {
+			return true
+		}
+	}
+	return false
 }
 
 func (v *verifier) note(kind, detail string, checkpoints ...string) {

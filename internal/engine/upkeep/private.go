@@ -1,0 +1,113 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/internal/vault"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// A Vaulted is a content that a checkpoint has in the vault.
+type Vaulted struct {
+	Path fsguard.Address
+	Name vault.Name
+}
+
+// VaultNeeds says what a log's checkpoints need of the vault. Neighbours mostly agree,
+// so it is quickest in their order.
+type VaultNeeds struct {
+	Log *store.Log
+
+	last  stage.Manifest
+	needs []Vaulted
+}
+
+// Of returns a list that the caller must not change.
+func (n *VaultNeeds) Of(c *history.Checkpoint) ([]Vaulted, error) {
+	m, err := n.Log.Manifest(c)
+	if err != nil {
+		return nil, err
+	}
+	m.Index, m.Chains, m.Scope = stage.Index{}, nil, nil // which have no bearing
+	if reflect.DeepEqual(m, n.last) {
+		return n.needs, nil
+	}
+	s, err := n.Log.Snapshot(c)
+	if err != nil {
+		return nil, err
+	}
+	needs, err := vaulted(s)
+	if err == nil {
+		n.last, n.needs = m, needs
+	}
+	return needs, err
+}
+
+// vaulted returns all that a snapshot has in the vault. Whatever it leaves out is freed.
+func vaulted(s *stage.Snapshot) (needs []Vaulted, err error) {
+	files, err := s.Private()
+	for _, f := range files {
+		needs = append(needs, Vaulted{f.Path, f.To.ID})
+	}
+	state, stateErr := plan.GitState(s)
+	for folder, repo := range state {
+		for _, name := range (gitstate.State{folder: repo}).Private() {
+			needs = append(needs, Vaulted{folder.Join(".git"), name})
+		}
+	}
+	return needs, cmp.Or(err, stateErr)
+}
+
+// sweepVault frees the private content that no checkpoint needs. What keeps it from
+// that, short of a failing disk, stops no other upkeep.
+func (r *reclaimer) sweepVault(ctx context.Context) error {
+	private, err := r.Private(ctx, false)
+	if private != nil {
+		r.inVault, err = r.neededInVault(ctx)
+	}
+	if private != nil && err == nil {
+		err = r.Vault.Sweep(func(name vault.Name) bool { return r.inVault[name] != "" })
+	}
+	if err == nil || failedToLook(err) {
+		return err
+	}
+	r.unswept = fmt.Errorf("the vault could not be swept: %w", err)
+	r.deferred = cmp.Or(r.deferred, r.unswept.Error())
+	return nil
+}
+
+// neededInVault gives a path that has each content.
+func (r *reclaimer) neededInVault(ctx context.Context) (map[vault.Name]fsguard.Address, error) {
+	needed := map[vault.Name]fsguard.Address{}
+	for _, b := range r.all {
+		all, inVault := slices.Clone(b.checkpoints), VaultNeeds{Log: b.Log}
+		for _, digest := range r.strays {
+			all = append(all, &checkpoint{Checkpoint: &history.Checkpoint{Manifest: digest}})
+		}
+		for _, c := range all {
+			needs, err := inVault.Of(c.Checkpoint)
+			if c.ID == "" && (errors.Is(err, errs.NotFound) || errors.Is(err, errs.Invalid)) {
+				err = nil // the stray is not this workspace's
+			}
+			err = cmp.Or(ctx.Err(), err)
+			if err != nil {
+				return nil, err
+			}
+			for _, need := range needs {
+				needed[need.Name] = min(cmp.Or(needed[need.Name], need.Path), need.Path)
+			}
+		}
+	}
+	return needed, nil
+}
