@@ -18,7 +18,7 @@ const module = "github.com/sprawlctl/sprawl/"
 // layers, and from the subfolders of its own entry.
 func layers() [][]string {
 	return [][]string{
-		{"errs", "internal/lease", "internal/parallel"},
+		{"errs", "internal/lease", "internal/merge", "internal/parallel"},
 		{"fsguard"},
 		{"pack", "scan", "internal/ledger"},
 		{"stage"},
