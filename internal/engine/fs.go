@@ -60,7 +60,7 @@ func (c *checkpointFS) ReadLink(name string) (string, error) {
 // link that leads out of the checkpoint leads nowhere.
 func (c *checkpointFS) find(op, name string, follow bool) (*checkpointFile, error) {
 	fail := func(err error) (*checkpointFile, error) { return nil, &fs.PathError{Op: op, Path: name, Err: err} }
-	if !fs.ValidPath(name) {
+	if !fs.ValidPath(strings.ToValidUTF8(name, "_")) { // a folder lists names that are not UTF-8 too
 		return fail(fs.ErrInvalid)
 	}
 	const mostLinks = 40
