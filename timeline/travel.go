@@ -47,6 +47,9 @@ type Trip struct {
 	Cursor string `json:"cursor"`
 	// Target is the checkpoint whose content comes back.
 	Target string `json:"target"`
+	// Widened stand in for Target, in this order, for paths that it does not cover:
+	// those that later calls added to the step that is undone or reverted.
+	Widened []string `json:"widened,omitempty"`
 	// Subject is the step that is undone, redone or reverted. Its Reasons say
 	// what that does not cover.
 	Subject *Step `json:"subject,omitempty"`

@@ -156,6 +156,9 @@ func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error)
 	v.result.Subject, v.result.Target, v.closedAt = &d.Step, d.Before, cmp.Or(v.closedAt, d.Ended)
 	move = plan.Move{Target: e.before, Goals: plan.Reverse(e.deltas), Git: e.git}
 	expected := e.after
+	if v.Kind != Redo {
+		v.result.Widened = d.Widened
+	}
 	if v.Kind == Redo {
 		v.result.Target, move.Target, move.Redo, expected = d.After, e.after, true, e.before
 		move.Git = e.git.Inverse()

@@ -15,13 +15,21 @@ import (
 )
 
 // takeBackLine returns the command that, typed where this one was, makes a path as
-// a checkpoint has it.
-func (a *app) takeBackLine(root, id string, path timeline.Address) string {
+// the travel would have.
+func (a *app) takeBackLine(tl *timeline.Timeline, t *timeline.Trip, path timeline.Address) string {
+	id := t.Target
+	for _, later := range t.Widened {
+		c, err := tl.Show(a.ctx, id)
+		if err != nil || c.Scope.Contains(path) {
+			break
+		}
+		id = later
+	}
 	words := "sprawlctl"
 	if a.dir != "" {
 		words += " -C " + hook.Quote(a.dir)
 	}
-	name := filepath.Join(root, string(path))
+	name := filepath.Join(tl.Root(), string(path))
 	here, _ := fsguard.RealPath(a.here) // without it, the path stays absolute
 	if relative, err := filepath.Rel(here, name); err == nil {
 		name = relative

@@ -191,7 +191,7 @@ func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
 	for _, move := range t.Git {
 		p.line("  git      %s", move.Text)
 	}
-	p.left(t.Preview, func(path timeline.Address) string { return a.takeBackLine(tl.Root(), t.Target, path) })
+	p.left(t.Preview, func(path timeline.Address) string { return a.takeBackLine(tl, t.Trip, path) })
 	p.conflicts(t.Preview)
 }
 
