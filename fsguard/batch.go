@@ -79,7 +79,7 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 		return errs.New(errs.Invalid, "no content was given for %q", a).WithHint("pass a reader, even for an empty file")
 	}
 	return b.prepare(a, false, was, func(d *Dir, name string, old Stat) (Stat, error) {
-		h, err := d.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		h, err := d.create(name, 0o600)
 		if err != nil {
 			return Stat{}, err
 		}
@@ -330,7 +330,7 @@ func (b *Batch) Chmod(a Address, perm uint32, was Stat) error {
 		} else if err != nil {
 			return op.failed(err)
 		}
-		h := &Handle{file: file, name: string(a), faults: d.self.faults}
+		h := &Handle{file: file, name: string(a), faults: d.self.faults, users: true}
 		if err := b.chmodOpen(h, perm, was); err != nil {
 			h.release()
 			return err
@@ -364,6 +364,6 @@ func (b *Batch) chmodUnreadable(d *Dir, a Address, perm uint32) error {
 	} else if err != nil {
 		return op.failed(err)
 	}
-	h := &Handle{file: file, name: string(a), faults: d.self.faults}
+	h := &Handle{file: file, name: string(a), faults: d.self.faults, users: true}
 	return b.window.add(unsynced{h, h.syncEntry})
 }

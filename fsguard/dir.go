@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/park"
 )
 
 // A Dir is an open folder of a workspace. Its methods take one component and
@@ -104,7 +105,7 @@ func (d *Dir) Open(name string) (*Handle, error) {
 
 // openRegular judges the kind on the open file, where it cannot change.
 func (d *Dir) openRegular(name string, flag int) (*Handle, Stat, error) {
-	h, err := d.open(name, flag, 0)
+	h, err := d.openUsers(name, flag)
 	var st Stat
 	if err != nil {
 		st, _ = statAt(d.self.file, name)
@@ -124,14 +125,28 @@ func (d *Dir) openRegular(name string, flag int) (*Handle, Stat, error) {
 	return nil, Stat{}, notFile(d.address(name), st.Kind)
 }
 
-func (d *Dir) open(name string, flag int, perm uint32) (*Handle, error) {
+// openUsers opens a file that exists, in a way that spares the locks on it.
+func (d *Dir) openUsers(name string, flag int) (*Handle, error) {
+	h := &Handle{name: string(d.address(name)), faults: d.self.faults, users: true}
+	op := openOp(d.path(name), flag)
+	return h, h.faults.do(op, func() (err error) {
+		h.file = park.Reuse(flag, func() (device, inode uint64) {
+			st, _ := statAt(d.self.file, name)
+			return st.Device, st.Inode
+		})
+		if h.file == nil {
+			h.file, err = openAt(d.self.file, name, op.Path, flag, 0)
+		}
+		return err
+	})
+}
+
+func (d *Dir) create(name string, perm uint32) (*Handle, error) {
+	const flag = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	h := &Handle{name: string(d.address(name)), faults: d.self.faults}
-	op, open := openOp(d.path(name), flag), openAt
-	if flag&os.O_CREATE != 0 {
-		open = createIn
-	}
+	op := openOp(d.path(name), flag)
 	err := h.faults.do(op, func() (err error) {
-		h.file, err = open(d.self.file, name, op.Path, flag, perm)
+		h.file, err = createIn(d.self.file, name, op.Path, flag, perm)
 		return err
 	})
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"runtime"
 	"time"
+
+	"github.com/sprawlctl/sprawl/internal/park"
 )
 
 // A Handle is an open file.
@@ -15,6 +17,8 @@ type Handle struct {
 	faults faults
 
 	bytesLocked bool
+	users       bool // a file of the workspace, on which this process may have locks
+	closed      bool // though its descriptor may be parked
 }
 
 func (h *Handle) path() string {
@@ -114,6 +118,13 @@ func (h *Handle) InUse() bool {
 	return some
 }
 
+// OpenElsewhere is [Handle.InUse] that counts readers too: any that holds a record
+// lock, and on Linux all that InUse could tell of.
+func (h *Handle) OpenElsewhere() bool { return h.InUse() || readers(h.file) }
+
+// IsDatabase reports whether the file starts as a SQLite database does.
+func (h *Handle) IsDatabase() bool { return park.IsDatabase(h.file) }
+
 // MayChangeUnseen reports whether a later write to the file, which st describes,
 // could leave its times as they are. Linux moves them for a write through a mapping
 // only if the page is clean, as every page is soon after the last time they moved.
@@ -128,14 +139,22 @@ func (h *Handle) unlock() error { return h.op("unlock").failed(unlockFile(h.file
 // Close closes the file. A second call returns [fs.ErrClosed].
 func (h *Handle) Close() error {
 	if h.bytesLocked {
+		h.bytesLocked = false
 		_ = unlockBytes(h.file) // closing does it too, but perhaps not at once
 	}
-	return h.file.Close()
+	if !h.users {
+		return h.file.Close()
+	}
+	if h.closed {
+		return fs.ErrClosed
+	}
+	h.closed = true
+	return park.Close(h.file)
 }
 
 // release closes a file from which no news can come: it was only read, or is
 // synced already, or is being thrown away.
-func (h *Handle) release() { _ = h.file.Close() }
+func (h *Handle) release() { _ = h.Close() }
 
 // stillNamed reports whether the path it was opened at still leads to h.
 func (h *Handle) stillNamed() (bool, error) {

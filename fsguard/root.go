@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/park"
 )
 
 // A Root is an open workspace. It is safe for concurrent use.
@@ -66,7 +67,10 @@ func RealPath(path string) (string, error) {
 func (r *Root) Path() string { return r.top.self.path() }
 
 // Close closes the root.
-func (r *Root) Close() error { return r.top.Close() }
+func (r *Root) Close() error {
+	park.Sweep()
+	return r.top.Close()
+}
 
 // Moved reports whether Path no longer names this folder.
 func (r *Root) Moved() (bool, error) {

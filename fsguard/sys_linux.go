@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sprawlctl/sprawl/internal/lease"
+	"github.com/sprawlctl/sprawl/internal/park"
 )
 
 const ofdSetLock = unix.F_OFD_SETLK
@@ -29,6 +30,8 @@ func chmodAt(dir *os.File, name string, perm uint32) error {
 func procPath(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(fd(f)) }
 
 func writers(f *os.File) (some, known bool) { return lease.Writers(fd(f)) }
+
+func readers(f *os.File) bool { return park.Locked(f) || lease.Others(fd(f)) }
 
 // mountID does with less where /proc or statx is out of reach.
 func mountID(f *os.File) string {

@@ -18,7 +18,7 @@ const module = "github.com/sprawlctl/sprawl/"
 // layers, and from the subfolders of its own entry.
 func layers() [][]string {
 	return [][]string{
-		{"errs", "internal/lease", "internal/merge", "internal/parallel"},
+		{"errs", "internal/lease", "internal/merge", "internal/parallel", "internal/park"},
 		{"fsguard"},
 		{"pack", "scan", "internal/ledger"},
 		{"stage"},
@@ -107,7 +107,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestTheLayersForbidWhatTheyShould(t *testing.T) {
 	for _, edge := range [][2]string{
-		{"internal/store", "internal/engine/plan"}, {"pack", "scan"}, {"stage/lfs", "internal/parallel"},
+		{"internal/store", "internal/engine/plan"}, {"pack", "scan"}, {"stage/lfs", "internal/parallel", "internal/park"},
 		{"internal/engine/new", "internal/engine"}, {"bench", "cmd/sprawlctl/internal/reply"}, {"timeline", "internal/gittest"},
 	} {
 		if objection(edge[0], edge[1]) == "" {

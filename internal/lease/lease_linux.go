@@ -14,20 +14,29 @@ import (
 // The kernel refuses a read lease on such a file. A writer that comes in the
 // instant for which we hold one waits, or with O_NONBLOCK is told to try again,
 // and we get a SIGIO, which a Go program ignores.
-func Writers(fd int) (some, known bool) {
-	err := probe(fd)
+func Writers(fd int) (some, known bool) { return refused(fd, unix.F_RDLCK) }
+
+// Others reports whether the file is known to be open through another descriptor,
+// if only to read. The kernel then refuses a write lease.
+func Others(fd int) bool {
+	some, _ := refused(fd, unix.F_WRLCK)
+	return some
+}
+
+func refused(fd, kind int) (some, known bool) {
+	err := probe(fd, kind)
 	if err == unix.EACCES && unix.Geteuid() == 0 { //nolint:errorlint // a bare errno
-		err = probeAsOwner(fd)
+		err = probeAsOwner(fd, kind)
 	}
 	if err == nil {
 		return false, true
 	}
-	refused := err == unix.EAGAIN && !remote(fd) //nolint:errorlint // a bare errno
-	return refused, refused
+	some = err == unix.EAGAIN && !remote(fd) //nolint:errorlint // a bare errno
+	return some, some
 }
 
-func probe(fd int) error {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+func probe(fd, kind int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, kind)
 	if err == nil {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing would do it too
 	}
@@ -36,7 +45,7 @@ func probe(fd int) error {
 
 // probeAsOwner is for a container's root, which may not lease another user's file
 // and may act as that user. The filesystem's user id belongs to one thread.
-func probeAsOwner(fd int) error {
+func probeAsOwner(fd, kind int) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err
@@ -45,7 +54,7 @@ func probeAsOwner(fd int) error {
 	defer runtime.UnlockOSThread()
 	was, _ := unix.SetfsuidRetUid(int(st.Uid)) // if it has no effect, the probe is refused
 	defer func() { _ = unix.Setfsuid(was) }()
-	return probe(fd)
+	return probe(fd, kind)
 }
 
 // remote names the filesystems that also refuse a lease whenever their server

@@ -2,11 +2,14 @@ package watch
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/lease"
+	"github.com/sprawlctl/sprawl/internal/park"
 )
 
 // maxHeld bounds the files that every walk has to reread. With many more, it
@@ -50,15 +53,14 @@ func (t *tracker) probeAhead() error {
 // file until then is either found by the lease or has queued a close, and
 // whoever opens it later queues a new event.
 func (t *tracker) probeBatch(files []*inode) error {
-	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
 	fds := make(map[*entry]int, len(files))
 	for _, n := range files {
 		if t.inodes[n.watch] != n {
 			continue
 		}
-		if fd, err := openBelow(t.rootFD, n.names[0].address(), flags); err == nil {
-			fds[n.names[0]] = fd
-			defer release(fd)
+		if f := t.openToProbe(n.names[0].address()); f != nil {
+			fds[n.names[0]] = int(f.Fd())
+			defer func() { _ = park.Close(f) }() // only read
 		}
 	}
 	if err := t.drain(); err != nil {
@@ -78,6 +80,23 @@ func (t *tracker) probeBatch(files []*inode) error {
 		}
 	}
 	return nil
+}
+
+// openToProbe returns nil for a file that cannot be opened.
+func (t *tracker) openToProbe(a fsguard.Address) *os.File {
+	parked := park.Reuse(os.O_RDONLY, func() (device, inode uint64) {
+		id, _ := identify(pathOf(t.rootFD) + "/" + string(a))
+		return id.Device, id.Inode
+	})
+	if parked != nil {
+		return parked
+	}
+	fd, err := openBelow(t.rootFD, a, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if err != nil {
+		return nil
+	}
+	_ = unix.SetNonblock(fd, false) // or package os offers it to the poller
+	return os.NewFile(uintptr(fd), string(a))
 }
 
 // unwritten reports whether the file is certainly not open for writing.
