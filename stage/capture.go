@@ -99,6 +99,10 @@ func withWalker(req Request, work func(*walker) error) error {
 }
 
 func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
+	w.Scope, err = Scope(w.withDatabases(w.Scope)).Clean()
+	if err != nil {
+		return nil, err
+	}
 	notesBefore := w.cache.root.notes
 	switch {
 	case len(w.Scope) > 0:
@@ -125,7 +129,7 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 	if w.Missing {
 		s.Manifest.Missing, s.Manifest.Root = true, 0
 	}
-	s.Manifest.Named, err = w.saveNamed()
+	s.Manifest.Named, err = w.saveNamed(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,13 @@ type content struct {
 	id   pack.ID
 	st   fsguard.Stat
 	data []byte
-	file *fsguard.Handle // set instead of data for a file that is large, or not loaded
+	file openFile // set instead of data for a file that is large, or not loaded
+}
+
+// An openFile is one of the workspace, or a copy of a database's.
+type openFile interface {
+	io.ReaderAt
+	Stat() (fsguard.Stat, error)
 }
 
 func (c *content) reader() *io.SectionReader {
@@ -44,6 +50,17 @@ func (c *content) steady() bool {
 	return err == nil && stampOf(now) == stampOf(c.st)
 }
 
+// onlyGrew reports whether a file that is not steady is longer now, as a log is, and
+// still starts with what was read, which the vault calls name.
+func (c *content) onlyGrew(v Vault, name pack.ID) bool {
+	now, err := c.file.Stat()
+	if err != nil || now.Size <= c.st.Size {
+		return false
+	}
+	id, err := pack.HashBlob(c.st.Size, c.reader())
+	return err == nil && v.Name(id) == name
+}
+
 // load reads the open file and hashes it.
 func (c *content) load(buffer *[]byte) (err error) {
 	if c.st.Size > inMemory {
@@ -53,7 +70,7 @@ func (c *content) load(buffer *[]byte) (err error) {
 			*buffer = make([]byte, c.st.Size, min(2*c.st.Size+4096, inMemory))
 		}
 		c.data = (*buffer)[:c.st.Size]
-		_, err = io.ReadFull(c.file, c.data)
+		_, err = io.ReadFull(c.reader(), c.data)
 		c.id = pack.Hash(plumbing.BlobObject, c.data)
 	}
 	if err != nil || !c.steady() {

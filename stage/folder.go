@@ -58,6 +58,10 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	if err := w.lookAtAll(at, r, at.inFocus(r, e)); err != nil {
 		return err
 	}
+	err = w.lookAtDatabases(at, r, e)
+	if err != nil {
+		return err
+	}
 	if at.bulk != nil && at.bulk.over.Load() {
 		w.leaveUnsaved(at.parent, e, st, Bulky)
 		return nil

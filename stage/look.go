@@ -7,17 +7,17 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
 // look brings one entry up to date. Slow work joins wg.
 func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
-	var st fsguard.Stat
-	var err error
-	if at.dir != nil {
-		st, err = at.dir.Lstat(e.name)
+	if sqlite.Main(e.name) != e.name && at.deferToSet(e.name) {
+		return
 	}
+	st, err := at.lstat(e.name)
 	in := at.focus.child(e.name)
-	suspect := st.Kind != fsguard.Folder && in.reread || w.cache.suspects(st) || w.otherVault && e.private != 0
+	suspect := w.suspect(in, e, st)
 	// The common case by far: a file that is as it was, under the same rules.
 	if e.stored() && e.unchanged(st) && at.sameVerdicts() && !suspect {
 		return
@@ -48,6 +48,12 @@ func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
 	})
 }
 
+// suspect reports whether e is to be read whatever its stamp says.
+func (w *walker) suspect(in focus, e *entry, st fsguard.Stat) bool {
+	reported := in.reread && st.Kind != fsguard.Folder && !e.is(inDatabase)
+	return reported || w.cache.suspects(st) || w.otherVault && e.private != 0
+}
+
 // lookPastGoneFolder handles a folder on the way to the scope that is one no
 // more. The scope's paths have gone with it. The rest of it is outside the
 // scope, and so is whatever stands there now.
@@ -69,6 +75,8 @@ func (w *walker) lookAtPresent(at *visit, e *entry, st fsguard.Stat) (slow func(
 		why = cmp.Or(at.private, why)
 	}
 	switch {
+	case why != OtherVCS && !e.is(secretName) && !w.Include.Generated && isWALIndex(at, e, st) && !w.tracked(at, e, false):
+		w.exclude(at, e, st, Temporary)
 	case (why == "" || why == Generated) && w.staysLeftOut(at, e, st):
 		if e.stamp != (stamp{}) {
 			w.leaveUnsaved(at, e, st, e.why())

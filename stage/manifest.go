@@ -103,7 +103,7 @@ const (
 	Special    Reason = "excluded_special"
 	Unreadable Reason = "unreadable"
 	Worktree   Reason = "excluded_worktree"
-	// Temporary marks what the strict policy takes for an unfinished write.
+	// Temporary marks SQLite's -shm, and what the strict policy takes for an unfinished write.
 	Temporary Reason = "excluded_temporary"
 	// Forgotten marks what was purged from the checkpoint after it was made.
 	Forgotten Reason = "excluded_forgotten"

@@ -12,7 +12,7 @@ import (
 
 // storePointer stores an LFS file as its pointer, if it is the file that the
 // index names and the local LFS store can give it back.
-func (w *walker) storePointer(at *visit, e *entry, f *fsguard.Handle, st fsguard.Stat) (bool, error) {
+func (w *walker) storePointer(at *visit, e *entry, f io.ReaderAt, st fsguard.Stat) (bool, error) {
 	pointer, ok := w.localPointer(at, e.name, st.Size)
 	if !ok || !pointer.Matches(io.NewSectionReader(f, 0, st.Size)) {
 		return false, nil

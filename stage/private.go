@@ -123,7 +123,7 @@ func (w *walker) put(c *content, bySize bool) (name pack.ID, err error) {
 		}
 		name = w.Vault.Name(name)
 	}
-	if errors.Is(err, errs.Conflict) || err == nil && (!c.steady() || !c.id.IsZero() && name != w.Vault.Name(c.id)) {
+	if errors.Is(err, errs.Conflict) || err == nil && (!c.steady() && !c.onlyGrew(w.Vault, name) || !c.id.IsZero() && name != w.Vault.Name(c.id)) {
 		return name, errUnread
 	}
 	return name, err

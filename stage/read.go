@@ -40,10 +40,17 @@ func (w *walker) readAs(at *visit, e *entry, st fsguard.Stat, private Reason) er
 		case fsguard.File:
 			err = w.readFile(at, e, &old, &buffer, private)
 		}
-		if !errors.Is(err, errUnread) {
+		switch {
+		case errors.Is(err, errDeferred):
+			*e = old
+			return nil
+		case !errors.Is(err, errUnread):
 			return errors.Join(err, w.progress())
+		case at.set != nil && at.set.Open(e.name) != nil:
+			at.torn = true
+			return nil
 		}
-		if st, err = at.dir.Lstat(e.name); err != nil {
+		if st, err = at.lstat(e.name); err != nil {
 			break
 		}
 	}
@@ -71,6 +78,12 @@ func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat, private Rea
 }
 
 func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reason) error {
+	if at.set != nil && at.set.Open(e.name) != nil {
+		c := &content{file: at.set.Open(e.name), st: at.set.Lstat(e.name)}
+		w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
+		e.set(inDatabase, true)
+		return w.readContent(at, e, old, c, buffer, private)
+	}
 	f, err := at.dir.Open(e.name)
 	if err != nil {
 		return errUnread
@@ -80,8 +93,15 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 	if c.st, err = f.Stat(); err != nil {
 		return errUnread
 	}
+	if c.st.Size%smallestPage == 0 && f.IsDatabase() && at.deferToSet(e.name) {
+		return errDeferred
+	}
 	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
 	e.set(trusted, e.is(trusted) && !f.MayChangeUnseen(c.st))
+	return w.readContent(at, e, old, c, buffer, private)
+}
+
+func (w *walker) readContent(at *visit, e, old *entry, c *content, buffer *[]byte, private Reason) error {
 	if w.isProgram(at, e, c, private) {
 		e.leaveOut(Ignored)
 		return nil
@@ -91,7 +111,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 	filter := filterOf(at, e.name)
 	e.set(underLFS, filter == lfsFilter)
 	if e.is(underLFS) {
-		if stored, err := w.storePointer(at, e, f, c.st); stored || err != nil {
+		if stored, err := w.storePointer(at, e, c.file, c.st); stored || err != nil {
 			return err
 		}
 	}

@@ -75,6 +75,7 @@ const (
 	closed     // unreadable for its own mode, which perm has
 	lingers    // private, or left out, only because it was; see [Privacy.Hold]
 	hasPrivate // a folder with a private file below it
+	inDatabase // SQLite writes it, and never through a mapping
 )
 
 // nameVerdicts are the flags that outlast a change of content.

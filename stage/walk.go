@@ -66,6 +66,7 @@ type visit struct {
 	repo   *repository
 	focus  focus
 	privacy
+	databases
 
 	ignored    bool // entered only for the tracked files in it
 	inOtherVCS bool // likewise

@@ -2,11 +2,14 @@ package timeline_test
 
 import (
 	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 func TestAWriteThroughALiveMappingIsSeen(t *testing.T) {
@@ -34,11 +37,40 @@ func TestAFileThatIsOpenForWritingIsNeverSwapped(t *testing.T) {
 		ok(t, err)
 		writers = append(writers, file)
 	}
-	err := f.conflicts(rewindTo(first, fromPresent), conflicts{"dev.log": restore.InUse, "new.log": restore.InUse})
+	err := f.conflicts(rewindTo(first, fromPresent), conflicts{"dev.log": restore.InUse})
 	refused(t, err, "E_CONFLICT", "stop the program")
+	f.git("rm -q --cached dev.log")
+	trip := f.travel(rewindTo(first, timeline.TravelOptions{FromPresent: true, FilesOnly: true}))
+	equal(t, leftOf(trip), map[timeline.Address]bool{"dev.log": false, "new.log": false})
+	f.holds(tree{"dev.log": "1\n2\n", "new.log": "1\n", "read": "1"})
 	for _, file := range writers {
 		ok(t, file.Close())
 	}
 	f.rewind(first)
 	f.holds(tree{"dev.log": "1\n", "read": "1"})
+}
+
+func TestTheLocksOfAnEmbeddingProgramOutlastACheckpoint(t *testing.T) {
+	f := start(t, tree{".gitignore": "dev.db"})
+	bank(t, f.path("dev.db"), "delete", 10)
+	connection, err := os.OpenFile(f.path("dev.db"), os.O_RDWR, 0)
+	ok(t, err)
+	ok(t, syscall.FcntlFlock(connection.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_RDLCK, Start: 1<<30 + 2, Len: 510}))
+	descriptors := func() (n int) {
+		links, _ := filepath.Glob("/proc/self/fd/*")
+		for _, link := range links {
+			if target, _ := os.Readlink(link); target == f.path("dev.db") {
+				n++
+			}
+		}
+		return n
+	}
+	for range 5 {
+		f.checkpoint("dev.db")
+	}
+	equal(t, strings.Contains(serve(t, f.path("dev.db")).run("delete from a;"), "locked"), true)
+	equal(t, descriptors(), 2)
+	ok(t, connection.Close())
+	f.checkpoint("dev.db")
+	equal(t, descriptors(), 0)
 }

@@ -36,7 +36,7 @@ func inWords(why stage.Reason) string {
 		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",
 		stage.OtherVCS:          "another version control system's folder, and not in the vault",
 		stage.Worktree:          "another worktree",
-		stage.Temporary:         "named like another program's unfinished write, which the strict policy skips",
+		stage.Temporary:         "SQLite's shared memory, or under the strict policy another program's unfinished write",
 		stage.Forgotten:         "purged by `sprawlctl forget`",
 		stage.Nested:            "a nested repository: its files are saved, its history is not",
 		timeline.OutsideEffects: "effects outside the workspace are not covered",

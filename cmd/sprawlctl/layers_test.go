@@ -107,7 +107,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestTheLayersForbidWhatTheyShould(t *testing.T) {
 	for _, edge := range [][2]string{
-		{"internal/store", "internal/engine/plan"}, {"pack", "scan"}, {"stage/lfs", "internal/parallel", "internal/park"},
+		{"internal/store", "internal/engine/plan"}, {"pack", "scan"}, {"stage/lfs", "internal/parallel"},
 		{"internal/engine/new", "internal/engine"}, {"bench", "cmd/sprawlctl/internal/reply"}, {"timeline", "internal/gittest"},
 	} {
 		if objection(edge[0], edge[1]) == "" {

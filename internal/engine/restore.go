@@ -40,7 +40,7 @@ func (tx *Tx) RestoreFiles(ctx context.Context, id string, files plan.Files) (pr
 	if err != nil {
 		return preview, err
 	}
-	if files.Replace && p.Err() == nil {
+	if (files.Replace || p.Overwrites()) && p.Err() == nil {
 		if _, err := present.Pin(ctx); err != nil {
 			return p.Preview, err
 		}

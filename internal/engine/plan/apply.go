@@ -22,6 +22,7 @@ type edit struct {
 	stage.Delta
 	was  fsguard.Stat
 	late string // why an ignored file is not written after all
+	last bool   // see [Plan.withdrawDatabases]
 }
 
 // applyInside is [Plan.Apply] in a root that exists.
@@ -54,6 +55,9 @@ func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
 }
 
 func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, perms map[fsguard.Address]uint32) error {
+	if err := p.withdrawDatabases(batch, edits); err != nil {
+		return err
+	}
 	for i := range slices.Backward(edits) {
 		if err := errors.Join(ctx.Err(), clearWay(batch, &edits[i])); err != nil {
 			return err
@@ -72,11 +76,14 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 			return err
 		}
 	}
-	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.fill(batch, &edits[i]) }); err != nil {
-		return err
-	}
-	if err := batch.Commit(); err != nil {
-		return err
+	for _, last := range [...]bool{false, true} {
+		round := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.last != last })
+		if err := parallel.Each(ctx, len(round), func(i int) error { return p.fill(batch, &round[i]) }); err != nil {
+			return err
+		}
+		if err := batch.Commit(); err != nil {
+			return err
+		}
 	}
 	return p.removeEmptied(batch, edits)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
 // Files names paths to bring back from a checkpoint. Neither HEAD nor the index
@@ -45,6 +46,9 @@ func (in *Planner) Files(ctx context.Context, target *stage.Snapshot, f Files) (
 				return nil, err
 			}
 		}
+		if slices.Contains(move.insist, path) {
+			continue // it came with its database
+		}
 		want, err := target.Node(path)
 		if err != nil {
 			return nil, err
@@ -58,8 +62,8 @@ func (in *Planner) Files(ctx context.Context, target *stage.Snapshot, f Files) (
 			folders = append(folders, path)
 		} else if err := f.check(path, want, now, target.Manifest.Scope); err != nil {
 			return nil, err
-		} else {
-			move.Goals, move.insist = f.addGoal(move.Goals, live, stage.Delta{Path: path, From: now, To: want}), append(move.insist, path)
+		} else if err := in.addNamed(&move, f, stage.Delta{Path: path, From: now, To: want}); err != nil {
+			return nil, err
 		}
 	}
 	if len(folders) > 0 {
@@ -102,6 +106,39 @@ func (f Files) check(path fsguard.Address, want, now stage.Node, covered stage.S
 	return nil
 }
 
+// addNamed adds the goals for a path that was named outright, which stands for all
+// the files of its database.
+func (in *Planner) addNamed(move *Move, f Files, d stage.Delta) error {
+	main, from := sqlite.Main(d.Path), cmp.Or(f.Resume, in.Live)
+	var db database
+	sidecars := false
+	for _, path := range sqlite.Files(main) {
+		want, wantErr := move.Target.Node(path)
+		now, nowErr := from.Node(path)
+		if wantErr != nil || nowErr != nil {
+			return cmp.Or(wantErr, nowErr)
+		}
+		if !move.Target.Manifest.Scope.Contains(path) {
+			want = stage.Node{}
+		}
+		sidecars = sidecars || path != main && (want.Kind == stage.File || now.Kind == stage.File)
+		db = append(db, Goal{Path: path, Want: want, Expect: now})
+	}
+	if !sidecars || !in.isDatabase(db) {
+		move.Goals, move.insist = f.addGoal(move.Goals, in.Live, d), append(move.insist, d.Path)
+		return nil
+	}
+	// Without its main file, a sidecar is nobody's work and only does harm.
+	overwrites := f.Replace || db[0].Expect.Kind == stage.Absent
+	for _, g := range db {
+		if !overwrites {
+			g.Expect = stage.Node{}
+		}
+		move.Goals, move.insist = append(move.Goals, g), append(move.insist, g.Path)
+	}
+	return nil
+}
+
 // addGoal adds the goal, if any, for a path that is d.From now and was d.To.
 func (f Files) addGoal(goals []Goal, live *stage.Snapshot, d stage.Delta) []Goal {
 	switch {
@@ -123,4 +160,10 @@ func refuseLinks(p *Plan) error {
 		}
 	}
 	return nil
+}
+
+// Overwrites reports whether the plan takes away any file, as even a put-back does
+// to a sidecar that has outlived its database.
+func (p *Plan) Overwrites() bool {
+	return slices.ContainsFunc(p.sorted(), func(w stage.Delta) bool { return w.From.Stored() })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
 // clears reports whether the plan takes away what stands at path now.
@@ -183,35 +184,54 @@ func (p *Plan) modeOnly(w stage.Delta) bool {
 }
 
 // checkWriters refuses to replace or remove a file that is open for writing,
-// since all that its program wrote afterwards would be lost. It waits out one
-// that is open only for a moment, as in a child between fork and exec.
+// since all that its program wrote afterwards would be lost, or to change a
+// database that is open at all.
 func (p *Plan) checkWriters() error {
-	var open []fsguard.Address
+	var paths []fsguard.Address
 	for path, w := range p.writes {
-		if (w.From.Kind == stage.File || w.From.Kind == stage.LeftOut) && !p.modeOnly(w) {
-			open = append(open, path)
+		if (w.From.Kind == stage.File || w.From.Kind == stage.LeftOut) && !p.modeOnly(w) && p.databases[sqlite.Main(path)] == nil {
+			paths = append(paths, path)
 		}
 	}
-	for pause := time.Millisecond; pause < 200*time.Millisecond; pause *= 2 {
-		open = slices.DeleteFunc(open, func(path fsguard.Address) bool { return !p.inUse(path) })
-		if len(open) == 0 {
-			return nil
+	for path, db := range p.databases {
+		if p.writesAny(db) {
+			paths = append(paths, path)
 		}
-		time.Sleep(pause)
 	}
-	for _, path := range open {
-		p.conflicts[path] = Conflict{path, InUse, "a program has it open for writing"}
+	for _, path := range p.stayInUse(paths) {
+		p.conflicts[path] = Conflict{path, InUse, cmp.Or(p.use(path), "a program has it open")}
 	}
 	return nil
 }
 
-func (p *Plan) inUse(path fsguard.Address) bool {
+// stayInUse returns the paths that are in use. It waits out one that is open only
+// for a moment, as in a child between fork and exec.
+func (p *Plan) stayInUse(paths []fsguard.Address) []fsguard.Address {
+	for pause := time.Millisecond; pause < 200*time.Millisecond; pause *= 2 {
+		paths = slices.DeleteFunc(paths, func(path fsguard.Address) bool { return p.use(path) == "" })
+		if len(paths) == 0 {
+			break
+		}
+		time.Sleep(pause)
+	}
+	return paths
+}
+
+// use says how a file is in use, or is "". Every connection has a database's main
+// file open, so that speaks for its sidecars.
+func (p *Plan) use(path fsguard.Address) string {
 	f, err := p.Root.Open(path)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer f.Close()
-	return f.InUse()
+	switch {
+	case f.InUse():
+		return "a program has it open for writing"
+	case (p.databases[path] != nil || f.IsDatabase()) && f.OpenElsewhere():
+		return "a program has the database open"
+	}
+	return ""
 }
 
 // checkCase finds new names that this filesystem would take for another.

@@ -62,7 +62,9 @@ type Plan struct {
 	ignored map[fsguard.Address]stage.Reason
 	// vanished are the goals for what was never saved and is gone, by its mtime.
 	vanished  map[int64]Goal
-	available map[pack.ID]bool // in the vault
+	available map[pack.ID]bool             // in the vault
+	databases map[fsguard.Address]database // by main file
+	partial   spared                       // the databases of which the target lacks a file
 	// opens are the changes of mode that make closed paths readable.
 	opens []stage.Delta
 	// respelled are the paths that replace the same name in another case.
@@ -96,6 +98,9 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 // check finds the writes and conflicts of every goal that is not passed over.
 func (p *Plan) check(ctx context.Context, passed spared) error {
 	goals, err := p.planOpens()
+	if err == nil {
+		goals, err = p.withDatabases(goals)
+	}
 	if err != nil {
 		return err
 	}
@@ -107,7 +112,7 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 			return err
 		}
 	}
-	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot} {
+	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkDatabases, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot} {
 		if err := check(); err != nil {
 			return err
 		}

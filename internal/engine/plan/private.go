@@ -5,11 +5,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
 // spared are the paths that a plan passes over so that the rest can go ahead, with
@@ -20,10 +23,28 @@ type spared map[fsguard.Address]history.Left
 // there was any. The plan is then to be made again.
 func (p *Plan) spare(s spared) (more bool, err error) {
 	known := len(s)
+	index := sync.OnceValues(p.liveIndex)
 	for path, c := range p.conflicts {
-		if why := p.ignored[path]; why != "" && !slices.Contains(p.move.insist, path) {
+		why := p.ignored[path]
+		// A server's database or log, which nobody has ignored yet.
+		if why == "" && c.Kind == InUse && !p.Strict {
+			index, err := index()
+			if err != nil {
+				return false, err
+			}
+			if _, tracked := index.Find(string(path)); !tracked {
+				why = stage.Reason(InUse)
+			}
+		}
+		if why != "" && !slices.Contains(p.move.insist, path) {
 			s[path] = history.Left{Path: path, Reason: why, Detail: c.Detail}
 		}
+	}
+	for path, left := range p.partial {
+		if slices.Contains(p.move.insist, path) {
+			return false, errs.New(errs.Precondition, "%q cannot come back: %s (%s)", path, left.Detail, left.Reason).WithHint("`sprawlctl log` lists other checkpoints")
+		}
+		s[path] = left
 	}
 	p.spareMoved(s)
 	if len(s) == known {
@@ -31,6 +52,14 @@ func (p *Plan) spare(s spared) (more bool, err error) {
 	}
 	p.spareGroups(s)
 	return len(s) > known, err
+}
+
+func (p *Plan) liveIndex() (*gitindex.Index, error) {
+	raw, err := p.Dir.ReadIndex()
+	if err != nil {
+		return nil, err
+	}
+	return raw.Decode()
 }
 
 // spareUnavailable finds the private files that the vault cannot give back.
@@ -88,6 +117,16 @@ func (p *Plan) spareGroups(s spared) {
 		broken[p.group(path)] = true
 	}
 	delete(broken, "")
+	for path := range broken {
+		for _, g := range p.databases[path] {
+			left := s[g.Path]
+			s[g.Path] = history.Left{}
+			if left.Path != "" && s[path].Path == "" {
+				left.Path = path
+				s[path] = left
+			}
+		}
+	}
 	for path := range p.writes {
 		if _, known := s[path]; !known && broken[p.group(path)] {
 			s[path] = history.Left{}
@@ -97,6 +136,9 @@ func (p *Plan) spareGroups(s spared) {
 
 // group names the set of paths that is written whole or not at all, or is "".
 func (p *Plan) group(path fsguard.Address) fsguard.Address {
+	if db := sqlite.Main(path); p.databases[db] != nil {
+		return db
+	}
 	if p.ignored[path] != stage.OtherVCS {
 		return ""
 	}
@@ -167,6 +209,7 @@ func (p *Plan) dropLate(edits []edit) []edit {
 			late[e.Path] = history.Left{Path: e.Path, Reason: p.ignored[e.Path], Detail: e.late}
 		}
 	}
+	p.lateDatabases(late)
 	if len(late) == 0 {
 		return edits
 	}

@@ -114,7 +114,7 @@ export const en = {
     excluded_special: "A socket, pipe or device, which cannot be saved.",
     excluded_other_vcs: "The folder of another version control system.",
     excluded_worktree: "Another worktree, with a history of its own.",
-    excluded_temporary: "Named like an unfinished write, which the strict policy skips.",
+    excluded_temporary: "SQLite's shared memory, or under the strict policy an unfinished write.",
     excluded_forgotten: "Purged from this checkpoint afterwards.",
     unreadable: "Could not be read, or kept changing.",
     nested_history: "A repository inside this one: its files are saved, its history is not.",

@@ -104,7 +104,7 @@ export const zh = {
     excluded_special: "套接字、管道或设备，无法保存。",
     excluded_other_vcs: "另一个版本控制系统的文件夹。",
     excluded_worktree: "另一个工作树，有自己的历史。",
-    excluded_temporary: "名称像尚未写完的临时文件，严格策略会跳过它。",
+    excluded_temporary: "SQLite 的共享内存文件，或严格策略下名称像尚未写完的临时文件。",
     excluded_forgotten: "事后已从此检查点中清除。",
     unreadable: "无法读取，或一直在变化。",
     nested_history: "嵌套的仓库：文件已保存，历史未保存。",
