@@ -53,6 +53,10 @@ func bornID(git *fsguard.Store, st fsguard.Stat) (id string, broken bool, _ erro
 	head, headErr := git.Info("HEAD")
 	refs, refsErr := git.Info("refs")
 	broken = objects.Kind == fsguard.Missing || head.Size == 0 || refs.Kind == fsguard.Missing
+	if packs, _ := git.Info("objects/" + packFolder); packs.Kind == fsguard.Missing && objects.Kind == fsguard.Folder {
+		left, err := git.Names("objects")
+		broken, objectsErr = broken || len(left) == 0, err
+	}
 	birth := Identity(git.Root()) + Identity(git.Path("objects"))
 	if birth == "" || rebornOnWrite(git.Root()) {
 		// git writes this file once, when it makes the repository.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 )
 
 const (
@@ -147,9 +148,15 @@ func listed(sorted []string, name string) bool {
 
 // holdsStore reports whether a store lies in a git folder, or in one of its submodules'.
 func holdsStore(git *fsguard.Store, at string, r role) (bool, error) {
+	if r == gitRole {
+		held, _, err := store.Probe(&owner.GitDir{Common: git.Sub(at)}) // which needs no working repository
+		if held || err != nil {
+			return held, err
+		}
+	}
 	names, err := git.Names(at)
-	if err != nil || r == gitRole && listed(names, storeFolder) {
-		return err == nil, err
+	if err != nil {
+		return false, err
 	}
 	for _, name := range names {
 		child := path.Join(at, name)
