@@ -15,7 +15,7 @@ type (
 	Store = engine.Location
 	// A StoreKind is [InHome] or [InGit].
 	StoreKind = store.Kind
-	// A Workspace is one whose store is in the home.
+	// A Workspace is one whose store, or else whose vault alone, is in the home.
 	Workspace = engine.Kept
 )
 
@@ -82,7 +82,8 @@ func FindWorkspace(ctx context.Context, name string) (Workspace, error) {
 }
 
 // DropWorkspace removes, for good, the checkpoints of the workspace that
-// [FindWorkspace] finds. Its folder is not touched.
+// [FindWorkspace] finds. Its folder is not touched, so one whose store is in git loses
+// only its private files.
 func DropWorkspace(ctx context.Context, name string) (Workspace, error) {
 	return engine.DropFromHome(ctx, name)
 }

@@ -46,7 +46,8 @@ func (a *app) storeMoveCommand() *cobra.Command {
 		Short: "Move the checkpoints to your home, or into the repository",
 		Long: `Moves the checkpoints of every worktree, whole or not at all, and their ids stay the
 same. In the home, git sees nothing of them. In git they are commits under
-refs/sprawling/, which a mirror push or a local clone carries off.`,
+refs/sprawling/, which a mirror push or a local clone carries off. Private files stay
+in the home either way.`,
 		Example:   "  sprawlctl store move home",
 		ValidArgs: []string{string(timeline.InHome), string(timeline.InGit)},
 		Args:      cobra.ExactArgs(1),
@@ -84,7 +85,7 @@ func (a *app) sayCreated(tl *timeline.Timeline) {
 func (a *app) workspacesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "workspaces",
-		Short: "List the workspaces whose checkpoints are in your home",
+		Short: "List the workspaces whose checkpoints or private files are in your home",
 		Long: `Lists them with the space that dropping each would free. One whose folder was found
 gone 30 days ago (sprawl.keepGone) is dropped; one on an absent volume is not gone.`,
 		Example: "  sprawlctl workspaces",
@@ -118,6 +119,9 @@ func (p *printer) workspaces(all ...timeline.Workspace) {
 		} else if w.State != timeline.Present {
 			state = " (" + string(w.State) + ")"
 		}
+		if w.Kind == timeline.InGit {
+			state += " (private files only)"
+		}
 		p.line("%s  %s  %s%s", fmt.Sprintf("%-*s", width, w.ID), fmt.Sprintf("%9s", byteSize(w.Bytes)), w.Folder, state)
 	}
 }
@@ -133,7 +137,11 @@ func (a *app) workspacesDropCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.confirm("Drop all its checkpoints for good?", func(p *printer) { p.workspaces(w) }); err != nil {
+			question := "Drop all its checkpoints for good?"
+			if w.Kind == timeline.InGit {
+				question = "Drop the private files of all its checkpoints for good?"
+			}
+			if err := a.confirm(question, func(p *printer) { p.workspaces(w) }); err != nil {
 				return err
 			}
 			if w, err = timeline.DropWorkspace(a.ctx, w.ID); err != nil {

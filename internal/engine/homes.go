@@ -10,6 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
@@ -17,7 +18,8 @@ import (
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// A Kept is a workspace whose store is in the home.
+// A Kept is a workspace whose store is in the home, or the private folder of one whose
+// store is in git.
 type Kept struct {
 	ID string `json:"id"`
 	// Folder is where it is, or was last seen.
@@ -25,17 +27,24 @@ type Kept struct {
 	State  home.State `json:"state"`
 	// GoneSince is when upkeep first found the folder gone, if it has.
 	GoneSince time.Time `json:"gone_since,omitzero"`
-	Store     string    `json:"store"`
+	// Kind is where its checkpoints are, and Store its folder in the home.
+	Kind  store.Kind `json:"kind"`
+	Store string     `json:"store"`
 	// Bytes leaves out the files that the store shares with git.
 	Bytes int64 `json:"bytes"`
 }
 
 func keptOf(ctx context.Context, e *home.Entry) Kept {
-	k := Kept{ID: e.ID, Store: e.Dir.Root()}
+	k := Kept{ID: e.ID, Kind: store.Home, Store: e.Dir.Root()}
 	if k.Folder, k.State = e.Locate(); k.State == home.Gone {
 		k.GoneSince = e.Gone
-	} else if k.State == home.Present && !leadsHome(ctx, k.Folder) {
+	} else if k.State == home.Present && !leadsTo(ctx, k.Folder, e) {
 		k.State = home.Hidden
+	}
+	if e.Annex() {
+		k.Kind = store.Git
+		k.Bytes, _ = store.PrivateSize(e.Dir)
+		return k
 	}
 	// A store that is damaged, or being written, must not hide the others.
 	if s, err := store.OpenHome(ctx, k.Store, nil, time.Now); err == nil {
@@ -45,12 +54,18 @@ func keptOf(ctx context.Context, e *home.Entry) Kept {
 	return k
 }
 
-// leadsHome reports whether a command in folder would use that folder's store in the
-// home, and not that of a repository there or above. In doubt, it would.
-func leadsHome(ctx context.Context, folder string) bool {
+// leadsTo reports whether a command in folder would use that folder's entry, and not
+// another store of a repository there or above. In doubt, it would.
+func leadsTo(ctx context.Context, folder string, e *home.Entry) bool {
 	checkout, err := owner.Find(ctx, folder)
 	if err != nil || checkout.Root() != folder && standsApart(ctx, folder) {
 		return true
+	}
+	if e.Annex() {
+		s := store.Open(checkout.GitDir, time.Now)
+		defer s.Close()
+		id, err := s.Annex()
+		return id == e.ID || err != nil
 	}
 	inGit, _, _ := store.Probe(checkout.GitDir)
 	main, _ := checkout.MainRoot()
@@ -68,7 +83,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]Kept, error) {
 	hidden := []Kept{}
 	entries, _ := homeEntries(ctx) // a store in git works without a home
 	for _, e := range entries {
-		if !e.Within(w.root) && !e.Within(main) {
+		if e.Annex() || !e.Within(w.root) && !e.Within(main) {
 			continue
 		}
 		if k := keptOf(ctx, e); k.State == home.Hidden {
@@ -95,7 +110,10 @@ func (k Kept) Holds(ctx context.Context, path fsguard.Address) (bool, error) {
 			return err == nil, err
 		}
 	}
-	return false, err
+	if err != nil {
+		return false, err
+	}
+	return upkeep.HoldsPrivate(ctx, s, path)
 }
 
 func homeEntries(ctx context.Context) ([]*home.Entry, error) {
@@ -103,7 +121,14 @@ func homeEntries(ctx context.Context) ([]*home.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.List()
+	stores, err := h.List()
+	annexes, annexErr := h.Annexes().List()
+	return append(stores, annexes...), cmp.Or(err, annexErr)
+}
+
+func isAt(e *home.Entry, folder string) bool {
+	at, _ := e.Locate()
+	return at == folder
 }
 
 // ListHome returns what the home holds. It writes nothing.
@@ -137,10 +162,7 @@ func namedEntry(ctx context.Context, name string) (*home.Entry, error) {
 	if err != nil { // it may be gone
 		folder, _ = filepath.Abs(name)
 	}
-	entries = slices.DeleteFunc(entries, func(e *home.Entry) bool {
-		at, _ := e.Locate()
-		return at != folder || name == ""
-	})
+	entries = slices.DeleteFunc(entries, func(e *home.Entry) bool { return name == "" || !isAt(e, folder) })
 	switch len(entries) {
 	case 0:
 		return nil, errs.New(errs.NotFound, "the home has no workspace %q", name).WithHint("`sprawlctl workspaces` lists them")
@@ -181,6 +203,8 @@ func sweepHome(ctx context.Context) error {
 		return err
 	}
 	gone, err := h.Sweep(ctx, time.Now())
+	annexes, annexErr := h.Annexes().Sweep(ctx, time.Now())
+	gone, err = append(gone, annexes...), cmp.Or(err, annexErr)
 	if err != nil || len(gone) == 0 {
 		return err
 	}

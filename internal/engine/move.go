@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path"
 	"path/filepath"
-	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -68,12 +66,15 @@ func (tx *Tx) moveToHome(ctx context.Context) error {
 		return err
 	}
 	tx.Store.CloseLogs()
-	return vacate(ctx, tx.Store)
+	return vacate(ctx, tx.Owner, tx.Store)
 }
 
 // vacate retires a git store, durably even if a dead move has done so, and empties it.
-func vacate(ctx context.Context, tx *store.Tx) error {
+func vacate(ctx context.Context, o owner.Owner, tx *store.Tx) error {
 	if err := tx.Retire(); err != nil {
+		return err
+	}
+	if err := dropAnnex(ctx, o, tx.Store); err != nil {
 		return err
 	}
 	return upkeep.Vacate(ctx, tx)
@@ -121,7 +122,7 @@ func (tx *Tx) moveToGit(ctx context.Context) error {
 		return err
 	}
 	if err := tx.Store.CopyTo(ctx, to); err != nil {
-		return errors.Join(err, upkeep.Vacate(context.WithoutCancel(ctx), to))
+		return errors.Join(err, vacate(context.WithoutCancel(ctx), tx.Owner, to))
 	}
 	if err := to.SetTwin(store.Twin{Path: tx.Store.Path(), Of: folder}); err != nil {
 		return err
@@ -131,37 +132,26 @@ func (tx *Tx) moveToGit(ctx context.Context) error {
 
 // dropTwin removes the home's copy of the git store of a folder.
 func (w *Workspace) dropTwin(ctx context.Context, twin store.Twin, folder string) error {
-	all, err := homeEntries(ctx)
+	var e *home.Entry
+	id := filepath.Base(twin.Path)
+	h, err := home.Open(ctx)
+	if err == nil {
+		e, err = h.Entry(id)
+	}
 	if errors.Is(err, home.ErrUnusable) || errors.Is(err, home.ErrClosed) {
 		return nil // which must not stop a store that is in git
 	} else if err := cmp.Or(err, w.closeStores()); err != nil {
 		return err
 	}
-	i := slices.IndexFunc(all, func(e *home.Entry) bool { return e.Dir.Root() == twin.Path })
-	if i < 0 {
-		err = removeUnrecorded(ctx, twin, folder)
-	} else if at, _ := all[i].Locate(); at == folder {
-		err = drop(ctx, all[i])
+	if e == nil && twin.Of == folder {
+		err = h.RemoveUnrecorded(id)
+	} else if e != nil && e.Dir.Root() == twin.Path && isAt(e, folder) {
+		err = drop(ctx, e)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil // a late writer has made the lock again, which the home will sweep
 	}
 	return err
-}
-
-// removeUnrecorded removes a twin that is half made or half removed. Its path
-// comes from the owner's git folder, and so is believed only if it is in the home.
-func removeUnrecorded(ctx context.Context, twin store.Twin, folder string) error {
-	h, err := home.Open(ctx)
-	if err != nil {
-		return err
-	}
-	below, err := filepath.Rel(h.Path(), twin.Path)
-	matches, _ := path.Match("workspaces/[^.]*", filepath.ToSlash(below))
-	if err != nil || !matches || twin.Of != folder {
-		return nil
-	}
-	return fsguard.OpenStore(ctx, h.Path()).RemoveAll(filepath.ToSlash(below))
 }
 
 // lockGit makes the caller the writer of whatever is in the owner's git folder.
@@ -185,7 +175,7 @@ func (w *Workspace) finishMove(ctx context.Context, o owner.Owner) error {
 		return err
 	}
 	if !present {
-		return vacate(ctx, tx)
+		return vacate(ctx, o, tx)
 	}
 	folder, err := o.MainRoot()
 	if err != nil {

@@ -42,9 +42,9 @@ func (p Placing) kind(o owner.Owner) (store.Kind, error) {
 // owner's git folder.
 type place struct {
 	*store.Store
-	entry   *home.Entry // of a home store
-	exists  bool
-	retired bool // a move has left something in the owner's git folder
+	entry      *home.Entry // of a home store
+	exists     bool
+	unfinished bool // a move has left something in the owner's git folder
 }
 
 // inHome returns a folder's entry, or nil. A home that cannot be used has none.
@@ -61,7 +61,7 @@ func inHome(ctx context.Context, folder string) (e *home.Entry, err error) {
 
 // find only reads. A store in the owner's git wins over one in the home.
 func (w *Workspace) find(ctx context.Context, o owner.Owner) (at place, err error) {
-	if at.exists, at.retired, err = store.Probe(o.Dir()); err != nil {
+	if at.exists, at.unfinished, err = store.Probe(o.Dir()); err != nil {
 		return at, err
 	}
 	if !at.exists {
@@ -84,7 +84,7 @@ func (w *Workspace) find(ctx context.Context, o owner.Owner) (at place, err erro
 // claim is find for a writer, who needs the store to exist or to be free to make.
 func (w *Workspace) claim(ctx context.Context, o owner.Owner) (place, error) {
 	at, err := w.find(ctx, o)
-	if err == nil && at.retired {
+	if err == nil && at.unfinished {
 		if err = w.finishMove(ctx, o); err == nil {
 			at, err = w.find(ctx, o)
 		}
@@ -94,18 +94,16 @@ func (w *Workspace) claim(ctx context.Context, o owner.Owner) (place, error) {
 	}
 	_, plain := o.Repository()
 	mayBeInGit := plain == nil && !o.Dir().SHA256
-	if !at.exists {
-		kind, err := w.placing.kind(o)
-		if err != nil {
-			return at, err
-		}
-		// Package repo keeps nothing in the home unless it is told to.
-		if kind == store.Git && (mayBeInGit || plain != nil && w.placing.Default == store.Git) {
-			return at, plain
-		}
+	kind, err := w.placing.kind(o)
+	if err != nil {
+		return at, err
 	}
-	entry, err := claimInHome(ctx, o, at.entry)
-	if errors.Is(err, home.ErrUnusable) && !at.exists && mayBeInGit {
+	// Package repo keeps no store in the home unless it is told to.
+	if kind == store.Git && (mayBeInGit || plain != nil && w.placing.Default == store.Git) {
+		return at, plain
+	}
+	entry, err := claimInHome(ctx, o, nil)
+	if errors.Is(err, home.ErrUnusable) && mayBeInGit {
 		w.placing.say(fmt.Sprintf("checkpoints go in %s, because %v", at.Path(), err))
 		return at, nil
 	} else if err != nil {
@@ -161,7 +159,7 @@ func (w *Workspace) lock(ctx context.Context, o owner.Owner) (*store.Tx, place, 
 // needs the lock of both places, so to the holder of either the answer is firm.
 func (w *Workspace) stands(ctx context.Context, o owner.Owner, at place) (bool, error) {
 	now, err := w.find(ctx, o)
-	if err != nil || now.retired {
+	if err != nil || now.unfinished {
 		return false, err
 	} else if at.entry != nil {
 		return now.entry != nil && now.entry.ID == at.entry.ID, nil
@@ -194,7 +192,7 @@ func (w *Workspace) open(ctx context.Context, o owner.Owner, e *home.Entry) (s *
 	}
 	if e == nil {
 		s = store.Open(o.Dir(), w.opts.Clock)
-		s.KeepPrivateIn(vaultOf(o))
+		s.KeepPrivateIn(annexOf(o))
 	} else if s, err = store.OpenHome(ctx, e.Dir.Root(), repository, w.opts.Clock); err != nil {
 		return nil, err
 	}

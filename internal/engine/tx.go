@@ -68,7 +68,6 @@ func (w *Workspace) left(ctx context.Context, o owner.Owner, was place) bool {
 // Update calls f while no other sprawl writer runs in the store. If f succeeds,
 // what it recorded is durable before Update returns.
 func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
-	var kind store.Kind
 	err := w.transact(ctx, func(tx *Tx) (err error) {
 		if err := owner.CheckRoot(tx.Owner); err != nil {
 			return err
@@ -83,14 +82,11 @@ func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
 				return err
 			}
 		}
-	}, func(tx *Tx) error {
-		kind = tx.Store.Kind
-		return tx.update(ctx, f)
-	})
+	}, func(tx *Tx) error { return tx.update(ctx, f) })
 	if errors.Is(err, errCameOrWent) {
 		return w.Update(ctx, f)
 	}
-	if err == nil && kind == store.Home {
+	if err == nil {
 		_ = sweepHome(ctx) // no concern of this workspace's
 	}
 	return err

@@ -34,7 +34,7 @@ const (
 func (h *Home) List() (all []*Entry, err error) {
 	ids, err := h.stores.Names("")
 	for _, id := range ids {
-		e, err := h.entry(id)
+		e, err := h.Entry(id)
 		if err != nil {
 			return nil, err
 		} else if e != nil {
@@ -89,7 +89,7 @@ func (e *Entry) Exists() bool {
 // [Home.Sweep].
 func (e *Entry) Disown(ctx context.Context) error {
 	return e.home.locked(ctx, func() error {
-		if now, err := e.home.entry(e.ID); now == nil {
+		if now, err := e.home.Entry(e.ID); now == nil {
 			return err
 		} else if now.Folder != e.Folder || !now.Gone.Equal(e.Gone) {
 			return errs.New(errs.Busy, "the workspace %s has moved or come back meanwhile", e.ID).WithHint("look again with `sprawlctl workspaces`")
@@ -104,11 +104,24 @@ func (e *Entry) Disown(ctx context.Context) error {
 // Remove deletes the files of a store that has no record.
 func (e *Entry) Remove() error { return e.Dir.RemoveAll("") }
 
+// RemoveUnrecorded removes what there is of an entry that is half made or half
+// removed. id may be any text.
+func (h *Home) RemoveUnrecorded(id string) error {
+	e := Entry{Dir: h.stores.Sub(id)}
+	if !isID(id) || e.Exists() {
+		return nil
+	}
+	return e.Remove()
+}
+
 // Sweep, at most once a day, notes the folders that have gone or come back and
 // removes what crashes left. It returns the stores whose folders are gone.
 func (h *Home) Sweep(ctx context.Context, now time.Time) (gone []*Entry, err error) {
 	last, err := h.stores.Info(sweptFile)
 	if err != nil || now.Sub(time.Unix(0, last.Mtime)).Abs() < sweepEvery {
+		return nil, err
+	}
+	if st, err := h.stores.Info(""); st.Kind == fsguard.Missing {
 		return nil, err
 	}
 	err = h.locked(ctx, func() error {

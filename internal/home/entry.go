@@ -20,11 +20,14 @@ const recordFile = "workspace.json"
 // An Entry is one store of the home.
 type Entry struct {
 	ID  string
-	Dir *fsguard.Store // a bare repository
+	Dir *fsguard.Store // a bare repository, unless it is an annex
 	record
 
 	home *Home
 }
+
+// Annex reports whether the entry is one of [Home.Annexes].
+func (e *Entry) Annex() bool { return filepath.Base(e.home.stores.Root()) == annexesFolder }
 
 // A record says whose a store is. One that is damaged reads as the zero record.
 type record struct {
@@ -82,8 +85,8 @@ func plainName(name string) string {
 	}, strings.ToLower(name))
 }
 
-// entry returns the store with that id, or nil.
-func (h *Home) entry(id string) (*Entry, error) {
+// Entry returns the store with that id, or nil.
+func (h *Home) Entry(id string) (*Entry, error) {
 	if !isID(id) {
 		return nil, nil
 	}
@@ -120,7 +123,7 @@ func (h *Home) indexed(name string) (*Entry, error) {
 	} else if err != nil {
 		return nil, h.unreadable(err)
 	}
-	e, err := h.entry(strings.TrimSpace(string(id)))
+	e, err := h.Entry(strings.TrimSpace(string(id)))
 	if e == nil || e.Folder == "" || slices.Contains(e.indexFiles(), name) {
 		return e, err
 	}

@@ -94,6 +94,14 @@ func (e *Entry) Current(folder string) bool {
 	return e.Gone.IsZero() && e.Identity == identity(folder) && (e.Folder == path(folder) || e.inPlace())
 }
 
+// Follow records that the entry's folder is now that one.
+func (e *Entry) Follow(ctx context.Context, folder string) error {
+	if e.Current(folder) {
+		return nil
+	}
+	return e.home.locked(ctx, func() error { return e.assign(e.home.describe(folder)) })
+}
+
 // Replace gives a folder a new store, once fill has made it whole. One that it
 // had stays in the home until it is dropped.
 func (h *Home) Replace(ctx context.Context, folder string, fill func(*fsguard.Store) error) error {

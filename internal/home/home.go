@@ -22,11 +22,11 @@ import (
 )
 
 const (
-	storesFolder = "workspaces"
-	vaultsFolder = "vaults"
-	lockFile     = ".lock"
-	lockWait     = time.Minute
-	private      = 0o700
+	storesFolder  = "workspaces"
+	annexesFolder = "annexes"
+	lockFile      = ".lock"
+	lockWait      = time.Minute
+	private       = 0o700
 )
 
 // ErrUnusable marks a home that is nowhere, may not be written, or lies in the
@@ -107,9 +107,9 @@ func Explain(err error) error {
 	return err
 }
 
-// Vaults returns the other half of the home. Its entries hold only what a store in
+// Annexes returns the other half of the home. Its entries hold only what a store in
 // git keeps private.
-func (h *Home) Vaults() *Home { return &Home{h.root, h.root.Sub(vaultsFolder)} }
+func (h *Home) Annexes() *Home { return &Home{h.root, h.root.Sub(annexesFolder)} }
 
 // Path returns the home's folder.
 func (h *Home) Path() string { return h.root.Root() }

@@ -107,6 +107,9 @@ func (tx *Tx) CopyTo(ctx context.Context, to *Tx) error {
 	if err := copyState(ctx, tx.shared, to.shared, ""); err != nil {
 		return err
 	}
+	if err := tx.copyPrivate(ctx, to); err != nil {
+		return err
+	}
 	if to.Kind == Home {
 		if err := to.Mirror(ctx); err != nil {
 			return err
@@ -147,7 +150,7 @@ func stays(name string) bool {
 	if !inWorktree && strings.Contains(name, "/") {
 		return fsguard.Temporary(path.Base(name))
 	}
-	return slices.Contains([]string{lockFile, retiredFile, twinFile, givenFolder, "cache", "drafts", "packs"}, path.Base(name))
+	return slices.Contains([]string{lockFile, retiredFile, twinFile, annexFile, givenFolder, "cache", "drafts", "packs"}, path.Base(name))
 }
 
 func copyState(ctx context.Context, from, to *fsguard.Store, folder string) error {

@@ -55,6 +55,7 @@ type Store struct {
 	Vault *vault.Vault
 
 	entry  EntryFinder
+	lock   *fsguard.Lock // of a transaction that writes
 	shared *fsguard.Store
 	now    func() time.Time
 }
@@ -89,7 +90,9 @@ func OpenHome(ctx context.Context, path string, of *owner.GitDir, now func() tim
 	}
 	s := Open(git, now)
 	s.Kind, s.Owner, s.Owned = Home, nil, nil
-	s.entry = func(ctx context.Context, _ bool) (*fsguard.Store, error) { return fsguard.OpenStore(ctx, path), nil }
+	s.entry = func(ctx context.Context, _ *Store, _ bool) (*fsguard.Store, error) {
+		return fsguard.OpenStore(ctx, path), nil
+	}
 	if of != nil {
 		s.borrowFrom(of)
 	}
@@ -129,7 +132,6 @@ func (s *Store) IDs() ([]string, error) {
 // [Store.Write], the sole right to change the store. It is for one goroutine.
 type Tx struct {
 	*Store
-	lock   *fsguard.Lock
 	logs   map[string]*Log
 	saved  bool  // objects or pins were added
 	stale  bool  // the mirror has what the owner no longer does
@@ -139,7 +141,7 @@ type Tx struct {
 // Read starts a transaction that takes no lock and writes nothing.
 func (s *Store) Read(ctx context.Context) *Tx {
 	within := *s
-	within.Git, within.shared, within.Vault = s.Git.In(ctx), s.shared.In(ctx), s.Vault.In(ctx)
+	within.Git, within.shared, within.Vault = s.Git.In(ctx), s.shared.In(ctx), vault.New(within.locateVault).In(ctx)
 	if s.follows() {
 		within.Objects = s.Known // with whatever the owner has gained since the last writer
 	}
@@ -179,8 +181,8 @@ func Lock(ctx context.Context, git *fsguard.Store) (*fsguard.Lock, error) {
 	return git.Sub(stateFolder).Lock(ctx, lockFile, lockWait)
 }
 
-// Writing reports whether the transaction holds the lock.
-func (tx *Tx) Writing() bool { return tx.lock != nil }
+// Writing reports whether this is the store of a transaction that holds the lock.
+func (s *Store) Writing() bool { return s.lock != nil }
 
 // End drops the records that were not synced. What was promised is durable by
 // now, so there is nothing left to report.

@@ -94,7 +94,7 @@ func (s *Store) Size(ctx context.Context) (int64, error) {
 	ours, _, err := s.Objects.Usage()
 	mirrored, mirrorErr := s.Objects.Unshared()
 	state, stateErr := sizeOf(s.shared, true)
-	entry, _ := s.entry(ctx, false) // which is the store itself
+	entry, _ := s.entry(ctx, s, false) // which is the store itself
 	private, privateErr := PrivateSize(entry)
 	return ours + mirrored + state + private, cmp.Or(err, mirrorErr, stateErr, privateErr)
 }

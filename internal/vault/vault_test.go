@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -193,6 +195,59 @@ func TestDamageIsAnErrorAndIsHealedByTheNextPut(t *testing.T) {
 	f.fails(err, errs.Corrupt, "is missing")
 	if n, err := r.Read(make([]byte, 1)); n > 0 || err == nil || !bytes.HasPrefix(content, got) {
 		t.Error("the reader went past the missing chunk")
+	}
+}
+
+// FuzzRead seals any body under the right key, so that it gets past authentication,
+// and also plants it as it is.
+func FuzzRead(f *testing.F) {
+	x := newFixture(f)
+	content := noise(0, 2*maxSmall)
+	name, _ := x.put(content)
+	o, err := x.open().objects()
+	x.ok(err)
+	_, chunks, err := new(codec).unseal(o, filePath(name))
+	x.ok(err)
+	var small codec
+	small.deflate(make([]byte, 1000))
+	for _, seed := range [][]byte{nil, {plain, 'a'}, small.body.Bytes(), append([]byte{list}, chunks...), {list, 1}, {deflated, 0xff}, {9}} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		x := fixture{t, x.dir, x.keyFile}
+		path := filePath(name)
+		x.ok(os.WriteFile(o.dir.Path(path), data, 0o600))
+		x.fails(x.open().Check(name), errs.Corrupt, "is damaged")
+
+		x.ok(os.WriteFile(o.dir.Path(path), o.key.aead.Seal(nil, nil, data, []byte(path)), 0o600))
+		got, err := x.open().Read(name)
+		switch {
+		case err != nil:
+			x.fails(err, errs.Corrupt, "piece")
+		case data[0] == plain && !bytes.Equal(got, data[1:]), data[0] == deflated && len(got) > maxChunk, data[0] > list:
+			t.Errorf("%x was read as %d bytes", data, len(got))
+		}
+	})
+}
+
+func TestASweepThatCrashesLeavesNoFileWithoutItsChunks(t *testing.T) {
+	for n := int64(1); ; n++ {
+		f := newFixture(t)
+		kept, _ := f.put(noise(0, 1<<20))
+		before := f.paths("*")
+		dropped, _ := f.put(noise(0, 2<<20))
+		crash := faulttest.CrashAt(n)
+		err := f.in(crash.In(t.Context())).Sweep(func(name Name) bool { return name == kept })
+		f.holds(kept, noise(0, 1<<20))
+		if f.open().Has(dropped) {
+			f.holds(dropped, noise(0, 2<<20))
+		}
+		if !crash.Reached() {
+			if after := f.paths("*"); err != nil || !slices.Equal(after, before) {
+				t.Errorf("it left %v of %v: %v", after, before, err)
+			}
+			return
+		}
 	}
 }
 

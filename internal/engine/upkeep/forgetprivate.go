@@ -13,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
@@ -96,6 +97,23 @@ func (w *rewriter) remainsInVault(r *reclaimer) (left []Remnant, _ error) {
 		}
 	}
 	return ordered(left), nil
+}
+
+// HoldsPrivate reports whether a checkpoint of the store has a private file at or
+// below path.
+func HoldsPrivate(ctx context.Context, s *store.Store, path fsguard.Address) (bool, error) {
+	r := &reclaimer{Tx: s.Read(ctx)}
+	defer r.End()
+	own, err := r.Log(ctx, "")
+	if err == nil {
+		r.all, err = readCatalogs(ctx, r.Tx, own)
+	}
+	if err != nil {
+		return false, err
+	}
+	held := false
+	err = r.eachInVault(ctx, func(v Vaulted) { held = held || path.Contains(v.Path) })
+	return held, err
 }
 
 // copied is the remnant of a path whose bytes checkpoints have under another name.

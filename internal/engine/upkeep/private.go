@@ -74,7 +74,8 @@ func vaulted(s *stage.Snapshot) (needs []Vaulted, err error) {
 func (r *reclaimer) sweepVault(ctx context.Context) error {
 	private, err := r.Private(ctx, false)
 	if private != nil {
-		r.inVault, err = r.neededInVault(ctx)
+		r.inVault = map[vault.Name]fsguard.Address{}
+		err = r.eachInVault(ctx, func(v Vaulted) { r.inVault[v.Name] = min(cmp.Or(r.inVault[v.Name], v.Path), v.Path) })
 	}
 	if private != nil && err == nil {
 		err = r.Vault.Sweep(func(name vault.Name) bool { return r.inVault[name] != "" })
@@ -87,9 +88,8 @@ func (r *reclaimer) sweepVault(ctx context.Context) error {
 	return nil
 }
 
-// neededInVault gives a path that has each content.
-func (r *reclaimer) neededInVault(ctx context.Context) (map[vault.Name]fsguard.Address, error) {
-	needed := map[vault.Name]fsguard.Address{}
+// eachInVault visits what the checkpoints need, and the pins that no ledger knows.
+func (r *reclaimer) eachInVault(ctx context.Context, visit func(Vaulted)) error {
 	for _, b := range r.all {
 		all, inVault := slices.Clone(b.checkpoints), VaultNeeds{Log: b.Log}
 		for _, digest := range r.strays {
@@ -102,12 +102,12 @@ func (r *reclaimer) neededInVault(ctx context.Context) (map[vault.Name]fsguard.A
 			}
 			err = cmp.Or(ctx.Err(), err)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			for _, need := range needs {
-				needed[need.Name] = min(cmp.Or(needed[need.Name], need.Path), need.Path)
+				visit(need)
 			}
 		}
 	}
-	return needed, nil
+	return nil
 }

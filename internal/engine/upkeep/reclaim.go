@@ -94,8 +94,8 @@ type reclaimer struct {
 	// any content may be its.
 	unsure bool
 
-	inVault map[vault.Name]fsguard.Address
-	unswept error // why the vault may still have what is not needed
+	inVault map[vault.Name]fsguard.Address // a path that has each needed content
+	unswept error                          // why the vault may still have what is not needed
 
 	held     pack.Set // what the checkpoints hold, without their history
 	stored   int64    // bytes in the content stores

@@ -27,7 +27,7 @@ func entry(t testing.TB, half, dir string) (*home.Home, string, *home.Entry) {
 		t.Fatal(err)
 	}
 	if half == vaultsHalf {
-		h = h.Vaults()
+		h = h.Annexes()
 	}
 	e, err := h.Find(folder)
 	if err != nil {
@@ -54,22 +54,20 @@ func Fsck(t testing.TB, dir string) {
 }
 
 // Copy gives a copy of a workspace the checkpoints of its original, as copying
-// .git does, and its vault. They last until the test ends.
+// .git does. They last until the test ends.
 func Copy(t testing.TB, original, copied string) {
 	t.Helper()
-	for _, half := range []string{storesHalf, vaultsHalf} {
-		_, _, e := entry(t, half, original)
-		if e == nil {
-			continue
-		}
-		h, folder, _ := entry(t, half, copied)
-		err := h.Replace(t.Context(), folder, func(to *fsguard.Store) error {
-			t.Cleanup(func() { _ = os.RemoveAll(to.Root()) })
-			return os.CopyFS(to.Root(), os.DirFS(e.Dir.Root()))
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
+	_, _, e := entry(t, storesHalf, original)
+	if e == nil {
+		return
+	}
+	h, folder, _ := entry(t, storesHalf, copied)
+	err := h.Replace(t.Context(), folder, func(to *fsguard.Store) error {
+		t.Cleanup(func() { _ = os.RemoveAll(to.Root()) })
+		return os.CopyFS(to.Root(), os.DirFS(e.Dir.Root()))
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
