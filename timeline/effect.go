@@ -14,9 +14,11 @@ import (
 type effect struct {
 	before, after *stage.Snapshot
 	deltas        []stage.Delta
-	index         bool // it changed what is staged
-	git           gitstate.Change
-	operation     bool // it began, advanced or ended one of git's
+	// split has, newest first, what it did to each path that another step named meanwhile.
+	split     map[Address][]stage.Delta
+	index     bool // it changed what is staged
+	git       gitstate.Change
+	operation bool // it began, advanced or ended one of git's
 }
 
 // effectOf compares a step's checkpoints. For one that has no checkpoint after
@@ -54,13 +56,44 @@ func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) 
 		covered = append(covered, scope)
 		e.before = cmp.Or(e.before, saved.Snapshot)
 	}
-	slices.SortFunc(e.deltas, func(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(e.deltas, byPath)
+	if !namesPaths(d) {
+		if err := o.leaveToOthers(d, &e); err != nil {
+			return e, err
+		}
+	}
 	// A step that names its files does not stage.
 	then, later := e.before.Manifest, e.after.Manifest
 	e.index = len(d.Scope) == 0 && then.Index.Entries != later.Index.Entries
 	e.operation = len(d.Scope) == 0 && then.Operation != later.Operation
 	e.git, err = plan.GitChange(e.before, e.after, d.Scope)
 	return e, err
+}
+
+func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
+
+// pieces returns the changes that are the step's own; those to one path newest first.
+func (e effect) pieces() (pieces []stage.Delta) {
+	if len(e.split) == 0 {
+		return e.deltas
+	}
+	for _, d := range e.deltas {
+		if own, shared := e.split[d.Path]; shared {
+			pieces = append(pieces, own...)
+		} else {
+			pieces = append(pieces, d)
+		}
+	}
+	return pieces
+}
+
+// inverse returns the effect of undoing the step.
+func (e effect) inverse() effect {
+	back := effect{before: e.after, after: e.before, index: e.index, git: e.git.Inverse()}
+	for _, d := range slices.Backward(e.pieces()) {
+		back.deltas = append(back.deltas, stage.Delta{Path: d.Path, From: d.To, To: d.From})
+	}
+	return back
 }
 
 // counts reports whether a delta is a change worth undoing. All are, except those

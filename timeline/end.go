@@ -104,6 +104,9 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	}
 	req.Named = d.Named
 	purpose.Auto, purpose.Rescue = true, d.Request != ""
+	if err := o.noteOverlaps(d); err != nil {
+		return nil, nil, err
+	}
 	var e effect
 	switch after, err := o.tx.Capture(o.ctx, req, purpose); {
 	case err == nil:
@@ -129,9 +132,6 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	}
 	d.Intent = nil
 	d.Outcome, d.Ended, d.Expires, d.Calls = outcome, o.tx.Now().UTC().Truncate(time.Millisecond), time.Time{}, nil
-	if err := o.noteOverlaps(d); err != nil {
-		return nil, nil, err
-	}
 	if err := o.restack(d); err != nil {
 		return nil, nil, err
 	}
@@ -149,17 +149,28 @@ func (o *op) restack(d *stepRecord) error {
 	}
 	switch {
 	case d.Kind == Undo && d.Outcome == Completed:
-		popped, err := o.findStep(top.Undo)
-		if err != nil {
-			return err
+		d.Stacks = history.Stacks{Undo: top.Undo, Redo: d.ID, Below: top.Redo}
+		for range cmp.Or(d.Selection, &history.Selection{Pops: 1}).Pops {
+			popped, err := o.findStep(d.Stacks.Undo)
+			if err != nil {
+				return err
+			}
+			d.Stacks.Undo, d.Stacks.Subject = popped.Stacks.Below, popped.Stacks.Subject
 		}
-		d.Stacks = history.Stacks{Undo: popped.Stacks.Below, Redo: d.ID, Subject: popped.Stacks.Subject, Below: top.Redo}
+		if redoneByReversal(d) {
+			d.Stacks.Subject = d.ID
+		}
 	case d.Kind == Redo && d.Outcome == Completed:
 		popped, err := o.findStep(top.Redo)
 		if err != nil {
 			return err
 		}
 		d.Stacks = history.Stacks{Undo: d.ID, Redo: popped.Stacks.Below, Subject: popped.Stacks.Subject, Below: top.Undo}
+		if popped.Selection != nil && popped.Selection.Pops == 0 {
+			d.Stacks = history.Stacks{Undo: top.Undo, Redo: popped.Stacks.Below} // its subject never left
+		} else if d.Selection != nil {
+			d.Stacks.Subject = d.ID
+		}
 	case d.Changed > 0:
 		d.Stacks = history.Stacks{Undo: d.ID, Subject: d.ID, Below: top.Undo}
 	}

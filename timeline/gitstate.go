@@ -23,7 +23,7 @@ func (o *op) gitDoubt(d *stepRecord) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		wrote, err := o.mayHaveWritten(other, d)
+		wrote, err := o.mayHaveWritten(other)
 		if err != nil {
 			return "", err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -16,7 +17,13 @@ import (
 type operation struct{ key, request string }
 
 func (t *Timeline) operation(key, verb string, request any) operation {
-	id := operation{request: digest("%q %q %#v", cmp.Or(t.who.Run, repo.DefaultRun), verb, request)}
+	text := fmt.Sprintf("%#v", request)
+	// An option that came after state format 1 counts only when it is set, so that the
+	// digests in a ledger from before it still match.
+	for _, unset := range [...]string{", Keep:[]fsguard.Address(nil)", ", Turn:false"} {
+		text = strings.Replace(text, unset, "", 1)
+	}
+	id := operation{request: digest("%q %q %s", cmp.Or(t.who.Run, repo.DefaultRun), verb, text)}
 	if key != "" {
 		id.key = digest("%s", key)
 	}

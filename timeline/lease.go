@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -163,12 +164,20 @@ func (o *op) concerned(d *stepRecord) ([]stage.Delta, error) {
 		return nil, err
 	}
 	if d.Kind == Undo || d.Kind == Redo || d.Kind == Revert {
-		subject, err := o.findStep(d.Target)
-		if err != nil {
-			return nil, err
+		var deltas []stage.Delta
+		for _, id := range cmp.Or(d.Selection, &history.Selection{Steps: []string{d.Target}}).Steps {
+			subject, err := o.findStep(id)
+			if err != nil {
+				return nil, err
+			}
+			e, err := o.effectOf(subject, before.Snapshot)
+			if err != nil {
+				return nil, err
+			}
+			deltas = append(deltas, e.deltas...)
 		}
-		e, err := o.effectOf(subject, before.Snapshot)
-		return e.deltas, err
+		slices.SortFunc(deltas, byPath)
+		return deltas, nil
 	}
 	target, err := o.tx.Load(d.Target)
 	if err != nil {

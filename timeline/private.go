@@ -34,11 +34,11 @@ func (v *travelOp) named() (paths []Address) {
 	}
 	switch v.Kind {
 	case Undo, Redo, Revert:
-		undo, redo, _ := v.subjects()
-		for _, id := range [...]string{v.Target, undo, redo} {
-			if d, err := v.findStep(id); err == nil {
-				paths = append(paths, d.Named...)
-			}
+		ended := *v
+		ended.open, ended.result = nil, &Trip{}
+		steps, _ := ended.chooseSteps(nil)
+		for _, d := range steps {
+			paths = append(paths, d.Named...)
 		}
 	case Rewind:
 		target, err := v.rewindTarget()

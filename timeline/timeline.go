@@ -34,7 +34,6 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
-	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
@@ -66,8 +65,8 @@ const (
 	ErrBusy     = errs.Busy
 )
 
-// LastActive, as the name of a run, is the run that made the workspace's last
-// checkpoint, or "main".
+// LastActive, as the name of a run, is the run that last changed something. Until
+// one has, it is that of the last checkpoint, or "main".
 const LastActive = "@"
 
 // Options configure a [Timeline]. The zero value is ready to use.
@@ -160,18 +159,17 @@ func (t *Timeline) Close() error {
 // An op is one call's transaction, for one run.
 type op struct {
 	*shared
-	ctx context.Context
-	tx  *engine.Tx
-	who Provenance
+	ctx    context.Context
+	tx     *engine.Tx
+	who    Provenance
+	anyRun bool // the caller named no run, but [LastActive]
 }
 
 func (t *Timeline) in(ctx context.Context, f func(*op) error) func(*engine.Tx) error {
 	return func(tx *engine.Tx) (err error) {
-		o := &op{t.shared, ctx, tx, t.who}
-		if o.who.Run == LastActive {
-			var last repo.Summary
-			last, err = tx.Latest(history.LatestKey)
-			o.who.Run = last.Run
+		o := &op{t.shared, ctx, tx, t.who, t.who.Run == LastActive}
+		if o.anyRun {
+			o.who.Run, err = o.lastActive()
 		}
 		o.who.Run = cmp.Or(o.who.Run, repo.DefaultRun)
 		if err := cmp.Or(err, repo.CheckRun(o.who.Run)); err != nil {

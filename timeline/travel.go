@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 )
 
@@ -23,19 +24,24 @@ type TravelOptions struct {
 	// Discard names files to overwrite or remove although they cannot be saved.
 	Discard []Address
 	Key     string // see [CheckpointOptions]
+	// Keep names files and folders to leave as they are.
+	Keep []Address
 }
 
 // A Travel is a request to bring files back.
 type Travel struct {
 	// Kind is Undo, Redo, Revert, Rewind, PutBack or TakeBack.
 	Kind Kind
-	// Target is the step to revert, or the checkpoint to rewind to or take files
+	// Target is the step or the prompt to revert, or the checkpoint to rewind to or take files
 	// from. For a rewind the default is the run's latest that was asked for. An
 	// undo with a target is [Timeline.UndoStep].
 	Target string
-	// Paths are the files and folders to put back or take back.
+	// Paths are the files and folders to put back or take back. Any other travel
+	// then writes those alone, whoever else claims them, and leaves git as it is.
 	Paths []Address
 	TravelOptions
+	// Turn makes an undo [Timeline.UndoTurn].
+	Turn bool
 }
 
 // A Trip is a travel previewed or, if it has a Step, done.
@@ -53,6 +59,9 @@ type Trip struct {
 	// Subject is the step that is undone, redone or reverted. Its Reasons say
 	// what that does not cover.
 	Subject *Step `json:"subject,omitempty"`
+	// Prompt is set instead for a turn, with its Steps, newest first.
+	Prompt *repo.Summary `json:"prompt,omitempty"`
+	Steps  []string      `json:"steps,omitempty"`
 	// Resumed is set if this finishes a travel that a crash cut short.
 	Resumed bool `json:"resumed,omitempty"`
 
@@ -88,8 +97,8 @@ func (t *Timeline) authorize(ctx context.Context, a Action) error {
 }
 
 // Undo reverses the run's latest step that changed something and is not undone
-// yet. It touches only the paths that step changed, and conflicts on one that
-// has changed since. What cannot come back is listed in the trip's Left.
+// yet. It touches only the paths that step changed. A file that has changed since
+// is merged by line, and is a conflict if those lines meet. What cannot come back is listed in the trip's Left.
 func (t *Timeline) Undo(ctx context.Context, opts TravelOptions) (*Trip, error) {
 	return t.Travel(ctx, Travel{Kind: Undo, TravelOptions: opts})
 }
@@ -109,7 +118,7 @@ func (t *Timeline) Redo(ctx context.Context, opts TravelOptions) (*Trip, error) 
 	return t.Travel(ctx, Travel{Kind: Redo, TravelOptions: opts})
 }
 
-// Revert reverses one step and keeps later work.
+// Revert reverses one step, or the turn of one prompt, and keeps later work.
 func (t *Timeline) Revert(ctx context.Context, step string, opts TravelOptions) (*Trip, error) {
 	return t.Travel(ctx, Travel{Kind: Revert, Target: step, TravelOptions: opts})
 }
@@ -123,6 +132,12 @@ func (t *Timeline) Rewind(ctx context.Context, checkpoint string, opts TravelOpt
 // Preview says what a travel would do, and writes nothing. Conflicts are in the
 // trip, and are not an error.
 func (t *Timeline) Preview(ctx context.Context, req Travel) (*Trip, error) {
+	return t.PreviewDiff(ctx, req, nil)
+}
+
+// PreviewDiff is [Timeline.Preview], and calls each with the patch of every file that
+// the travel would write.
+func (t *Timeline) PreviewDiff(ctx context.Context, req Travel, each func(Patch) error) (*Trip, error) {
 	id := t.travelID(req)
 	return view(ctx, t, func(o *op) (*Trip, error) {
 		if first, err := o.answered(id); err != nil {
@@ -142,11 +157,14 @@ func (t *Timeline) Preview(ctx context.Context, req Travel) (*Trip, error) {
 			}
 		}
 		v.names = v.named()
-		live, err := o.tx.Look(ctx, req.Paths, v.names...)
+		live, err := o.tx.Look(ctx, v.scope(), v.names...)
 		if err != nil {
 			return nil, err
 		}
-		_, err = v.plan(live)
+		p, err := v.plan(live)
+		if err == nil && p != nil && each != nil {
+			err = o.tx.DiffPlan(ctx, p, each)
+		}
 		return v.result, err
 	})
 }

@@ -19,21 +19,27 @@ import (
 type travelOp struct {
 	*op
 	Travel
-	id      operation
-	result  *Trip
-	cursor  repo.Summary
-	open    *stepRecord // the run's open step
-	resumed *stepRecord // the same, if this very request left it half applied
-	target  *stage.Snapshot
-	names   []Address // see [travelOp.named]
+	id        operation
+	result    *Trip
+	cursor    repo.Summary
+	open      *stepRecord // the run's open step
+	resumed   *stepRecord // the same, if this very request left it half applied
+	target    *stage.Snapshot
+	names     []Address     // see [travelOp.named]
+	rewound   *engine.Saved // the target of a rewind
+	since     *stepRecord   // the earliest step that it undoes, redoes or reverts
+	selection *history.Selection
 	// closedAt is when the workspace was last as the travel expects it, if it expects.
 	closedAt time.Time
 }
 
 func (o *op) newTravel(req Travel, id operation) (v *travelOp, err error) {
 	v = &travelOp{op: o, Travel: req, id: id}
-	if files := req.Kind == PutBack || req.Kind == TakeBack; !files && len(req.Paths) > 0 {
-		return nil, errs.New(errs.Invalid, "a %s takes no paths", req.Kind).WithHint("take-back brings back single files")
+	switch {
+	case req.Turn && (req.Kind != Undo || req.Target != ""):
+		return nil, errs.New(errs.Invalid, "only an undo with no target takes back the last turn").WithHint("`sprawlctl revert` takes a prompt's id")
+	case v.singleFiles() && len(req.Keep) > 0:
+		return nil, errs.New(errs.Invalid, "a %s writes only the paths that it is given, and has none to keep", req.Kind).WithHint("leave that path out")
 	}
 	if v.cursor, err = o.tx.Latest(history.CursorKey(o.who.Run)); err != nil {
 		return nil, err
@@ -62,6 +68,16 @@ func (o *op) newTravel(req Travel, id operation) (v *travelOp, err error) {
 	return v, o.expectCursor(req.Expect)
 }
 
+func (v *travelOp) singleFiles() bool { return v.Kind == PutBack || v.Kind == TakeBack }
+
+// scope is what has to be saved of the present.
+func (v *travelOp) scope() stage.Scope {
+	if v.singleFiles() {
+		return v.Paths
+	}
+	return nil
+}
+
 // expectCursor is the compare of the cursor's compare-and-swap. The swap needs
 // no second look, since nobody else writes until the transaction ends.
 func (o *op) expectCursor(expect string) error {
@@ -83,7 +99,7 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	v.open = nil
-	req := v.request("", v.Paths)
+	req := v.request("", v.scope())
 	v.names = v.named()
 	req.Named = v.names
 	present, err := v.tx.Draft(v.ctx, req, engine.Purpose{Auto: true, Rescue: true})
@@ -106,7 +122,10 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 	d.Request, d.Target, d.Named = v.id.request, v.result.Target, union(present.Snapshot.Manifest.NamedPaths(), v.namedWrites(p))
 	if v.result.Subject != nil {
 		d.Target = v.result.Subject.ID
+	} else if v.result.Prompt != nil {
+		d.Target = v.result.Prompt.ID
 	}
+	d.Selection = v.selection
 	if len(p.Git) > 0 {
 		d.Intent = v.intent()
 	}
@@ -119,7 +138,7 @@ func (v *travelOp) resume() (*stepRecord, *plan.Plan, error) {
 	if err := v.sweepGitLocks(v.resumed); err != nil {
 		return nil, nil, err
 	}
-	live, err := v.tx.Look(v.ctx, v.Paths, v.names...)
+	live, err := v.tx.Look(v.ctx, v.scope(), v.names...)
 	if err != nil {
 		return nil, nil, err
 	}

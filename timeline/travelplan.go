@@ -9,7 +9,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/history"
-	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -29,7 +28,7 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	var move plan.Move
 	switch v.Kind {
 	case Undo, Redo, Revert:
-		move, err = v.moveForStep(origin)
+		move, err = v.moveForSteps(origin)
 	case Rewind:
 		move, err = v.moveToCheckpoint(origin)
 	case PutBack, TakeBack:
@@ -40,12 +39,24 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	if err == nil && p == nil {
 		v.target = move.Target
 		move.Name, move.FilesOnly, move.Discard, move.Resume = string(v.Kind), v.FilesOnly, v.Discard, resume
-		p, err = v.planMove(live, move)
+		err = v.narrow(&move)
+		if err == nil {
+			p, err = v.planMove(live, move)
+		}
 	}
 	if refused, ok := errors.AsType[*ConflictError](err); ok && errs.CodeOf(err) == errs.Conflict {
 		v.result.Preview = refused.Preview
 		return nil, nil
 	} else if err != nil {
+		return nil, err
+	}
+	if v.resumed == nil && v.Kind != PutBack && v.Kind != TakeBack {
+		err = v.blame(p.Conflicts, live)
+	}
+	if err == nil && v.resumed == nil && v.Kind == Rewind {
+		err = v.markAuthors(p.Changes, v.rewound, live)
+	}
+	if err != nil {
 		return nil, err
 	}
 	v.result.Preview = p.Preview
@@ -95,98 +106,13 @@ func (v *travelOp) planFiles(live, resume *stage.Snapshot) (*plan.Plan, error) {
 	return planner.Files(v.ctx, target.Snapshot, files)
 }
 
-// subject returns the step to undo, redo or revert.
-func (v *travelOp) subject(live *stage.Snapshot) (*stepRecord, error) {
-	if v.Target != "" && v.Kind != Redo || v.Kind == Revert {
-		d, err := v.findStep(v.Target)
-		if err == nil && d.Outcome == "" && d.Run != v.who.Run {
-			return nil, busyRun(d)
-		}
-		// The present stands in for its end, and that has the later work in it.
-		if err == nil && d.Outcome != "" && d.After == "" && v.Kind == Revert {
-			return nil, errs.New(errs.Precondition, "what step %s did was never captured, so it cannot be told from later work", d.ID).
-				WithHint("`sprawlctl rewind %s` returns to before it", history.Short(d.Before))
-		}
-		return d, err
-	}
-	top, err := v.stacks(v.who.Run)
-	if err != nil {
-		return nil, err
-	}
-	// A preview closes nothing, so it has to foresee that the travel will.
-	if v.open != nil && v.resumed == nil {
-		if e, err := v.effectOf(v.open, live); err != nil {
-			return nil, err
-		} else if e.changed() > 0 && v.Kind == Undo {
-			v.open.Reasons, v.open.Grade = append(v.open.Reasons, Unattended), repo.Partial
-			return v.open, nil
-		} else if e.changed() > 0 {
-			top.Redo = ""
-		}
-	}
-	entry := top.Undo
-	if v.Kind == Redo {
-		entry = top.Redo
-	}
-	if entry == "" {
-		return nil, errs.New(errs.NotFound, "run %s has nothing to %s", v.who.Run, v.Kind).
-			WithHint("`sprawlctl log` lists steps and other runs; `sprawlctl rewind` takes back edits made outside a step")
-	}
-	pusher, err := v.findStep(entry)
-	if err != nil {
-		return nil, err
-	}
-	v.closedAt = pusher.Ended
-	return v.findStep(pusher.Stacks.Subject)
-}
-
-func (v *travelOp) moveForStep(live *stage.Snapshot) (move plan.Move, err error) {
-	d, err := v.subject(live)
-	if err != nil {
-		return move, err
-	}
-	if v.Kind == Redo && d.After == "" {
-		return move, errs.New(errs.Precondition, "what step %s did was never captured, so it cannot be redone", d.ID).
-			WithHint("`sprawlctl revert` the undo instead")
-	}
-	e, err := v.effectOf(d, live)
-	if err != nil {
-		return move, err
-	}
-	v.result.Subject, v.result.Target, v.closedAt = &d.Step, d.Before, cmp.Or(v.closedAt, d.Ended)
-	move = plan.Move{Target: e.before, Goals: plan.Reverse(e.deltas), Git: e.git}
-	expected := e.after
-	if v.Kind != Redo {
-		v.result.Widened = d.Widened
-	}
-	if v.Kind == Redo {
-		v.result.Target, move.Target, move.Redo, expected = d.After, e.after, true, e.before
-		move.Git = e.git.Inverse()
-		for i, g := range move.Goals {
-			move.Goals[i].Want, move.Goals[i].Expect = g.Expect, g.Want
-		}
-	}
-	if err := v.recloseOpened(&move); err != nil {
-		return move, err
-	}
-	move.Sources = []*stage.Snapshot{move.Target}
-	if e.index {
-		move.Index = &expected.Manifest.Index
-	}
-	if err := v.contest(d, move.Goals, live); err != nil || v.Kind == Redo || len(e.git) == 0 {
-		return move, err
-	}
-	move.GitDoubt, err = v.gitDoubt(d)
-	return move, err
-}
-
 // rewindTarget returns the checkpoint to rewind to.
 func (v *travelOp) rewindTarget() (*engine.Saved, error) {
 	id := v.Target
 	if v.resumed != nil {
 		id = v.resumed.Target
 	} else if id == "" {
-		asked, err := v.tx.Latest(history.AskedKey(v.who.Run))
+		asked, err := v.lastAsked()
 		if err != nil {
 			return nil, err
 		}
@@ -212,7 +138,7 @@ func (v *travelOp) moveToCheckpoint(live *stage.Snapshot) (move plan.Move, err e
 		}
 		expected, v.closedAt = cursor.Snapshot, cursor.Summary.Time
 	}
-	move.Target = target.Snapshot
+	move.Target, v.rewound = target.Snapshot, target
 	deltas, index, err := v.changesSince(target, live)
 	if err != nil {
 		return move, err

@@ -19,7 +19,7 @@ func (halfTravel) Error() string { return "a travel was left half done" }
 
 // intent is what another process needs to finish the travel.
 func (v *travelOp) intent() *history.TravelIntent {
-	return &history.TravelIntent{Key: v.id.key, Discard: v.Discard}
+	return &history.TravelIntent{Key: v.id.key, Discard: v.Discard, Keep: v.Keep, Turn: v.Turn}
 }
 
 // finishTravel does what repeating the request would. If that fails, the step is left
@@ -28,7 +28,10 @@ func (t *Timeline) finishTravel(ctx context.Context, d *stepRecord) {
 	t.mu.Lock()
 	t.tried[d.ID] = true
 	t.mu.Unlock()
-	req := Travel{Kind: d.Kind, Target: d.Target, TravelOptions: TravelOptions{Discard: d.Intent.Discard}}
+	req := Travel{Kind: d.Kind, Target: d.Target, Turn: d.Intent.Turn, TravelOptions: TravelOptions{Discard: d.Intent.Discard, Keep: d.Intent.Keep}}
+	if req.Turn {
+		req.Target = ""
+	}
 	_, err := t.As(Provenance{Run: d.Run, Actor: d.Actor}).travel(ctx, req, operation{d.Intent.Key, d.Request}, d.ID)
 	if err != nil && !errors.Is(err, errSettled) {
 		t.recovered("could not finish %s step %s of run %s: %v", d.Kind, d.ID, d.Run, err)

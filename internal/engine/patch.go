@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -41,8 +42,9 @@ const (
 // A patcher makes the patches of one comparison.
 type patcher struct {
 	*Tx
-	live   bool // the later side is on disk
-	binary bool
+	// openOld and openNew give the blob of each side.
+	openOld, openNew func(fsguard.Address, stage.Node) (io.ReadCloser, error)
+	binary           bool
 }
 
 // Diff calls each with the patch of every file that [Tx.Changes] would list. With
@@ -52,8 +54,40 @@ func (tx *Tx) Diff(ctx context.Context, c Comparison, binary bool, each func(Pat
 	if err != nil {
 		return err
 	}
+	p := patcher{tx, tx.openBlob, tx.openBlob, binary}
+	if c.To == "" {
+		p.openNew = tx.openOnDisk
+	}
+	return p.each(ctx, deltas, each)
+}
+
+// DiffPlan calls each with the patch of every file that a plan would write.
+func (tx *Tx) DiffPlan(ctx context.Context, p *plan.Plan, each func(Patch) error) error {
+	wanted := func(path fsguard.Address, n stage.Node) (io.ReadCloser, error) {
+		if n.LFS {
+			return tx.openBlob(path, n)
+		}
+		return p.OpenWanted(stage.Delta{Path: path, To: n})
+	}
+	return patcher{tx, tx.openOnDisk, wanted, false}.each(ctx, p.Writes(), each)
+}
+
+func (tx *Tx) openBlob(_ fsguard.Address, n stage.Node) (io.ReadCloser, error) {
+	blob, _, err := tx.Store.Known.OpenBlob(n.ID)
+	return blob, err
+}
+
+// openOnDisk is for a node of the live capture, whose blob may be nowhere yet.
+func (tx *Tx) openOnDisk(path fsguard.Address, n stage.Node) (io.ReadCloser, error) {
+	if n.LFS {
+		return tx.openBlob(path, n)
+	}
+	return tx.openLive(path, n.Kind)
+}
+
+func (tx patcher) each(ctx context.Context, deltas []stage.Delta, each func(Patch) error) error {
 	for _, d := range fileDeltas(deltas) {
-		patch, err := patcher{tx, c.To == "", binary}.patch(d)
+		patch, err := tx.patch(d)
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -94,11 +128,11 @@ func (tx patcher) patch(c stage.Delta) (Patch, error) {
 		p.Binary, p.Withheld = true, tx.binary
 		fmt.Fprintf(&out, "Private files %s and %s differ\n", a, b)
 	} else if c.From.ID != c.To.ID {
-		old, oldIsText, err := tx.text(oldPath, c.From, false)
+		old, oldIsText, err := tx.text(oldPath, c.From, tx.openOld)
 		if err != nil {
 			return p, err
 		}
-		now, nowIsText, err := tx.text(c.Path, c.To, tx.live)
+		now, nowIsText, err := tx.text(c.Path, c.To, tx.openNew)
 		if err != nil {
 			return p, err
 		}
@@ -128,16 +162,11 @@ func (tx patcher) replacement(c stage.Delta) (Patch, error) {
 
 // text returns one side's content, and whether it can be shown. Content that
 // cannot is whole only for a binary patch.
-func (tx patcher) text(path fsguard.Address, n stage.Node, live bool) (content []byte, isText bool, err error) {
-	var r io.ReadCloser
-	switch {
-	case !n.Stored():
+func (tx patcher) text(path fsguard.Address, n stage.Node, open func(fsguard.Address, stage.Node) (io.ReadCloser, error)) (content []byte, isText bool, err error) {
+	if !n.Stored() {
 		return nil, n.Kind != stage.LeftOut, nil
-	case live && !n.LFS:
-		r, err = tx.openLive(path, n.Kind)
-	default:
-		r, _, err = tx.Store.Known.OpenBlob(n.ID)
 	}
+	r, err := open(path, n)
 	if err != nil {
 		return nil, false, err
 	}

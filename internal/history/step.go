@@ -64,6 +64,8 @@ type StepState struct {
 	Named []fsguard.Address `json:"named,omitempty"`
 	// Request is a travel's digest. Only the same request may resume it.
 	Request string `json:"request,omitempty"`
+	// Selection is set on a travel that was for more or less than one whole step.
+	Selection *Selection `json:"selection,omitempty"`
 	// Intent is set while a travel that moves refs is open, so that anyone can finish it.
 	Intent *TravelIntent `json:"intent,omitempty"`
 	Stacks Stacks        `json:"stacks,omitzero"`
@@ -74,6 +76,15 @@ type StepState struct {
 type TravelIntent struct {
 	Key     string            `json:"key,omitempty"` // the digest of its operation key
 	Discard []fsguard.Address `json:"discard,omitempty"`
+	Keep    []fsguard.Address `json:"keep,omitempty"`
+	Turn    bool              `json:"turn,omitempty"`
+}
+
+// A Selection is the steps of a turn, or one of which some paths were left out.
+type Selection struct {
+	Steps []string `json:"steps"` // newest first
+	// Pops is how many entries an undo takes off its stack.
+	Pops int `json:"pops"`
 }
 
 // Stacks are a run's undo and redo stacks as they stand after a step. Each is
@@ -92,6 +103,9 @@ func (s *StepState) entry() ledger.Entry {
 		return ledger.Entry{Kind: "step_begun", Keys: []string{OpenKey(s.Run), StepKey(s.ID)}}
 	}
 	e := ledger.Entry{Kind: "step_ended", Keys: []string{StepsKey(s.Run), EndedKey, StepKey(s.ID)}, Drops: []string{OpenKey(s.Run)}}
+	if s.Changed > 0 {
+		e.Keys = append(e.Keys, ChangedKey)
+	}
 	if s.Stacks != (Stacks{}) {
 		e.Keys = append(e.Keys, StacksKey(s.Run))
 	}
@@ -105,6 +119,9 @@ func (s *StepState) Checkpoints() []string {
 
 // EndedKey is the series of all closed steps, by which overlaps are found.
 const EndedKey = "ended/"
+
+// ChangedKey is that of the last step, of any run, that changed something.
+const ChangedKey = "changed"
 
 // StepKey is that of a step's latest record.
 func StepKey(id string) string { return "step/" + id }

@@ -108,7 +108,7 @@ func (p *Plan) recheck(e *edit) (err error) {
 	if e.was, err = p.Root.Lstat(e.Path); err != nil {
 		return err
 	}
-	c := Conflict{e.Path, ExternalChange, "it changed while the restore was starting"}
+	c := Conflict{Path: e.Path, Kind: ExternalChange, Detail: "it changed while the restore was starting"}
 	switch {
 	case e.From.Stored() && !p.holds(e.Path, e.From), e.From.Kind == stage.Folder && e.was.Kind != fsguard.Folder:
 	case e.From.Stored() && e.From.Private != "" && !p.modeOnly(e.Delta) && p.Store.Vault.Check(e.From.ID) != nil:
@@ -175,7 +175,7 @@ func (p *Plan) fill(batch *fsguard.Batch, e *edit) error {
 	case p.modeOnly(e.Delta):
 		return batch.Chmod(e.Path, uint32(e.To.Perm), e.was)
 	}
-	content, err := p.source().Open(e.To)
+	content, err := p.OpenWanted(e.Delta)
 	if err != nil {
 		return err
 	}

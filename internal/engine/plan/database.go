@@ -135,7 +135,7 @@ func (p *Plan) checkMember(db fsguard.Address, g Goal, live stage.Node) {
 	case g.Want.Kind == stage.LeftOut && !isEmpty(g.Want):
 		p.partial[db] = history.Left{Path: db, Reason: g.Want.Reason, Lost: true, Detail: g.Path.Base() + " was not saved"}
 	case live.Kind == stage.LeftOut && !isEmpty(live) && p.occupied(g.Path) && !(g.Want.Stored() && p.holds(g.Path, g.Want)):
-		p.conflicts[db] = Conflict{db, Unrecoverable, g.Path.Base() + " cannot be saved (" + string(live.Reason) + ")"}
+		p.conflicts[db] = Conflict{Path: db, Kind: Unrecoverable, Detail: g.Path.Base() + " cannot be saved (" + string(live.Reason) + ")"}
 	}
 }
 

@@ -101,7 +101,7 @@ func (f Files) check(path fsguard.Address, want, now stage.Node, covered stage.S
 	case want.Kind == stage.Absent && !f.Replace:
 		return errs.New(errs.NotFound, "the checkpoint has no file %q", path).WithHint(elsewhere)
 	case want.Kind == stage.Absent && now.Kind == stage.LeftOut && !now.Inside && !slices.Contains(f.Discard, path):
-		return Refused(Conflict{path, Unrecoverable, "it cannot be saved before it is removed (" + string(now.Reason) + ")"}).Err()
+		return Refused(Conflict{Path: path, Kind: Unrecoverable, Detail: "it cannot be saved before it is removed (" + string(now.Reason) + ")"}).Err()
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func refuseLinks(p *Plan) error {
 			return Refused(c).refusal(errs.Alias)
 		}
 		if w.From.Kind == stage.Link {
-			return Refused(Conflict{w.Path, RedirectedPath, "a link stands there"}).refusal(errs.Alias)
+			return Refused(Conflict{Path: w.Path, Kind: RedirectedPath, Detail: "a link stands there"}).refusal(errs.Alias)
 		}
 	}
 	return nil

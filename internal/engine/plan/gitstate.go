@@ -50,6 +50,12 @@ func (p *Plan) checkGit(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if p.anyHead() {
+		if then.Head != now.Head {
+			p.move.Index = nil // it belongs to the commit that has been made since
+		}
+		then.Branch, then.Head = now.Branch, now.Head
+	}
 	// A plain folder is on no branch, and a new repository has none yet.
 	unborn := then.Head == "" && now.Head == "" && (then.Branch == "" || now.Branch == "")
 	if then.Branch != now.Branch && !unborn {
@@ -67,6 +73,8 @@ func (p *Plan) checkGit(ctx context.Context) (err error) {
 	}
 	return p.checkNested()
 }
+
+func (p *Plan) anyHead() bool { return p.move.AnyHead && !p.Strict }
 
 // checkOperation refuses to cross the start, a stage or the end of a merge or
 // its like. Git would go on from files and an index that it did not leave.
@@ -99,7 +107,8 @@ func (p *Plan) checkNested() error {
 			if nested {
 				p.checkOperation(path, then[above].Operation, state.Operation)
 			}
-			if state.Head != "" && state.Head != then[above].Head && !p.move.FilesOnly {
+			unrelated := p.anyHead() && p.move.Target.Manifest.HasGitState() && p.move.Git[above] == nil
+			if state.Head != "" && state.Head != then[above].Head && !p.move.FilesOnly && !unrelated {
 				p.conflict(path, CommitDrift, "the HEAD of the repository in %q has appeared or moved", above)
 			}
 		}

@@ -10,6 +10,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -31,6 +32,9 @@ type Move struct {
 	GitDoubt string
 	// Sources are the checkpoints from which that change began, and so what keeps its objects.
 	Sources []*stage.Snapshot
+	// Merge lets a file that has changed since be merged by line, and AnyHead lets
+	// HEAD be elsewhere than the target had it. The strict policy allows neither.
+	Merge, AnyHead bool
 	// Name is that of the travel, for reflogs.
 	Name string
 	// FilesOnly leaves git alone and does not mind where HEAD is. It still
@@ -56,8 +60,34 @@ type Goal struct {
 	Want stage.Node
 	// Expect is what should stand there now, unless Want already does.
 	Expect stage.Node
-	// Contested, if set, is why the path may not be written at all.
-	Contested string
+	// Swaps, if the path changed more than once, lead from Expect to Want in order.
+	// Whatever else happened between two of them is to stay.
+	Swaps []Swap
+	// Contested, if set, is why the path may not be written at all. Rival is the
+	// step that is the cause, if one is.
+	Contested, Rival string
+}
+
+// A Swap is one change to a path.
+type Swap struct{ Want, Expect stage.Node }
+
+// Join makes one goal of all that have the same path, taking them in order.
+func Join(goals []Goal) []Goal {
+	joined, at := make([]Goal, 0, len(goals)), map[fsguard.Address]int{}
+	for _, g := range goals {
+		i, seen := at[g.Path]
+		if !seen {
+			at[g.Path], joined = len(joined), append(joined, g)
+			continue
+		}
+		first := &joined[i]
+		if first.Swaps == nil {
+			first.Swaps = []Swap{{first.Want, first.Expect}}
+		}
+		first.Want, first.Swaps = g.Want, append(first.Swaps, Swap{g.Want, g.Expect})
+		first.Contested, first.Rival = cmp.Or(first.Contested, g.Contested), cmp.Or(first.Rival, g.Rival)
+	}
+	return joined
 }
 
 // Reverse returns the goals that take back deltas.

@@ -131,7 +131,7 @@ func (p *Plan) checkWays() error {
 		case isPlanned && planned.To.Kind == stage.Folder:
 			w.fresh = true
 		case st.Kind == fsguard.Missing && isPlanned:
-			w.blocker = Conflict{folder, ExternalChange, "to come back as a file"}
+			w.blocker = Conflict{Path: folder, Kind: ExternalChange, Detail: "to come back as a file"}
 		case st.Kind == fsguard.Missing:
 			want, err := p.move.Target.Node(folder)
 			if err != nil {
@@ -142,9 +142,9 @@ func (p *Plan) checkWays() error {
 				p.writes[folder] = stage.Delta{Path: folder, To: want}
 			}
 		case st.Kind == fsguard.Link, st.Kind == fsguard.Junction:
-			w.blocker = Conflict{folder, RedirectedPath, "a link"}
+			w.blocker = Conflict{Path: folder, Kind: RedirectedPath, Detail: "a link"}
 		default:
-			w.blocker = Conflict{folder, ExternalChange, "not a folder"}
+			w.blocker = Conflict{Path: folder, Kind: ExternalChange, Detail: "not a folder"}
 		}
 		ways[folder] = w
 		return w, nil
@@ -199,7 +199,7 @@ func (p *Plan) checkWriters() error {
 		}
 	}
 	for _, path := range p.stayInUse(paths) {
-		p.conflicts[path] = Conflict{path, InUse, cmp.Or(p.use(path), "a program has it open")}
+		p.conflicts[path] = Conflict{Path: path, Kind: InUse, Detail: cmp.Or(p.use(path), "a program has it open")}
 	}
 	return nil
 }

@@ -65,6 +65,7 @@ type Plan struct {
 	available map[pack.ID]bool             // in the vault
 	databases map[fsguard.Address]database // by main file
 	partial   spared                       // the databases of which the target lacks a file
+	merged    map[fsguard.Address][]byte   // the content of the writes that no checkpoint has
 	// opens are the changes of mode that make closed paths readable.
 	opens []stage.Delta
 	// respelled are the paths that replace the same name in another case.
@@ -80,6 +81,7 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 			Planner: in, move: move, linked: map[fsguard.Address]bool{}, left: passed.list(),
 			writes: map[fsguard.Address]stage.Delta{}, conflicts: map[fsguard.Address]Conflict{},
 			ignored: map[fsguard.Address]stage.Reason{}, vanished: map[int64]Goal{}, available: available,
+			merged: map[fsguard.Address][]byte{},
 		}
 		if err := p.check(ctx, passed); err != nil {
 			return nil, err
@@ -157,7 +159,7 @@ func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
 
 // conflict records the first conflict found at a path.
 func (p *Plan) conflict(path fsguard.Address, kind ConflictKind, format string, args ...any) {
-	c := Conflict{path, kind, fmt.Sprintf(format, args...)}
+	c := Conflict{Path: path, Kind: kind, Detail: fmt.Sprintf(format, args...)}
 	if path == "" {
 		p.general = append(p.general, c)
 	} else if _, known := p.conflicts[path]; !known {
@@ -170,6 +172,9 @@ func (p *Plan) consider(g Goal) error {
 	live, err := p.Live.Node(g.Path)
 	if live.Kind == stage.Sparse && live == g.Expect && !(stage.Delta{From: g.Want, To: live}).SparseOnly() {
 		live, g.Expect = stage.Node{}, stage.Node{}
+	}
+	if err == nil && p.move.Merge && live.Kind != stage.LeftOut && !p.Live.Same(live, g.Want) {
+		g, err = p.weave(g, live)
 	}
 	if err != nil || p.Live.Same(live, g.Want) || p.savedLate(g.Path, g.Want, live) || live.Kind == stage.Sparse || g.Want.Kind == stage.Sparse {
 		return err
@@ -220,20 +225,20 @@ func (p *Plan) drift(g Goal, live stage.Node) Conflict {
 	halfway := live.Kind == stage.Folder || live.Kind == stage.Absent && g.Want.Kind != g.Expect.Kind
 	switch {
 	case g.Contested != "":
-		return Conflict{g.Path, ExternalChange, g.Contested}
+		return Conflict{Path: g.Path, Kind: ExternalChange, Detail: g.Contested, Step: g.Rival}
 	case p.Live.Same(live, g.Expect), p.savedLate(g.Path, g.Expect, live), halfway && p.move.Resume != nil:
 		return Conflict{}
 	case live.Kind == stage.Link && g.Expect.Kind != stage.Link:
-		return Conflict{g.Path, RedirectedPath, "a link stands there now"}
+		return Conflict{Path: g.Path, Kind: RedirectedPath, Detail: "a link stands there now"}
 	case live.Kind == stage.Absent:
 		if _, err := p.Root.Lstat(g.Path); errors.Is(err, errs.Alias) {
-			return Conflict{g.Path, RedirectedPath, "a folder above it is a link now"}
+			return Conflict{Path: g.Path, Kind: RedirectedPath, Detail: "a folder above it is a link now"}
 		}
-		return Conflict{g.Path, ExternalChange, "it has been deleted since"}
+		return Conflict{Path: g.Path, Kind: ExternalChange, Detail: "it has been deleted since"}
 	case g.Expect.Kind == stage.Absent:
-		return Conflict{g.Path, ExternalChange, "something else has been put there"}
+		return Conflict{Path: g.Path, Kind: ExternalChange, Detail: "something else has been put there"}
 	}
-	return Conflict{g.Path, ExternalChange, "it has been changed since"}
+	return Conflict{Path: g.Path, Kind: ExternalChange, Detail: "it has been changed since"}
 }
 
 // considerUnsaved handles a path that the live capture left out, and so has to
@@ -269,7 +274,7 @@ func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
 // checkContent refuses a target whose content is gone before anything is written.
 func (p *Plan) checkContent() error {
 	for _, w := range p.writes {
-		if !w.To.Stored() || w.To.Private != "" || w.To.ID == w.From.ID {
+		if !w.To.Stored() || w.To.Private != "" || w.To.ID == w.From.ID || p.merged[w.Path] != nil {
 			continue
 		}
 		has, err := p.Store.Objects.Has(w.To.ID)

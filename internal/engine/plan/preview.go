@@ -43,6 +43,12 @@ type Change struct {
 	BreaksLink bool `json:"breaks_link,omitempty"`
 	// Private is set if what is written, or written over, is in the vault.
 	Private bool `json:"private,omitempty"`
+	// Merged is set if the file has changed since, and those lines are kept.
+	Merged bool `json:"merged,omitempty"`
+	// ByHand is set if a rewind takes back an edit made outside any step, and ByRun
+	// names another run whose step it takes back.
+	ByHand bool   `json:"by_hand,omitempty"`
+	ByRun  string `json:"by_run,omitempty"`
 }
 
 var verbs = map[stage.ChangeKind]string{
@@ -99,6 +105,8 @@ type Conflict struct {
 	Path   fsguard.Address `json:"path"`
 	Kind   ConflictKind    `json:"kind"`
 	Detail string          `json:"detail"`
+	// Step is the one in the way, if it is known to be a step.
+	Step string `json:"step,omitempty"`
 }
 
 func (c Conflict) String() string {
@@ -111,11 +119,11 @@ func (c Conflict) String() string {
 func (c Conflict) hint() string {
 	switch c.Kind {
 	case Unrecoverable:
-		return "move it away first, or give up a file's content with TravelOptions.Discard"
+		return "move it away first, leave it with TravelOptions.Keep, or give up a file's content with TravelOptions.Discard"
 	case RedirectedPath:
-		return "remove the link, or replace it with a copy, and try again"
+		return "remove the link, replace it with a copy, or leave that path as it is with TravelOptions.Keep"
 	case InUse:
-		return "stop the program that is writing it and try again, or have git ignore the file"
+		return "stop the program that is writing it and try again, or leave the file as it is with TravelOptions.Keep"
 	case OperationDrift:
 		return "abort or finish the operation with git, and try again; once it has ended, TravelOptions.FilesOnly restores the files alone"
 	case CaseCollision:
@@ -129,7 +137,7 @@ func (c Conflict) hint() string {
 	case RootDrift:
 		return "run this in the workspace that the checkpoint was made in"
 	default:
-		return "`sprawlctl take-back ID PATH` saves what is there and then replaces it; so does `sprawlctl rewind ID` for everything"
+		return "TravelOptions.Keep leaves a path as it is and does the rest; `sprawlctl take-back ID PATH` saves what is there and then replaces it"
 	}
 }
 
@@ -170,7 +178,10 @@ func (p *Plan) describe(writes []stage.Delta) []Change {
 	for _, c := range stage.WithRenames(writes) {
 		folder := !c.From.Stored() && !c.To.Stored() && c.From.Kind != stage.LeftOut
 		if !folder || !above[c.Path] || c.Kind() == stage.ModeChanged || c.Path == "" {
-			changes = append(changes, Change{cmp.Or(c.Path, "."), c.Kind(), c.Origin, folder, p.linked[c.Path] && c.To.Kind != stage.Absent, c.From.Private != "" || c.To.Private != ""})
+			changes = append(changes, Change{
+				Path: cmp.Or(c.Path, "."), Kind: c.Kind(), From: c.Origin, Folder: folder, BreaksLink: p.linked[c.Path] && c.To.Kind != stage.Absent,
+				Private: c.From.Private != "" || c.To.Private != "", Merged: p.merged[c.Path] != nil,
+			})
 		}
 	}
 	return changes

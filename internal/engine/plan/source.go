@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -41,4 +42,16 @@ func (s Source) Target(link stage.Node) (string, error) {
 	defer content.Close()
 	target, err := io.ReadAll(content)
 	return string(target), err
+}
+
+// Writes returns, in byte order, each path that the plan writes: From is what stands
+// there, and To what will.
+func (p *Plan) Writes() []stage.Delta { return p.sorted() }
+
+// OpenWanted opens the content that a write leaves.
+func (p *Plan) OpenWanted(w stage.Delta) (io.ReadCloser, error) {
+	if merged := p.merged[w.Path]; merged != nil {
+		return io.NopCloser(bytes.NewReader(merged)), nil
+	}
+	return p.source().Open(w.To)
 }

@@ -1,0 +1,151 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Prompt opens a turn: the run's steps from here to its next prompt. It is a
+// checkpoint with the text as its title, and any checkpoint that is asked for opens
+// one too. What has changed since the last step belongs to no turn.
+func (t *Timeline) Prompt(ctx context.Context, text string) (*Checkpoint, error) {
+	return t.Checkpoint(ctx, CheckpointOptions{Title: text})
+}
+
+// UndoTurn reverses all that the run's last prompt led to, and keeps everyone else's
+// edits. It passes over a prompt that led to no change, or to none that is not undone.
+func (t *Timeline) UndoTurn(ctx context.Context, opts TravelOptions) (*Trip, error) {
+	return t.Travel(ctx, Travel{Kind: Undo, Turn: true, TravelOptions: opts})
+}
+
+// promptBefore returns a run's last prompt before a place in the ledger. Its ID is ""
+// if there is none.
+func (o *op) promptBefore(run string, seq uint64) (repo.Summary, error) {
+	for c, err := range history.Series[history.Checkpoint](o.tx.Log.View, history.CheckpointsKey(run), seq) {
+		if err != nil {
+			return repo.Summary{}, err
+		}
+		if !c.Auto {
+			return o.tx.Latest(history.CheckpointKey(c.ID))
+		}
+	}
+	return repo.Summary{}, nil
+}
+
+// lastTurn returns the prompt of the step that an undo would take back, and the steps
+// on the undo stack since that prompt.
+func (v *travelOp) lastTurn(live *stage.Snapshot) (prompt repo.Summary, steps []*stepRecord, err error) {
+	top, err := v.stacks(v.who.Run)
+	if err != nil {
+		return prompt, nil, err
+	}
+	d, err := v.pending(live)
+	for entry := top.Undo; err == nil; {
+		if d != nil {
+			// A redo of a turn stands where that turn did.
+			place, err := v.placeOf(d)
+			if err == nil && len(steps) == 0 {
+				prompt, err = v.promptBefore(v.who.Run, place)
+			}
+			if err != nil {
+				return prompt, nil, err
+			}
+			if prompt.ID == "" || place < prompt.Seq {
+				break
+			}
+			steps = append(steps, d)
+		}
+		if entry == "" {
+			break
+		}
+		var pusher *stepRecord
+		pusher, err = v.findStep(entry)
+		if err == nil {
+			v.closedAt, entry = cmp.Or(v.closedAt, pusher.Ended), pusher.Stacks.Below
+			d, err = v.findStep(pusher.Stacks.Subject)
+		}
+	}
+	switch {
+	case err != nil, len(steps) > 0:
+		return prompt, steps, err
+	case d == nil:
+		return prompt, nil, v.nothingTo()
+	}
+	return prompt, nil, errs.New(errs.NotFound, "no prompt of run %s came before its last step", v.who.Run).
+		WithHint("a plain undo takes back that step; a checkpoint that is asked for opens a turn")
+}
+
+// placeOf returns where in the ledger the work that d stands for began.
+func (o *op) placeOf(d *stepRecord) (uint64, error) {
+	if d.Selection == nil || d.Kind == Revert {
+		return d.Begun, nil
+	}
+	first, err := o.findStep(d.Selection.Steps[0])
+	if err != nil {
+		return 0, err
+	}
+	return o.placeOf(first)
+}
+
+// turnAt returns a prompt and the steps that it led to. If id is no checkpoint's, the
+// error is unknown.
+func (v *travelOp) turnAt(id string, unknown error) (prompt repo.Summary, steps []*stepRecord, err error) {
+	c, err := history.FindCheckpoint(v.tx.Log.View, id)
+	if errs.CodeOf(err) == errs.NotFound {
+		return prompt, nil, unknown
+	} else if err != nil {
+		return prompt, nil, err
+	}
+	if c.Auto {
+		return prompt, nil, errs.New(errs.Invalid, "%s is a checkpoint around a step, and neither a step nor a prompt", history.Short(c.ID)).
+			WithHint("`sprawlctl rewind %s` returns to it", history.Short(c.ID))
+	}
+	steps, err = v.stepsOfTurn(c)
+	if err != nil {
+		return prompt, nil, err
+	}
+	if len(steps) == 0 {
+		return prompt, nil, errs.New(errs.NotFound, "prompt %s led to no change", history.Short(c.ID)).WithHint("`sprawlctl log` shows the steps of each")
+	}
+	for _, d := range steps {
+		if err := v.checkRevertible(d); err != nil {
+			return prompt, nil, err
+		}
+	}
+	prompt, err = v.tx.Latest(history.CheckpointKey(c.ID))
+	return prompt, steps, err
+}
+
+// stepsOfTurn returns, newest first, the ended steps that a prompt led to and that
+// changed something. A travel is a person's doing, and so is none of them.
+func (o *op) stepsOfTurn(prompt *history.Checkpoint) (steps []*stepRecord, err error) {
+	next := o.tx.Log.Len()
+	for c, err := range history.Series[history.Checkpoint](o.tx.Log.View, history.CheckpointsKey(prompt.Run), 0) {
+		if err != nil {
+			return nil, err
+		}
+		if c.Seq <= prompt.Seq {
+			break
+		}
+		if !c.Auto {
+			next = c.Seq
+		}
+	}
+	for d, err := range o.steps(history.StepsKey(prompt.Run), 0) {
+		if err != nil {
+			return nil, err
+		}
+		if d.Seq < prompt.Seq {
+			break
+		}
+		if d.Begun > prompt.Seq && d.Begun < next && d.Changed > 0 && d.Request == "" {
+			steps = append(steps, d)
+		}
+	}
+	return steps, nil
+}
