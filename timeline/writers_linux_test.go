@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,6 +54,12 @@ func TestAFileThatIsOpenForWritingIsNeverSwapped(t *testing.T) {
 func TestTheLocksOfAnEmbeddingProgramOutlastACheckpoint(t *testing.T) {
 	f := start(t, tree{".gitignore": "dev.db"})
 	bank(t, f.path("dev.db"), "delete", 10)
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer cancel()
+	stopped, err := f.tl.Watch(ctx)
+	if err == nil { // not every filesystem can be watched
+		defer func() { cancel(); <-stopped }()
+	}
 	connection, err := os.OpenFile(f.path("dev.db"), os.O_RDWR, 0)
 	ok(t, err)
 	ok(t, syscall.FcntlFlock(connection.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_RDLCK, Start: 1<<30 + 2, Len: 510}))
@@ -66,10 +73,11 @@ func TestTheLocksOfAnEmbeddingProgramOutlastACheckpoint(t *testing.T) {
 		return n
 	}
 	for range 5 {
+		f.checkpoint()
 		f.checkpoint("dev.db")
 	}
 	equal(t, strings.Contains(serve(t, f.path("dev.db")).run("delete from a;"), "locked"), true)
-	equal(t, descriptors(), 2)
+	equal(t, descriptors() <= 3, true) // the connection's, the capture's and the watcher's
 	ok(t, connection.Close())
 	f.checkpoint("dev.db")
 	equal(t, descriptors(), 0)
