@@ -98,6 +98,7 @@ type frontier struct {
 	low      int     // the first diagonal
 	xs       []int32 // for low, low+2 and so on
 	spare    []int32
+	matches  []int
 }
 
 func (f *frontier) reset(a, b []int32) { f.a, f.b, f.low, f.xs = a, b, 0, append(f.xs[:0], 0) }
@@ -133,15 +134,40 @@ func (f *frontier) advance() (longest, steps int) {
 	xs := slices.Grow(f.spare[:0], len(rights))[:len(rights)]
 	f.low, f.xs, f.spare = low, xs, f.xs
 	for i, right := range rights {
-		x := int(max(left+1, right))
-		y := x - low - 2*i
-		if uint(x) < uint(len(a)) && uint(y) < uint(len(b)) && a[x] == b[y] {
-			n := commonPrefix(a[x:], b[y:])
-			x, longest, steps = x+n, max(longest, n), steps+n
+		xs[i], left = max(left+1, right), right
+	}
+	f.matches = slices.Grow(f.matches[:0], len(xs))[:len(xs)]
+	for _, i := range findMatches(f.matches, a, b, xs, low) {
+		x := int(xs[i]) + 1
+		for y := x - low - 2*i; uint(x) < uint(len(a)) && uint(y) < uint(len(b)) && a[x] == b[y]; y++ {
+			x++
 		}
-		xs[i], left = int32(x), right
+		n := x - int(xs[i])
+		xs[i], longest, steps = int32(x), max(longest, n), steps+n
 	}
 	return longest, steps + len(xs)
+}
+
+// findMatches lists, in found, the points of a frontier that stand before equal
+// lines. In repetitive text that cannot be predicted, so a pass of its own,
+// which compiles to no branch on it, is much the faster. Inlined, it runs
+// short of registers.
+//
+//go:noinline
+func findMatches(found []int, a, b, xs []int32, diagonal int) []int {
+	n := 0
+	for i, x := range xs {
+		y := int(x) - diagonal - 2*i
+		if uint(x) < uint(len(a)) && uint(y) < uint(len(b)) {
+			found[n] = i
+			equal := 0
+			if a[x] == b[y] {
+				equal = 1
+			}
+			n += equal
+		}
+	}
+	return found[:n]
 }
 
 // meet returns a point of f that the opposite frontier has passed.

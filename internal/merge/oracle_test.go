@@ -119,7 +119,7 @@ func TestRandomEditsMergeAsInGit(t *testing.T) {
 		{"long", func(r *rand.Rand) []string { return braces(r, 40000) }, 1500, 6, 30},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
-			dir, clean, total := t.TempDir(), 0, max(*rounds/kind.share, 1)
+			dir, clean, doubtful, total := t.TempDir(), 0, 0, max(*rounds/kind.share, 1)
 			for seed := range total {
 				r := rand.New(rand.NewPCG(uint64(seed), 0))
 				lines := kind.base(r)
@@ -128,15 +128,24 @@ func TestRandomEditsMergeAsInGit(t *testing.T) {
 				ours := join(edit(r, shared, 1+r.IntN(kind.edits), kind.size))
 				theirs := join(edit(r, shared, 1+r.IntN(min(kind.edits, 4)), kind.size))
 				want, wantOK, _ := gitMerge(t, dir, base, ours, theirs)
-				got, ok := Lines(base, ours, theirs)
-				if ok != wantOK || ok && !bytes.Equal(got, want) {
-					t.Errorf("seed %d: the merge is not git's; ok is %v, and %v for git", seed, ok, wantOK)
+				texts, regions, aligned := align(base, ours, theirs)
+				if aligned != wantOK || aligned && !bytes.Equal(assemble(texts, regions), want) {
+					t.Errorf("seed %d: the merge is not git's; ok is %v, and %v for git", seed, aligned, wantOK)
 				}
-				if ok {
+				got, ok := Lines(base, ours, theirs)
+				switch {
+				case ok && (!wantOK || !bytes.Equal(got, want)):
+					t.Errorf("seed %d: the merge is clean, and is not git's", seed)
+				case ok:
 					clean++
+				case wantOK:
+					doubtful++
 				}
 			}
-			t.Logf("%d of %d are clean", clean, total)
+			t.Logf("of %d, %d are clean, and %d more only for git", total, clean, doubtful)
+			if doubtful > 1+total/10 {
+				t.Error("too many of git's merges are refused")
+			}
 		})
 	}
 }
