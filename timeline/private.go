@@ -38,7 +38,7 @@ func (v *travelOp) named() (paths []Address) {
 		ended.open, ended.result = nil, &Trip{}
 		steps, _ := ended.chooseSteps(nil)
 		for _, d := range steps {
-			paths = append(paths, d.Named...)
+			paths = slices.Concat(paths, d.Named, d.Scope) // a rule may have come since
 		}
 	case Rewind:
 		target, err := v.rewindTarget()
