@@ -44,6 +44,47 @@ func TestRandomHistoriesOfPrivateFiles(t *testing.T) {
 	}
 }
 
+// Ignored paths of every kind and mode turn into one another, and rules come and go.
+func TestAnyStepOverIgnoredPathsIsUndoneAndRedoneExactly(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			m := &machine{fixture: start(t, tree{"a/b": "first", "b": "second"}), random: rand.New(rand.NewPCG(seed, 0)), secrets: true}
+			for range 15 {
+				before := m.look()
+				m.step(func() {
+					for range 1 + m.random.IntN(4) {
+						m.scribble(m.somePath())
+					}
+					if m.random.IntN(2) == 0 {
+						rules := pick(m, "", "a", "a/", "b\n*.x", "a/*\n!a/b", "*\n!.gitignore", "*", "*/b/")
+						m.Logf("  rules %q", rules)
+						m.write(tree{".gitignore": rules})
+					}
+				})
+				after := m.look()
+				if len(differences(before, after)) == 0 {
+					continue
+				}
+				m.Logf("undo: %+v", m.undo().Preview)
+				equal(t, m.look().files, before.files)
+				m.Logf("redo: %+v", m.redo().Preview)
+				equal(t, m.look().files, after.files)
+			}
+		})
+	}
+}
+
+func TestANamedFileIsRevertedThoughARuleHasSinceMadeItOutput(t *testing.T) {
+	f := start(t, nil)
+	f.write(tree{"run.log": "old"})
+	step := f.edit(tree{"run.log": "new"}, "run.log")
+	f.edit(tree{".gitignore": "*.log"})
+	f.checkpoint()
+	f.travel(timeline.Travel{Kind: timeline.Revert, Target: step.ID})
+	f.holds(tree{"run.log": "old", ".gitignore": "*.log"})
+}
+
 // A setting is a configuration, and the names below which it may leave a file
 // unsaved: those in output unless a step names the file, and those in skipped always.
 type setting struct{ config, output, skipped []string }
