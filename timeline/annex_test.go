@@ -92,18 +92,6 @@ func TestAGitStoresVaultIsSweptOnceLongGone(t *testing.T) {
 	}
 }
 
-func TestAMoveKeepsPrivateFilesWhereverItCrashes(t *testing.T) {
-	f, id := annexed(t)
-	for _, to := range []timeline.StoreKind{timeline.InHome, timeline.InGit} {
-		f.crashEverywhere(func(f *fixture) error { return failure(f.tl.MoveStore(f.ctx, to)) }, func(f *fixture) {
-			f.gives(id, ".env", "mine")
-			f.moveStore(to)
-			f.gives(id, ".env", "mine")
-		})
-		f.moveStore(to)
-	}
-}
-
 func TestAMoveLeavesOneVault(t *testing.T) {
 	f, id := annexed(t)
 	f.write(tree{".env": rows(1)})

@@ -71,6 +71,9 @@ func (w *world) storeIsAlone() {
 	ok(w, moveOn(w.Context(), w))
 	found, err := filepath.Glob(w.path(homeName + "/workspaces/[^.]*"))
 	ok(w, err)
+	if vaults, _ := filepath.Glob(w.path(homeName + "/*/*/private")); len(vaults) != 1 {
+		w.Fatalf("the home has the private folders %q", vaults)
+	}
 	if stores.InHome(w, w.dir) {
 		state, _ := os.ReadDir(w.dir + "/.git/sprawling")
 		state = slices.DeleteFunc(state, func(e os.DirEntry) bool { return e.Name() == "lock" })
