@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -273,5 +274,5 @@ func (w *world) homeStores() []timeline.Workspace {
 	w.Helper()
 	all, err := timeline.Workspaces(w.Context())
 	ok(w, err)
-	return all
+	return slices.DeleteFunc(all, func(k timeline.Workspace) bool { return k.Kind != timeline.InHome }) // the rest are vaults
 }
