@@ -41,6 +41,8 @@ type Manifest struct {
 	Git string `json:"git,omitempty"`
 	// Kept is a commit that keeps the objects which that state names.
 	Kept string `json:"kept,omitempty"`
+	// Repositories has a record for each .git, sorted by folder.
+	Repositories []RepositoryCopy `json:"repositories,omitempty"`
 	// Named are notes on single files in what was left out, which were saved, or
 	// found absent, because they were named. They stand before the other notes.
 	Named noteList `json:"named,omitempty"`
@@ -117,7 +119,7 @@ const (
 	Bulky Reason = "excluded_bulky"
 	// Restricted marks a private file that fewer users may read than the objects.
 	Restricted Reason = "excluded_restricted"
-	// Nested marks a repository whose files are stored and whose history is not.
+	// Nested marks a repository whose files are stored, and whose history is in no tree.
 	Nested Reason = "nested_history"
 )
 

@@ -315,7 +315,8 @@ func (s *Snapshot) Excluded() ([]Exclusion, error) {
 			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Private, Folder: n.Name == "", Size: n.Size, Private: true})
 		}
 		if n.Reason != "" {
-			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Reason, Folder: n.Folder || n.Reason == Nested, Size: n.Size, Rebuilt: rebuilt(n.Reason, n.Mtime)})
+			excluded = append(excluded, Exclusion{Path: n.Path, Reason: n.Reason, Folder: n.Folder || n.Reason == Nested, Size: n.Size, Rebuilt: rebuilt(n.Reason, n.Mtime),
+				Private: n.Reason == Nested && s.Manifest.Repository(n.Path).Whole()})
 		}
 	}
 	return excluded, err

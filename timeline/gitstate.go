@@ -57,7 +57,7 @@ func (v *travelOp) rewindGit(move *plan.Move, target *engine.Saved, live *stage.
 		if len(e.git) > 0 && doubt != "" {
 			move.GitDoubt = doubt
 		}
-		move.Git, move.Sources = e.git.Then(move.Git), append(move.Sources, e.before)
+		move.Git = append(move.Git, plan.GitStep{Before: e.before, After: e.after, Change: e.git})
 	}
 	return nil
 }

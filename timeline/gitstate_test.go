@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -65,6 +66,11 @@ func TestOnePlainUndoTakesBackWhatAStepDidToGit(t *testing.T) {
 		"git commit -qam wip; git cherry-pick feat",
 		"git branch -D feat; git tag -d v0; git stash clear; git reset --hard HEAD~1; git tag -d v1" + purge,
 		"cd lib; echo m >l; git commit -am more; git branch -D side",
+		"cd lib; git commit --amend -m other; git branch -D side" + purge,
+		"rm -rf lib",
+		"mv lib vendored",
+		"rm -rf lib/.git",
+		"git clone -q lib copy",
 	} {
 		t.Run(script, func(t *testing.T) {
 			f := busy(t)
@@ -141,4 +147,61 @@ func TestTheStrictPolicyAndFilesOnlyMoveNoRef(t *testing.T) {
 	f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"": restore.CommitDrift})
 	f.travel(timeline.Travel{Kind: timeline.Undo, TravelOptions: timeline.TravelOptions{FilesOnly: true}})
 	equal(t, []string{f.files()["src/main.go"], f.git("branch --list feat")}, []string{"good\n", ""})
+}
+
+func TestOnePlainUndoBringsBackADeletedRepository(t *testing.T) {
+	for _, script := range []string{
+		"rm -rf .git",
+		`rm -rf "$PWD"`,
+		"rm -rf .git; git init -q; git add README; git commit -qm fresh",
+		"rm -rf .git/objects/* .git/refs/*",
+	} {
+		t.Run(script, func(t *testing.T) {
+			f := busy(t)
+			if !f.inHome() {
+				t.Skip("a git store goes with the .git")
+			}
+			files, git := f.files(), f.asGitSees()
+			f.run(script)
+			gitAfter := f.asGitSees()
+			for range 2 {
+				equal(t, f.undo().Left, nil)
+				f.holds(files)
+				equal(t, f.asGitSees(), git)
+				gittest.Fsck(t, f.dir)
+				f.redo()
+				equal(t, f.asGitSees(), gitAfter)
+			}
+			f.undo()
+			f.undo()
+			equal(t, f.files()["src/main.go"], "1\n")
+		})
+	}
+}
+
+func TestRecoverRebuildsWhatWasDeletedOutsideAnyStep(t *testing.T) {
+	for script, folder := range map[string]paths{
+		"rm -rf .git":     nil,
+		`rm -rf "$PWD"`:   nil,
+		"rm -rf lib":      {"lib"},
+		"rm -rf lib/.git": {"lib"},
+		`cd ..; git clone -q "$OLDPWD" fresh; rm -rf "$OLDPWD"; mv fresh "$OLDPWD"`: nil,
+	} {
+		t.Run(script, func(t *testing.T) {
+			f := busy(t)
+			if !f.inHome() && folder == nil {
+				t.Skip("a git store goes with the .git")
+			}
+			recovery := timeline.Travel{Kind: timeline.Recover, Paths: folder}
+			refused(t, failure(f.tl.Travel(f.ctx, recovery)), errs.NotFound, "nothing to recover")
+			files, git := f.files(), f.asGitSees()
+			f.sh(script)
+			f.checkpoint()
+			_, err := f.tl.Prune(f.ctx, timeline.PruneOptions{Keep: 2})
+			ok(t, err)
+			f.travel(recovery)
+			f.holds(files)
+			equal(t, f.asGitSees(), git)
+		})
+	}
 }

@@ -61,7 +61,7 @@ func (v *travelOp) addStep(move *plan.Move, d *stepRecord, e effect, live *stage
 		return err
 	}
 	move.Target, move.Goals = e.before, append(move.Goals, goals...)
-	move.Git, move.Sources = e.git.Then(move.Git), append(move.Sources, e.before)
+	move.Git = append(move.Git, plan.GitStep{Before: e.before, After: e.after, Change: e.git})
 	then, later := e.before.Manifest, e.after.Manifest
 	if len(d.Scope) == 0 && (then.Head != later.Head || then.Branch != later.Branch) {
 		move.AnyHead = false

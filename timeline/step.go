@@ -28,6 +28,7 @@ const (
 	Rewind   Kind = "rewind"    // return to a checkpoint
 	PutBack  Kind = "restore"   // write missing files
 	TakeBack Kind = "take-back" // make files as they were
+	Recover  Kind = "recover"   // rebuild a deleted folder or .git
 )
 
 // An Outcome is how a step ended.

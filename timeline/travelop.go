@@ -126,7 +126,7 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 		d.Target = v.result.Prompt.ID
 	}
 	d.Selection = v.selection
-	if len(p.Git) > 0 {
+	if len(p.Git) > 0 || v.Kind == Recover {
 		d.Intent = v.intent()
 	}
 	return d, p, errors.Join(v.save(d, reply{}), v.tx.Log.Sync())
@@ -179,7 +179,7 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 		r = v.id.reply(answer{Travel: v.result})
 	}
 	after := engine.Purpose{Restored: []*stage.Snapshot{v.target}}
-	if v.resumed == nil {
+	if v.resumed == nil && !p.ReplacesRepository() {
 		// The rest was captured a moment ago, and what others do meanwhile is not ours.
 		after.Only = p.Paths()
 	}

@@ -33,8 +33,10 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 		move, err = v.moveToCheckpoint(origin)
 	case PutBack, TakeBack:
 		p, err = v.planFiles(live, resume)
+	case Recover:
+		p, err = v.planRecovery(live, resume)
 	default:
-		err = errs.New(errs.Invalid, "%q is not a kind of travel", v.Kind).WithHint("use undo, redo, revert, rewind, restore or take-back")
+		err = errs.New(errs.Invalid, "%q is not a kind of travel", v.Kind).WithHint("use undo, redo, revert, rewind, restore, take-back or recover")
 	}
 	if err == nil && p == nil {
 		v.target = move.Target

@@ -19,7 +19,7 @@ func (halfTravel) Error() string { return "a travel was left half done" }
 
 // intent is what another process needs to finish the travel.
 func (v *travelOp) intent() *history.TravelIntent {
-	return &history.TravelIntent{Key: v.id.key, Discard: v.Discard, Keep: v.Keep, Turn: v.Turn}
+	return &history.TravelIntent{Key: v.id.key, Discard: v.Discard, Keep: v.Keep, Paths: v.Paths, Turn: v.Turn}
 }
 
 // finishTravel does what repeating the request would. If that fails, the step is left
@@ -28,7 +28,7 @@ func (t *Timeline) finishTravel(ctx context.Context, d *stepRecord) {
 	t.mu.Lock()
 	t.tried[d.ID] = true
 	t.mu.Unlock()
-	req := Travel{Kind: d.Kind, Target: d.Target, Turn: d.Intent.Turn, TravelOptions: TravelOptions{Discard: d.Intent.Discard, Keep: d.Intent.Keep}}
+	req := Travel{Kind: d.Kind, Target: d.Target, Paths: d.Intent.Paths, Turn: d.Intent.Turn, TravelOptions: TravelOptions{Discard: d.Intent.Discard, Keep: d.Intent.Keep}}
 	if req.Turn {
 		req.Target = ""
 	}
@@ -52,8 +52,8 @@ func (o *op) mayFinish(d *stepRecord) (bool, error) {
 	return !carried, err
 }
 
-// sweepGitLocks frees the locks that a dead travel held in nested repositories. Every
-// writer does so in the workspace's own.
+// sweepGitLocks frees the locks that a dead travel held in nested repositories, as every
+// writer does in the workspace's own, and clears what it left of a .git being swapped.
 func (o *op) sweepGitLocks(d *stepRecord) error {
 	if d.Intent == nil {
 		return nil
@@ -66,5 +66,7 @@ func (o *op) sweepGitLocks(d *stepRecord) error {
 	if err != nil {
 		return err
 	}
-	return gitstate.SweepLocks(o.ctx, o.tx.Path(), slices.Collect(maps.Keys(nested))...)
+	folders := slices.Collect(maps.Keys(nested))
+	err = gitstate.SweepLocks(o.ctx, o.tx.Path(), folders...)
+	return errors.Join(err, o.tx.Copies().Sweep(o.ctx, append(folders, "")...))
 }

@@ -52,6 +52,7 @@ type Draft struct {
 	batch    *pack.Batch
 	private  *vault.Batch
 	keeper   pack.ID // if it is new
+	copied   int64   // bytes, by [Tx.copyRepositories]
 	gitCache []byte  // see [Tx.recordGit]
 	summary  Summary
 	count    int64 // of checkpoints before this one
@@ -113,13 +114,7 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	if capture.Now, err = tx.Store.DiskTime(); err != nil {
 		return nil, err
 	}
-	capture.Complete = func(r *stage.Result) (err error) {
-		d.gitCache, err = tx.recordGit(ctx, r, capture.Now, d.private)
-		if err != nil {
-			return err
-		}
-		return d.keepTips(ctx, r)
-	}
+	capture.Complete = func(r *stage.Result) error { return d.saveGit(ctx, r, capture.Now, capture.Budget) }
 	if d.result, err = tx.capture(ctx, capture); err != nil {
 		return nil, err
 	}
@@ -167,7 +162,7 @@ func (tx *Tx) Foresee(ctx context.Context) (*stage.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := tx.capture(ctx, stage.Request{Budget: budget, Privacy: privacy})
+	result, err := tx.capture(ctx, stage.Request{Budget: budget, Privacy: privacy, Complete: tx.lookAtGit(ctx)})
 	if err != nil {
 		return nil, err
 	}
@@ -246,7 +241,7 @@ func addCommit(batch *pack.Batch, commit pack.Commit) (pack.ID, error) {
 func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) error {
 	previous := d.previous.Snapshot
 	save := store.Save{
-		Batch: d.batch, Private: d.private, BeforePins: land, Record: func() error { return d.record(c) },
+		Batch: d.batch, Private: d.private, Other: d.copied, BeforePins: land, Record: func() error { return d.record(c) },
 		Pins: history.Needs(&history.Checkpoint{Run: c.Run, ID: c.ID}, d.Snapshot.Manifest).Pins,
 		Meanwhile: func() error {
 			err := c.describe(previous, d.Snapshot)

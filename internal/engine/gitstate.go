@@ -30,6 +30,33 @@ func (v stateVault) PutBytes(data []byte) (pack.ID, error) {
 	return v.batch.PutBytes(data)
 }
 
+// lookAtGit completes a capture that only looks.
+func (tx *Tx) lookAtGit(ctx context.Context) func(*stage.Result) error {
+	return func(r *stage.Result) error {
+		_, err := tx.recordGit(ctx, r, 0, nil)
+		if err == nil {
+			_, err = tx.copyRepositories(ctx, r, 0, nil)
+		}
+		return err
+	}
+}
+
+// saveGit completes the draft's capture. No rescue is worth copying a history that
+// the budget has no room for.
+func (d *Draft) saveGit(ctx context.Context, r *stage.Result, now int64, budget *stage.Budget) (err error) {
+	d.gitCache, err = d.tx.recordGit(ctx, r, now, d.private)
+	if err == nil && budget == nil {
+		budget, err = d.tx.budget(false, 0)
+	}
+	if err == nil {
+		d.copied, err = d.tx.copyRepositories(ctx, r, now, budget)
+	}
+	if err != nil {
+		return err
+	}
+	return d.keepTips(ctx, r)
+}
+
 // recordGit gives a capture the state of its repositories. It returns what the cache
 // file should hold once the capture is saved, or nil if that is what it holds.
 func (tx *Tx) recordGit(ctx context.Context, r *stage.Result, now int64, batch *vault.Batch) (cache []byte, err error) {

@@ -56,11 +56,7 @@ func (tx *Tx) Look(ctx context.Context, scope stage.Scope, named ...fsguard.Addr
 	if err != nil {
 		return nil, err
 	}
-	withGit := func(r *stage.Result) error {
-		_, err := tx.recordGit(ctx, r, 0, nil)
-		return err
-	}
-	result, err := tx.capture(ctx, stage.Request{Scope: scope, Privacy: privacy, Complete: withGit, SkipTemporary: tx.strict()})
+	result, err := tx.capture(ctx, stage.Request{Scope: scope, Privacy: privacy, Complete: tx.lookAtGit(ctx), SkipTemporary: tx.strict()})
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
@@ -86,6 +88,32 @@ func lostIn(ctx context.Context, e *home.Entry) (all []Lost, err error) {
 func hasFolder(s *stage.Snapshot) bool { return !s.Manifest.Missing }
 
 func hasRepository(s *stage.Snapshot) bool { return s.Manifest.Head != "" || s.Manifest.Branch != "" }
+
+// LastWhole returns the last checkpoint that had what live lacks of a folder: its
+// repository if it ever had another, and else the folder itself.
+func (tx *Tx) LastWhole(live *stage.Snapshot, folder fsguard.Address) (string, error) {
+	now := live.Manifest.Repository(folder)
+	hasOther := func(s *stage.Snapshot) bool {
+		was := s.Manifest.Repository(folder)
+		return was.ID != "" && was.ID != now.ID && !was.Broken
+	}
+	last, err := lastWith(tx.Log, hasOther)
+	if last == nil && err == nil {
+		// A folder that has been made again, by an editor say, is as empty as a missing one.
+		holds := func(s *stage.Snapshot) bool {
+			names, _ := s.Names(folder)
+			return len(names) > 0
+		}
+		if !holds(live) {
+			last, err = lastWith(tx.Log, holds)
+		}
+	}
+	if last != nil || err != nil {
+		return summaryOf(last).ID, err
+	}
+	return "", errs.New(errs.NotFound, "there is nothing to recover: %q has lost neither its folder nor its .git since any checkpoint", filepath.Join(tx.Owner.Root(), string(folder))).
+		WithHint("`sprawlctl restore ID PATH` puts back missing files, and `sprawlctl log` lists the checkpoints")
+}
 
 // lastWith returns the last checkpoint, of any run, that can be read and passes the
 // test, or nil.

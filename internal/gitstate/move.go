@@ -22,6 +22,8 @@ const (
 	Stash     Kind = "stash"
 	Operation Kind = "operation"
 	Index     Kind = "index"
+	// Repository is a whole .git, which no plan of this package moves.
+	Repository Kind = "repository"
 )
 
 // A Move is one thing that a travel does to git.
@@ -138,7 +140,7 @@ func (c Change) String() string {
 func (c *RepoChange) tell() (told []string) {
 	switch {
 	case c.Created && c.Deleted:
-		return []string{"repository created and deleted"}
+		return []string{"repository replaced"}
 	case c.Created:
 		return []string{"repository created"}
 	case c.Deleted:

@@ -77,6 +77,7 @@ type TravelIntent struct {
 	Key     string            `json:"key,omitempty"` // the digest of its operation key
 	Discard []fsguard.Address `json:"discard,omitempty"`
 	Keep    []fsguard.Address `json:"keep,omitempty"`
+	Paths   []fsguard.Address `json:"paths,omitempty"`
 	Turn    bool              `json:"turn,omitempty"`
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/vault"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 const (
@@ -25,22 +26,11 @@ const (
 	poolsFolder = "pools" // in the private folder
 )
 
-// A Record is one .git as of a checkpoint. Records can be compared with ==.
-type Record struct {
-	Folder fsguard.Address `json:"folder,omitempty"` // that holds the .git
-	// ID stays through a rename and a rebuild. It is another for a .git that was made
-	// anew, or has lost its HEAD, refs or objects. For a file it follows the content.
-	ID string `json:"id"`
-	// Broken says that git would not take it for a repository.
-	Broken bool `json:"broken,omitempty"`
-	// Copy is a name in the vault, in hex, or "" if there is no copy.
-	Copy string `json:"copy,omitempty"`
-	// Reason says why there is no copy, or only an earlier one.
-	Reason Reason `json:"reason,omitempty"`
-}
+// A Record is one .git as of a checkpoint.
+type Record = stage.RepositoryCopy
 
 // A Reason is why a .git was not copied.
-type Reason string
+type Reason = stage.Reason
 
 // The reasons.
 const (
@@ -48,7 +38,7 @@ const (
 	HoldsStore Reason = "holds_store" // the copy would go with it
 	OverBudget Reason = "over_budget"
 	Failed     Reason = "failed"
-	Unsaved    Reason = "unsaved" // only a reader has looked
+	Unsaved    Reason = stage.Unsaved // only a reader has looked
 )
 
 // Copies are those of one workspace.

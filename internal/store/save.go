@@ -17,6 +17,8 @@ type Save struct {
 	Private *vault.Batch
 	Content [][]byte
 	Pins    map[string]pack.ID
+	// Other is the bytes that the caller has stored by itself, for the quota.
+	Other int64
 	// Meanwhile is work to do while the disk does its own.
 	Meanwhile func() error
 	// BeforePins runs once the objects and the content are durable.
@@ -33,6 +35,7 @@ const loosePins = 3
 // that git accepts, and at worst a pin that nobody was told of.
 func (l *Log) Save(ctx context.Context, s Save) error {
 	git := l.tx.Git
+	l.tx.stored += s.Other
 	var g errgroup.Group
 	g.Go(s.Batch.Flush)
 	if s.Private != nil {

@@ -156,10 +156,7 @@ func (s *Store) Read(ctx context.Context) *Tx {
 // Write waits its turn among writers, and sweeps the git locks of the dead.
 func (s *Store) Write(ctx context.Context) (tx *Tx, err error) {
 	tx = s.Read(ctx)
-	tx.Objects = s.Objects
-	if s.follows() {
-		tx.Known = s.Objects // a writer mirrors, and borrows nothing
-	}
+	tx.borrowNothing(s)
 	if err := s.Git.NeedSHA1("keep its checkpoints in", "they stay in the home; `sprawlctl store path` prints where"); err != nil {
 		return nil, err
 	}
@@ -174,6 +171,23 @@ func (s *Store) Write(ctx context.Context) (tx *Tx, err error) {
 		return nil, err
 	}
 	return tx, nil
+}
+
+// borrowNothing gives a writer the objects of s alone, since it mirrors the owner's.
+func (tx *Tx) borrowNothing(s *Store) {
+	tx.Objects = s.Objects
+	if s.follows() {
+		tx.Known = s.Objects
+	}
+}
+
+// ChangeOwner lets a writer go on in s, which is the same store as opened for an owner
+// that has gained, lost or replaced its repository.
+func (tx *Tx) ChangeOwner(ctx context.Context, s *Store) {
+	inUse := tx.Vault
+	tx.Store = s.Read(ctx).Store
+	tx.Vault = inUse
+	tx.borrowNothing(s)
 }
 
 // Lock holds off the writers of the store in a git folder, whatever state it is in.

@@ -39,6 +39,9 @@ func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
 	if err := p.installGit(ctx); err != nil {
 		return err
 	}
+	if err := p.replaceRepositories(ctx, false); err != nil {
+		return err
+	}
 	batch := p.Root.NewBatch()
 	defer batch.Abort()
 	if !p.Strict {

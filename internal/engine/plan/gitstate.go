@@ -40,6 +40,9 @@ func (p *Plan) checkGit(ctx context.Context) (err error) {
 	if err := p.planRefs(ctx); err != nil || len(p.general) > known {
 		return err
 	}
+	if p.apart[""] {
+		return p.checkNested() // its HEAD and index come and go with it
+	}
 	if !p.moves("", gitstate.Operation) {
 		p.checkOperation("", then.Operation, now.Operation)
 	}
@@ -101,13 +104,13 @@ func (p *Plan) checkNested() error {
 	for path := range p.writes {
 		for above := path.Dir(); above != ""; above = above.Dir() {
 			state, nested := now[above]
-			if p.moves(above, gitstate.Head, gitstate.Branch, gitstate.Operation) {
+			if p.apart[above] || p.moves(above, gitstate.Head, gitstate.Branch, gitstate.Operation) {
 				continue
 			}
 			if nested {
 				p.checkOperation(path, then[above].Operation, state.Operation)
 			}
-			unrelated := p.anyHead() && p.move.Target.Manifest.HasGitState() && p.move.Git[above] == nil
+			unrelated := p.anyHead() && p.move.Target.Manifest.HasGitState() && p.inside[above] == nil
 			if state.Head != "" && state.Head != then[above].Head && !p.move.FilesOnly && !unrelated {
 				p.conflict(path, CommitDrift, "the HEAD of the repository in %q has appeared or moved", above)
 			}

@@ -26,12 +26,10 @@ type Move struct {
 	Goals  []Goal
 	// Index, if set, asks for the target's index too. It is the one expected now.
 	Index *stage.Index
-	// Git is the change to take back there. GitDoubt, if set, is why it may be partly
-	// someone else's, so that it must take no commit off a branch.
-	Git      gitstate.Change
+	// Git is what steps did to git, newest first. GitDoubt, if set, is why that may be
+	// partly someone else's, so that taking it back must take no commit off a branch.
+	Git      []GitStep
 	GitDoubt string
-	// Sources are the checkpoints from which that change began, and so what keeps its objects.
-	Sources []*stage.Snapshot
 	// Merge lets a file that has changed since be merged by line, and AnyHead lets
 	// HEAD be elsewhere than the target had it. The strict policy allows neither.
 	Merge, AnyHead bool
@@ -52,6 +50,12 @@ type Move struct {
 	// Resume, if set, is the state in which an interrupted Apply of this move
 	// began. The states that it may have left are then accepted.
 	Resume *stage.Snapshot
+}
+
+// A GitStep is what happened to git between two checkpoints.
+type GitStep struct {
+	Before, After *stage.Snapshot
+	Change        gitstate.Change
 }
 
 // A Goal is a wish for one path.
@@ -122,7 +126,7 @@ func Within(from, to *stage.Snapshot, scope stage.Scope) ([]stage.Delta, error) 
 }
 
 // lostHistories returns a deletion for each nested repository whose .git has
-// gone. No tree shows that, since a .git is skipped by name.
+// gone with no copy. No tree shows that, since a .git is skipped by name.
 func lostHistories(from, to *stage.Snapshot, scope stage.Scope) (gone []stage.Delta, err error) {
 	then, thenErr := from.Nested()
 	now, nowErr := to.Nested()
@@ -130,7 +134,7 @@ func lostHistories(from, to *stage.Snapshot, scope stage.Scope) (gone []stage.De
 		return nil, err
 	}
 	for folder := range then {
-		if _, still := now[folder]; still || !scope.Contains(folder) {
+		if _, still := now[folder]; still || !scope.Contains(folder) || from.Manifest.Repository(folder).Copy != "" {
 			continue
 		}
 		if n, err := to.Node(folder); err != nil {

@@ -27,6 +27,10 @@ func (p *Plan) checkFolders() error {
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(nested, func(folder fsguard.Address, _ stage.NestedState) bool {
+		r, replaced := p.replaced[folder]
+		return replaced && r.removes()
+	})
 	for _, w := range slices.Backward(p.sorted()) {
 		if w.From.Kind != stage.Folder || w.To.Kind == stage.Folder {
 			continue

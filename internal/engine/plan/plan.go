@@ -66,6 +66,11 @@ type Plan struct {
 	databases map[fsguard.Address]database // by main file
 	partial   spared                       // the databases of which the target lacks a file
 	merged    map[fsguard.Address][]byte   // the content of the writes that no checkpoint has
+	// inside is what is to be taken back in the repositories that stay. Of those that are
+	// apart, which came or went, replaced has the ones that the plan can see to.
+	inside   gitstate.Change
+	apart    map[fsguard.Address]bool
+	replaced map[fsguard.Address]replacement
 	// opens are the changes of mode that make closed paths readable.
 	opens []stage.Delta
 	// respelled are the paths that replace the same name in another case.
@@ -99,6 +104,9 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 
 // check finds the writes and conflicts of every goal that is not passed over.
 func (p *Plan) check(ctx context.Context, passed spared) error {
+	if err := p.planRepositories(ctx); err != nil {
+		return err
+	}
 	goals, err := p.planOpens()
 	if err == nil {
 		goals, err = p.withDatabases(goals)
@@ -285,7 +293,7 @@ func (p *Plan) checkContent() error {
 			return errs.New(errs.Precondition, "the checkpoint is unavailable: the content of %q is gone", w.Path).
 				WithHint("`sprawlctl verify` names the damage")
 		}
-		if !w.To.LFS {
+		if _, rebuilt := p.replaced[""]; !w.To.LFS || rebuilt {
 			continue
 		}
 		if pointer, ok := lfs.Read(p.Store.Objects, w.To.ID); !ok || !pointer.In(p.Dir.LFS()) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
@@ -51,14 +52,19 @@ func (in *Planner) firstIndex(source *stage.Snapshot) (*gitindex.File, error) {
 		*raw, err = raw.WithoutCaches()
 		return raw, err
 	}
-	head, err := stage.OfCommit(in.Store.Known, in.Head.Commit)
-	if err != nil {
-		return nil, err
-	}
-	index, err := gitindex.FromTree(in.Store.Known, head.Tree, math.MaxInt)
-	if err != nil {
-		return nil, err
-	}
-	raw, err := index.Encode()
+	raw, err := indexOf(in.Store.Known, in.Head.Commit)
 	return &raw, err
+}
+
+// indexOf returns the index in which nothing is staged beyond a commit.
+func indexOf(objects *pack.Store, commit pack.ID) (gitindex.File, error) {
+	head, err := stage.OfCommit(objects, commit)
+	if err != nil {
+		return gitindex.File{}, err
+	}
+	index, err := gitindex.FromTree(objects, head.Tree, math.MaxInt)
+	if err != nil {
+		return gitindex.File{}, err
+	}
+	return index.Encode()
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,7 +41,8 @@ func GitState(s *stage.Snapshot) (gitstate.State, error) {
 // GitChange returns what happened between two snapshots to the repositories that lie
 // in scope. A snapshot from before git state was recorded tells of none.
 func GitChange(from, to *stage.Snapshot, scope stage.Scope) (gitstate.Change, error) {
-	if from.Manifest.Git == to.Manifest.Git || !from.Manifest.HasGitState() || !to.Manifest.HasGitState() {
+	same := from.Manifest.Git == to.Manifest.Git && slices.Equal(from.Manifest.Repositories, to.Manifest.Repositories)
+	if same || !from.Manifest.HasGitState() || !to.Manifest.HasGitState() {
 		return nil, nil
 	}
 	before, beforeErr := GitState(from)
@@ -49,6 +51,13 @@ func GitChange(from, to *stage.Snapshot, scope stage.Scope) (gitstate.Change, er
 		return nil, err
 	}
 	change := gitstate.Diff(before, after)
+	// Only the id tells a repository from another in its place.
+	maps.DeleteFunc(change, func(_ fsguard.Address, c *gitstate.RepoChange) bool { return whole(c) })
+	for _, r := range slices.Concat(from.Manifest.Repositories, to.Manifest.Repositories) {
+		if was, is := from.Manifest.Repository(r.Folder), to.Manifest.Repository(r.Folder); was.ID != is.ID {
+			change[r.Folder] = &gitstate.RepoChange{Created: is.ID != "", Deleted: was.ID != ""}
+		}
+	}
 	for folder := range change {
 		was, wasErr := from.Node(folder)
 		is, isErr := to.Node(folder)
@@ -65,7 +74,7 @@ func GitChange(from, to *stage.Snapshot, scope stage.Scope) (gitstate.Change, er
 
 // planRefs plans to take back what the move's steps did to git.
 func (p *Plan) planRefs(ctx context.Context) error {
-	change := p.move.Git
+	change := p.inside
 	switch {
 	case len(change) == 0, p.move.FilesOnly:
 		return nil
@@ -98,25 +107,36 @@ func (p *Plan) planRefs(ctx context.Context) error {
 			p.conflict("", CommitDrift, "%s, and %s", m, doubt)
 		}
 	}
-	return p.planObjects()
+	return p.planObjects(ctx)
 }
 
 // planObjects finds what the refs are to name, which git may have pruned.
-func (p *Plan) planObjects() (err error) {
-	tips := IDs(p.refs.Needs[""])
-	if len(tips) == 0 || p.Dir.SHA256 {
-		return nil
+func (p *Plan) planObjects(ctx context.Context) (err error) {
+	err = p.replenishAll(ctx, true)
+	if tips := IDs(p.refs.Needs[""]); err == nil && len(tips) > 0 && !p.Dir.SHA256 {
+		var keepers []pack.ID
+		for _, step := range p.move.Git {
+			keepers = append(keepers, plumbing.NewHash(step.Before.Manifest.Kept))
+		}
+		p.gift, err = p.Store.Gift(tips, keepers)
 	}
-	var keepers []pack.ID
-	for _, s := range p.move.Sources {
-		keepers = append(keepers, plumbing.NewHash(s.Manifest.Kept))
-	}
-	p.gift, err = p.Store.Gift(tips, keepers)
 	if errors.Is(err, errs.NotFound) {
 		p.conflict("", GitNotSaved, "%v", err)
 		return nil
 	}
 	return err
+}
+
+// replenishAll is [Plan.replenish] of each repository whose objects the store lacks.
+func (p *Plan) replenishAll(ctx context.Context, check bool) error {
+	for folder, needs := range p.refs.Needs {
+		if len(needs) > 0 && (folder != "" || p.Dir.SHA256) {
+			if err := p.replenish(ctx, folder, check); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // IDs parses the ids of objects, or gives the keys of SHA-256 ones.
@@ -164,6 +184,9 @@ func (p *Plan) installGit(ctx context.Context) error {
 	if gift := p.gift; gift != nil {
 		p.gift = nil
 		return gift.Give(ctx, func() error { return p.installGit(ctx) })
+	}
+	if err := p.replenishAll(ctx, false); err != nil {
+		return err
 	}
 	return p.installIndex(ctx, func(swap func() error) error {
 		refs, err := p.refs.Prepare(ctx, p.Now, "sprawl: "+p.move.Name)

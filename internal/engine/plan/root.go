@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -11,6 +12,9 @@ import (
 // method returns the root to use from then on.
 type Folder interface {
 	Path() string
+	Copies() repocopy.Copies
+	// ChangeRepository calls change, which makes or removes its .git.
+	ChangeRepository(ctx context.Context, change func() error) (*fsguard.Root, error)
 	// MakeFolder does nothing if it is there. With no permissions it gets the usual ones.
 	MakeFolder(ctx context.Context, perm uint32) (*fsguard.Root, error)
 	// RemoveFolder does nothing unless it is empty.
@@ -26,7 +30,7 @@ func (p *Plan) checkOwnFolder() error {
 		p.writes[""] = stage.Delta{To: stage.Node{Kind: stage.Folder, Perm: p.move.Target.Manifest.Root}}
 	case w.From.Kind == stage.Folder && w.To == stage.Node{Kind: stage.Folder}: // whose permissions are unknown
 		delete(p.writes, "")
-	case w.To.Kind == stage.Absent && ownGit && p.move.FilesOnly:
+	case w.To.Kind == stage.Absent && ownGit && !p.ReplacesRepository():
 		delete(p.writes, "")
 	}
 	return nil
@@ -44,7 +48,7 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	}
 	writes := p.sorted()
 	own, planned := p.writes[""]
-	if len(writes) > 0 {
+	if len(writes) > 0 || p.ReplacesRepository() {
 		if p.Root, err = p.Folder.MakeFolder(ctx, uint32(own.To.Perm)); err != nil {
 			return err
 		}
@@ -55,6 +59,9 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 		writes = writes[1:]
 	}
 	if err := p.applyInside(ctx, writes); err != nil {
+		return err
+	}
+	if err := p.replaceRepositories(ctx, true); err != nil {
 		return err
 	}
 	if planned && own.To.Kind == stage.Absent {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/stage"
@@ -78,6 +80,9 @@ func (r *reclaimer) sweepVault(ctx context.Context) error {
 		err = r.eachInVault(ctx, func(v Vaulted) { r.inVault[v.Name] = min(cmp.Or(r.inVault[v.Name], v.Path), v.Path) })
 	}
 	if private != nil && err == nil {
+		err = r.sweepCopies(ctx)
+	}
+	if private != nil && err == nil {
 		err = r.Vault.Sweep(func(name vault.Name) bool { return r.inVault[name] != "" })
 	}
 	if err == nil || failedToLook(err) {
@@ -88,8 +93,21 @@ func (r *reclaimer) sweepVault(ctx context.Context) error {
 	return nil
 }
 
-// eachInVault visits what the checkpoints need, and the pins that no ledger knows.
+// sweepCopies frees the pooled objects that no repository copy needs, and adds to
+// inVault what the copies do.
+func (r *reclaimer) sweepCopies(ctx context.Context) error {
+	copies, records := repocopy.Copies{Vault: r.Vault, Private: r.Private}, slices.Collect(maps.Keys(r.copies))
+	err := copies.Names(records, func(name vault.Name) { r.inVault[name] = cmp.Or(r.inVault[name], ".git") })
+	if err == nil {
+		_, err = copies.Release(ctx, records)
+	}
+	return err
+}
+
+// eachInVault visits what the checkpoints need, and the pins that no ledger knows. It
+// leaves their repository copies in copies.
 func (r *reclaimer) eachInVault(ctx context.Context, visit func(Vaulted)) error {
+	r.copies = map[repocopy.Record]bool{}
 	for _, b := range r.all {
 		all, inVault := slices.Clone(b.checkpoints), VaultNeeds{Log: b.Log}
 		for _, digest := range r.strays {
@@ -103,6 +121,9 @@ func (r *reclaimer) eachInVault(ctx context.Context, visit func(Vaulted)) error 
 			err = cmp.Or(ctx.Err(), err)
 			if err != nil {
 				return err
+			}
+			for _, record := range inVault.last.Repositories {
+				r.copies[record] = true
 			}
 			for _, need := range needs {
 				visit(need)

@@ -17,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
@@ -95,7 +96,8 @@ type reclaimer struct {
 	unsure bool
 
 	inVault map[vault.Name]fsguard.Address // a path that has each needed content
-	unswept error                          // why the vault may still have what is not needed
+	copies  map[repocopy.Record]bool
+	unswept error // why the vault may still have what is not needed
 
 	held     pack.Set // what the checkpoints hold, without their history
 	stored   int64    // bytes in the content stores

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
+	"github.com/sprawlctl/sprawl/internal/store"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Copies returns the workspace's repository copies.
+func (tx *Tx) Copies() repocopy.Copies {
+	return repocopy.Copies{Root: tx.Owner.Root(), Vault: tx.Store.Vault, Private: tx.Store.Private}
+}
+
+// copyRepositories gives a capture the record of each .git, and returns the bytes that
+// this added. Without a budget it only looks.
+func (tx *Tx) copyRepositories(ctx context.Context, r *stage.Result, now int64, budget *stage.Budget) (int64, error) {
+	previous, previousErr := tx.Previous()
+	nested, nestedErr := r.Nested()
+	on, err := tx.UsesVault()
+	if err := errors.Join(previousErr, nestedErr, err); err != nil {
+		return 0, err
+	}
+	copies := tx.Copies()
+	if !on {
+		copies.Vault = nil
+	}
+	req := repocopy.Request{
+		Nested: slices.Collect(maps.Keys(nested)), Previous: previous.Snapshot.Manifest.Repositories, Cache: tx.Log.Cache(),
+		Now: now, GitStore: tx.Store.Kind == store.Git, ReadOnly: budget == nil,
+	}
+	if budget != nil {
+		req.Room = budget.Bytes
+	}
+	result := copies.Capture(ctx, req)
+	r.Manifest.Repositories = result.Records
+	if result.Trouble != nil && ctx.Err() == nil && !slices.Equal(result.Records, req.Previous) {
+		tx.workspace.placing.say(fmt.Sprintf("a .git is not saved, because %v", result.Trouble))
+	}
+	return result.Added, ctx.Err()
+}
+
+// ChangeRepository calls change, which makes or removes the workspace's own .git, and
+// goes on with the owner as it is then. It returns the new Root.
+func (tx *Tx) ChangeRepository(ctx context.Context, change func() error) (*fsguard.Root, error) {
+	root, failed := tx.changeFolder(ctx, change)
+	ctx = context.WithoutCancel(ctx) // the step has yet to be closed
+	s, err := tx.workspace.open(ctx, tx.Owner, tx.place.entry)
+	if err == nil {
+		tx.Store.ChangeOwner(ctx, s)
+		tx.Head, err = tx.Owner.Head()
+	}
+	if err == nil {
+		err = tx.follow(ctx)
+	}
+	return root, errors.Join(failed, err)
+}

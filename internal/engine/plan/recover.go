@@ -1,0 +1,46 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Recover plans to bring back from target what has gone of a folder, "" for the whole
+// workspace: its files and each .git. It removes nothing. It overwrites files only if
+// another repository's checkout, such as a fresh clone, has taken the folder's place.
+func (in *Planner) Recover(ctx context.Context, target *stage.Snapshot, folder fsguard.Address, resume *stage.Snapshot) (*Plan, error) {
+	from := cmp.Or(resume, in.Live)
+	deltas, err := stage.Diff(target, from)
+	if err != nil {
+		return nil, err
+	}
+	nested, err := from.Nested()
+	if err != nil {
+		return nil, err
+	}
+	head, now := nested[folder].Head, from.Manifest.Repository(folder)
+	if folder == "" {
+		head = from.Manifest.Head
+	}
+	replaced := head != "" && now.ID != target.Manifest.Repository(folder).ID
+	move := Move{Target: target, single: true, Resume: resume}
+	for _, g := range Reverse(deltas) {
+		inside := folder.Contains(g.Path) || g.Path.Contains(folder)
+		if inside && g.Want.Kind != stage.Absent && (g.Expect.Kind == stage.Absent || replaced && g.Want.Stored() && g.Expect.Stored()) {
+			move.Goals = append(move.Goals, g)
+		}
+	}
+	step := GitStep{Before: target, After: from, Change: gitstate.Change{}}
+	for _, was := range target.Manifest.Repositories {
+		is := from.Manifest.Repository(was.Folder)
+		if folder.Contains(was.Folder) && !was.Broken && (is.ID == "" || is.Broken || was.Folder == folder && is.ID != was.ID) {
+			step.Change[was.Folder] = &gitstate.RepoChange{Deleted: true}
+		}
+	}
+	move.Git = []GitStep{step}
+	return in.Plan(ctx, move)
+}

@@ -1,0 +1,243 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
+	"github.com/sprawlctl/sprawl/pack"
+	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/stage/gitindex"
+)
+
+// A replacement makes a folder's whole .git as a checkpoint had it, or takes it away
+// if that had none.
+type replacement struct {
+	stage.RepositoryCopy
+	from *stage.Snapshot
+}
+
+func (r replacement) removes() bool { return r.ID == "" }
+
+func whole(c *gitstate.RepoChange) bool { return c != nil && (c.Created || c.Deleted) }
+
+// planRepositories divides what the move's steps did to git between the repositories
+// that are put back or taken away whole, and the changes inside the others.
+func (p *Plan) planRepositories(ctx context.Context) error {
+	byFolder := map[fsguard.Address][]GitStep{}
+	for _, step := range p.move.Git {
+		for folder := range step.Change {
+			byFolder[folder] = append(byFolder[folder], step)
+		}
+	}
+	p.inside, p.replaced, p.apart = gitstate.Change{}, map[fsguard.Address]replacement{}, map[fsguard.Address]bool{}
+	for _, folder := range slices.Sorted(maps.Keys(byFolder)) {
+		steps := byFolder[folder]
+		want := steps[len(steps)-1].Before.Manifest.Repository(folder)
+		now := p.Live.Manifest.Repository(folder)
+		if want.ID != steps[0].After.Manifest.Repository(folder).ID {
+			p.apart[folder] = true
+			if err := p.planReplacement(ctx, folder, steps); err != nil {
+				return err
+			}
+			continue
+		}
+		if want.ID != now.ID && !p.move.FilesOnly {
+			p.conflict("", GitUnreadable, "%s has been deleted or replaced since", folder.Join(".git"))
+		}
+		// It may have gone and come back in between.
+		for _, step := range slices.Backward(steps) {
+			if c := step.Change[folder]; !whole(c) && step.Before.Manifest.Repository(folder).ID == want.ID {
+				p.inside = p.inside.Then(gitstate.Change{folder: c})
+			}
+		}
+	}
+	return nil
+}
+
+// planReplacement takes back steps, newest first, across which a .git came or went.
+func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, steps []GitStep) error {
+	from, dotGit := steps[len(steps)-1].Before, folder.Join(".git")
+	want, now := from.Manifest.Repository(folder), p.Live.Manifest.Repository(folder)
+	if p.move.FilesOnly || want.ID == now.ID {
+		return nil
+	}
+	copies := p.Folder.Copies()
+	var missing, unsaved error
+	if want.ID != "" {
+		missing = copies.Check(ctx, want)
+	}
+	if now.ID != "" {
+		unsaved = copies.Removable(ctx, folder)
+		if !now.Whole() {
+			unsaved = errs.New(errs.Precondition, "no copy of it can be kept (%s)", now.Reason)
+		}
+	}
+	switch {
+	case p.Strict && want.ID != "":
+		p.conflict("", CommitDrift, "the strict policy does not put back %s", dotGit)
+	case missing != nil:
+		p.left = append(p.left, history.Left{Path: dotGit, Reason: stage.Nested, Lost: true, Detail: WithHint(missing)})
+	case unsaved != nil && want.ID == "":
+		p.left = append(p.left, history.Left{Path: dotGit, Reason: stage.Nested})
+	case unsaved != nil:
+		p.conflict("", GitNotSaved, "another %s stands there, and %v", dotGit, unsaved)
+	default:
+		p.replaced[folder] = replacement{want, from}
+		p.Git = append(p.Git, replacementMove(want, now))
+		return p.checkNothingBetween(folder, steps)
+	}
+	return nil
+}
+
+// checkNothingBetween refuses to take a repository back across work in it that is not
+// the steps' own.
+func (p *Plan) checkNothingBetween(folder fsguard.Address, steps []GitStep) error {
+	later := p.Live
+	for _, step := range steps {
+		change, err := GitChange(step.After, later, nil)
+		if err != nil {
+			return err
+		}
+		// One that has gone since takes nothing with it now.
+		if c := change[folder]; c != nil && later.Manifest.Repository(folder).ID != "" && p.move.Resume == nil {
+			p.conflict("", CommitDrift, "git has changed outside the steps: %s", gitstate.Change{folder: c})
+			return nil
+		}
+		later = step.Before
+	}
+	return nil
+}
+
+func replacementMove(want, now stage.RepositoryCopy) GitMove {
+	name := "the repository"
+	if want.Folder != "" {
+		name += " in " + string(want.Folder)
+	}
+	m := GitMove{Move: gitstate.Move{Repo: want.Folder, Kind: gitstate.Repository, From: now.ID, To: want.ID}}
+	switch {
+	case want.ID == "":
+		m.Text = name + " is saved and removed"
+	case now.ID == "":
+		m.Text = name + " comes back"
+	default:
+		m.Text = name + " comes back, in place of the present one, which is saved"
+	}
+	if want.Reason != "" {
+		m.Text += " (as it was last copied, since a later copy was " + string(want.Reason) + ")"
+	}
+	return m
+}
+
+// ReplacesRepository reports whether the plan puts back or takes away a whole .git,
+// and with it the rules by which any file may be judged.
+func (p *Plan) ReplacesRepository() bool { return len(p.replaced) > 0 }
+
+// replaceRepositories applies the replacements that are due before the files are
+// written, or those that are due after. A nested one needs its folder, and a folder
+// cannot go while it has a .git.
+func (p *Plan) replaceRepositories(ctx context.Context, filesWritten bool) (err error) {
+	for _, folder := range slices.Sorted(maps.Keys(p.replaced)) {
+		r := p.replaced[folder]
+		switch late := folder != "" && !r.removes(); {
+		case late != filesWritten:
+		case folder != "":
+			err = p.replace(ctx, r)
+		default:
+			p.Root, err = p.Folder.ChangeRepository(ctx, func() error { return p.replace(ctx, r) })
+			if err == nil && !r.removes() && p.Store.Owned.SHA256() {
+				err = p.Store.GiveIndex(ctx, gitindex.File{}, r.from, func() error { return nil })
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plan) replace(ctx context.Context, r replacement) (err error) {
+	copies := p.Folder.Copies()
+	if r.removes() {
+		return copies.Remove(ctx, r.Folder)
+	}
+	var staged repocopy.Staged
+	if r.Folder == "" {
+		staged, err = p.stagedIn(r.from)
+	} else {
+		err = p.makeFolder(r.Folder)
+	}
+	if err != nil {
+		return err
+	}
+	return copies.Rebuild(ctx, r.RepositoryCopy, staged)
+}
+
+// makeFolder is for a .git whose folder the plan was told to leave out.
+func (p *Plan) makeFolder(folder fsguard.Address) error {
+	batch := p.Root.NewBatch()
+	defer batch.Abort()
+	return errors.Join(batch.Mkdir(folder, 0o755), batch.Commit())
+}
+
+// stagedIn returns the index for a rebuilt repository: HEAD's, if none was saved.
+func (p *Plan) stagedIn(from *stage.Snapshot) (staged repocopy.Staged, err error) {
+	staged.Objects = p.Store.Objects
+	if from.Manifest.Index.Withheld == "" {
+		staged.Index, err = from.IndexFile()
+	} else if len(from.Manifest.Head) == len(pack.ID{})*2 {
+		staged.Index, err = indexOf(p.Store.Objects, plumbing.NewHash(from.Manifest.Head))
+	}
+	return staged, err
+}
+
+// replenish gives a nested or SHA-256 repository, from its copies, the objects that
+// its refs are to name and git has pruned. With check it only finds out whether it could.
+func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool) error {
+	checkout, err := owner.Open(ctx, filepath.Join(p.Folder.Path(), filepath.FromSlash(string(folder))))
+	if err != nil {
+		return err
+	}
+	objects := checkout.OpenObjects()
+	defer objects.Close()
+	lacking := func() bool {
+		return slices.ContainsFunc(IDs(p.refs.Needs[folder]), func(id pack.ID) bool {
+			has, _ := objects.Has(id)
+			return !has
+		})
+	}
+	copies := p.Folder.Copies()
+	for _, step := range p.move.Git {
+		if !lacking() {
+			return nil
+		}
+		// A submodule's objects are in the .git of a repository above it.
+		for above, more := folder, true; more; above, more = above.Dir(), above != "" {
+			record := step.Before.Manifest.Repository(above)
+			inside, err := filepath.Rel(filepath.Join(p.Folder.Path(), string(above), ".git"), checkout.Objects.Root())
+			if record.Copy == "" || err != nil || !filepath.IsLocal(inside) || copies.Check(ctx, record) != nil {
+				continue
+			}
+			if check {
+				return nil
+			}
+			if err := copies.Replenish(ctx, record, checkout.Objects); err != nil {
+				return err
+			}
+		}
+	}
+	if lacking() {
+		return errs.New(errs.NotFound, "%s has pruned what its refs named, and no copy has it", folder.Join(".git"))
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package timeline
+
+import (
+	"context"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/engine/plan"
+	"github.com/sprawlctl/sprawl/stage"
+)
+
+// Recover rebuilds the workspace's folder, or its .git, from the last checkpoint at
+// which it was whole. It is for what was deleted outside any step. With [Travel.Paths]
+// it is for one folder inside, and with [Travel.Target] from that checkpoint.
+func (t *Timeline) Recover(ctx context.Context, opts TravelOptions) (*Trip, error) {
+	return t.Travel(ctx, Travel{Kind: Recover, TravelOptions: opts})
+}
+
+// A Lost is a workspace of the home whose folder, or whose .git, is gone.
+type Lost = engine.Lost
+
+// Recoverable lists the workspaces that [Timeline.Recover] could rebuild.
+func Recoverable(ctx context.Context) ([]Lost, error) { return engine.ListLost(ctx) }
+
+func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error) {
+	if len(v.Paths) > 1 {
+		return nil, errs.New(errs.Invalid, "a recovery is of one folder").WithHint("recover each in turn")
+	}
+	folder := append(v.Paths, "")[0]
+	id, err := v.Target, error(nil)
+	if v.resumed != nil {
+		id = v.resumed.Target
+	} else if id == "" {
+		id, err = v.tx.LastWhole(live, folder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	target, err := v.loadTarget(id)
+	if err != nil {
+		return nil, err
+	}
+	v.target = target.Snapshot
+	planner, err := v.tx.Planner(live)
+	if err != nil {
+		return nil, err
+	}
+	return planner.Recover(v.ctx, target.Snapshot, folder, resume)
+}
