@@ -79,7 +79,7 @@ func (v *travelOp) follow(paths []Address, live *stage.Snapshot, since uint64) (
 	open, err := v.openSteps()
 	for i := 0; i < len(open) && err == nil; i++ {
 		if open[i].Request == "" {
-			err = visit(open[i])
+			err = cmp.Or(v.noteOverlaps(open[i]), visit(open[i]))
 		}
 	}
 	if err != nil {

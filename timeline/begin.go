@@ -31,8 +31,8 @@ type StepOptions struct {
 	// lets another process end it. Otherwise it lasts while this one does.
 	Lease time.Duration
 	// Call, if set, names a tool call whose end may never be reported. It needs
-	// a Lease. Calls that overlap share one step, which closes with the last of
-	// them, or as soon as the run does anything else.
+	// a Lease. Its step may be open beside any other, and is closed as interrupted
+	// by the run's next checkpoint or travel.
 	Call string
 }
 
@@ -94,7 +94,8 @@ func replayedError(step Step) error {
 	return errs.New(code, "step %s had that key and ended %s", step.ID, step.Outcome).WithHint("to try again, use another key")
 }
 
-// Begin saves the workspace and opens a step. A run has one open step at most.
+// Begin saves the workspace and opens a step. Two steps of a run may be open together
+// if either has a Call, or if their scopes are disjoint; under the strict policy, never.
 func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepResult, err error) {
 	if !slices.Contains([]Kind{"", Edit, Command, Background, Git, Merge}, opts.Kind) {
 		return nil, errs.New(errs.Invalid, "%q is not a kind of step", opts.Kind).WithHint("use edit, command, background, git or merge")
@@ -119,16 +120,19 @@ func (t *Timeline) Begin(ctx context.Context, opts StepOptions) (result *StepRes
 		if opts.Scope, outside, err = o.reach(opts.Scope); err != nil {
 			return nil, err
 		}
-		var d *stepRecord
-		if open != nil && yields(open) && opts.Call != "" {
-			d, err = open, o.join(open, opts.Scope)
-		} else if d, err = o.begin(opts); err == nil && opts.Lease == 0 {
+		d := o.repeated(open, opts)
+		if d == nil {
+			d, err = o.begin(opts, outside)
+		}
+		if err == nil && opts.Lease == 0 {
 			leased, err = d.ID, o.hold(d)
 		}
 		if err != nil {
 			return nil, err
 		}
-		o.describe(d, opts, outside)
+		if opts.Lease > 0 {
+			d.Expires = o.tx.Now().Add(opts.Lease).UTC()
+		}
 		err = o.save(d, key.reply(answer{Step: d.ID}))
 		return effect{}.result(d), err
 	})
@@ -148,8 +152,31 @@ func (o *op) replay(step string) (*StepResult, error) {
 	return result, err
 }
 
-func (o *op) begin(opts StepOptions) (*stepRecord, error) {
-	if err := o.makeWay(); err != nil {
+// repeated returns the open step that this very call has begun already, or nil.
+func (o *op) repeated(open []*stepRecord, opts StepOptions) *stepRecord {
+	for _, d := range open {
+		same := d.Title == o.tx.Label(opts.Title) && slices.Equal(d.Command, o.commandLine(opts.Command))
+		if hasCall(d, opts.Call) && same && slices.Equal(d.Scope, opts.Scope) {
+			return d
+		}
+	}
+	return nil
+}
+
+func hasCall(d *stepRecord, call string) bool { return slices.Contains(d.Calls, digest("%s", call)) }
+
+func disjoint(a, b stage.Scope) bool {
+	return len(a) > 0 && len(b) > 0 && !slices.ContainsFunc(b, a.Touches)
+}
+
+func (o *op) begin(opts StepOptions, outside bool) (*stepRecord, error) {
+	err := o.makeWay(func(open *stepRecord) bool {
+		if opts.Call != "" {
+			return !hasCall(open, opts.Call) // an id that is used again is a new call's
+		}
+		return disjoint(open.Scope, opts.Scope) || yields(open) && len(opts.Scope) > 0
+	})
+	if err != nil {
 		return nil, err
 	}
 	if o.opts.Strict {
@@ -165,34 +192,33 @@ func (o *op) begin(opts StepOptions) (*stepRecord, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := o.newStep(cmp.Or(opts.Kind, Edit), before)
+	d, err := o.newStep(cmp.Or(opts.Kind, Edit), before)
+	if err != nil {
+		return nil, err
+	}
 	d.Title, d.Receipt, d.Attempt, d.Generation = o.tx.Label(opts.Title), o.tx.Identifier(opts.Receipt), opts.Attempt, opts.Generation
-	return d, o.noteNamed(d)
-}
-
-func (o *op) newStep(kind Kind, before *Checkpoint) *stepRecord {
-	now := o.tx.Now().UTC().Truncate(time.Millisecond)
-	return &stepRecord{Begun: o.tx.Log.Len(), Step: Step{
-		ID:  digest("%s %d %d", o.tx.Log.Head(), o.tx.Log.Len(), now.UnixNano())[:16],
-		Run: o.who.Run, Kind: kind, Actor: before.Actor, Scope: before.Scope, Before: before.ID,
-		Started: now, Reasons: slices.Clone(before.Reasons),
-	}}
-}
-
-// describe adds what each call contributes to a step.
-func (o *op) describe(d *stepRecord, opts StepOptions, outside bool) {
-	if d.Command == nil {
-		d.Command = o.commandLine(opts.Command)
+	d.Command, d.Reserved = o.commandLine(opts.Command), opts.Call == "" && len(d.Scope) > 0
+	if opts.Call != "" {
+		d.Calls = []string{digest("%s", opts.Call)}
 	}
 	if outside || opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
 		d.Reasons = append(d.Reasons, OutsideEffects)
 	}
-	if expires := o.tx.Now().Add(opts.Lease).UTC(); opts.Lease > 0 && expires.After(d.Expires) {
-		d.Expires = expires
+	return d, o.noteNamed(d)
+}
+
+func (o *op) newStep(kind Kind, before *Checkpoint) (*stepRecord, error) {
+	now := o.tx.Now().UTC().Truncate(time.Millisecond)
+	d := &stepRecord{Begun: o.tx.Log.Len(), Step: Step{
+		ID:  digest("%s %d %d", o.tx.Log.Head(), o.tx.Log.Len(), now.UnixNano())[:16],
+		Run: o.who.Run, Kind: kind, Actor: before.Actor, Scope: before.Scope, Before: before.ID,
+		Started: now, Reasons: slices.Clone(before.Reasons),
+	}}
+	open, err := o.ownOpen()
+	for slices.ContainsFunc(open, func(other *stepRecord) bool { return other.Slot == d.Slot }) {
+		d.Slot++
 	}
-	if call := digest("%s", opts.Call); opts.Call != "" && !slices.Contains(d.Calls, call) {
-		d.Calls = append(d.Calls, call)
-	}
+	return d, err
 }
 
 // commandLine masks secrets, and then cuts a long command short.
@@ -205,24 +231,4 @@ func (o *op) commandLine(argv []string) (line []string) {
 		line, room = append(line, arg), room-len(arg)-1
 	}
 	return line
-}
-
-// join widens the open step for a call that reaches past its scope, saving what
-// that adds first.
-func (o *op) join(d *stepRecord, scope stage.Scope) error {
-	beyond := func(a Address) bool { return !d.Scope.Contains(a) }
-	if len(d.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, beyond)) {
-		before, err := o.tx.Capture(o.ctx, o.request("", scope), engine.Purpose{Auto: true})
-		if err != nil {
-			return err
-		}
-		d.Widened, d.Reasons = append(d.Widened, before.ID), append(d.Reasons, before.Reasons...)
-		if len(scope) == 0 {
-			d.Named, d.Scope = union(d.Named, d.Scope), nil
-			return nil
-		}
-		d.Scope, err = append(d.Scope, scope...).Clean()
-		return errors.Join(err, o.noteNamed(d))
-	}
-	return nil
 }

@@ -18,7 +18,7 @@ type CheckpointOptions struct {
 }
 
 // Checkpoint saves the workspace, and moves the run's cursor there. While the
-// run has an open step it is [ErrConflict].
+// run has an open step, other than a call's, it is [ErrConflict].
 func (t *Timeline) Checkpoint(ctx context.Context, opts CheckpointOptions) (*Checkpoint, error) {
 	return t.checkpoint(ctx, "checkpoint", opts, func(tx *engine.Tx, req engine.Request) (*Checkpoint, error) {
 		return tx.Capture(ctx, req, engine.Purpose{})
@@ -44,7 +44,7 @@ func (t *Timeline) checkpoint(ctx context.Context, verb string, opts CheckpointO
 		} else if first != nil {
 			return o.tx.Show(first.Checkpoint)
 		}
-		if err := o.makeWay(); err != nil {
+		if err := o.makeWay(besideNone); err != nil {
 			return nil, err
 		}
 		c, err := capture(o.tx, o.request(opts.Title, opts.Scope))

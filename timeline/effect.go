@@ -14,17 +14,66 @@ import (
 type effect struct {
 	before, after *stage.Snapshot
 	deltas        []stage.Delta
-	// split has, newest first, what it did to each path that another step named meanwhile.
-	split     map[Address][]stage.Delta
-	index     bool // it changed what is staged
+	// split has, newest first, what it did to each path that it leaves in part to others.
+	split map[Address][]span[stage.Node]
+	// leftTo are the overlapping steps whose doings it has none of.
+	leftTo    map[string]bool
+	ended     uint64     // see [endOf]
+	inGit     []gitPiece // newest first
+	index     bool       // it changed what is staged
 	git       gitstate.Change
 	operation bool // it began, advanced or ended one of git's
 }
 
-// effectOf compares a step's checkpoints. For one that has no checkpoint after
+// A piece is one change to a path, and the place in the ledger by which it was made.
+type piece struct {
+	stage.Delta
+	ended uint64
+}
+
+// A gitPiece is what happened in git during a span that is a step's own.
+type gitPiece struct {
+	span[*stage.Snapshot]
+	change       gitstate.Change
+	index, moved bool // what is staged has changed; HEAD has
+}
+
+// effectOf returns what is a step's own doing. For one that has no checkpoint after
 // it, now stands in.
-func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) {
-	e.after = now
+func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (effect, error) {
+	return o.effectAmong(d, now, nil)
+}
+
+// effectAmong is effectOf for one of several steps that are reversed together. What
+// two of them claim is then in the effect of only one.
+func (o *op) effectAmong(d *stepRecord, now *stage.Snapshot, together map[string]bool) (effect, error) {
+	e, err := o.compare(d, now)
+	if err != nil {
+		return e, err
+	}
+	own, err := o.leaveToOthers(d, &e, together)
+	if err != nil {
+		return e, err
+	}
+	for _, s := range own {
+		g := gitPiece{span: s}
+		g.change, err = plan.GitChange(s.from, s.to, d.Scope)
+		if err != nil {
+			return e, err
+		}
+		// A step that names its files does not stage.
+		if then, later := s.from.Manifest, s.to.Manifest; len(d.Scope) == 0 {
+			g.index, g.moved = then.Index.Entries != later.Index.Entries, then.Head != later.Head || then.Branch != later.Branch
+			e.index, e.operation = e.index || g.index, e.operation || then.Operation != later.Operation
+		}
+		e.inGit, e.git = append(e.inGit, g), g.change.Then(e.git)
+	}
+	return e, nil
+}
+
+// compare returns the paths that differ between a step's checkpoints, whoever wrote them.
+func (o *op) compare(d *stepRecord, now *stage.Snapshot) (e effect, err error) {
+	e.after, e.ended = now, endOf(d)
 	if d.After != "" {
 		saved, err := o.tx.Load(d.After)
 		if err != nil {
@@ -57,31 +106,20 @@ func (o *op) effectOf(d *stepRecord, now *stage.Snapshot) (e effect, err error) 
 		e.before = cmp.Or(e.before, saved.Snapshot)
 	}
 	slices.SortFunc(e.deltas, byPath)
-	if !namesPaths(d) {
-		if err := o.leaveToOthers(d, &e); err != nil {
-			return e, err
-		}
-	}
-	// A step that names its files does not stage.
-	then, later := e.before.Manifest, e.after.Manifest
-	e.index = len(d.Scope) == 0 && then.Index.Entries != later.Index.Entries
-	e.operation = len(d.Scope) == 0 && then.Operation != later.Operation
-	e.git, err = plan.GitChange(e.before, e.after, d.Scope)
-	return e, err
+	return e, nil
 }
 
 func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
 
 // pieces returns the changes that are the step's own; those to one path newest first.
-func (e effect) pieces() (pieces []stage.Delta) {
-	if len(e.split) == 0 {
-		return e.deltas
-	}
+func (e effect) pieces() (pieces []piece) {
 	for _, d := range e.deltas {
-		if own, shared := e.split[d.Path]; shared {
-			pieces = append(pieces, own...)
-		} else {
-			pieces = append(pieces, d)
+		own, shared := e.split[d.Path]
+		if !shared {
+			pieces = append(pieces, piece{d, e.ended})
+		}
+		for _, s := range own {
+			pieces = append(pieces, piece{stage.Delta{Path: d.Path, From: s.from, To: s.to}, s.ended})
 		}
 	}
 	return pieces
@@ -89,9 +127,13 @@ func (e effect) pieces() (pieces []stage.Delta) {
 
 // inverse returns the effect of undoing the step.
 func (e effect) inverse() effect {
-	back := effect{before: e.after, after: e.before, index: e.index, git: e.git.Inverse()}
-	for _, d := range slices.Backward(e.pieces()) {
-		back.deltas = append(back.deltas, stage.Delta{Path: d.Path, From: d.To, To: d.From})
+	back := effect{before: e.after, after: e.before, leftTo: e.leftTo, git: e.git.Inverse()}
+	for _, p := range slices.Backward(e.pieces()) {
+		back.deltas = append(back.deltas, stage.Delta{Path: p.Path, From: p.To, To: p.From})
+	}
+	for _, g := range slices.Backward(e.inGit) {
+		g.span, g.change = span[*stage.Snapshot]{from: g.to, to: g.from}, g.change.Inverse()
+		back.inGit = append(back.inGit, g)
 	}
 	return back
 }
@@ -142,5 +184,20 @@ func (o *op) resultOf(d *stepRecord) (*StepResult, error) {
 		return effect{}.result(d), nil
 	}
 	e, err := o.effectOf(d, nil)
+	if err != nil {
+		return e.result(d), err
+	}
+	return o.resultWith(d, e)
+}
+
+// resultWith describes a step by its effect, less the paths of calls that are still
+// open. Those come back to it if such a call turns out never to have run.
+func (o *op) resultWith(d *stepRecord, e effect) (*StepResult, error) {
+	others, err := o.overlapping(d)
+	for _, other := range others {
+		if yields(other) && len(other.Scope) > 0 && len(d.Scope) == 0 && d.Request == "" {
+			e.deltas = slices.DeleteFunc(e.deltas, func(delta stage.Delta) bool { return other.Scope.Contains(delta.Path) })
+		}
+	}
 	return e.result(d), err
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -14,12 +16,12 @@ import (
 
 // EndOptions say how a step ended.
 type EndOptions struct {
-	// Step, if set, is the step meant. The default is the run's open one.
+	// Step, if set, is the step meant. It or Call is needed if the run has several open.
 	Step string
 	// Outcome is by default completed, or failed if Exit is not 0.
 	Outcome Outcome
 	Exit    int
-	// Call, if set, ends that call alone; see [StepOptions].
+	// Call, if set, means that call's step; see [StepOptions].
 	Call string
 	Key  string // see [CheckpointOptions]
 }
@@ -49,13 +51,14 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 			return nil, err
 		}
 		r := key.reply(answer{Step: d.ID})
+		// A step that calls share closes with the last of them.
 		if i := slices.Index(d.Calls, digest("%s", opts.Call)); i >= 0 && len(d.Calls) > 1 {
 			d.Calls = slices.Delete(d.Calls, i, i+1)
 			err := o.save(d, r)
 			return effect{}.result(d), err
 		}
 		d.Exit = opts.Exit
-		if yields(d) && opts.Call == "" {
+		if yields(d) && opts.Call == "" && (opts.Step == "" || opts.Outcome == Interrupted) {
 			d.Reasons = append(d.Reasons, Unattended)
 		}
 		if result, refusal, err = o.close(d, cmp.Or(opts.Outcome, Completed), engine.Purpose{}, r); err != nil {
@@ -74,18 +77,18 @@ func (o *op) toEnd(opts EndOptions) (d *stepRecord, err error) {
 	if opts.Step != "" {
 		d, err = o.findStep(opts.Step)
 	} else {
-		d, err = o.lookup(history.OpenKey(o.who.Run))
+		d, err = o.onlyOpen(opts.Call)
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case d == nil, opts.Call != "" && !slices.Contains(d.Calls, digest("%s", opts.Call)):
+	case d == nil, opts.Call != "" && !hasCall(d, opts.Call):
 		return nil, errs.New(errs.NotFound, "run %s has no such open step", o.who.Run).
 			WithHint("`sprawlctl begin` opens one, and `sprawlctl status` lists those of all runs")
 	case d.Outcome != "":
 		return nil, errs.New(errs.Conflict, "step %s has already ended %s", d.ID, d.Outcome).WithHint("its lease may have run out; `sprawlctl log` shows it")
 	case o.holds(d), !d.Expires.IsZero():
-		return d, nil
+		return d, o.settleTravel(d)
 	}
 	if held, err := o.settleStep(d); err != nil {
 		return nil, err
@@ -93,6 +96,36 @@ func (o *op) toEnd(opts EndOptions) (d *stepRecord, err error) {
 		return nil, busyRun(d)
 	}
 	return nil, errs.New(errs.Conflict, "step %s belonged to a process that has gone", d.ID).WithHint("it is now closed as interrupted, and can be undone")
+}
+
+// onlyOpen returns the run's open step, of that call if one is given, or nil.
+func (o *op) onlyOpen(call string) (*stepRecord, error) {
+	open, err := o.ownOpen()
+	open = slices.DeleteFunc(open, func(d *stepRecord) bool { return call != "" && !hasCall(d, call) })
+	if len(open) == 0 || err != nil {
+		return nil, err
+	}
+	if len(open) == 1 {
+		return open[0], nil
+	}
+	var list []string
+	for _, d := range open {
+		list = append(list, fmt.Sprintf("%s %q", history.Short(d.ID), cmp.Or(d.Title, strings.Join(d.Command, " "), string(d.Kind))))
+	}
+	return nil, errs.New(errs.Invalid, "run %s has %d open steps: %s", o.who.Run, len(open), strings.Join(list, ", ")).
+		WithHint("say which, as in `sprawlctl end --step %s`", history.Short(open[0].ID))
+}
+
+// settleTravel deals with a travel of the run that died beside a step which is about
+// to end, while the stacks are still as the travel found them.
+func (o *op) settleTravel(ending *stepRecord) error {
+	open, err := o.ownOpen()
+	for _, d := range open {
+		if d.Request != "" && d.ID != ending.ID {
+			_, err = o.settleStep(d)
+		}
+	}
+	return err
 }
 
 // close makes the checkpoint after a step and records its end. refusal is why
@@ -111,6 +144,7 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	switch after, err := o.tx.Capture(o.ctx, req, purpose); {
 	case err == nil:
 		d.After, d.Reasons = after.ID, append(d.Reasons, after.Reasons...)
+		d.Outcome, d.Seq = outcome, o.tx.Log.Len() // what it leaves to others depends on these
 		if err := o.noteNamed(d); err != nil {
 			return nil, nil, err
 		}
@@ -138,49 +172,6 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 	if err := o.save(d, r); err != nil {
 		return nil, nil, err
 	}
-	return e.result(d), refusal, nil
-}
-
-// restack works out the run's undo and redo stacks after d.
-func (o *op) restack(d *stepRecord) error {
-	top, err := o.stacks(d.Run)
-	if err != nil {
-		return err
-	}
-	switch {
-	case d.Kind == Undo && d.Outcome == Completed:
-		d.Stacks = history.Stacks{Undo: top.Undo, Redo: d.ID, Below: top.Redo}
-		for range cmp.Or(d.Selection, &history.Selection{Pops: 1}).Pops {
-			popped, err := o.findStep(d.Stacks.Undo)
-			if err != nil {
-				return err
-			}
-			d.Stacks.Undo, d.Stacks.Subject = popped.Stacks.Below, popped.Stacks.Subject
-		}
-		if redoneByReversal(d) {
-			d.Stacks.Subject = d.ID
-		}
-	case d.Kind == Redo && d.Outcome == Completed:
-		popped, err := o.findStep(top.Redo)
-		if err != nil {
-			return err
-		}
-		d.Stacks = history.Stacks{Undo: d.ID, Redo: popped.Stacks.Below, Subject: popped.Stacks.Subject, Below: top.Undo}
-		if popped.Selection != nil && popped.Selection.Pops == 0 {
-			d.Stacks = history.Stacks{Undo: top.Undo, Redo: popped.Stacks.Below} // its subject never left
-		} else if d.Selection != nil {
-			d.Stacks.Subject = d.ID
-		}
-	case d.Changed > 0:
-		d.Stacks = history.Stacks{Undo: d.ID, Subject: d.ID, Below: top.Undo}
-	}
-	return nil
-}
-
-func (o *op) stacks(run string) (history.Stacks, error) {
-	d, err := o.lookup(history.StacksKey(run))
-	if d == nil {
-		return history.Stacks{}, err
-	}
-	return d.Stacks, err
+	result, err = o.resultWith(d, e)
+	return result, refusal, err
 }

@@ -28,7 +28,7 @@ func (t *Timeline) GC(ctx context.Context) (Space, error) {
 // one, so none is about to be.
 func (o *op) sweepLeases() error {
 	state := o.tx.Log.Folder
-	folder, prefix := path.Split(leaseFile(""))
+	folder, prefix := path.Split(leasePrefix)
 	names, err := state.Names(folder)
 	for _, name := range names {
 		if err != nil || !strings.HasPrefix(name, prefix) {

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -11,53 +12,57 @@ import (
 
 // gitDoubt returns why what changed in git during a step may not be that step's
 // doing, or "". Such a change is taken back only if that takes no commit off a branch.
-func (o *op) gitDoubt(d *stepRecord) (string, error) {
-	if d.Request != "" {
+func (v *travelOp) gitDoubt(d *stepRecord, e effect) (string, error) {
+	if d.Request != "" || len(e.git) == 0 {
 		return "", nil
 	}
 	if slices.Contains(d.Reasons, Unattended) {
 		return "step " + d.ID + " was closed late, so that may be someone else's work", nil
 	}
-	for _, id := range d.Overlaps {
-		other, err := o.findStep(id)
-		if err != nil {
-			return "", err
-		}
-		wrote, err := o.mayHaveWritten(other)
-		if err != nil {
-			return "", err
-		}
-		if wrote && len(other.Scope) == 0 && (other.Git != "" || other.Outcome == "") {
+	rivals, err := v.rivals(d, e)
+	for _, other := range rivals {
+		if len(other.Scope) == 0 && (other.Git != "" || other.Outcome == "") {
 			return "step " + other.ID + " of run " + other.Run + " overlapped this one and claims that too", nil
 		}
 	}
-	return "", nil
+	return "", err
 }
 
 // rewindGit gives a rewind what the steps that it reverses did to git. Whatever
 // happened between them is not the rewind's to take back.
 func (v *travelOp) rewindGit(move *plan.Move, target *engine.Saved, live *stage.Snapshot) error {
+	var steps []*stepRecord
 	for d, err := range v.stepsSince(target) {
 		if err != nil {
 			return err
 		}
-		if d.Git == "" && d.Outcome != "" && d.After != "" {
-			continue
+		if d.Git != "" || d.After == "" {
+			steps = append(steps, d)
 		}
-		e, err := v.effectOf(d, live)
+	}
+	v.reverseTogether(steps)
+	var pieces []gitPiece
+	for _, d := range steps {
+		e, err := v.effectAmong(d, live, v.together)
 		if errors.Is(err, ErrPruned) {
 			continue // so HEAD is found to have drifted, if that step moved it
 		} else if err != nil {
 			return err
 		}
-		doubt, err := v.gitDoubt(d)
+		doubt, err := v.gitDoubt(d, e)
 		if err != nil {
 			return err
 		}
-		if len(e.git) > 0 && doubt != "" {
-			move.GitDoubt = doubt
-		}
-		move.Git = append(move.Git, plan.GitStep{Before: e.before, After: e.after, Change: e.git})
+		move.GitDoubt, pieces = cmp.Or(doubt, move.GitDoubt), append(pieces, e.inGit...)
 	}
+	takeBackGit(move, pieces)
 	return nil
+}
+
+// takeBackGit sorts pieces, newest first, and has a move reverse their changes.
+func takeBackGit(move *plan.Move, pieces []gitPiece) {
+	slices.SortStableFunc(pieces, func(a, b gitPiece) int { return cmp.Compare(b.ended, a.ended) })
+	for _, g := range pieces {
+		move.Git = append(move.Git, plan.GitStep{Before: g.from, After: g.to, Change: g.change})
+	}
 }

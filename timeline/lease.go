@@ -14,13 +14,15 @@ import (
 
 // A process holds its open step by an OS lock, which dies with it. That needs
 // no process id, so it holds across containers and reboots.
-func leaseFile(run string) string { return "leases/run-" + run }
+func leaseFile(d *stepRecord) string { return leasePrefix + d.Seat() }
+
+const leasePrefix = "leases/run-"
 
 // probeWait outlasts a reader that is testing the lease.
 const probeWait = 2 * time.Second
 
 func (o *op) hold(d *stepRecord) error {
-	lease, err := o.tx.Log.Folder.Lock(o.ctx, leaseFile(d.Run), probeWait)
+	lease, err := o.tx.Log.Folder.Lock(o.ctx, leaseFile(d), probeWait)
 	if err == nil {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -44,8 +46,8 @@ func (s *shared) release(step string) {
 	}
 }
 
-// yields reports whether the step is a hook's, which gives way to anything else
-// that its run does.
+// yields reports whether the step is an open call's. Its end may never be reported,
+// so it gives way to whatever else its run cannot do beside it.
 func yields(d *stepRecord) bool { return len(d.Calls) > 0 }
 
 // carried reports whether the step was open when a bundle brought it here.
@@ -62,7 +64,7 @@ func (o *op) alive(d *stepRecord) (bool, error) {
 	if !d.Expires.IsZero() {
 		return o.tx.Now().Before(d.Expires), nil
 	}
-	return o.tx.Log.Folder.Locked(leaseFile(d.Run))
+	return o.tx.Log.Folder.Locked(leaseFile(d))
 }
 
 // settle deals with what other runs have left behind.
@@ -99,33 +101,49 @@ func (o *op) settleStep(d *stepRecord) (*stepRecord, error) {
 	return nil, o.abandon(d)
 }
 
-// settleOwn returns the run's open step, unless that is dead and now closed.
-func (o *op) settleOwn() (*stepRecord, error) {
-	d, err := o.lookup(history.OpenKey(o.who.Run))
-	if d == nil || err != nil {
-		return nil, err
+// settleOwn closes the run's dead steps, and returns the open ones that are left.
+func (o *op) settleOwn() (live []*stepRecord, err error) {
+	open, err := o.ownOpen()
+	for _, d := range open {
+		if err == nil {
+			d, err = o.settleStep(d)
+		}
+		if d != nil {
+			live = append(live, d)
+		}
 	}
-	return o.settleStep(d)
+	return live, err
 }
 
-// makeWay leaves the run with no open step, or says whose is in the way.
-func (o *op) makeWay() error {
-	d, err := o.settleOwn()
-	switch {
-	case d == nil || err != nil:
+// makeWay closes the run's open calls, or says whose step is in the way. Under the
+// lenient policy, the steps that beside accepts stay open.
+func (o *op) makeWay(beside func(*stepRecord) bool) error {
+	open, err := o.settleOwn()
+	if err != nil {
 		return err
-	case yields(d):
-		return o.abandon(d)
 	}
-	return busyRun(d)
+	open = slices.DeleteFunc(open, func(d *stepRecord) bool { return !o.opts.Strict && beside(d) })
+	for _, d := range open {
+		if !yields(d) {
+			return busyRun(d)
+		}
+	}
+	for _, d := range open {
+		if err := o.abandon(d); err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+func besideNone(*stepRecord) bool { return false }
 
 func busyRun(d *stepRecord) error {
 	err := errs.New(errs.Conflict, "run %s has an open step, %s", d.Run, d.ID)
 	if d.Expires.IsZero() {
 		return err.WithHint("wait for the process that holds it, or work in another run with Options.Run")
 	}
-	return err.WithHint("close it with `sprawlctl end`, or work in another run with Options.Run")
+	return err.WithHint("close it with `sprawlctl end --step %s`, or work in another run with Options.Run", history.Short(d.ID))
 }
 
 // abandon closes a step that nobody will. That is durable at once, whatever
@@ -170,13 +188,12 @@ func (o *op) concerned(d *stepRecord) ([]stage.Delta, error) {
 			if err != nil {
 				return nil, err
 			}
-			e, err := o.effectOf(subject, before.Snapshot)
+			e, err := o.compare(subject, before.Snapshot)
 			if err != nil {
 				return nil, err
 			}
 			deltas = append(deltas, e.deltas...)
 		}
-		slices.SortFunc(deltas, byPath)
 		return deltas, nil
 	}
 	target, err := o.tx.Load(d.Target)

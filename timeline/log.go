@@ -26,7 +26,7 @@ type Log struct {
 	Run         string         `json:"run"`
 	Cursor      string         `json:"cursor"`
 	Checkpoints []repo.Summary `json:"checkpoints"`
-	// Steps starts with the open step, if the run has one.
+	// Steps starts with the run's open steps.
 	Steps []Step `json:"steps"`
 	// Undo and Redo are the steps that those would act on, if any.
 	Undo string `json:"undo,omitempty"`
@@ -63,13 +63,15 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 			log.Next = max(log.Next, steps[limit-1].Seq)
 		}
 		log.Checkpoints = slices.DeleteFunc(log.Checkpoints, func(c repo.Summary) bool { return c.Seq < log.Next })
-		if open, err := o.lookup(history.OpenKey(run)); err != nil {
-			return nil, err
-		} else if open != nil && opts.Before == 0 {
-			log.Steps = append(log.Steps, open.Step)
+		if opts.Before == 0 {
+			open, err := o.ownOpen()
+			if err != nil {
+				return nil, err
+			}
+			steps = append(open, steps...)
 		}
 		for _, d := range steps {
-			if d.Seq >= log.Next {
+			if d.Seq >= log.Next || d.Outcome == "" {
 				log.Steps = append(log.Steps, d.Step)
 			}
 		}
@@ -89,21 +91,6 @@ func take[T any](seq iter.Seq2[T, error], n int) ([]T, error) {
 		}
 	}
 	return list, nil
-}
-
-// subjects returns the steps on top of the run's undo and redo stacks.
-func (o *op) subjects() (undo, redo string, err error) {
-	top, err := o.stacks(o.who.Run)
-	for _, entry := range []*string{&top.Undo, &top.Redo} {
-		if *entry != "" && err == nil {
-			var pusher *stepRecord
-			pusher, err = o.findStep(*entry)
-			if err == nil {
-				*entry = pusher.Stacks.Subject
-			}
-		}
-	}
-	return top.Undo, top.Redo, err
 }
 
 // A Run is one line of work in the workspace.

@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,105 +12,197 @@ import (
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// mayHaveWritten reports whether a step that overlapped another may have written the paths
-// that changed during both. A step that nobody ended spans everyone's edits, so
-// if it counted, one dead agent would stop every undo after it.
-func (o *op) mayHaveWritten(other *stepRecord) (bool, error) {
-	if !yields(other) {
-		return !slices.Contains(other.Reasons, Unattended), nil
+// A standing is how good a step's claim is to what changed while it was open. Of two
+// steps that overlap, the lower leaves that to the higher, and equals contest it.
+//
+// A step's standing never falls, so nothing that was left to it is lost: an open one
+// has what it would keep if nobody ended it.
+type standing int
+
+const (
+	doubtful standing = iota // it may never have run, and spans everyone's edits
+	reported                 // its end was reported
+	reserved                 // it said which paths it writes
+	named                    // both
+	exact                    // a travel, which saves only what it wrote
+)
+
+func standingOf(d *stepRecord) standing {
+	ended := d.Outcome != "" && !unproven(d)
+	switch {
+	case ended && d.Request != "":
+		return exact
+	case ended && len(d.Scope) > 0:
+		return named
+	case d.Reserved, d.Request != "":
+		return reserved
+	case ended:
+		return reported
 	}
-	return o.alive(other)
+	return doubtful
 }
 
-// namesPaths reports whether a step says which paths it writes: by its scope, or as
-// a travel. Those are then its own, whatever else is open.
-func namesPaths(d *stepRecord) bool { return len(d.Scope) > 0 || d.Request != "" }
+// atBest returns a step as it will stand if its end is reported.
+func atBest(d *stepRecord) *stepRecord {
+	ended := *d
+	ended.Outcome = cmp.Or(d.Outcome, Completed)
+	return &ended
+}
 
-// leaveToOthers takes from the effect of a step that names no path what overlapping
-// steps did to the paths that they named.
-func (o *op) leaveToOthers(d *stepRecord, e *effect) error {
-	if len(e.deltas) == 0 {
-		return nil
+// unproven reports whether a step ended with no sign that the changes in it are its own.
+func unproven(d *stepRecord) bool {
+	return d.Outcome == Denied || slices.Contains(d.Reasons, Unattended)
+}
+
+// leaves reports whether what changed during both steps is other's and not d's.
+func leaves(d, other *stepRecord, together map[string]bool) bool {
+	own, theirs := standingOf(d), standingOf(other)
+	switch {
+	case other.Outcome != "" && other.After == "":
+		return false
+	case own != theirs:
+		return own < theirs
+	case own == doubtful: // a run that has gone on to another call is likely done with this one
+		return other.Begun > d.Begun && (other.Outcome != "" || other.Run == d.Run && yields(other))
 	}
-	var others []*stepRecord
+	return together[d.ID] && together[other.ID] && other.Seq < d.Seq
+}
+
+// A span is a stretch of the ledger, with the state of something at each end.
+type span[T any] struct {
+	from, to     T
+	begun, ended uint64
+}
+
+// endOf returns the place in the ledger of a step's second checkpoint.
+func endOf(d *stepRecord) uint64 {
+	if d.After == "" {
+		return math.MaxUint64
+	}
+	return d.Seq
+}
+
+// without returns, newest first, the parts of s that lie in none of taken.
+func (s span[T]) without(taken []span[T]) (rest []span[T]) {
+	slices.SortFunc(taken, func(a, b span[T]) int { return cmp.Compare(b.ended, a.ended) })
+	for _, t := range taken {
+		if t.ended < s.ended {
+			rest = append(rest, span[T]{t.to, s.to, t.ended, s.ended})
+		}
+		if t.begun < s.ended {
+			s.to, s.ended = t.from, t.begun
+		}
+	}
+	if s.begun < s.ended {
+		rest = append(rest, s)
+	}
+	return rest
+}
+
+func (o *op) overlapping(d *stepRecord) (others []*stepRecord, err error) {
 	for _, id := range d.Overlaps {
 		other, err := o.findStep(id)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		wrote, err := o.mayHaveWritten(other)
-		if err != nil {
-			return err
-		}
-		if wrote && namesPaths(other) {
-			others = append(others, other)
-		}
+		others = append(others, other)
 	}
-	slices.SortFunc(others, func(a, b *stepRecord) int { return cmp.Compare(b.Begun, a.Begun) })
-	// Going back from the end of d, rest is what no other step has accounted for.
-	rest := map[Address]stage.Delta{}
-	e.split = map[Address][]stage.Delta{}
+	return others, nil
+}
+
+// leaveToOthers takes from a step's effect the changes that it leaves to others. It
+// returns, newest first, the spans in which what happened in git is the step's own.
+func (o *op) leaveToOthers(d *stepRecord, e *effect, together map[string]bool) ([]span[*stage.Snapshot], error) {
+	others, err := o.overlapping(d)
+	if err != nil {
+		return nil, err
+	}
+	whole := span[*stage.Snapshot]{e.before, e.after, d.Begun, e.ended}
+	e.split, e.leftTo = map[Address][]span[stage.Node]{}, map[string]bool{}
+	var inGit []span[*stage.Snapshot]
 	for _, other := range others {
-		theirs, err := o.written(other, e.after)
+		if !leaves(d, other, together) {
+			continue
+		}
+		both, theirs, err := o.during(whole, other)
 		if errors.Is(err, ErrPruned) {
 			continue // see contest
 		} else if err != nil {
-			return err
+			return nil, err
 		}
-		for _, their := range theirs {
-			i, found := slices.BinarySearchFunc(e.deltas, their, byPath)
-			if !found {
-				continue
-			}
-			left, seen := rest[their.Path]
-			if !seen {
-				left = e.deltas[i]
-			}
-			outlasts := other.Outcome == "" || d.Outcome != "" && other.Seq > d.Seq
-			own := e.split[their.Path]
-			if !outlasts && !e.after.Same(their.To, left.To) {
-				own = append(own, stage.Delta{Path: their.Path, From: their.To, To: left.To})
-			}
-			left.To = their.From
-			if other.Begun < d.Begun {
-				left.To = left.From
-			}
-			e.split[their.Path], rest[their.Path] = own, left
+		e.leftTo[other.ID] = true
+		for _, t := range theirs {
+			e.split[t.Path] = append(e.split[t.Path], span[stage.Node]{t.From, t.To, both.begun, both.ended})
+		}
+		if len(other.Scope) == 0 && !sameGit(both.from, both.to) {
+			inGit = append(inGit, both)
 		}
 	}
-	for path, left := range rest {
-		if !e.after.Same(left.From, left.To) {
-			e.split[path] = append(e.split[path], left)
+	e.deltas = slices.DeleteFunc(e.deltas, func(delta stage.Delta) bool {
+		taken := e.split[delta.Path]
+		if taken == nil {
+			return false
 		}
-	}
-	e.deltas = slices.DeleteFunc(e.deltas, func(d stage.Delta) bool {
-		own, shared := e.split[d.Path]
-		return shared && len(own) == 0
+		own := span[stage.Node]{delta.From, delta.To, whole.begun, whole.ended}.without(taken)
+		e.split[delta.Path] = slices.DeleteFunc(own, func(s span[stage.Node]) bool { return e.after.Same(s.from, s.to) })
+		return len(e.split[delta.Path]) == 0
 	})
-	return nil
+	return whole.without(inGit), nil
 }
 
-// written returns what a step changed. An undo writes only its subject's paths. Its
-// checkpoints also show whatever others did meanwhile, which is theirs to undo.
-func (o *op) written(d *stepRecord, live *stage.Snapshot) ([]stage.Delta, error) {
-	e, err := o.effectOf(d, live)
-	if err != nil || d.Kind != Undo && d.Kind != Redo && d.Kind != Revert {
-		return e.deltas, err
+func sameGit(a, b *stage.Snapshot) bool {
+	then, later := a.Manifest, b.Manifest
+	return then.Git == later.Git && then.Index.Entries == later.Index.Entries && then.Operation == later.Operation
+}
+
+// during returns the part of s in which d was open, and what d may have written in it.
+func (o *op) during(s span[*stage.Snapshot], d *stepRecord) (_ span[*stage.Snapshot], deltas []stage.Delta, err error) {
+	if d.Begun > s.begun {
+		before, err := o.tx.Load(d.Before)
+		if err != nil {
+			return s, nil, err
+		}
+		s.from, s.begun = before.Snapshot, d.Begun
 	}
-	meant, err := o.concerned(d)
+	if endOf(d) < s.ended {
+		after, err := o.tx.Load(d.After)
+		if err != nil {
+			return s, nil, err
+		}
+		s.to, s.ended = after.Snapshot, d.Seq
+	}
+	if d.Request == "" {
+		deltas, err = plan.Within(s.from, s.to, d.Scope)
+		return s, deltas, err
+	}
+	e, err := o.compare(d, s.to)
+	return s, o.meant(d, e.deltas), err
+}
+
+// meant narrows the deltas of a travel to the paths that it was for. If it was closed
+// late they also show whatever others did meanwhile, which is theirs to undo.
+func (o *op) meant(d *stepRecord, deltas []stage.Delta) []stage.Delta {
+	if d.Request == "" || standingOf(d) == exact && d.Kind != Undo && d.Kind != Redo && d.Kind != Revert {
+		return deltas
+	}
+	concerned, err := o.concerned(d)
 	if err != nil {
-		return e.deltas, nil
+		return deltas
 	}
-	return slices.DeleteFunc(e.deltas, func(delta stage.Delta) bool {
-		_, found := slices.BinarySearchFunc(meant, delta, byPath)
+	slices.SortFunc(concerned, byPath)
+	return slices.DeleteFunc(deltas, func(delta stage.Delta) bool {
+		_, found := slices.BinarySearchFunc(concerned, delta, byPath)
 		return !found
-	}), nil
+	})
 }
 
 // claimsOf returns the paths that a step changed, also once it has been pruned.
 // If those were not kept, the error matches [ErrPruned].
 func (o *op) claimsOf(d *stepRecord, live *stage.Snapshot) (paths []Address, err error) {
-	deltas, err := o.written(d, live)
+	if err := o.noteOverlaps(d); err != nil {
+		return nil, err
+	}
+	e, err := o.effectOf(atBest(d), live)
 	if errors.Is(err, ErrPruned) {
 		if kept, err := history.Get[history.Claims](o.tx.Log.View, history.ClaimsKey(d.ID)); err != nil {
 			return nil, err
@@ -117,30 +210,48 @@ func (o *op) claimsOf(d *stepRecord, live *stage.Snapshot) (paths []Address, err
 			return kept.Paths, nil
 		}
 	}
-	for _, delta := range deltas {
+	for _, delta := range o.meant(d, e.deltas) {
 		paths = append(paths, delta.Path)
 	}
 	return paths, err
 }
 
-// contest marks the paths that an overlapping step changed too. Checkpoints
-// cannot tell which of the two did it.
-func (v *travelOp) contest(d *stepRecord, goals []plan.Goal, live *stage.Snapshot) error {
-	for _, id := range d.Overlaps {
-		other, err := v.findStep(id)
-		if err != nil {
-			return err
-		}
-		if wrote, err := v.mayHaveWritten(other); err != nil {
-			return err
-		} else if !wrote {
+// rivals returns the overlapping steps that may have done what is in d's effect, and
+// are not reversed with it. A step that nobody ends spans everyone's edits, so if it
+// counted, one dead agent would stop every undo after it.
+func (v *travelOp) rivals(d *stepRecord, e effect) (rivals []*stepRecord, err error) {
+	others, err := v.overlapping(d)
+	for _, other := range others {
+		if e.leftTo[other.ID] || v.together[other.ID] || unproven(other) || v.givingWay(other.ID) != nil {
 			continue
 		}
-		if namesPaths(d) && !namesPaths(other) {
-			continue
+		if other.Outcome == "" {
+			alive, err := v.alive(other)
+			if err != nil {
+				return nil, err
+			}
+			if !alive {
+				continue
+			}
 		}
-		if _, err := v.effectOf(other, live); err == nil && namesPaths(other) && !namesPaths(d) {
-			continue // d's effect has none of what it did
+		if standingOf(atBest(other)) >= standingOf(d) {
+			rivals = append(rivals, other)
+		}
+	}
+	return rivals, err
+}
+
+// contest marks the paths that a rival changed too. Checkpoints cannot tell which of
+// the two did it.
+func (v *travelOp) contest(d *stepRecord, e effect, goals []timedGoal, live *stage.Snapshot) error {
+	rivals, err := v.rivals(d, e)
+	if err != nil {
+		return err
+	}
+	for _, other := range rivals {
+		why := "step " + other.ID + " of run " + other.Run + " overlapped this one and claims it too"
+		if other.Run == d.Run && other.Outcome != "" {
+			why += "; an undo of the turn takes back both"
 		}
 		paths, err := v.claimsOf(other, live)
 		unknown := errors.Is(err, ErrPruned) // so it may have changed anything in its scope
@@ -149,15 +260,19 @@ func (v *travelOp) contest(d *stepRecord, goals []plan.Goal, live *stage.Snapsho
 		}
 		for i, g := range goals {
 			if _, found := slices.BinarySearch(paths, g.Path); found || unknown && other.Scope.Touches(g.Path) {
-				goals[i].Contested, goals[i].Rival = "step "+other.ID+" of run "+other.Run+" overlapped this one and claims it too", other.ID
+				goals[i].Contested, goals[i].Rival = why, other.ID
 			}
 		}
 	}
 	return nil
 }
 
-// noteOverlaps finds the other runs' steps that are open, or ended after d began.
+// noteOverlaps finds, for an open step, the others that are open or ended after it began.
 func (o *op) noteOverlaps(d *stepRecord) error {
+	if d.Outcome != "" {
+		return nil
+	}
+	d.Overlaps = nil
 	others, err := o.openSteps()
 	if err != nil {
 		return err
@@ -172,10 +287,12 @@ func (o *op) noteOverlaps(d *stepRecord) error {
 		others = append(others, other)
 	}
 	for _, other := range others {
-		if other.Run == d.Run {
+		if other.ID == d.ID {
 			continue
 		}
-		d.Reasons = append(d.Reasons, Overlapped)
+		if other.Run != d.Run && !slices.Contains(d.Reasons, Overlapped) {
+			d.Reasons = append(d.Reasons, Overlapped)
+		}
 		// One that is known to have changed nothing claims no path.
 		if other.Outcome == "" || other.Changed > 0 {
 			d.Overlaps = append(d.Overlaps, other.ID)

@@ -29,13 +29,13 @@ func union(lists ...[]Address) []Address {
 // out, so that the present can be saved with them. Whatever is wrong with the
 // request is for the plan to say.
 func (v *travelOp) named() (paths []Address) {
-	if v.open != nil {
-		paths = union(v.open.Named, v.open.Scope)
+	for _, d := range v.closing {
+		paths = union(paths, d.Named, d.Scope)
 	}
 	switch v.Kind {
 	case Undo, Redo, Revert:
 		ended := *v
-		ended.open, ended.result = nil, &Trip{}
+		ended.closing, ended.result = nil, &Trip{}
 		steps, _ := ended.chooseSteps(nil)
 		for _, d := range steps {
 			paths = slices.Concat(paths, d.Named, d.Scope) // a rule may have come since
@@ -69,8 +69,10 @@ func (v *travelOp) isNamed(path Address) bool {
 // target, of its run and of the one that travels.
 func (v *travelOp) stepsSince(target *engine.Saved) iter.Seq2[*stepRecord, error] {
 	return func(yield func(*stepRecord, error) bool) {
-		if v.open != nil && v.resumed == nil && !yield(v.open, nil) {
-			return
+		for _, d := range v.closing {
+			if !yield(d, nil) {
+				return
+			}
 		}
 		for d, err := range v.steps(history.EndedKey, 0) {
 			if err == nil && (d.Seq < target.Summary.Seq || d.After == target.Summary.ID) {

@@ -131,7 +131,7 @@ func TestPruneKeepsAnOpenStepWhole(t *testing.T) {
 	}
 	f.as("other").checkpoint()
 	equal(t, f.prune(keepOne).Count, 0)
-	f.end(timeline.EndOptions{})
+	f.undo()
 	f.undo()
 	f.holds(tree{"a": "before", "b": "before"})
 }
@@ -144,7 +144,7 @@ func TestAPrunedStepStillContestsOnlyItsOwnPaths(t *testing.T) {
 				other := f.as("other")
 				f.begin(timeline.StepOptions{Scope: paths{"ours"}})
 				f.write(tree{"ours": "1"})
-				other.edit(tree{string(path): "2"})
+				other.edit(tree{string(path): "2"}, path)
 				if ended {
 					f.end(timeline.EndOptions{})
 				}

@@ -18,60 +18,85 @@ func (v *travelOp) moveForSteps(live *stage.Snapshot) (move plan.Move, err error
 	if err != nil {
 		return move, err
 	}
-	move = plan.Move{Merge: true, Redo: v.Kind == Redo, AnyHead: true}
-	var index *stage.Index // as the step in hand left it, if later ones are to find it so
+	v.reverseTogether(steps)
+	move = plan.Move{Merge: true, Redo: v.Kind == Redo}
+	first := slices.MinFunc(steps, func(a, b *stepRecord) int { return cmp.Compare(a.Begun, b.Begun) })
+	var goals []timedGoal
+	var inGit []gitPiece
 	for _, d := range steps {
-		if d.Outcome == "" {
-			if err := v.noteOverlaps(d); err != nil {
-				return move, err
-			}
-		}
-		e, err := v.effectOf(d, live)
+		e, err := v.effectAmong(d, live, v.together)
 		if err != nil {
 			return move, err
 		}
-		v.result.Target, v.closedAt = d.Before, cmp.Or(v.closedAt, d.Ended)
+		target := d.Before
 		if v.Kind != Redo {
 			v.result.Widened = d.Widened
+			doubt, err := v.gitDoubt(d, e)
+			if err != nil {
+				return move, err
+			}
+			move.GitDoubt = cmp.Or(doubt, move.GitDoubt)
 		} else if !redoneByReversal(d) {
-			v.result.Target, e = d.After, e.inverse()
+			target, e = d.After, e.inverse()
 		}
-		if err := v.addStep(&move, d, e, live); err != nil {
+		if d == first {
+			v.result.Target, move.Target = target, e.before
+		}
+		own := e.goals()
+		if err := v.contest(d, e, own, live); err != nil {
 			return move, err
 		}
-		later := e.after.Manifest.Index
-		switch {
-		case index != nil && index.Entries != later.Entries:
-			move.Index = &stage.Index{Entries: "staged between the steps"}
-		case e.index && move.Index == nil:
-			move.Index = &later
-		}
-		if move.Index != nil {
-			index = &e.before.Manifest.Index
-		}
+		goals, inGit, v.closedAt = append(goals, own...), append(inGit, e.inGit...), cmp.Or(v.closedAt, d.Ended)
+	}
+	slices.SortStableFunc(goals, func(a, b timedGoal) int { return cmp.Compare(b.ended, a.ended) })
+	for _, g := range goals {
+		move.Goals = append(move.Goals, g.Goal)
 	}
 	move.Goals = plan.Join(move.Goals)
+	takeBackGit(&move, inGit)
+	move.Index = expectedIndex(inGit, move.Target)
+	move.AnyHead = !slices.ContainsFunc(inGit, func(g gitPiece) bool { return g.moved })
 	return move, v.recloseOpened(&move)
 }
 
-// addStep extends a move to take back an earlier step too.
-func (v *travelOp) addStep(move *plan.Move, d *stepRecord, e effect, live *stage.Snapshot) error {
-	goals := plan.Reverse(e.pieces())
-	if err := v.contest(d, goals, live); err != nil {
-		return err
+// A timedGoal takes back a piece. Those of overlapping steps are taken in the order in
+// which they were made, and not in that of their steps.
+type timedGoal struct {
+	plan.Goal
+	ended uint64
+}
+
+func (e effect) goals() (goals []timedGoal) {
+	for _, p := range e.pieces() {
+		goals = append(goals, timedGoal{plan.Goal{Path: p.Path, Want: p.From, Expect: p.To}, p.ended})
 	}
-	move.Target, move.Goals = e.before, append(move.Goals, goals...)
-	move.Git = append(move.Git, plan.GitStep{Before: e.before, After: e.after, Change: e.git})
-	then, later := e.before.Manifest, e.after.Manifest
-	if len(d.Scope) == 0 && (then.Head != later.Head || then.Branch != later.Branch) {
-		move.AnyHead = false
+	return goals
+}
+
+func (v *travelOp) reverseTogether(steps []*stepRecord) {
+	v.together = map[string]bool{}
+	for _, d := range steps {
+		v.together[d.ID] = true
 	}
-	if v.Kind == Redo || len(e.git) == 0 {
-		return nil
+}
+
+// expectedIndex returns the index as the newest of pieces left it, or nil if none staged.
+// The target's comes back whole, so if anyone else staged in between, none will do.
+func expectedIndex(pieces []gitPiece, target *stage.Snapshot) (expected *stage.Index) {
+	var at string
+	unbroken := true
+	for _, g := range pieces {
+		if !g.index {
+			continue
+		}
+		later := g.to.Manifest.Index
+		unbroken = unbroken && (expected == nil || at == later.Entries)
+		expected, at = cmp.Or(expected, &later), g.from.Manifest.Index.Entries
 	}
-	doubt, err := v.gitDoubt(d)
-	move.GitDoubt = cmp.Or(doubt, move.GitDoubt)
-	return err
+	if expected != nil && (!unbroken || at != target.Manifest.Index.Entries) {
+		return &stage.Index{Entries: "staged between the steps"}
+	}
+	return expected
 }
 
 // redoneByReversal reports whether d is an undo of more or less than one step. It is
@@ -99,13 +124,10 @@ func (v *travelOp) chooseSteps(live *stage.Snapshot) (steps []*stepRecord, err e
 	}
 	v.selection = nil
 	if prompt.ID != "" || len(v.Keep)+len(v.Paths) > 0 || v.Kind == Redo && redoneByReversal(steps[0]) {
-		v.selection = &history.Selection{Pops: len(steps)}
+		v.selection = &history.Selection{Stays: len(v.Paths) > 0}
 		for _, d := range steps {
 			v.selection.Steps = append(v.selection.Steps, d.ID)
 		}
-	}
-	if len(v.Paths) > 0 {
-		v.selection.Pops = 0 // the rest is still to be undone
 	}
 	if prompt.ID != "" {
 		v.result.Prompt, v.result.Steps = &prompt, v.selection.Steps
@@ -123,35 +145,31 @@ func (v *travelOp) subject(live *stage.Snapshot) (*stepRecord, error) {
 		if err != nil {
 			return nil, err
 		}
+		d = cmp.Or(v.givingWay(d.ID), d)
 		return d, v.checkRevertible(d)
+	}
+	pending, err := v.pending(live)
+	if err != nil {
+		return nil, err
+	}
+	if v.Kind == Undo {
+		for e, err := range v.undoable(pending) {
+			v.closedAt = e.pushed
+			return e.subject, err
+		}
+		return nil, v.nothingTo()
 	}
 	top, err := v.stacks(v.who.Run)
 	if err != nil {
 		return nil, err
 	}
-	pending, err := v.pending(live)
-	switch {
-	case err != nil:
-		return nil, err
-	case pending != nil && v.Kind == Undo:
-		return pending, nil
-	case pending != nil:
-		top.Redo = ""
-	}
-	entry := top.Undo
-	if v.Kind == Redo {
-		entry = top.Redo
-	}
-	if entry == "" {
+	if top.Redo == "" || len(pending) > 0 {
 		return nil, v.nothingTo()
 	}
-	pusher, err := v.findStep(entry)
-	if err != nil {
-		return nil, err
-	}
-	v.closedAt = pusher.Ended
-	d, err := v.findStep(pusher.Stacks.Subject)
-	if err == nil && v.Kind == Redo && d.After == "" {
+	e, err := v.entry(top.Redo)
+	d := e.subject
+	v.closedAt = e.pushed
+	if err == nil && d.After == "" {
 		return nil, errs.New(errs.Precondition, "what step %s did was never captured, so it cannot be redone", d.ID).
 			WithHint("`sprawlctl revert` the undo instead")
 	}
@@ -159,13 +177,16 @@ func (v *travelOp) subject(live *stage.Snapshot) (*stepRecord, error) {
 }
 
 func (v *travelOp) nothingTo() error {
+	if v.Kind == Undo && len(v.beside) > 0 {
+		return busyRun(v.beside[0])
+	}
 	return errs.New(errs.NotFound, "run %s has nothing to %s", v.who.Run, v.Kind).
 		WithHint("`sprawlctl log` lists steps and other runs; `sprawlctl rewind` takes back edits made outside a step")
 }
 
 func (v *travelOp) checkRevertible(d *stepRecord) error {
 	switch {
-	case d.Outcome == "" && d.Run != v.who.Run:
+	case d.Outcome == "" && v.givingWay(d.ID) == nil:
 		return busyRun(d)
 	case d.Outcome != "" && d.After == "" && v.Kind == Revert:
 		// The present stands in for its end, and that has the later work in it.
@@ -175,23 +196,18 @@ func (v *travelOp) checkRevertible(d *stepRecord) error {
 	return nil
 }
 
-// pending returns the run's open step if it has changed something. A preview closes
-// nothing, so it has to foresee that the travel will.
-func (v *travelOp) pending(live *stage.Snapshot) (*stepRecord, error) {
-	if v.open == nil || v.resumed != nil {
-		return nil, nil
+// pending returns those of the steps that give way which have changed something.
+func (v *travelOp) pending(live *stage.Snapshot) (changed []*stepRecord, err error) {
+	for _, d := range v.closing {
+		e, err := v.effectOf(d, live)
+		if err != nil {
+			return nil, err
+		}
+		if e.changed() > 0 {
+			changed = append(changed, d)
+		}
 	}
-	d := *v.open
-	if err := v.noteOverlaps(&d); err != nil {
-		return nil, err
-	}
-	e, err := v.effectOf(&d, live)
-	if err != nil || e.changed() == 0 {
-		return nil, err
-	}
-	d = *v.open
-	d.Reasons, d.Grade = append(slices.Clip(d.Reasons), Unattended), repo.Partial
-	return &d, nil
+	return changed, nil
 }
 
 // narrow keeps of a move what the request's Paths and Keep leave.

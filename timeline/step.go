@@ -1,8 +1,10 @@
 package timeline
 
 import (
+	"cmp"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
@@ -85,7 +87,15 @@ func (o *op) steps(series string, before uint64) iter.Seq2[*stepRecord, error] {
 }
 
 func (o *op) openSteps() ([]*stepRecord, error) {
-	return take(o.steps(history.OpenKey(""), 0), math.MaxInt)
+	return take(o.steps(history.OpenKey, 0), math.MaxInt)
+}
+
+// ownOpen returns the run's open steps, newest first.
+func (o *op) ownOpen() ([]*stepRecord, error) {
+	open, err := take(o.steps(history.OpenKey+o.who.Run, 0), math.MaxInt)
+	open = slices.DeleteFunc(open, func(d *stepRecord) bool { return d.Run != o.who.Run })
+	slices.SortFunc(open, func(a, b *stepRecord) int { return cmp.Compare(b.Begun, a.Begun) })
+	return open, err
 }
 
 // save queues a record of the step, which also gives the reply, if there is one.

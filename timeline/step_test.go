@@ -155,31 +155,9 @@ func call(name string, scope ...timeline.Address) timeline.StepOptions {
 	return timeline.StepOptions{Call: name, Lease: time.Hour, Scope: scope}
 }
 
-func TestOverlappingCallsShareOneStep(t *testing.T) {
-	f := start(t, tree{"a": "old", "b": "old", "c": "old"})
-	f.checkpoint()
-	id := f.begin(call("1", "a")).ID
-	f.write(tree{"a": "new", "b": "a person's"})
-	equal(t, f.begin(call("2", "b")).ID, id)
-	equal(t, f.begin(call("2", "b")).ID, id) // a repeated event
-	f.write(tree{"b": "new"})
-	equal(t, f.end(timeline.EndOptions{Call: "1"}).Outcome, "")
-	refused(t, failure(f.tl.End(f.ctx, timeline.EndOptions{Call: "1"})), errs.NotFound, "no such open step")
-	f.begin(call("3"))
-	f.write(tree{"c": "new"})
-	f.end(timeline.EndOptions{Call: "3"})
-	step := f.end(timeline.EndOptions{Call: "2"})
-	equal(t, step.Files, paths{"a", "b", "c"})
-	equal(t, step.Reasons, nil)
-	f.undo()
-	f.holds(tree{"a": "old", "b": "a person's", "c": "old"})
-	f.redo()
-	f.holds(tree{"a": "new", "b": "new", "c": "new"})
-}
-
 func TestACallThatNeverEndsBlocksNothing(t *testing.T) {
 	f := start(t, tree{"a": "old"})
-	for _, next := range []func(){func() {}, func() { f.checkpoint() }, func() { f.end(timeline.EndOptions{}) }, func() { f.edit(nil) }} {
+	for _, next := range []func(){func() {}, func() { f.checkpoint() }, func() { f.end(timeline.EndOptions{}) }, func() { f.edit(nil) }, func() { f.begin(call("lost", "b")) }} {
 		id := f.begin(call("lost", "a")).ID
 		f.write(tree{"a": "new"})
 		next()

@@ -189,7 +189,7 @@ func view[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (resu
 }
 
 // update runs f as the only writer, having settled what a crash left. The
-// run's own open step is left for f to judge; see [op.makeWay].
+// run's own open steps are left for f to judge; see [op.makeWay].
 func update[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (result T, err error) {
 	for {
 		err = t.workspace.Update(ctx, t.in(ctx, func(o *op) (err error) {

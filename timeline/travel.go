@@ -149,12 +149,8 @@ func (t *Timeline) PreviewDiff(ctx context.Context, req Travel, each func(Patch)
 		if err != nil {
 			return nil, err
 		}
-		if v.open != nil && v.resumed == nil {
-			if alive, err := o.alive(v.open); err != nil {
-				return nil, err
-			} else if alive && !yields(v.open) {
-				return nil, busyRun(v.open)
-			}
+		if err := v.foreseeWay(); err != nil {
+			return nil, err
 		}
 		v.names = v.named()
 		live, err := o.tx.Look(ctx, v.scope(), v.names...)

@@ -19,16 +19,19 @@ import (
 type travelOp struct {
 	*op
 	Travel
-	id        operation
-	result    *Trip
-	cursor    repo.Summary
-	open      *stepRecord // the run's open step
-	resumed   *stepRecord // the same, if this very request left it half applied
-	target    *stage.Snapshot
-	names     []Address     // see [travelOp.named]
-	rewound   *engine.Saved // the target of a rewind
-	since     *stepRecord   // the earliest step that it undoes, redoes or reverts
-	selection *history.Selection
+	id     operation
+	result *Trip
+	cursor repo.Summary
+	// closing are the run's open steps that give way to the travel, as they will be. A
+	// preview closes nothing, so it has to foresee that. Those beside it stay open.
+	closing, beside []*stepRecord
+	resumed         *stepRecord     // the open step that this very request left half applied
+	together        map[string]bool // the steps that it reverses
+	target          *stage.Snapshot
+	names           []Address     // see [travelOp.named]
+	rewound         *engine.Saved // the target of a rewind
+	since           *stepRecord   // the earliest step that it undoes, redoes or reverts
+	selection       *history.Selection
 	// closedAt is when the workspace was last as the travel expects it, if it expects.
 	closedAt time.Time
 }
@@ -54,18 +57,63 @@ func (o *op) newTravel(req Travel, id operation) (v *travelOp, err error) {
 		}
 	}
 	v.result = &Trip{Kind: v.Kind, Run: o.who.Run, Cursor: v.cursor.ID}
-	if v.open, err = o.lookup(history.OpenKey(o.who.Run)); err != nil {
+	open, err := o.ownOpen()
+	if err != nil {
 		return nil, err
 	}
-	if v.open != nil && v.open.Request == id.request {
-		if carried, err := o.carried(v.open); err != nil {
+	for _, d := range open {
+		carried, err := o.carried(d)
+		if err != nil {
 			return nil, err
-		} else if !carried {
-			v.resumed, v.result.Resumed = v.open, true
+		}
+		if d.Request == id.request && !carried {
+			v.resumed, v.result.Resumed = d, true
 			return v, nil
 		}
 	}
 	return v, o.expectCursor(req.Expect)
+}
+
+// staysOpen reports whether a live step of the run stays open during the travel. A
+// rewind would take back what it has done so far.
+func (v *travelOp) staysOpen(d *stepRecord) bool {
+	return !yields(d) && v.Kind != Rewind && !v.opts.Strict
+}
+
+// foreseeWay notes what [op.makeWay] would do to the run's open steps.
+func (v *travelOp) foreseeWay() error {
+	open, err := v.ownOpen()
+	if err != nil || v.resumed != nil {
+		return err
+	}
+	for _, d := range open {
+		alive, err := v.alive(d)
+		switch {
+		case err != nil:
+			return err
+		case alive && v.staysOpen(d):
+			v.beside = append(v.beside, d)
+		case alive && !yields(d):
+			return busyRun(d)
+		default:
+			if err := v.noteOverlaps(d); err != nil {
+				return err
+			}
+			d.Grade, d.Reasons = history.GradeOf(nil, append(d.Reasons, Unattended)...)
+			v.closing = append(v.closing, d)
+		}
+	}
+	return nil
+}
+
+// givingWay returns the step with that id if the travel will close it, or else nil.
+func (v *travelOp) givingWay(id string) *stepRecord {
+	for _, d := range v.closing {
+		if d.ID == id {
+			return d
+		}
+	}
+	return nil
 }
 
 func (v *travelOp) singleFiles() bool { return v.Kind == PutBack || v.Kind == TakeBack }
@@ -95,10 +143,12 @@ func (o *op) expectCursor(expect string) error {
 // start saves the present and records the intent, both durably, unless the
 // plan has a conflict.
 func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
-	if err := v.makeWay(); err != nil {
+	if err := v.makeWay(v.staysOpen); err != nil {
 		return nil, nil, err
 	}
-	v.open = nil
+	if err := v.foreseeWay(); err != nil {
+		return nil, nil, err
+	}
 	req := v.request("", v.scope())
 	v.names = v.named()
 	req.Named = v.names
@@ -118,7 +168,10 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	d := v.newStep(v.Kind, before)
+	d, err := v.newStep(v.Kind, before)
+	if err != nil {
+		return nil, nil, err
+	}
 	d.Request, d.Target, d.Named = v.id.request, v.result.Target, union(present.Snapshot.Manifest.NamedPaths(), v.namedWrites(p))
 	if v.result.Subject != nil {
 		d.Target = v.result.Subject.ID

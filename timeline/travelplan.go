@@ -169,19 +169,22 @@ func (v *travelOp) changesSince(target *engine.Saved, now *stage.Snapshot) (delt
 	if err != nil || len(scope) == 0 {
 		return deltas, true, err
 	}
-	first := map[Address]stage.Delta{}
+	first, begun := map[Address]stage.Delta{}, map[Address]uint64{}
 	note := func(d *stepRecord) error {
 		e, err := v.effectOf(d, now)
 		for _, delta := range e.deltas {
-			if !scope.Touches(delta.Path) {
-				first[delta.Path] = delta
+			if !scope.Touches(delta.Path) && (d.Begun < begun[delta.Path] || begun[delta.Path] == 0) {
+				first[delta.Path], begun[delta.Path] = delta, d.Begun
 			}
 		}
 		index = index || e.index
 		return err
 	}
-	if v.open != nil && v.resumed == nil && v.open.Run == target.Summary.Run {
-		if err := note(v.open); err != nil {
+	for _, d := range v.closing {
+		if d.Run != target.Summary.Run {
+			continue
+		}
+		if err := note(d); err != nil {
 			return nil, false, err
 		}
 	}

@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -40,40 +39,33 @@ func (o *op) promptBefore(run string, seq uint64) (repo.Summary, error) {
 // lastTurn returns the prompt of the step that an undo would take back, and the steps
 // on the undo stack since that prompt.
 func (v *travelOp) lastTurn(live *stage.Snapshot) (prompt repo.Summary, steps []*stepRecord, err error) {
-	top, err := v.stacks(v.who.Run)
+	pending, err := v.pending(live)
 	if err != nil {
 		return prompt, nil, err
 	}
-	d, err := v.pending(live)
-	for entry := top.Undo; err == nil; {
-		if d != nil {
-			// A redo of a turn stands where that turn did.
-			place, err := v.placeOf(d)
-			if err == nil && len(steps) == 0 {
-				prompt, err = v.promptBefore(v.who.Run, place)
-			}
-			if err != nil {
-				return prompt, nil, err
-			}
-			if prompt.ID == "" || place < prompt.Seq {
-				break
-			}
-			steps = append(steps, d)
+	empty := true
+	for e, err := range v.undoable(pending) {
+		if err != nil {
+			return prompt, nil, err
 		}
-		if entry == "" {
+		// A redo of a turn stands where that turn did.
+		place, err := v.placeOf(e.subject)
+		if err == nil && empty {
+			prompt, err = v.promptBefore(v.who.Run, place)
+			v.closedAt, empty = e.pushed, false
+		}
+		if err != nil {
+			return prompt, nil, err
+		}
+		if prompt.ID == "" || place < prompt.Seq {
 			break
 		}
-		var pusher *stepRecord
-		pusher, err = v.findStep(entry)
-		if err == nil {
-			v.closedAt, entry = cmp.Or(v.closedAt, pusher.Ended), pusher.Stacks.Below
-			d, err = v.findStep(pusher.Stacks.Subject)
-		}
+		steps = append(steps, e.subject)
 	}
 	switch {
-	case err != nil, len(steps) > 0:
-		return prompt, steps, err
-	case d == nil:
+	case len(steps) > 0:
+		return prompt, steps, nil
+	case empty:
 		return prompt, nil, v.nothingTo()
 	}
 	return prompt, nil, errs.New(errs.NotFound, "no prompt of run %s came before its last step", v.who.Run).

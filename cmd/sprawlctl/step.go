@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -93,7 +94,8 @@ func (a *app) beginCommand() *cobra.Command {
 		Use:   "begin [PATH...]",
 		Short: "Open a step around anything else",
 		Long: `Makes a checkpoint and opens a step, which "sprawlctl end" closes. With paths, the
-step covers only those. One that outlives its lease is closed as interrupted.`,
+step covers only those. One that outlives its lease is closed as interrupted.
+Steps of one run may be open together if their paths are disjoint, or with --call.`,
 		Example: `  sprawlctl begin src/app.py
   $EDITOR src/app.py
   sprawlctl end`,
@@ -113,6 +115,7 @@ step covers only those. One that outlives its lease is closed as interrupted.`,
 			return a.emitStep(tl, step)
 		}),
 	}
+	cmd.Flags().StringVar(&opts.Call, "call", "", "the `ID` of a tool call, whose step may be open beside any other")
 	cmd.Flags().DurationVar(&opts.Lease, "lease", time.Hour, "how long the step may stay open")
 	return a.stepFlags(cmd, &opts, timeline.Edit)
 }
@@ -133,11 +136,14 @@ func (a *app) endCommand() *cobra.Command {
 	var opts timeline.EndOptions
 	cmd := &cobra.Command{
 		Use:     "end [STEP]",
-		Short:   "Close the open step",
+		Short:   "Close an open step",
 		Example: "  sprawlctl end --outcome failed",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
-			opts.Step = optional(args, 0)
+			if len(args) > 0 && opts.Step != "" {
+				return errs.New(errs.Invalid, "the step is given twice").WithHint("give it as an argument or with --step")
+			}
+			opts.Step = cmp.Or(opts.Step, optional(args, 0))
 			step, err := tl.End(a.ctx, opts)
 			if err != nil {
 				return err
@@ -145,6 +151,8 @@ func (a *app) endCommand() *cobra.Command {
 			return a.emitStep(tl, step)
 		}),
 	}
+	cmd.Flags().StringVar(&opts.Step, "step", "", "the step's `ID`, if the run has several open")
+	cmd.Flags().StringVar(&opts.Call, "call", "", "the `ID` that begin was given with --call")
 	cmd.Flags().StringVar((*string)(&opts.Outcome), "outcome", string(timeline.Completed), "completed, failed, denied or interrupted")
 	keyFlag(cmd, &opts.Key)
 	return a.captureFlags(cmd)

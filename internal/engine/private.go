@@ -68,7 +68,7 @@ func (tx *Tx) privacyOf(req Request, purpose Purpose, batch *vault.Batch) (p sta
 
 // inStep reports whether any run has a step open.
 func (tx *Tx) inStep() (bool, error) {
-	for _, err := range tx.Log.Range(history.OpenKey(""), "") {
+	for _, err := range tx.Log.Range(history.OpenKey, "") {
 		return true, err
 	}
 	return false, nil

@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -41,7 +42,7 @@ type Step struct {
 	Exit    int            `json:"exit,omitempty"`
 	Grade   Grade          `json:"grade"`
 	Reasons []stage.Reason `json:"reasons"`
-	// Overlaps are the steps of other runs that were open meanwhile.
+	// Overlaps are the steps that were open meanwhile.
 	Overlaps []string `json:"overlaps,omitempty"`
 	// Git says in a line what it did to refs, the stash or an operation under way.
 	Git string `json:"git,omitempty"`
@@ -55,10 +56,16 @@ type Step struct {
 type StepState struct {
 	Step
 	Begun uint64 `json:"begun"` // the Seq of its first record
-	// Calls are the hook calls that share the step and have not ended.
+	// Slot tells it from its run's other open steps, in its key and its lease.
+	Slot int `json:"slot,omitempty"`
+	// Calls has the digest of an open step's call id. Older ledgers have steps that
+	// several calls share.
 	Calls []string `json:"calls,omitempty"`
-	// Widened are later checkpoints, each the "before" of what a call added to
-	// the scope, or of the closed paths that a travel opened.
+	// Reserved is set if its scope is its own even if nobody ends it. A call's is
+	// not, since the call may never run.
+	Reserved bool `json:"reserved,omitempty"`
+	// Widened are later checkpoints, each the "before" of the closed paths that a
+	// travel opened or, in older ledgers, of what a call added to the scope.
 	Widened []string `json:"widened,omitempty"`
 	// Named are the files that its checkpoints saved only because they were named.
 	Named []fsguard.Address `json:"named,omitempty"`
@@ -84,8 +91,8 @@ type TravelIntent struct {
 // A Selection is the steps of a turn, or one of which some paths were left out.
 type Selection struct {
 	Steps []string `json:"steps"` // newest first
-	// Pops is how many entries an undo takes off its stack.
-	Pops int `json:"pops"`
+	// Stays is set if the step stays on the undo stack, for the rest of its paths.
+	Stays bool `json:"stays,omitempty"`
 }
 
 // Stacks are a run's undo and redo stacks as they stand after a step. Each is
@@ -97,17 +104,20 @@ type Stacks struct {
 	// If this step pushed: the step to undo or redo, and the entry beneath.
 	Subject string `json:"subject,omitempty"`
 	Below   string `json:"below,omitempty"`
+	// Over are the later steps that it went beneath, oldest first. The entry of the
+	// nth has this step's id, a slash and n.
+	Over []string `json:"over,omitempty"`
 }
 
 func (s *StepState) entry() ledger.Entry {
 	if s.Outcome == "" {
-		return ledger.Entry{Kind: "step_begun", Keys: []string{OpenKey(s.Run), StepKey(s.ID)}}
+		return ledger.Entry{Kind: "step_begun", Keys: []string{s.openKey(), StepKey(s.ID)}}
 	}
-	e := ledger.Entry{Kind: "step_ended", Keys: []string{StepsKey(s.Run), EndedKey, StepKey(s.ID)}, Drops: []string{OpenKey(s.Run)}}
+	e := ledger.Entry{Kind: "step_ended", Keys: []string{StepsKey(s.Run), EndedKey, StepKey(s.ID)}, Drops: []string{s.openKey()}}
 	if s.Changed > 0 {
 		e.Keys = append(e.Keys, ChangedKey)
 	}
-	if s.Stacks != (Stacks{}) {
+	if s.Stacks.Undo != "" || s.Stacks.Redo != "" || s.Stacks.Subject != "" {
 		e.Keys = append(e.Keys, StacksKey(s.Run))
 	}
 	return e
@@ -130,8 +140,19 @@ func StepKey(id string) string { return "step/" + id }
 // StepsKey is the series of a run's closed steps.
 func StepsKey(run string) string { return "steps/" + run + "/" }
 
-// OpenKey is that of a run's open step.
-func OpenKey(run string) string { return "open/" + run }
+// OpenKey starts the key of every open step.
+const OpenKey = "open/"
+
+func (s *StepState) openKey() string { return OpenKey + s.Seat() }
+
+// Seat is a name that no other open step has. It is used again, so that neither keys
+// nor lease files pile up.
+func (s *StepState) Seat() string {
+	if s.Slot == 0 {
+		return s.Run
+	}
+	return s.Run + "+" + strconv.Itoa(s.Slot)
+}
 
 // StacksKey is that of the step whose record has a run's undo and redo stacks.
 func StacksKey(run string) string { return "stacks/" + run }

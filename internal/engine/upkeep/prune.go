@@ -120,7 +120,7 @@ func (b *catalog) inUse() (used map[*checkpoint]bool, since uint64, err error) {
 		ids = append(ids, cursor.ID)
 	}
 	since = math.MaxUint64
-	for open, err := range history.Series[history.StepState](b.View, history.OpenKey(""), 0) {
+	for open, err := range history.Series[history.StepState](b.View, history.OpenKey, 0) {
 		// A travel that was cut short needs its target to be resumed.
 		var subject *history.StepState
 		if err == nil {

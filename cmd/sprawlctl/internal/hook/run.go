@@ -133,7 +133,7 @@ func (e *event) apply(ctx context.Context, folder string, warn func(string), tel
 		}
 		return err
 	case atStop:
-		err = e.closeLeftover(ctx, t)
+		err = e.closeLeftovers(ctx, t)
 	}
 	return err
 }
@@ -158,26 +158,27 @@ func (e *event) begin(ctx context.Context, t *timeline.Timeline, folder string, 
 	}
 	opts.Key = e.key(e.CallID, opts)
 	step, err := t.Begin(ctx, opts)
-	if err == nil && step.Receipt == e.CallID && !step.Replayed { // else it has joined a step, whose first call told
+	if err == nil && !step.Replayed {
 		tell(UntoldOfStep(ctx, t, step, true))
 	}
 	return err
 }
 
-// closeLeftover ends a step whose call was denied or cancelled. One that was
+// closeLeftovers ends the steps whose calls were denied or cancelled. One that was
 // opened with sprawlctl is left to its owner.
-func (e *event) closeLeftover(ctx context.Context, t *timeline.Timeline) error {
+func (e *event) closeLeftovers(ctx context.Context, t *timeline.Timeline) error {
 	log, err := t.Log(ctx, timeline.LogOptions{Limit: 1})
-	if err != nil || len(log.Steps) == 0 {
+	if err != nil {
 		return err
 	}
-	last := log.Steps[0]
-	if last.Outcome != "" || last.Actor != e.host.Name {
-		return nil
+	for _, step := range log.Steps {
+		if step.Outcome != "" || step.Actor != e.host.Name {
+			continue
+		}
+		_, err := t.End(ctx, timeline.EndOptions{Step: step.ID, Outcome: timeline.Interrupted})
+		if err != nil && !errors.Is(err, errs.Conflict) { // else it was closed meanwhile
+			return err
+		}
 	}
-	_, err = t.End(ctx, timeline.EndOptions{Step: last.ID, Outcome: timeline.Interrupted})
-	if errors.Is(err, errs.Conflict) {
-		return nil // closed meanwhile
-	}
-	return err
+	return nil
 }

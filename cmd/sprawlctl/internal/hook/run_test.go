@@ -88,7 +88,7 @@ func TestEachHostsOwnPayloadsCanBeUndone(t *testing.T) {
 	}
 }
 
-func TestOverlappingCallsShareAStep(t *testing.T) {
+func TestEachOfOverlappingCallsIsAStep(t *testing.T) {
 	start := gittest.Tree{"a": "1", "b": "1"}
 	a := newAgent(t, "claude", start)
 	a.send("PreToolUse", write("x", "a"))
@@ -98,11 +98,37 @@ func TestOverlappingCallsShareAStep(t *testing.T) {
 	a.send("PostToolUse", write("x", "a"))
 	gittest.Tree{"b": "2"}.Write(t, a.dir)
 	a.send("PostToolUseFailure", bash("y", "make"))
-	if step := a.onlyStep(); step.Outcome != timeline.Failed || step.Changed != 2 {
-		t.Errorf("the step is %+v", step)
+	steps := a.log().Steps
+	if len(steps) != 2 || steps[0].Outcome != timeline.Failed || steps[0].Changed != 1 || steps[1].Title != "Write a" {
+		t.Errorf("the steps are %+v", steps)
 	}
 	a.undo()
+	gittest.Tree{"a": "2", "b": "1"}.Check(t, a.dir)
+	a.undo()
 	start.Check(t, a.dir)
+}
+
+func TestDeniedCallsSwallowNothing(t *testing.T) {
+	for _, stop := range []bool{false, true} {
+		a := newAgent(t, "claude", gittest.Tree{"a": "1"})
+		a.send("PreToolUse", bash("x", "rm -rf test"))
+		a.send("PreToolUse", write("y", "a"))
+		a.call(write("1", "a"), gittest.Tree{"a": "2"})
+		a.call(bash("2", "sed"), gittest.Tree{"a": "3"})
+		a.call(bash("3", "sed"), gittest.Tree{"a": "4"})
+		if stop {
+			a.send("Stop", nil)
+			if steps := a.log().Steps; len(steps) != 5 || steps[0].Outcome == "" {
+				t.Errorf("the steps are %+v", steps)
+			}
+		}
+		for _, want := range []string{"3", "2", "1"} {
+			if subject := a.undo().Subject; subject.Receipt != want {
+				t.Errorf("undid %+v", subject)
+			}
+			gittest.Tree{"a": want}.Check(t, a.dir)
+		}
+	}
 }
 
 func TestACallThatNeverEndsBlocksNothing(t *testing.T) {

@@ -22,7 +22,7 @@ func (c *call) begin() (any, error) {
 	var opts timeline.StepOptions
 	seconds := int32(time.Hour / time.Second)
 	if err := c.read(&opts.Key, fields{
-		"kind": &opts.Kind, "title": &opts.Title, "command": &opts.Command, "paths": &opts.Scope,
+		"kind": &opts.Kind, "title": &opts.Title, "command": &opts.Command, "paths": &opts.Scope, "call": &opts.Call,
 		"receipt": &opts.Receipt, "attempt": &opts.Attempt, "generation": &opts.Generation, "lease_seconds": &seconds,
 	}); err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (c *call) begin() (any, error) {
 
 func (c *call) end() (any, error) {
 	var opts timeline.EndOptions
-	if err := c.read(&opts.Key, fields{"step": &opts.Step, "outcome": &opts.Outcome, "exit": &opts.Exit}); err != nil {
+	if err := c.read(&opts.Key, fields{"step": &opts.Step, "call": &opts.Call, "outcome": &opts.Outcome, "exit": &opts.Exit}); err != nil {
 		return nil, err
 	}
 	return c.stepReply(c.run().End(c.ctx, opts))
