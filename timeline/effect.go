@@ -125,6 +125,14 @@ func (e effect) pieces() (pieces []piece) {
 	return pieces
 }
 
+// datedAt has the effect of a travel count as made at another place in the ledger.
+func (e *effect) datedAt(seq uint64) {
+	e.ended = seq
+	for i := range e.inGit {
+		e.inGit[i].ended = seq
+	}
+}
+
 // inverse returns the effect of undoing the step.
 func (e effect) inverse() effect {
 	back := effect{before: e.after, after: e.before, leftTo: e.leftTo, git: e.git.Inverse()}

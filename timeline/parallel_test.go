@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -150,4 +151,52 @@ func TestAnotherRunsOpenCallMayYetProveToOwnItsFile(t *testing.T) {
 	other.end(timeline.EndOptions{Call: "awaiting permission", Outcome: timeline.Denied})
 	f.undo()
 	f.holds(tree{"a": "0"})
+}
+
+func TestATurnGoesBackInTheOrderInWhichItWasRedone(t *testing.T) {
+	f := start(t, tree{"a": "0"})
+	f.prompt("count")
+	f.edit(tree{"a": "1"})
+	f.edit(tree{"a": "2"})
+	f.edit(tree{"a": "3"})
+	f.undo()
+	f.travel(aTurn)
+	f.redo()
+	f.redo()
+	f.travel(aTurn)
+	f.holds(tree{"a": "0"})
+}
+
+func TestRevertingAPromptTakesItsUnendedCallToo(t *testing.T) {
+	f := start(t, tree{"a": "0"})
+	prompt := f.prompt("count")
+	f.edit(tree{"a": "1"})
+	f.begin(call("lost"))
+	f.write(tree{"a": "2"})
+	f.travel(timeline.Travel{Kind: timeline.Revert, Target: prompt})
+	f.holds(tree{"a": "0"})
+}
+
+func TestATravelThatDiesBesideAnOpenStepKeepsItsOwnWrites(t *testing.T) {
+	for _, repeated := range []bool{true, false} {
+		t.Run(fmt.Sprint(repeated), func(t *testing.T) {
+			f := start(t, tree{"a": "0", "b": "0"})
+			f.edit(tree{"a": "1", "b": "1"})
+			server := f.begin(timeline.StepOptions{})
+			f.halfway(anUndo)
+			f.write(tree{"served": "1"})
+			if repeated {
+				equal(t, f.undo().Resumed, true)
+			}
+			equal(t, f.end(timeline.EndOptions{Step: server.ID}).Files, paths{"served"})
+			equal(t, f.status().Open, nil)
+			f.undo()
+			if repeated {
+				f.holds(tree{"a": "0", "b": "0"})
+			} else {
+				f.undo()
+				f.holds(tree{"a": "1", "b": "1"})
+			}
+		})
+	}
 }

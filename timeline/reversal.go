@@ -23,10 +23,15 @@ func (v *travelOp) moveForSteps(live *stage.Snapshot) (move plan.Move, err error
 	first := slices.MinFunc(steps, func(a, b *stepRecord) int { return cmp.Compare(a.Begun, b.Begun) })
 	var goals []timedGoal
 	var inGit []gitPiece
-	for _, d := range steps {
+	for i, d := range steps {
 		e, err := v.effectAmong(d, live, v.together)
 		if err != nil {
 			return move, err
+		}
+		for _, above := range steps[:i] {
+			if endOf(above) < d.Begun { // it is older, but was redone after d
+				e.datedAt(min(e.ended, above.Begun))
+			}
 		}
 		target := d.Before
 		if v.Kind != Redo {
@@ -116,7 +121,7 @@ func (v *travelOp) chooseSteps(live *stage.Snapshot) (steps []*stepRecord, err e
 		d, err = v.subject(live)
 		steps = []*stepRecord{d}
 		if errors.Is(err, errs.NotFound) && v.Kind == Revert {
-			prompt, steps, err = v.turnAt(v.Target, err)
+			prompt, steps, err = v.turnAt(v.Target, live, err)
 		}
 	}
 	if err != nil {

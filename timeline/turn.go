@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -86,7 +87,7 @@ func (o *op) placeOf(d *stepRecord) (uint64, error) {
 
 // turnAt returns a prompt and the steps that it led to. If id is no checkpoint's, the
 // error is unknown.
-func (v *travelOp) turnAt(id string, unknown error) (prompt repo.Summary, steps []*stepRecord, err error) {
+func (v *travelOp) turnAt(id string, live *stage.Snapshot, unknown error) (prompt repo.Summary, steps []*stepRecord, err error) {
 	c, err := history.FindCheckpoint(v.tx.Log.View, id)
 	if errs.CodeOf(err) == errs.NotFound {
 		return prompt, nil, unknown
@@ -97,7 +98,10 @@ func (v *travelOp) turnAt(id string, unknown error) (prompt repo.Summary, steps 
 		return prompt, nil, errs.New(errs.Invalid, "%s is a checkpoint around a step, and neither a step nor a prompt", history.Short(c.ID)).
 			WithHint("`sprawlctl rewind %s` returns to it", history.Short(c.ID))
 	}
-	steps, err = v.stepsOfTurn(c)
+	pending, err := v.pending(live)
+	if err == nil {
+		steps, err = v.stepsOfTurn(c, pending...)
+	}
 	if err != nil {
 		return prompt, nil, err
 	}
@@ -113,9 +117,9 @@ func (v *travelOp) turnAt(id string, unknown error) (prompt repo.Summary, steps 
 	return prompt, steps, err
 }
 
-// stepsOfTurn returns, newest first, the ended steps that a prompt led to and that
-// changed something. A travel is a person's doing, and so is none of them.
-func (o *op) stepsOfTurn(prompt *history.Checkpoint) (steps []*stepRecord, err error) {
+// stepsOfTurn returns, newest first, the steps that a prompt led to and that changed
+// something, of those that have ended or are pending. A travel is a person's doing, and so is none of them.
+func (o *op) stepsOfTurn(prompt *history.Checkpoint, pending ...*stepRecord) (steps []*stepRecord, err error) {
 	next := o.tx.Log.Len()
 	for c, err := range history.Series[history.Checkpoint](o.tx.Log.View, history.CheckpointsKey(prompt.Run), 0) {
 		if err != nil {
@@ -128,6 +132,10 @@ func (o *op) stepsOfTurn(prompt *history.Checkpoint) (steps []*stepRecord, err e
 			next = c.Seq
 		}
 	}
+	outside := func(d *stepRecord) bool {
+		return d.Run != prompt.Run || d.Begun < prompt.Seq || d.Begun > next || d.Request != ""
+	}
+	steps = slices.DeleteFunc(pending, outside)
 	for d, err := range o.steps(history.StepsKey(prompt.Run), 0) {
 		if err != nil {
 			return nil, err
@@ -135,7 +143,7 @@ func (o *op) stepsOfTurn(prompt *history.Checkpoint) (steps []*stepRecord, err e
 		if d.Seq < prompt.Seq {
 			break
 		}
-		if d.Begun > prompt.Seq && d.Begun < next && d.Changed > 0 && d.Request == "" {
+		if d.Changed > 0 && !outside(d) {
 			steps = append(steps, d)
 		}
 	}

@@ -59,6 +59,16 @@ func TestAStepIsLeasedAndEndsAsTold(t *testing.T) {
 	f.post(steps+"/end", "").is(404)
 }
 
+func TestStepsWithCallIDsAreOpenTogether(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	edit := f.post(steps+"/begin", "{'call':'1','paths':['a.txt']}").is(200)
+	f.post(steps+"/begin", "{'call':'2'}").is(200)
+	gittest.Tree{"a.txt": "edited\n", "b.txt": "built\n"}.Write(t, f.dir)
+	f.post(steps+"/end", "").is(400)
+	f.post(steps+"/end", "{'call':'2'}").is(200, "files", `["b.txt"]`)
+	f.post(steps+"/end", "{'step':'"+edit.at("step")+"'}").is(200, "files", `["a.txt"]`, "reasons", "[]")
+}
+
 func TestTravelNeedsConfirmingAndBringsFilesBack(t *testing.T) {
 	f := serve(t, timeline.Options{})
 	start := f.post(checkpoints, "").is(200).at("id")
