@@ -51,6 +51,9 @@ func (o *op) effectAmong(d *stepRecord, now *stage.Snapshot, together map[string
 	if err != nil {
 		return e, err
 	}
+	if len(d.Overlaps) > 0 && standingOf(d) != exact {
+		e.deltas = o.meant(d, e.deltas)
+	}
 	own, err := o.leaveToOthers(d, &e, together)
 	if err != nil {
 		return e, err

@@ -2,6 +2,7 @@ package timeline_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -190,6 +191,9 @@ func TestATravelThatDiesBesideAnOpenStepKeepsItsOwnWrites(t *testing.T) {
 			}
 			equal(t, f.end(timeline.EndOptions{Step: server.ID}).Files, paths{"served"})
 			equal(t, f.status().Open, nil)
+			travel, err := f.tl.ShowStep(f.ctx, f.log().Steps[1].ID)
+			ok(t, err)
+			equal(t, slices.Contains(travel.Files, "served"), false)
 			f.undo()
 			if repeated {
 				f.holds(tree{"a": "0", "b": "0"})
