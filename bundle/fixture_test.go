@@ -15,6 +15,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/internal/gittest/stores"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -113,19 +114,25 @@ func sameRepository(t *testing.T, dir, dest string) {
 	}
 	for _, args := range [][]string{
 		{"for-each-ref", "--format=%(refname) %(objectname) %(*objectname) %(symref)"},
-		{"rev-list", "--all", "--objects", "--no-object-names"},
+		{"rev-list", "--exclude=" + history.KeptPins + "*", "--all", "--objects", "--no-object-names"},
 		{"status", "--porcelain", "--branch", "--no-ahead-behind"},
 		{"ls-files", "-t", "--stage"},
 	} {
-		want := git(t, dir, args...)
+		want := travelling(git(t, dir, args...))
 		if branch, rest, _ := strings.Cut(want, "..."); args[0] == "status" && rest != "" { // the upstream is config
 			_, rest, more := strings.Cut(rest, "\n")
 			if want = branch; more {
 				want += "\n" + rest
 			}
 		}
-		same(t, "git "+args[0], want, git(t, dest, args...))
+		same(t, "git "+args[0], want, travelling(git(t, dest, args...)))
 	}
+}
+
+// travelling is a list of refs, less those that keep what the owner has dropped.
+func travelling(refs string) string {
+	lines := slices.DeleteFunc(strings.Split(refs, "\n"), func(line string) bool { return strings.Contains(line, history.KeptPins) })
+	return strings.Join(lines, "\n")
 }
 
 func modes(t testing.TB, dir string) map[string]fs.FileMode {

@@ -16,7 +16,7 @@ import (
 
 func pins(t testing.TB, dir string) string {
 	t.Helper()
-	return git(t, stores.Git(t, dir), "for-each-ref", history.Pins)
+	return travelling(git(t, stores.Git(t, dir), "for-each-ref", history.Pins))
 }
 
 // useStore sets sprawl.store, and gives the test a home of its own.
@@ -91,7 +91,7 @@ func TestOlderWorkspaceAtTheDestinationKeepsItsStore(t *testing.T) {
 			must(t, err)
 			must(t, workspace(t, dest).Close()) // which would give it a store
 			same(t, "the new pins", want, pins(t, dest))
-			same(t, "the older pins", had, git(t, older, "for-each-ref"))
+			same(t, "the older pins", had, travelling(git(t, older, "for-each-ref")))
 			_, err = timeline.FindWorkspace(t.Context(), filepath.Base(older))
 			must(t, err)
 		}
