@@ -138,27 +138,22 @@ func TestPruneKeepsAnOpenStepWhole(t *testing.T) {
 
 func TestAPrunedStepStillContestsOnlyItsOwnPaths(t *testing.T) {
 	for _, ended := range []bool{true, false} {
-		for path, want := range map[timeline.Address]conflicts{"theirs": nil, "ours": {"ours": restore.ExternalChange}} {
+		for _, path := range (paths{"theirs", "ours"}) {
 			t.Run(fmt.Sprint(path, ended), func(t *testing.T) {
 				f := start(t, tree{"ours": "0", "theirs": "0"})
 				other := f.as("other")
-				f.begin(timeline.StepOptions{Scope: paths{"ours"}})
+				f.begin(timeline.StepOptions{})
 				f.write(tree{"ours": "1"})
 				other.edit(tree{string(path): "2"}, path)
 				if ended {
 					f.end(timeline.EndOptions{})
 				}
-				other.edit(tree{"later": ""}, "later")
+				other.checkpoint() // so that its step is no cursor
 				f.prune(timeline.PruneOptions{Run: "other"})
 				if !ended {
 					f.end(timeline.EndOptions{})
 				}
-				if want != nil {
-					_ = f.conflicts(anUndo, want)
-					return
-				}
-				f.undo()
-				f.holds(tree{"ours": "0", "theirs": "2", "later": ""})
+				_ = f.conflicts(anUndo, conflicts{path: restore.ExternalChange})
 			})
 		}
 	}

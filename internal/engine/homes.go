@@ -83,7 +83,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]Kept, error) {
 	hidden := []Kept{}
 	entries, _ := homeEntries(ctx) // a store in git works without a home
 	for _, e := range entries {
-		if e.Annex() || !e.Within(w.root) && !e.Within(main) {
+		if !e.Within(w.root) && !e.Within(main) {
 			continue
 		}
 		if k := keptOf(ctx, e); k.State == home.Hidden {
@@ -121,6 +121,15 @@ func homeEntries(ctx context.Context) ([]*home.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	return h.List()
+}
+
+// entriesAndAnnexes is homeEntries, and those that are no store.
+func entriesAndAnnexes(ctx context.Context) ([]*home.Entry, error) {
+	h, err := home.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
 	stores, err := h.List()
 	annexes, annexErr := h.Annexes().List()
 	return append(stores, annexes...), cmp.Or(err, annexErr)
@@ -133,7 +142,7 @@ func isAt(e *home.Entry, folder string) bool {
 
 // ListHome returns what the home holds. It writes nothing.
 func ListHome(ctx context.Context) ([]Kept, error) {
-	entries, err := homeEntries(ctx)
+	entries, err := entriesAndAnnexes(ctx)
 	all := []Kept{}
 	for _, e := range entries {
 		all = append(all, keptOf(ctx, e))
@@ -151,7 +160,7 @@ func FindInHome(ctx context.Context, name string) (Kept, error) {
 }
 
 func namedEntry(ctx context.Context, name string) (*home.Entry, error) {
-	entries, err := homeEntries(ctx)
+	entries, err := entriesAndAnnexes(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -111,9 +111,9 @@ var ErrAbsent = errors.New("it is not in the vault")
 
 const mendHint = "bring the vault back from a backup of sprawl's home, or use another checkpoint"
 
-func errNoVault() error {
-	return errs.New(errs.NotFound, "%w, since this workspace has none here", ErrAbsent).
-		WithHint("private files stay in the home where they were saved: no bundle or clone has them")
+// absent reads the same with a vault and with none, since a travel makes one after its preview.
+func absent() error {
+	return errs.New(errs.NotFound, "%w", ErrAbsent).WithHint("no bundle or clone carries private files; if it was saved here, " + mendHint)
 }
 
 // explain names the cause of a failure to read an object that should be there.
@@ -128,12 +128,10 @@ func (o objects) explain(path string, err error) error {
 }
 
 func (o objects) explainAbsence(name Name) error {
-	all := o.dir.At("..")
-	id, _ := holder(all, name) // it is absent either way
+	id, _ := holder(o.dir.At(".."), name) // it is absent either way
 	if id != "" && id != o.key.id {
 		return errs.New(errs.Denied, "it was saved under another key (%s) than the one in %s (%s)", id, o.key.path, o.key.id).
 			WithHint("name the file of that key in SPRAWL_KEY_FILE")
 	}
-	return errs.New(errs.NotFound, "%w at %s", ErrAbsent, all.Root()).
-		WithHint("no bundle carries private files; if it was saved here, " + mendHint)
+	return absent()
 }

@@ -147,7 +147,7 @@ func (v *Vault) objects() (objects, error) {
 	if err != nil {
 		return objects{}, err
 	} else if folder == nil {
-		return objects{}, errNoVault()
+		return objects{}, absent()
 	}
 	k, err := v.findKey()
 	if err != nil {

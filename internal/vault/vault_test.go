@@ -253,7 +253,7 @@ func TestASweepThatCrashesLeavesNoFileWithoutItsChunks(t *testing.T) {
 
 func TestALostOrWrongKeyIsNamedAndCostsTheOldVaultNothing(t *testing.T) {
 	f := newFixture(t)
-	f.fails(f.open().Check(Name{}), errs.NotFound, "has none here")
+	f.fails(f.open().Check(Name{}), errs.NotFound, "not in the vault")
 	name, _ := f.put([]byte("old"))
 	was := f.open().Identity()
 	f.ok(os.Rename(f.keyFile, f.keyFile+".lost"))
@@ -263,7 +263,7 @@ func TestALostOrWrongKeyIsNamedAndCostsTheOldVaultNothing(t *testing.T) {
 	}
 	f.put([]byte("new"))
 	f.fails(f.open().Check(name), errs.Denied, "another key")
-	f.fails(f.open().Check(Name{}), errs.NotFound, "not in the vault at")
+	f.fails(f.open().Check(Name{}), errs.NotFound, "not in the vault")
 	if now := f.open().Identity(); now == was || now == "" {
 		t.Errorf("the identity went from %q to %q", was, now)
 	}
