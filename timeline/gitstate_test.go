@@ -112,9 +112,9 @@ func TestACommitMadeOutsideTheReversedStepsStays(t *testing.T) {
 	f.run("git commit -qm agent")
 	f.sh("git commit -qam person")
 	head := f.git("rev-parse HEAD")
-	f.conflicts(anUndo, conflicts{"": restore.CommitDrift})
+	_ = f.conflicts(anUndo, conflicts{"": restore.CommitDrift})
 	f.run("git commit -q --allow-empty -m agent")
-	f.conflicts(rewindTo(id, fromPresent), conflicts{"": restore.CommitDrift})
+	_ = f.conflicts(rewindTo(id, fromPresent), conflicts{"": restore.CommitDrift})
 	f.undo()
 	equal(t, f.git("rev-parse HEAD"), head)
 }
@@ -123,7 +123,7 @@ func TestAPushedCommitStays(t *testing.T) {
 	f := busy(t)
 	f.sh("git remote add origin " + t.TempDir() + "; git init -q --bare $(git remote get-url origin); git push -qu origin HEAD")
 	f.run("git commit -qm agent; git push -q")
-	f.conflicts(anUndo, conflicts{"": restore.Published})
+	_ = f.conflicts(anUndo, conflicts{"": restore.Published})
 }
 
 func TestARewindTakesBackTheRefsOfEveryStepSince(t *testing.T) {
@@ -144,7 +144,7 @@ func TestARewindTakesBackTheRefsOfEveryStepSince(t *testing.T) {
 func TestTheStrictPolicyAndFilesOnlyMoveNoRef(t *testing.T) {
 	f := busy(t)
 	f.run("git branch -D feat; echo bad >src/main.go")
-	f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"": restore.CommitDrift})
+	_ = f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"": restore.CommitDrift})
 	f.travel(timeline.Travel{Kind: timeline.Undo, TravelOptions: timeline.TravelOptions{FilesOnly: true}})
 	equal(t, []string{f.files()["src/main.go"], f.git("branch --list feat")}, []string{"good\n", ""})
 }

@@ -34,21 +34,28 @@ func TestNoOperationOfGitsIsLeftHalfUndone(t *testing.T) {
 			f.git("format-patch -1 feat --output .git/patch")
 			first := f.checkpoint()
 			f.edit(tree{"good": "stays"})
-			f.step(func() { _, _ = gittest.Try(t, f.dir, strings.Fields(command)...) })
-			status, name := f.git("status"), strings.Fields(command)[0]
-			for _, req := range []timeline.Travel{anUndo, filesOnly, rewindTo(first, fromPresent), rewindTo(first, timeline.TravelOptions{FromPresent: true, FilesOnly: true})} {
-				_, err := f.tl.Travel(f.ctx, req)
-				refused(t, err, timeline.ErrConflict, "`git "+name+" --abort`")
-				equal(t, f.git("status"), status)
+			before, name := f.git("status"), strings.Fields(command)[0]
+			begin := func() { _, _ = gittest.Try(t, f.dir, strings.Fields(command)...) }
+			refuses := func(requests ...timeline.Travel) {
+				status := f.git("status")
+				for _, req := range requests {
+					refused(t, failure(f.tl.Travel(f.ctx, req)), timeline.ErrConflict, "a git "+name)
+					equal(t, f.git("status"), status)
+				}
 			}
-			f.git(name + " --abort")
+			f.step(begin)
+			refuses(filesOnly, rewindTo(first, timeline.TravelOptions{FromPresent: true, FilesOnly: true}))
 			f.undo()
 			f.holds(tree{"a": "main\n", "good": "stays"})
+			equal(t, f.git("status"), before)
+
+			begin() // outside any step
+			refuses(anUndo, rewindTo(first, fromPresent))
 		})
 	}
 }
 
-func TestAnEditDuringAMergeIsUndoneAndItsEndIsNot(t *testing.T) {
+func TestAnEditDuringAMergeIsUndoneAndSoIsItsEnd(t *testing.T) {
 	f := start(t, tree{"a": "base\n"})
 	diverge(t, f.dir)
 	_, _ = gittest.Try(t, f.dir, "merge", "feat")
@@ -56,16 +63,20 @@ func TestAnEditDuringAMergeIsUndoneAndItsEndIsNot(t *testing.T) {
 	f.undo()
 	equal(t, f.git("status --porcelain"), "UU a")
 	f.step(func() { f.git("merge --abort") })
-	_ = f.conflicts(anUndo, conflicts{"": restore.OperationDrift})
+	f.undo()
+	equal(t, f.git("status --porcelain"), "UU a")
+	f.git("merge --abort")
 }
 
 func TestAMergeInANestedRepositoryIsNotHalfUndoneEither(t *testing.T) {
 	f := start(t, nil)
 	f.git("clone -q " + gittest.Repo(t, tree{"a": "base\n"}) + " lib")
 	diverge(t, f.path("lib"))
+	before := f.git("-C lib status")
 	f.step(func() { _, _ = gittest.Try(t, f.path("lib"), "merge", "feat") })
-	_ = f.conflicts(anUndo, conflicts{"lib/a": restore.OperationDrift})
 	_ = f.conflicts(filesOnly, conflicts{"lib/a": restore.OperationDrift})
+	f.undo()
+	equal(t, f.git("-C lib status"), before)
 }
 
 func TestWhatWaitsToBeCommittedIsNotHalfUndoneEither(t *testing.T) {
@@ -75,8 +86,7 @@ func TestWhatWaitsToBeCommittedIsNotHalfUndoneEither(t *testing.T) {
 			f := start(t, tree{"a": "base\n"})
 			diverge(t, f.dir)
 			f.step(func() { _, _ = gittest.Try(t, f.dir, strings.Fields(command)...) })
-			refused(t, f.conflicts(anUndo, conflicts{"": restore.OperationDrift}), timeline.ErrConflict, "`git reset --merge`")
-			f.git("reset --merge")
+			refused(t, f.conflicts(filesOnly, conflicts{"": restore.OperationDrift}), timeline.ErrConflict, "`git reset --merge`")
 			f.undo()
 			equal(t, f.git("status --porcelain"), "")
 		})

@@ -58,7 +58,7 @@ func TestAnUndoKeepsOtherLinesOfTheSameFile(t *testing.T) {
 			f.holds(tree{"f": lines(end, map[int]string{30: "person"})})
 			f.redo()
 			f.holds(tree{"f": lines(end, map[int]string{2: "agent", 30: "person"})})
-			f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"f": restore.ExternalChange})
+			_ = f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"f": restore.ExternalChange})
 		})
 	}
 }
@@ -190,7 +190,7 @@ func TestAPathThatChangedUnderTwoUnscopedStepsIsAConflictUntilNamed(t *testing.T
 	other.begin(timeline.StepOptions{})
 	f.edit(tree{"a": "1"})
 	other.end(timeline.EndOptions{})
-	f.conflicts(anUndo, conflicts{"a": restore.ExternalChange})
+	_ = f.conflicts(anUndo, conflicts{"a": restore.ExternalChange})
 	f.travel(timeline.Travel{Kind: timeline.Undo, Paths: paths{"a"}})
 	f.holds(tree{"a": "0"})
 }

@@ -252,5 +252,6 @@ func TestANestedSHA256RepositoryHasItsHEADAndIndex(t *testing.T) {
 		f.write(tree{"in/kept.o": "3"})
 		f.git("-C in commit -qam second")
 	})
-	equal(t, string(f.preview(anUndo).Conflicts[0].Kind), "commit_drift")
+	f.undo()
+	equal(t, f.git("-C in log --format=%s")+f.git("-C in status --porcelain"), "first")
 }

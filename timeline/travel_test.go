@@ -197,10 +197,10 @@ func TestSavingBeforeATravelMayExceedTheQuota(t *testing.T) {
 func TestATravelThatMakesNoSenseIsInvalid(t *testing.T) {
 	f := start(t, tree{"a": "a"})
 	for cause, req := range map[string]timeline.Travel{
-		"not a kind":     {Kind: timeline.Edit},
-		"takes no paths": {Kind: timeline.Undo, Paths: paths{"a"}},
-		"not the id":     {Kind: timeline.Revert},
-		"no path":        {Kind: timeline.TakeBack, Target: f.checkpoint()},
+		"not a kind":    {Kind: timeline.Edit},
+		"the last turn": {Kind: timeline.Redo, Turn: true},
+		"not the id":    {Kind: timeline.Revert},
+		"no path":       {Kind: timeline.TakeBack, Target: f.checkpoint()},
 	} {
 		refused(t, failure(f.tl.Travel(f.ctx, req)), errs.Invalid, cause)
 	}

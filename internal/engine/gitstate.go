@@ -99,7 +99,7 @@ func (d *Draft) keepTips(ctx context.Context, r *stage.Result) error {
 	if has, _ := tx.Store.Objects.Has(held); !has {
 		held = pack.ID{} // it stayed behind when a bundle was made
 	}
-	if !held.IsZero() && r.Manifest.Git == previous.Git {
+	if r.Manifest.Git == previous.Git && (previous.Kept == "" || !held.IsZero()) {
 		r.Manifest.Kept = previous.Kept
 		return nil
 	}
@@ -107,7 +107,9 @@ func (d *Draft) keepTips(ctx context.Context, r *stage.Result) error {
 	if err != nil || state[""] == nil {
 		return nil // nothing can be moved back by a state that cannot be read
 	}
-	keeper, err := tx.Store.Keep(ctx, d.batch, plan.IDs(state[""].Tips()), held)
+	// The checkpoint's parent needs no other keeper.
+	tips := slices.DeleteFunc(plan.IDs(state[""].Tips()), func(id pack.ID) bool { return id == tx.Head.Commit })
+	keeper, err := tx.Store.Keep(ctx, d.batch, tips, held)
 	if !keeper.IsZero() {
 		r.Manifest.Kept = keeper.String()
 	}

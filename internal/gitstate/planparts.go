@@ -52,7 +52,7 @@ func (r *repoPlan) planOperation() {
 		r.conflict(GoneOn, "the %s has ended since", s.after.name)
 		return
 	case goneOn:
-		r.conflict(GoneOn, "a %s has begun or gone on since; finish or abort it first", now.name)
+		r.conflict(GoneOn, "a git %s has begun or gone on since; finish or abort it first", now.name)
 		return
 	case now.is(s.before):
 		return

@@ -47,6 +47,9 @@ func (p *Plan) planRepositories(ctx context.Context) error {
 		now := p.Live.Manifest.Repository(folder)
 		if want.ID != steps[0].After.Manifest.Repository(folder).ID {
 			p.apart[folder] = true
+			if folder == "" && p.Dir.Git.Root() != p.Dir.Common.Root() {
+				continue // a linked worktree's .git comes and goes with its folder
+			}
 			if err := p.planReplacement(ctx, folder, steps); err != nil {
 				return err
 			}
