@@ -132,6 +132,7 @@ func (d *daemon) stop() cost {
 // A reply has those fields of sprawlctl's JSON that are checked here.
 type reply struct {
 	ID, Step, Before, After, Path string
+	Files                         []string
 	Excluded                      []struct{ Path, Reason string }
 	Findings                      []struct{ Path string }
 	Steps                         []struct{ After string }

@@ -122,6 +122,10 @@ func (b *bench) describeSetting() {
 			versions = append(versions, version)
 		}
 	}
+	if b.has("restic") {
+		version, _, _ := strings.Cut(b.exec(command{argv: []string{"restic", "version"}}), " compiled")
+		versions = append(versions, version)
+	}
 	b.report.setting = fmt.Sprintf("%s/%s, %d cores; %s.", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), strings.Join(versions, "; "))
 }
 

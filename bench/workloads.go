@@ -26,6 +26,8 @@ func workloads() []workload {
 		{"idle", (*bench).idle},
 		{"rewind-3", func(b *bench) { b.rewind(3, quickRuns) }},
 		{"rewind-1000", func(b *bench) { b.rewind(1000, 5) }},
+		{"database", (*bench).database},
+		{"recover", (*bench).recovery},
 		{"scan", (*bench).scan},
 		{"bundle-medium", func(b *bench) { b.bundle(medium()) }},
 		{"bundle-history", func(b *bench) { b.bundle(history()) }},

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Fetches what `make bench` compares with, into the places where it looks:
 #
-#	.cache/peers/bin          current git and jj (with micromamba), and gitleaks
+#	.cache/peers/bin          current git, jj and restic (with micromamba), and gitleaks
 #	.cache/linux-source-6.1   the large tree (with apt-get, on Debian 12)
 #
 # What cannot be fetched is named, and the benchmark runs without it.
@@ -18,13 +18,13 @@ missing() {
 	status=1
 }
 
-if [ ! -x "$peers/bin/jj" ]; then
+if [ ! -x "$peers/bin/restic" ]; then
 	if command -v micromamba >/dev/null; then
 		# micromamba only installs into a folder that it made.
 		rm -rf "$peers"
-		micromamba create -y -q -p "$peers" -c conda-forge 'git>=2.56' jujutsu
+		micromamba create -y -q -p "$peers" -c conda-forge 'git>=2.56' jujutsu restic
 	else
-		missing "no micromamba; put git 2.56 or later and jj on the PATH yourself"
+		missing "no micromamba; put git 2.56 or later, jj and restic on the PATH yourself"
 	fi
 fi
 
