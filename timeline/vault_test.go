@@ -80,7 +80,7 @@ func TestPruneFreesThePrivateContentThatNoWorktreeNeeds(t *testing.T) {
 		last := v.checkpoint("dev.db", "node_modules/x")
 		space := v.prune(timeline.PruneOptions{Keep: 1}).Space
 		equal(t, [2]bool{space.Before > 3<<20, space.After>>20 == 2}, [2]bool{true, true})
-		equal(t, v.sound().Private, 3)
+		equal(t, v.sound().Private, len(v.pieces("files")))
 		other.gives(theirs, "dev.db", rows(1))
 		v.gives(last, "dev.db", rows(3))
 		v.remove("node_modules/x")

@@ -125,7 +125,7 @@ func TestVerifyReadsSharedContentOnceAndIgnoresACrashsLeftovers(t *testing.T) {
 	audit := f.hooked(func(op fsguard.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if stored := strings.Contains(op.Path, "objects") || strings.Contains(op.Path, "b3"); stored && len(filepath.Base(op.Path)) >= 38 {
+		if stored := strings.Contains(op.Path, "objects") || strings.Contains(filepath.ToSlash(op.Path), "/cas/b3/"); stored && len(filepath.Base(op.Path)) >= 38 {
 			opened[op.Path]++
 			// Content is read once more, for what it names in the vault.
 			if opened[op.Path] > 1+strings.Count(filepath.ToSlash(op.Path), "/cas/b3/") {

@@ -11,6 +11,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/internal/vault"
 )
@@ -95,6 +96,7 @@ func verifyOnce(ctx context.Context, s *store.Store) (_ *Audit, stands bool, err
 	v := &verifier{Tx: s.Read(ctx), audit: Audit{Damage: []Damage{}}, damage: map[[2]string][]string{}, pins: map[owner.Ref][]string{}}
 	defer v.End()
 	v.private, v.leftBehind, v.fixes = map[vault.Name]error{}, map[vault.Name]bool{}, map[string]string{}
+	v.copies = map[repocopy.Record]error{}
 	ids, err := s.IDs()
 	if err != nil {
 		return nil, false, err
@@ -139,6 +141,7 @@ type verifier struct {
 	strays []owner.Ref            // pins that no ledger knows
 
 	private    map[vault.Name]error
+	copies     map[repocopy.Record]error
 	leftBehind map[vault.Name]bool
 	fixes      map[string]string // by detail, where the cause has one of its own
 }

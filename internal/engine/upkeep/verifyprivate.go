@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/internal/vault"
 )
 
@@ -26,6 +28,11 @@ func (v *verifier) checkVault(ctx context.Context, b *catalog) error {
 		} else if err != nil && !v.spoilt(c.ID) {
 			v.note(inContent, err.Error(), c.ID)
 		}
+		for _, record := range inVault.last.Repositories {
+			if err := v.checkCopy(ctx, c, record); err != nil {
+				return err
+			}
+		}
 		for _, need := range needs {
 			cause, err := v.checkPrivate(ctx, need.Name)
 			if err != nil {
@@ -37,13 +44,38 @@ func (v *verifier) checkVault(ctx context.Context, b *catalog) error {
 			case absent && (c.Seq < arrival.Seq || v.leftBehind[need.Name]):
 				v.leftBehind[need.Name] = true
 			case c.Scope.Contains(need.Path):
-				detail := fmt.Sprintf("%q: %v", need.Path, cause)
-				v.note(inPrivate, detail, c.ID)
-				v.fixes[detail] = errs.HintOf(cause)
+				v.notePrivate(c, strconv.Quote(string(need.Path)), cause)
 			}
 		}
 	}
 	v.audit.Private, v.audit.LeftBehind = len(v.private)-len(v.leftBehind), len(v.leftBehind)
+	return nil
+}
+
+func (v *verifier) notePrivate(c *checkpoint, what string, cause error) {
+	detail := fmt.Sprintf("%s: %v", what, cause)
+	v.note(inPrivate, detail, c.ID)
+	v.fixes[detail] = errs.HintOf(cause)
+}
+
+// checkCopy reads what a repository copy has in the vault, if the vault has the copy.
+func (v *verifier) checkCopy(ctx context.Context, c *checkpoint, record repocopy.Record) error {
+	cause, done := v.copies[record]
+	if !done {
+		var first error
+		copies := repocopy.Copies{Vault: v.Vault, Private: v.Private}
+		cause = copies.Names([]repocopy.Record{record}, func(name vault.Name) {
+			cause, err := v.checkPrivate(ctx, name)
+			first = cmp.Or(first, err, cause)
+		})
+		cause = cmp.Or(cause, first)
+		v.copies[record] = cause
+	}
+	if failedToLook(cause) {
+		return cause
+	} else if errors.Is(cause, errs.Corrupt) {
+		v.notePrivate(c, "the copy of a .git", cause)
+	}
 	return nil
 }
 
