@@ -143,7 +143,7 @@ func TestExportIsConsistentWhileOthersCheckpoint(t *testing.T) {
 		moved := workspace(t, dest)
 		must(t, (*engine.Workspace)(moved).View(t.Context(), func(tx *engine.Tx) error {
 			pins := git(t, stores.Git(t, dest), "for-each-ref")
-			for c, err := range tx.Checkpoints("other", 0) {
+			for c, err := range history.Series[history.Checkpoint](tx.Log.View, history.CheckpointsKey("other"), 0) {
 				must(t, err)
 				shown, err := tx.Show(c.ID)
 				must(t, err)

@@ -20,6 +20,7 @@ import (
 	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/internal/gittest/stores"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -162,7 +163,7 @@ func TestGoroutinesProcessesAndGitWorkAtOnce(t *testing.T) {
 	ok(t, f.engine().View(f.ctx, func(tx *engine.Tx) error {
 		for _, run := range runs {
 			args := []string{"show"}
-			for c, err := range tx.Checkpoints(run, 0) {
+			for c, err := range history.Series[history.Checkpoint](tx.Log.View, history.CheckpointsKey(run), 0) {
 				ok(t, err)
 				args = append(args, c.ID+":"+run)
 			}

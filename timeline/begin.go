@@ -9,6 +9,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -210,7 +211,7 @@ func (o *op) begin(opts StepOptions, outside bool) (*stepRecord, error) {
 func (o *op) newStep(kind Kind, before *Checkpoint) (*stepRecord, error) {
 	now := o.tx.Now().UTC().Truncate(time.Millisecond)
 	d := &stepRecord{Begun: o.tx.Log.Len(), Step: Step{
-		ID:  digest("%s %d %d", o.tx.Log.Head(), o.tx.Log.Len(), now.UnixNano())[:16],
+		ID:  digest("%s %d %d", o.tx.Log.Head(), o.tx.Log.Len(), now.UnixNano())[:history.StepIDLength],
 		Run: o.who.Run, Kind: kind, Actor: before.Actor, Scope: before.Scope, Before: before.ID,
 		Started: now, Reasons: slices.Clone(before.Reasons),
 	}}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 )
 
@@ -15,6 +16,8 @@ type CheckpointOptions struct {
 	// Key makes the call idempotent: the same key and request returns the first
 	// result, and the same key with another request is [ErrConflict].
 	Key string
+	// Name, if set, names it; see [Timeline.Name].
+	Name string
 }
 
 // Checkpoint saves the workspace, and moves the run's cursor there. While the
@@ -47,7 +50,15 @@ func (t *Timeline) checkpoint(ctx context.Context, verb string, opts CheckpointO
 		if err := o.makeWay(besideNone); err != nil {
 			return nil, err
 		}
+		if opts.Name != "" {
+			if err := o.checkName(opts.Name, ""); err != nil {
+				return nil, err
+			}
+		}
 		c, err := capture(o.tx, o.request(opts.Title, opts.Scope))
+		if err == nil && opts.Name != "" {
+			c.Names, err = []string{opts.Name}, o.record(history.Named{Name: opts.Name, ID: c.ID})
+		}
 		if err != nil {
 			return nil, err
 		}

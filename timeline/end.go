@@ -155,6 +155,7 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 			return nil, nil, err
 		} else {
 			d.Changed, d.Git = e.changed(), e.git.String()
+			r.keys = append(r.keys, o.noteTouched(d, e)...)
 		}
 	case errors.Is(err, errs.Exhausted), errors.Is(err, errs.Secret), errors.Is(err, errs.Alias):
 		refusal, d.Changed, d.Reasons = err, 1, append(d.Reasons, NotCaptured)

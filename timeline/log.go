@@ -4,30 +4,41 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
-// LogOptions choose a page of a run's history.
+// LogOptions choose a page of history.
 type LogOptions struct {
 	// Limit is the most checkpoints, and the most steps. The default is 50.
 	Limit int
 	// Before is the Next of the page before, or 0 for the newest.
 	Before uint64
+	// All interleaves every run.
+	All bool
+	// Paths, if given, lists only the ended steps of any run, and the edits outside
+	// any, that touched those files and folders. Limit is then the most of both together.
+	Paths []Address
 }
 
-// A Log is a page of a run's history, newest first. Seq orders its checkpoints
-// and steps among each other.
+// A Log is a page of history, newest first. Seq orders its checkpoints, steps and
+// edits among each other.
 type Log struct {
 	Run         string         `json:"run"`
 	Cursor      string         `json:"cursor"`
 	Checkpoints []repo.Summary `json:"checkpoints"`
-	// Steps starts with the run's open steps.
+	// Steps starts with those that are open.
 	Steps []Step `json:"steps"`
+	// Prompts are those that the steps followed, on this page or not.
+	Prompts []repo.Summary `json:"prompts"`
+	Edits   []Edits        `json:"edits"`
 	// Undo and Redo are the steps that those would act on, if any.
 	Undo string `json:"undo,omitempty"`
 	Redo string `json:"redo,omitempty"`
@@ -37,46 +48,164 @@ type Log struct {
 
 // Log returns a page of the run's history. Its cost does not grow with the rest.
 func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
-	limit := cmp.Or(max(opts.Limit, 0), 50)
+	opts.Limit = min(cmp.Or(max(opts.Limit, 0), 50), math.MaxInt-1)
 	return view(ctx, t, func(o *op) (*Log, error) {
-		run := o.who.Run
-		cursor, err := o.tx.Latest(history.CursorKey(run))
+		cursor, err := o.tx.Latest(history.CursorKey(o.who.Run))
 		if err != nil {
 			return nil, err
 		}
-		log := &Log{Run: run, Cursor: cursor.ID, Steps: []Step{}}
+		log := &Log{Run: o.who.Run, Cursor: cursor.ID, Checkpoints: []repo.Summary{}, Steps: []Step{}, Prompts: []repo.Summary{}, Edits: []Edits{}}
 		if log.Undo, log.Redo, err = o.subjects(); err != nil {
 			return nil, err
 		}
-		if log.Checkpoints, err = take(o.tx.Checkpoints(run, opts.Before), limit+1); err != nil {
-			return nil, err
-		}
-		steps, err := take(o.steps(history.StepsKey(run), opts.Before), limit+1)
+		scope, err := stage.Scope(opts.Paths).Spelled(o.tx.Root)
 		if err != nil {
 			return nil, err
 		}
-		// The page ends where the fuller list does, so that none is passed over.
-		if len(log.Checkpoints) > limit {
-			log.Next = log.Checkpoints[limit-1].Seq
+		p := &page{op: o, Log: log, byPath: len(opts.Paths) > 0, scope: scope}
+		if p.indexed, err = history.IndexedFrom(o.tx.Log.View); err != nil {
+			return nil, err
 		}
-		if len(steps) > limit {
-			log.Next = max(log.Next, steps[limit-1].Seq)
+		if p.byPath {
+			err = p.fillByPath(opts)
+		} else {
+			err = p.fill(opts)
 		}
-		log.Checkpoints = slices.DeleteFunc(log.Checkpoints, func(c repo.Summary) bool { return c.Seq < log.Next })
-		if opts.Before == 0 {
-			open, err := o.ownOpen()
+		if err != nil {
+			return nil, err
+		}
+		return log, cmp.Or(p.addNames(), o.renumber(log.Steps))
+	})
+}
+
+// A page is a log that is being filled.
+type page struct {
+	*op
+	*Log
+	byPath  bool
+	scope   stage.Scope
+	indexed uint64 // see [history.IndexedKey]
+	// spanning are the steps that were open at readTo; see [page.openAt].
+	spanning []*stepRecord
+	readTo   uint64
+}
+
+func (p *page) fill(opts LogOptions) (err error) {
+	runs := []string{p.Run}
+	if opts.All {
+		if runs, err = p.runNames(); err != nil {
+			return err
+		}
+	}
+	checkpoints, steps, next, err := p.stretch(runs, opts)
+	if err != nil {
+		return err
+	}
+	p.Next = next
+	if opts.Before == 0 {
+		open, err := p.openSteps()
+		if err != nil {
+			return err
+		}
+		open = slices.DeleteFunc(open, func(d *stepRecord) bool { return !slices.Contains(runs, d.Run) })
+		slices.SortFunc(open, func(a, b *stepRecord) int { return cmp.Compare(b.Begun, a.Begun) })
+		steps = append(open, steps...)
+	}
+	for _, d := range steps {
+		if err := p.addStep(d); err != nil {
+			return err
+		}
+	}
+	for _, c := range checkpoints {
+		summary, err := p.tx.Graded(c)
+		if err := cmp.Or(err, p.addEdits(c)); err != nil {
+			return err
+		}
+		p.Checkpoints = append(p.Checkpoints, summary)
+	}
+	return nil
+}
+
+// stretch returns the runs' checkpoints and ended steps for a page, and its Next.
+func (o *op) stretch(runs []string, opts LogOptions) (checkpoints []*history.Checkpoint, steps []*stepRecord, next uint64, err error) {
+	checkpoints, checkpointsErr := newest(o, runs, history.CheckpointsKey, func(c *history.Checkpoint) uint64 { return c.Seq }, opts)
+	steps, stepsErr := newest(o, runs, history.StepsKey, func(d *stepRecord) uint64 { return d.Seq }, opts)
+	// It ends where the fuller list does, so that none is passed over.
+	if len(checkpoints) > opts.Limit {
+		next = checkpoints[opts.Limit-1].Seq
+	}
+	if len(steps) > opts.Limit {
+		next = max(next, steps[opts.Limit-1].Seq)
+	}
+	checkpoints = slices.DeleteFunc(checkpoints, func(c *history.Checkpoint) bool { return c.Seq < next })
+	steps = slices.DeleteFunc(steps, func(d *stepRecord) bool { return d.Seq < next })
+	return checkpoints, steps, next, cmp.Or(checkpointsErr, stepsErr)
+}
+
+func (o *op) runNames() ([]string, error) {
+	names, err := o.tx.Log.Keys(history.CursorKey(""))
+	for i, key := range names {
+		names[i] = strings.TrimPrefix(key, history.CursorKey(""))
+	}
+	return names, err
+}
+
+// newest merges a series of each run, up to one record more than the page can hold.
+func newest[T any](o *op, runs []string, series func(run string) string, seq func(*T) uint64, opts LogOptions) (list []*T, err error) {
+	for _, run := range runs {
+		for record, err := range history.Series[T](o.tx.Log.View, series(run), opts.Before) {
 			if err != nil {
 				return nil, err
 			}
-			steps = append(open, steps...)
-		}
-		for _, d := range steps {
-			if d.Seq >= log.Next || d.Outcome == "" {
-				log.Steps = append(log.Steps, d.Step)
+			at, _ := slices.BinarySearchFunc(list, record, func(a, b *T) int { return cmp.Compare(seq(b), seq(a)) })
+			if at > opts.Limit {
+				break
 			}
+			list = slices.Insert(list, at, record)
+			list = list[:min(len(list), opts.Limit+1)]
 		}
-		return log, o.renumber(log.Steps)
-	})
+	}
+	return list, nil
+}
+
+// addStep adds a step with its files and its prompt, unless it has no file in the scope.
+func (p *page) addStep(d *stepRecord) (err error) {
+	step := d.Step
+	if step.Touched, err = p.touchedBy(d); err != nil || p.byPath && step.Touched.Count == 0 {
+		return err
+	}
+	// A travel is a person's doing.
+	if d.Request == "" {
+		if step.Prompt, err = p.promptOf(d); err != nil {
+			return err
+		}
+	}
+	p.Steps = append(p.Steps, step)
+	return nil
+}
+
+func (p *page) promptOf(d *stepRecord) (string, error) {
+	// A prompt waits for its run's steps to end, and these come newest first.
+	for _, known := range slices.Backward(p.Prompts) {
+		if known.Run == d.Run && known.Seq < d.Begun {
+			return known.ID, nil
+		}
+	}
+	prompt, err := p.promptBefore(d.Run, d.Begun)
+	if prompt.ID != "" {
+		p.Prompts = append(p.Prompts, prompt)
+	}
+	return prompt.ID, err
+}
+
+func (p *page) addNames() error {
+	names, err := history.Names(p.tx.Log.View)
+	for _, list := range [...][]repo.Summary{p.Checkpoints, p.Prompts} {
+		for i := range list {
+			list[i].Names = names[list[i].ID]
+		}
+	}
+	return err
 }
 
 func take[T any](seq iter.Seq2[T, error], n int) ([]T, error) {
@@ -98,7 +227,8 @@ type Run struct {
 	Name   string    `json:"name"`
 	Cursor string    `json:"cursor"`
 	Actor  string    `json:"actor"`
-	Active time.Time `json:"active"` // when its cursor last moved
+	Active time.Time `json:"active"`          // when its cursor last moved
+	Title  string    `json:"title,omitempty"` // that of its first prompt
 	seq    uint64
 }
 
@@ -110,7 +240,11 @@ func (t *Timeline) Runs(ctx context.Context) ([]Run, error) {
 			if err != nil {
 				return nil, err
 			}
-			runs = append(runs, Run{c.Run, c.ID, c.Actor, c.Time, c.Seq})
+			title, err := history.FirstPrompt(o.tx.Log.View, c.Run)
+			if err != nil {
+				return nil, err
+			}
+			runs = append(runs, Run{c.Run, c.ID, c.Actor, c.Time, title, c.Seq})
 		}
 		slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(b.seq, a.seq) })
 		return runs, nil

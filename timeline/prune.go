@@ -28,6 +28,9 @@ type PruneOptions struct {
 	// Reviewed, if set, is a preview. Nothing that it did not cover is dropped.
 	Reviewed *Pruning
 	Key      string // see [CheckpointOptions]
+
+	// Named drops named checkpoints too. Otherwise only Damaged does.
+	Named bool
 }
 
 // Pruned is a checkpoint that a pruning drops.
@@ -41,20 +44,23 @@ type Pruning struct {
 	Kept   int      `json:"kept"`
 	// Spared is how many of those kept were selected, but are a cursor or belong
 	// to an open step.
-	Spared int   `json:"spared"`
-	Space  Space `json:"space,omitzero"`
+	Spared int `json:"spared"`
+	// Named is how many more were selected, and are kept for their names.
+	Named int   `json:"named,omitempty"`
+	Space Space `json:"space,omitzero"`
 
 	ids map[string]bool
 }
 
 // Prune drops checkpoints for good, and frees what only they held. It covers
 // this workspace and any worktree that has been removed. Every run keeps its
-// cursor and every open step its checkpoints, unless they are damaged.
+// cursor and every open step its checkpoints, unless they are damaged, and named
+// ones stay.
 func (t *Timeline) Prune(ctx context.Context, opts PruneOptions) (*Pruning, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	key := t.operation(opts.Key, "prune", PruneOptions{OlderThan: opts.OlderThan, Keep: opts.Keep, Run: opts.Run, Damaged: opts.Damaged})
+	key := t.operation(opts.Key, "prune", PruneOptions{OlderThan: opts.OlderThan, Keep: opts.Keep, Run: opts.Run, Damaged: opts.Damaged, Named: opts.Named})
 	work := func(o *op) (*Pruning, error) {
 		if first, err := o.answered(key); err != nil {
 			return nil, err
@@ -104,7 +110,7 @@ func (o *op) prune(opts PruneOptions) (*Pruning, error) {
 	if opts.Run != "" && !plan.RunFound {
 		return nil, errs.New(errs.NotFound, "run %s has no checkpoint", opts.Run).WithHint("Timeline.Runs lists the runs")
 	}
-	p := &Pruning{Pruned: []Pruned{}, Count: len(plan.Dropped), Kept: plan.Kept, Spared: plan.Spared, ids: map[string]bool{}}
+	p := &Pruning{Pruned: []Pruned{}, Count: len(plan.Dropped), Kept: plan.Kept, Spared: plan.Spared, Named: plan.Named, ids: map[string]bool{}}
 	for _, c := range plan.Dropped {
 		p.ids[c.ID] = true
 		if int64(len(p.Pruned)) < o.tx.Limits.PreviewChanges {
@@ -123,7 +129,7 @@ func (o *op) prune(opts PruneOptions) (*Pruning, error) {
 }
 
 func (o *op) selection(opts PruneOptions) (sel upkeep.Selection, err error) {
-	sel = upkeep.Selection{Keep: opts.Keep, Run: opts.Run}
+	sel = upkeep.Selection{Keep: opts.Keep, Run: opts.Run, Named: opts.Named}
 	if opts.OlderThan > 0 {
 		sel.Before = o.tx.Now().Add(-opts.OlderThan)
 	}

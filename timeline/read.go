@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -28,7 +29,8 @@ const (
 	ModeChanged = stage.ModeChanged
 )
 
-// Show returns the checkpoint whose id is, or alone starts with, id.
+// Show returns a checkpoint. Here and wherever a state is meant, id is a name or the
+// start of one id, and a step stands for the state before it.
 func (t *Timeline) Show(ctx context.Context, id string) (*Checkpoint, error) {
 	return t.Repo().Show(ctx, id)
 }
@@ -45,3 +47,12 @@ func (t *Timeline) Diff(ctx context.Context, c Comparison, each func(Patch) erro
 
 // FS returns what a checkpoint holds, to read until t is closed; see [repo.Repo.FS].
 func (t *Timeline) FS(ctx context.Context, id string) (fs.FS, error) { return t.Repo().FS(ctx, id) }
+
+// A Text is a file of a checkpoint, as far as it is safe to show.
+type Text = engine.Text
+
+// Text returns a file or a link's target with the discretion of a patch. [Timeline.FS]
+// has the exact bytes.
+func (t *Timeline) Text(ctx context.Context, id string, path Address) (*Text, error) {
+	return view(ctx, t, func(o *op) (*Text, error) { return o.tx.Text(id, path) })
+}

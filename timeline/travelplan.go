@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -95,7 +96,7 @@ func (v *travelOp) loadTarget(id string) (*engine.Saved, error) {
 }
 
 func (v *travelOp) planFiles(live, resume *stage.Snapshot) (*plan.Plan, error) {
-	target, err := v.loadTarget(v.Target)
+	target, err := v.loadTarget(v.covering(v.Target))
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +107,22 @@ func (v *travelOp) planFiles(live, resume *stage.Snapshot) (*plan.Plan, error) {
 		return nil, err
 	}
 	return planner.Files(v.ctx, target.Snapshot, files)
+}
+
+// covering turns a step into the first of its checkpoints that covers the travel's
+// paths, if one does. Any other id stays.
+func (v *travelOp) covering(id string) string {
+	d, err := v.findStep(id)
+	if err != nil {
+		return id
+	}
+	for _, before := range append([]string{d.Before}, d.Widened...) {
+		c, err := history.FindCheckpoint(v.tx.Log.View, before)
+		if err == nil && !slices.ContainsFunc(v.Paths, func(path Address) bool { return !c.Scope.Contains(path) }) {
+			return before
+		}
+	}
+	return id
 }
 
 // rewindTarget returns the checkpoint to rewind to.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/stage"
@@ -26,15 +27,8 @@ func (t *Timeline) UndoTurn(ctx context.Context, opts TravelOptions) (*Trip, err
 // promptBefore returns a run's last prompt before a place in the ledger. Its ID is ""
 // if there is none.
 func (o *op) promptBefore(run string, seq uint64) (repo.Summary, error) {
-	for c, err := range history.Series[history.Checkpoint](o.tx.Log.View, history.CheckpointsKey(run), seq) {
-		if err != nil {
-			return repo.Summary{}, err
-		}
-		if !c.Auto {
-			return o.tx.Latest(history.CheckpointKey(c.ID))
-		}
-	}
-	return repo.Summary{}, nil
+	c, err := history.PromptBefore(o.tx.Log.View, run, seq)
+	return engine.SummaryOf(c), err
 }
 
 // lastTurn returns the prompt of the step that an undo would take back, and the steps

@@ -20,7 +20,8 @@ func (a *app) catCommand() *cobra.Command {
 		Use:   "cat ID PATH",
 		Short: "Print a file as a checkpoint has it",
 		Long: `Prints the file, even a private one, and masks nothing. A link is followed within the
-checkpoint. A pipe gets the exact bytes; on a terminal control characters are escaped.`,
+checkpoint. A pipe gets the exact bytes; on a terminal control characters are escaped.
+A step stands for the state before it.`,
 		Example: "  sprawlctl cat 9f2c41 .env\n  sprawlctl cat 9f2c41 dev.db >old.db",
 		Args:    cobra.ExactArgs(2),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
@@ -43,7 +44,7 @@ checkpoint. A pipe gets the exact bytes; on a terminal control characters are es
 
 // openSaved opens a file that the checkpoint vouches for.
 func (a *app) openSaved(tl *timeline.Timeline, id string, path timeline.Address) (fs.File, error) {
-	const elsewhere = "`sprawlctl log` lists other checkpoints"
+	const elsewhere = "a step stands for the state before it; `sprawlctl log -- PATH` lists the checkpoints around each change"
 	c, err := tl.Show(a.ctx, id)
 	if err != nil {
 		return nil, err

@@ -62,6 +62,7 @@ func (a *app) saving(save saveFunc, cmd *cobra.Command) *cobra.Command {
 		})
 	})
 	cmd.Flags().StringVarP(&opts.Title, "message", "m", "", "the checkpoint's `TITLE`")
+	cmd.Flags().StringVar(&opts.Name, "name", "", "a `NAME` that works as its id, and keeps it from being pruned")
 	keyFlag(cmd, &opts.Key)
 	return a.captureFlags(cmd)
 }

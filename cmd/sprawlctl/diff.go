@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"strings"
 
@@ -13,29 +14,30 @@ import (
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var names bool
+	var names, turn, now bool
 	cmd := &cobra.Command{
 		Use:   "diff [ID [ID]] [-- PATH...]",
-		Short: "Show what changed between checkpoints, or since one",
-		Long: `With no id, compares the last checkpoint with the files as they are now; with one,
-that checkpoint; with two, the first with the second. Lines with secrets are masked,
-and a private file is only named. A pipe also gets binary files, for git apply.`,
-		Example: "  sprawlctl diff\n  sprawlctl diff 9f2c41 a07be3 -- src",
+		Short: "Show what a step or a prompt changed, or what has changed since a checkpoint",
+		Long: `With a step or a prompt, shows what that step or that turn changed. With any other
+checkpoint, or by default the last, compares it with the files as they are now. With
+two ids, compares the first with the second. Lines with secrets are masked, and a
+private file is only named. A pipe also gets binary files, for git apply.`,
+		Example: "  sprawlctl diff\n  sprawlctl diff --turn\n  sprawlctl diff 9f2c41 a07be3 -- src",
 	}
 	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {
 		ids, paths := args, []string(nil)
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 			ids, paths = args[:dash], args[dash:]
 		}
-		if len(ids) > 2 {
-			return errs.New(errs.Invalid, "diff takes two ids at most").WithHint("put paths after --")
+		if len(ids) > 2 || now && len(ids) > 1 || turn && len(ids) > 0 {
+			return errs.New(errs.Invalid, "diff takes two ids at most, one with --now and none with --turn").WithHint("put paths after --")
 		}
-		c := repo.Comparison{From: optional(ids, 0), To: optional(ids, 1)}
-		if c.Scope, err = a.addresses(tl.Repo(), paths); err != nil {
+		q := question{Comparison: repo.Comparison{From: optional(ids, 0), To: optional(ids, 1)}, work: turn || len(ids) == 1 && !now, id: optional(ids, 0)}
+		if q.Scope, err = a.addresses(tl.Repo(), paths); err != nil {
 			return err
 		}
 		if names {
-			changes, err := tl.Repo().Changes(a.ctx, c)
+			changes, err := a.changes(tl, q)
 			if err != nil {
 				return err
 			}
@@ -45,28 +47,62 @@ and a private file is only named. A pipe also gets binary files, for git apply.`
 				}
 			})
 		}
-		patches := []repo.Patch{}
-		diff := tl.Repo().DiffBinary
-		if a.json || a.out.terminal {
-			diff = tl.Repo().Diff
-		}
-		err = diff(a.ctx, c, func(patch repo.Patch) error {
-			if patch.Withheld {
-				a.say("git cannot apply the patch of %s: it is private, holds a secret, or was not saved", patch.Path)
-			}
-			if a.json {
-				patches = append(patches, patch)
-				return nil
-			}
-			return a.out.patch(patch.Text)
-		})
+		patches, err := a.patches(tl, q)
 		if err != nil || !a.json {
 			return err
 		}
 		return a.emit(map[string]any{"changes": patches}, nil)
 	})
 	cmd.Flags().BoolVar(&names, "names", false, "list the files without their patches")
+	cmd.Flags().BoolVar(&turn, "turn", false, "show what the run's last prompt changed")
+	cmd.Flags().BoolVar(&now, "now", false, "compare with the files as they are now, even from a step or a prompt")
+	cmd.MarkFlagsMutuallyExclusive("turn", "now")
 	return cmd
+}
+
+// A question is a comparison. With work, it is first of all what id changed, if that is
+// a step or a prompt.
+type question struct {
+	repo.Comparison
+	work bool
+	id   string
+}
+
+func (a *app) changes(tl *timeline.Timeline, q question) ([]timeline.Change, error) {
+	if q.work {
+		changes, err := tl.ChangesOf(a.ctx, timeline.Work{ID: q.id, Scope: q.Scope})
+		if !errors.Is(err, timeline.ErrNoTurn) {
+			return changes, err
+		}
+	}
+	return tl.Changes(a.ctx, q.Comparison)
+}
+
+// patches prints each as it comes or, under --json, returns them.
+func (a *app) patches(tl *timeline.Timeline, q question) ([]repo.Patch, error) {
+	patches, binary := []repo.Patch{}, !a.json && !a.out.terminal
+	each := func(patch repo.Patch) error {
+		if patch.Withheld {
+			a.say("git cannot apply the patch of %s: it is private, holds a secret, or was not saved", patch.Path)
+		}
+		if a.json {
+			patches = append(patches, patch)
+			return nil
+		}
+		return a.out.patch(patch.Text)
+	}
+	if q.work {
+		err := tl.DiffOf(a.ctx, timeline.Work{ID: q.id, Scope: q.Scope, Binary: binary}, each)
+		if !errors.Is(err, timeline.ErrNoTurn) {
+			return patches, err
+		}
+	}
+	diff := tl.Repo().Diff
+	if binary {
+		diff = tl.Repo().DiffBinary
+	}
+	err := diff(a.ctx, q.Comparison, each)
+	return patches, err
 }
 
 // patch writes exact bytes to a pipe, for git apply, and only text to a terminal.

@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,73 +18,182 @@ import (
 
 func (a *app) logCommand() *cobra.Command {
 	var opts timeline.LogOptions
-	var all bool
 	cmd := &cobra.Command{
-		Use:     "log",
-		Short:   "List the run's checkpoints and steps, newest first",
-		Example: "  sprawlctl log\n  sprawlctl log --run agent-2 -n 200",
-		Args:    cobra.NoArgs,
-		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {
-			log, err := tl.Log(a.ctx, opts)
-			if err != nil {
-				return err
-			}
-			runs, err := tl.Runs(a.ctx)
-			if err != nil {
-				return err
-			}
-			missed := hook.MissedIn(a.ctx, tl, log)
-			return a.emit(struct {
-				HookFailures []hook.Failure `json:"hook_failures"`
-				*timeline.Log
-				Runs []timeline.Run `json:"runs"`
-			}{missed, log, runs}, func(p *printer) {
-				p.hookFailures(missed)
-				p.log(log, all)
-				p.otherRuns(slices.DeleteFunc(runs, func(r timeline.Run) bool { return r.Name == log.Run }), all)
-			})
-		}),
+		Use:   "log [-- PATH...]",
+		Short: "List the run's prompts and steps, newest first",
+		Long: `Lists the run's steps under their prompts, its checkpoints, and edits outside any
+step. With paths, it lists whatever touched those files or folders, in any run.`,
+		Example: "  sprawlctl log\n  sprawlctl log --all\n  sprawlctl log -- src/parser.go",
 	}
+	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {
+		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return errs.New(errs.Invalid, "log takes no id").WithHint("put paths after --, or use `sprawlctl show`")
+		}
+		if opts.Paths, err = a.addresses(tl.Repo(), args); err != nil {
+			return err
+		}
+		log, err := tl.Log(a.ctx, opts)
+		if err != nil {
+			return err
+		}
+		runs, err := tl.Runs(a.ctx)
+		if err != nil {
+			return err
+		}
+		missed := hook.MissedIn(a.ctx, tl, log)
+		return a.emit(struct {
+			HookFailures []hook.Failure `json:"hook_failures"`
+			*timeline.Log
+			Runs []timeline.Run `json:"runs"`
+		}{missed, log, runs}, func(p *printer) {
+			p.hookFailures(missed)
+			(&logPrinter{printer: p, Log: log, opts: opts}).page(runs)
+		})
+	})
 	cmd.Flags().IntVarP(&opts.Limit, "limit", "n", 100, "at most this many checkpoints, and this many steps")
 	cmd.Flags().Uint64Var(&opts.Before, "before", 0, "start at this `PLACE`, as the page before gave it")
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "also show steps that changed nothing, and every run")
+	cmd.Flags().BoolVarP(&opts.All, "all", "a", false, "interleave every run, and show steps that changed nothing")
 	return cmd
 }
 
 func when(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-func (p *printer) log(log *timeline.Log, all bool) {
-	if log.Cursor == "" {
-		p.line("run %s has no checkpoint yet", log.Run)
+// A logPrinter prints one page.
+type logPrinter struct {
+	*printer
+	*timeline.Log
+	opts    timeline.LogOptions
+	heading string          // the prompt that an indented step would now stand under
+	headed  map[string]bool // the prompts that have been headings
+	folded  int
+}
+
+func (p *logPrinter) page(runs []timeline.Run) {
+	own := slices.IndexFunc(runs, func(r timeline.Run) bool { return r.Name == p.Run })
+	switch {
+	case len(p.opts.Paths) > 0:
+		if len(p.Steps)+len(p.Edits) == 0 {
+			p.line("no step or edit on record touched that")
+		}
+		p.entries()
+		return
+	case own < 0:
+		p.line("run %s has no checkpoint yet", p.Run)
+	default:
+		p.line("run %s, cursor at %s%s", p.paint(bold, p.Run), p.id(p.Cursor), lead(": ", oneLine(runs[own].Title)))
+		runs = slices.Delete(runs, own, own+1)
+	}
+	p.entries()
+	p.otherRuns(runs, p.opts.All)
+}
+
+// entries prints in the ledger's order, except that a prompt comes above its steps.
+func (p *logPrinter) entries() {
+	type entry struct {
+		seq   uint64
+		print func()
+	}
+	var list []entry
+	for _, s := range p.Steps {
+		if s.Outcome == "" {
+			s.Seq = math.MaxUint64
+		}
+		list = append(list, entry{s.Seq, func() { p.step(s) }})
+	}
+	p.headed = map[string]bool{}
+	for _, c := range p.Checkpoints {
+		list = append(list, entry{c.Seq, func() {
+			if !c.Auto && !p.headed[c.ID] || c.Auto && c.Names != nil || c.Grade == repo.Unavailable {
+				p.checkpoint(c, !c.Auto && c.Run != repo.DefaultRun)
+			}
+		}})
+	}
+	for _, e := range p.Edits {
+		list = append(list, entry{e.Seq, func() {
+			p.line("%s  edits outside any step", p.paint(dim, when(e.Time)))
+			p.details("", e.Touched, "", e.Before, e.After)
+			p.heading = ""
+		}})
+	}
+	slices.SortStableFunc(list, func(a, b entry) int { return cmp.Compare(b.seq, a.seq) })
+	for _, e := range list {
+		e.print()
+	}
+	if p.folded > 0 {
+		p.line("%s", p.paint(dim, "--all adds "+plural(p.folded, "step")+" that changed nothing"))
+	}
+	if p.Next > 0 {
+		p.line("%s", p.paint(dim, "--before "+strconv.FormatUint(p.Next, 10)+" shows older entries"))
+	}
+}
+
+func (p *logPrinter) checkpoint(c repo.Summary, isPrompt bool) {
+	label, notes := "checkpoint", slices.Clone(c.Names)
+	if isPrompt {
+		label = "prompt    "
+	}
+	if c.Grade != repo.Complete {
+		notes = append(notes, string(c.Grade))
+	}
+	if isPrompt && p.headed[c.ID] {
+		notes = append(notes, "continued")
+	}
+	note := ""
+	if len(notes) > 0 {
+		note = "  (" + strings.Join(notes, ", ") + ")"
+	}
+	p.line("%s  %s %s%s%s%s", p.paint(dim, when(c.Time)), label, p.id(c.ID), p.runOf(c.Run), p.paint(cyan, note), p.paint(bold, lead("  ", c.Title)))
+	p.heading, p.headed[c.ID] = c.ID, true
+}
+
+func (p *logPrinter) step(s timeline.Step) {
+	if s.Changed == 0 && s.Touched.Count == 0 && s.Outcome == timeline.Completed && !p.opts.All {
+		p.folded++
 		return
 	}
-	p.line("run %s, cursor at %s", p.paint(bold, log.Run), p.id(log.Cursor))
-	checkpoints, folded := log.Checkpoints, 0
-	checkpointsAfter := func(seq uint64) {
-		for ; len(checkpoints) > 0 && checkpoints[0].Seq >= seq; checkpoints = checkpoints[1:] {
-			if c := checkpoints[0]; !c.Auto || c.Grade == repo.Unavailable {
-				p.line("%s  checkpoint %s  %s, %s  %s", p.paint(dim, when(c.Time)), p.id(c.ID), plural(c.Changed, "file"), p.grade(c.Grade), c.Title)
-			}
+	indent := ""
+	if i := slices.IndexFunc(p.Prompts, func(c repo.Summary) bool { return c.ID == s.Prompt }); i >= 0 {
+		indent = "  "
+		if p.heading != s.Prompt {
+			p.checkpoint(p.Prompts[i], true)
 		}
 	}
-	for _, s := range log.Steps {
-		checkpointsAfter(s.Seq)
-		if s.Changed == 0 && s.Outcome == timeline.Completed && !all {
-			folded++
-			continue
-		}
-		mark := map[string]string{log.Undo: "  <- undo", log.Redo: "  <- redo"}[s.ID]
-		p.line("%s  step       %s  %s, %s  %s%s", p.paint(dim, when(s.Started)), p.id(s.ID), plural(s.Changed, "path"),
-			p.outcome(s.Outcome), stepTitle(s), p.paint(cyan, mark))
-		p.line("%s", p.paint(dim, strings.Repeat(" ", 32)+"before "+repo.Short(s.Before)+", after "+cmp.Or(repo.Short(s.After), "-")))
+	p.heading = s.Prompt
+	mark := map[string]string{p.Undo: "  <- undo", p.Redo: "  <- redo"}[s.ID]
+	p.line("%s  %-10s %s%s  %s  %s%s", p.paint(dim, when(s.Started)), indent+"step", p.id(s.ID), p.runOf(s.Run), p.outcome(s.Outcome), stepTitle(s), p.paint(cyan, mark))
+	p.details(indent, s.Touched, s.Git, s.Before, s.After)
+}
+
+// runOf names a run where the page may have several.
+func (p *logPrinter) runOf(run string) painted {
+	if !p.opts.All && len(p.opts.Paths) == 0 {
+		return ""
 	}
-	checkpointsAfter(0)
-	if folded > 0 {
-		p.line("%s", p.paint(dim, "--all adds "+plural(folded, "step")+" that changed nothing"))
+	return p.paint(dim, "  ["+run+"]")
+}
+
+func (p *logPrinter) details(indent string, touched timeline.Brief, git, before, after string) {
+	indent += strings.Repeat(" ", len(time.DateTime)+2)
+	for _, c := range touched.First {
+		p.text("%s", indent)
+		p.change(string(c.Kind), c.From, c.Path, c.Private)
 	}
-	if log.Next > 0 {
-		p.line("%s", p.paint(dim, "--before "+strconv.FormatUint(log.Next, 10)+" shows older entries"))
+	if touched.Count > len(touched.First) {
+		p.text("%s", indent)
+		p.more(touched.Count, len(touched.First))
 	}
+	if git != "" {
+		p.line("%s  git      %s", indent, git)
+	}
+	p.line("%s  %s", indent, p.paint(dim, "before "+repo.Short(before)+", after "+cmp.Or(repo.Short(after), "-")))
+}
+
+// lead puts a separator before text, if there is any.
+func lead(separator, text string) string {
+	if text == "" {
+		return ""
+	}
+	return separator + text
 }
 
 func (p *printer) otherRuns(runs []timeline.Run, all bool) {
@@ -96,7 +205,7 @@ func (p *printer) otherRuns(runs []timeline.Run, all bool) {
 		p.line("\nother runs (--run NAME):")
 	}
 	for _, r := range runs[:shown] {
-		p.line("  %s  %s  %s", p.paint(dim, when(r.Active)), r.Name, p.paint(dim, r.Actor))
+		p.line("  %s  %s  %s%s", p.paint(dim, when(r.Active)), r.Name, p.paint(dim, r.Actor), lead("  ", oneLine(r.Title)))
 	}
 	p.more(len(runs), shown)
 }
@@ -105,77 +214,13 @@ func stepTitle(s timeline.Step) string {
 	if s.Target != "" {
 		return string(s.Kind) + " " + repo.Short(s.Target)
 	}
-	title := []rune(cmp.Or(s.Title, strings.Join(s.Command, " "), string(s.Kind)))
+	return oneLine(cmp.Or(s.Title, strings.Join(s.Command, " "), string(s.Kind)))
+}
+
+func oneLine(text string) string {
+	title := []rune(strings.Join(strings.Fields(text), " "))
 	if len(title) > 80 {
 		title = append(title[:79], '…')
 	}
 	return string(title)
-}
-
-func (a *app) showCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "show ID",
-		Short:   "Describe a checkpoint or a step",
-		Example: "  sprawlctl show 9f2c41",
-		Args:    cobra.ExactArgs(1),
-		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
-			c, err := tl.Repo().Show(a.ctx, args[0])
-			if errors.Is(err, errs.NotFound) {
-				if step, stepErr := tl.ShowStep(a.ctx, args[0]); !errors.Is(stepErr, errs.NotFound) {
-					if stepErr != nil {
-						return stepErr
-					}
-					return a.emit(step, func(p *printer) { p.showStep(step) })
-				}
-			}
-			if err != nil {
-				return err
-			}
-			return a.emit(c, func(p *printer) { p.showCheckpoint(c) })
-		}),
-	}
-}
-
-// fields prints the pairs of name and value that have a value.
-func (p *printer) fields(pairs ...string) {
-	for pair := range slices.Chunk(pairs, 2) {
-		if pair[1] != "" {
-			p.line("%-8s %s", pair[0], pair[1])
-		}
-	}
-}
-
-func (p *printer) paths(heading string, paths []timeline.Address) {
-	if len(paths) > 0 {
-		p.line("%s:", heading)
-	}
-	for _, path := range paths {
-		p.line("  %s", path)
-	}
-}
-
-func (p *printer) showCheckpoint(c *timeline.Checkpoint) {
-	p.line("checkpoint %s", p.paint(yellow, c.ID))
-	p.fields("title", c.Title, "time", when(c.Time), "run", c.Run, "actor", c.Actor, "model", c.Model, "effort", c.Effort,
-		"on", branchName(c.Branch)+" at "+cmp.Or(repo.Short(c.Head), "no commit"), "grade", string(c.Grade))
-	p.paths("covers only", c.Scope)
-	p.paths("changed since "+cmp.Or(repo.Short(c.Previous), "HEAD"), c.Files)
-	private, rebuilt, unsaved := byFate(c.Excluded)
-	p.exclusions("private, in the vault", private, len(private))
-	p.exclusions("left out", unsaved, len(unsaved))
-	p.inBrief("rebuilt output, left out", namesOf(rebuilt))
-	if c.Grade == repo.Partial {
-		p.withheldIndex(c.Reasons, c.Excluded)
-	}
-}
-
-func (p *printer) showStep(s *timeline.StepResult) {
-	p.stepResult(s, hook.Untold{Changed: s.Unsaved})
-	p.fields("kind", string(s.Kind), "title", s.Title, "command", strings.Join(s.Command, " "), "time", when(s.Started),
-		"run", s.Run, "actor", s.Actor, "receipt", s.Receipt, "before", s.Before, "after", s.After, "grade", string(s.Grade))
-	for _, why := range s.Reasons {
-		p.line("  %s: %s", why, inWords(why))
-	}
-	p.paths("covers only", s.Scope)
-	p.paths("changed", s.Files)
 }

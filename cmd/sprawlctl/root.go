@@ -54,7 +54,7 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 		}
 	}
 	group("Save",
-		a.initCommand(), a.checkpointCommand(), a.runCommand(), a.beginCommand(), a.endCommand(), a.landCommand(), a.guardCommand(),
+		a.initCommand(), a.checkpointCommand(), a.nameCommand(), a.runCommand(), a.beginCommand(), a.endCommand(), a.landCommand(), a.guardCommand(),
 	)
 	group("Get back",
 		a.undoCommand(), a.redoCommand(), a.revertCommand(), a.rewindCommand(), a.previewCommand(),

@@ -42,7 +42,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Drop old checkpoints for good",
 		Long: `Drops the checkpoints that meet every condition given, and frees what only they
-held. Each run keeps its cursor, and each open step its checkpoints.`,
+held. Each run keeps its cursor, each open step its checkpoints, and named ones stay.`,
 		Example: "  sprawlctl prune --older-than 30d\n  sprawlctl prune --of-run agent-2 --keep 10 --dry-run",
 		Args:    cobra.NoArgs,
 	}
@@ -50,6 +50,7 @@ held. Each run keeps its cursor, and each open step its checkpoints.`,
 	flags.Var(ageFlag{&opts.OlderThan}, "older-than", "only those older than this, such as 12h, 30d or 8w")
 	flags.IntVar(&opts.Keep, "keep", 0, "keep the newest `N`")
 	flags.StringVar(&opts.Run, "of-run", "", "only those of the run `NAME`")
+	flags.BoolVar(&opts.Named, "named", false, "do not spare those that have a name")
 	flags.BoolVar(&opts.Damaged, "damaged", false, "only those that verify finds beyond restoring")
 	flags.BoolVarP(&opts.Preview, "dry-run", "n", false, "show the preview and write nothing")
 	keyFlag(cmd, &opts.Key)
@@ -108,6 +109,9 @@ func (p *printer) pruning(verb string, plan *timeline.Pruning, most int) {
 	}
 	if plan.Spared > 0 {
 		p.line("kept for a cursor or an open step: %d", plan.Spared)
+	}
+	if plan.Named > 0 {
+		p.line("kept for a name, which --named overrides: %d", plan.Named)
 	}
 }
 

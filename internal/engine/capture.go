@@ -199,7 +199,8 @@ func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
 	if d.summary.Auto && last.Provenance == d.summary.Provenance && last.Tree == s.Tree.String() && last.Manifest == s.Digest && d.keeper.IsZero() {
 		d.remember()
 		c := &Checkpoint{Summary: last}
-		return c, c.describe(s, s)
+		_, err := c.describe(s, s)
+		return c, err
 	}
 	parent := d.tx.Head.Commit
 	if d.tx.Owner.Dir().SHA256 {
@@ -240,11 +241,12 @@ func addCommit(batch *pack.Batch, commit pack.Commit) (pack.ID, error) {
 // the pins.
 func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) error {
 	previous := d.previous.Snapshot
+	var deltas []stage.Delta
 	save := store.Save{
-		Batch: d.batch, Private: d.private, Other: d.copied, BeforePins: land, Record: func() error { return d.record(c) },
+		Batch: d.batch, Private: d.private, Other: d.copied, BeforePins: land, Record: func() error { return d.record(c, deltas) },
 		Pins: history.Needs(&history.Checkpoint{Run: c.Run, ID: c.ID}, d.Snapshot.Manifest).Pins,
-		Meanwhile: func() error {
-			err := c.describe(previous, d.Snapshot)
+		Meanwhile: func() (err error) {
+			deltas, err = c.describe(previous, d.Snapshot)
 			d.remember()
 			return err
 		},
@@ -260,7 +262,7 @@ func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) erro
 }
 
 // record queues the checkpoint's record, which moves its run's cursor to it.
-func (d *Draft) record(c *Checkpoint) error {
+func (d *Draft) record(c *Checkpoint, deltas []stage.Delta) error {
 	data := &history.Checkpoint{
 		Tree: c.Tree, ID: c.ID, Manifest: c.Manifest, Title: c.Title, Auto: c.Auto,
 		Model: c.Model, Effort: c.Effort, Predecessor: c.Predecessor, Head: c.Head, Branch: c.Branch,
@@ -276,10 +278,12 @@ func (d *Draft) record(c *Checkpoint) error {
 		keys = append(keys, history.CheckpointKey(c.ID), history.CheckpointsKey(c.Run))
 		data.Count++
 	}
-	if !c.Auto {
-		keys = append(keys, history.AskedKey(c.Run))
+	data.Run = c.Run
+	more, err := d.tx.index(data, deltas)
+	if err != nil {
+		return err
 	}
-	r, err := d.tx.Log.Add(c.Run, c.Actor, data, keys...)
+	r, err := d.tx.Log.Add(c.Run, c.Actor, data, append(keys, more...)...)
 	if err != nil {
 		return err
 	}

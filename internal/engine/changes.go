@@ -1,33 +1,30 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
 // A Comparison names two states of the workspace.
 type Comparison struct {
-	// From is a checkpoint. "" is the one before To, or else HEAD.
+	// From is a checkpoint, or a step for the state before it. "" is the one before To, or else HEAD.
 	From string
-	// To is a checkpoint. "" is the files as they are now.
+	// To is a checkpoint, or a step for the state after it. "" is the files as they are now.
 	To string
 	// Scope, if given, narrows the comparison.
 	Scope stage.Scope
 }
 
 // A Change is what happened to one file or link.
-type Change struct {
-	Path fsguard.Address  `json:"path"`
-	Kind stage.ChangeKind `json:"kind"`
-	From fsguard.Address  `json:"from,omitempty"` // of a renamed one
-	// Private is set if either side is in the vault. No patch shows such a file.
-	Private bool `json:"private,omitempty"`
-}
+type Change = history.Change
 
 // Changes lists the files that differ, in byte order.
 func (tx *Tx) Changes(ctx context.Context, c Comparison) ([]Change, error) {
@@ -49,7 +46,7 @@ func fileDeltas(deltas []stage.Delta) []stage.Delta {
 }
 
 func changeOf(d stage.Delta) Change {
-	return Change{d.Path, d.Kind(), d.Origin, d.From.Private != "" || d.To.Private != ""}
+	return Change{Path: d.Path, Kind: d.Kind(), From: d.Origin, Private: d.From.Private != "" || d.To.Private != ""}
 }
 
 func (tx *Tx) compare(ctx context.Context, c Comparison) ([]stage.Delta, error) {
@@ -68,6 +65,18 @@ func (tx *Tx) compare(ctx context.Context, c Comparison) ([]stage.Delta, error) 
 }
 
 func (tx *Tx) sides(ctx context.Context, c Comparison) (from, to *stage.Snapshot, err error) {
+	if c.To != "" {
+		_, step, err := history.Find(tx.Log.View, c.To)
+		if err != nil {
+			return nil, nil, err
+		}
+		if step != nil && step.After == "" {
+			return nil, nil, errs.New(errs.Precondition, "step %s has no checkpoint after it", step.ID).WithHint("leave it out, to compare with the present")
+		}
+		if step != nil {
+			c.From, c.To = cmp.Or(c.From, step.Before), step.After
+		}
+	}
 	var saved *Saved
 	if c.From != "" {
 		if saved, err = tx.Load(c.From); err != nil {

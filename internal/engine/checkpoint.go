@@ -28,10 +28,12 @@ type Summary struct {
 	Previous string `json:"previous"`
 	Changed  int    `json:"changed"`
 	Manifest string `json:"manifest"` // its digest
+	// Names are those that it has been given. Only a log, and a call about this one checkpoint, has them.
+	Names []string `json:"names,omitempty"`
 }
 
-// summaryOf gives the zero summary for nil.
-func summaryOf(c *history.Checkpoint) Summary {
+// SummaryOf gives the zero summary for nil.
+func SummaryOf(c *history.Checkpoint) Summary {
 	if c == nil {
 		return Summary{}
 	}
@@ -58,19 +60,20 @@ type Saved struct {
 	Snapshot *stage.Snapshot
 }
 
-// describe fills in what follows from comparing a snapshot with the one before.
-func (c *Checkpoint) describe(previous, s *stage.Snapshot) error {
+// describe fills in what follows from comparing a snapshot with the one before, and
+// returns how they differ.
+func (c *Checkpoint) describe(previous, s *stage.Snapshot) ([]stage.Delta, error) {
 	deltas, err := stage.Diff(previous, s)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	c.Files = ChangedFiles(deltas)
 	if c.Excluded, err = s.Excluded(); err != nil {
-		return err
+		return nil, err
 	}
 	c.Changed = len(c.Files)
 	c.Grade, c.Reasons = history.GradeOf(c.Excluded, s.Manifest.Index.Withheld)
-	return nil
+	return deltas, nil
 }
 
 // ChangedFiles returns the paths of the deltas that change a file or link.

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"iter"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -26,30 +25,20 @@ func (tx *Tx) Count() (int64, error) {
 // cursor. Its ID is "" if there is none.
 func (tx *Tx) Latest(key string) (Summary, error) {
 	c, err := history.Get[history.Checkpoint](tx.Log.View, key)
-	return summaryOf(c), err
+	return SummaryOf(c), err
 }
 
-// Checkpoints yields a run's checkpoints, newest first, graded by what is left of
-// them. Unless before is 0 it starts with the last one whose Seq is less.
-func (tx *Tx) Checkpoints(run string, before uint64) iter.Seq2[Summary, error] {
-	return func(yield func(Summary, error) bool) {
-		for c, err := range history.Series[history.Checkpoint](tx.Log.View, history.CheckpointsKey(run), before) {
-			var saved Saved
-			if err == nil {
-				saved, _, err = tx.open(c)
-			}
-			if !yield(saved.Summary, err) {
-				return
-			}
-		}
-	}
+// Graded returns a checkpoint's summary, graded by what is left of it.
+func (tx *Tx) Graded(c *history.Checkpoint) (Summary, error) {
+	saved, _, err := tx.open(c)
+	return saved.Summary, err
 }
 
 // open grades a checkpoint by what is left of it. If its manifest is there and
 // damaged, that is no error until someone needs it: there is no snapshot, and
 // damage says why.
 func (tx *Tx) open(c *history.Checkpoint) (saved Saved, damage, err error) {
-	saved.Summary = summaryOf(c)
+	saved.Summary = SummaryOf(c)
 	present, err := tx.Store.Objects.Has(plumbing.NewHash(c.ID))
 	saved.Snapshot, damage = tx.Log.Snapshot(c)
 	if damage == nil {

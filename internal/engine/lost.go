@@ -55,7 +55,7 @@ func lostIn(ctx context.Context, e *home.Entry) (all []Lost, err error) {
 		if last != nil {
 			kept := keptOf(ctx, e)
 			kept.Folder, kept.State = folder, state
-			all = append(all, Lost{kept, state != home.Gone, summaryOf(last)})
+			all = append(all, Lost{kept, state != home.Gone, SummaryOf(last)})
 		}
 		return err
 	}
@@ -109,7 +109,7 @@ func (tx *Tx) LastWhole(live *stage.Snapshot, folder fsguard.Address) (string, e
 		}
 	}
 	if last != nil || err != nil {
-		return summaryOf(last).ID, err
+		return SummaryOf(last).ID, err
 	}
 	return "", errs.New(errs.NotFound, "there is nothing to recover: %q has lost neither its folder nor its .git since any checkpoint", filepath.Join(tx.Owner.Root(), string(folder))).
 		WithHint("`sprawlctl restore ID PATH` puts back missing files, and `sprawlctl log` lists the checkpoints")

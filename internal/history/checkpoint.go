@@ -2,10 +2,8 @@ package history
 
 import (
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -27,6 +25,8 @@ type Checkpoint struct {
 	Previous    string         `json:"previous,omitempty"`
 	Changed     int            `json:"changed"`
 	Count       int64          `json:"count"` // of checkpoints in the workspace
+	// Outside is set, from [IndexedKey] on, if it found edits outside any step.
+	Outside *Outside `json:"outside,omitempty"`
 	// Replaces is set on one that was rewritten. Its record takes over every key
 	// of the old one, so the old id leads to it.
 	Replaces *Replaced `json:"replaces,omitempty"`
@@ -79,25 +79,6 @@ func AskedKey(run string) string { return "asked/" + run }
 
 // Listing is its key among the checkpoints of its run.
 func (c *Checkpoint) Listing() string { return ledger.SeriesKey(CheckpointsKey(c.Run), c.Seq) }
-
-// ErrPruned is in the chain of the [errs.Precondition] with which a lookup of a
-// pruned checkpoint fails.
-const ErrPruned = prunedError("was pruned")
-
-type prunedError string
-
-func (e prunedError) Error() string { return string(e) }
-
-// FindCheckpoint returns the checkpoint whose id is, or alone starts with, prefix.
-// An id from before a rewrite leads to the checkpoint as it is now.
-func FindCheckpoint(view *ledger.View, prefix string) (*Checkpoint, error) {
-	c, err := byPrefix[Checkpoint](view, "checkpoint", CheckpointKey, prefix)
-	if err == nil && c.Pruned {
-		return nil, errs.New(errs.Precondition, "checkpoint %s %w on %s", Short(strings.TrimSpace(prefix)), ErrPruned, c.Time.UTC().Format(time.DateOnly)).
-			WithHint("choose another from `sprawlctl log`; a bundle made before then still has it")
-	}
-	return c, err
-}
 
 // A Grade says how much of its scope a checkpoint can give back.
 type Grade string

@@ -4,9 +4,7 @@ package history
 
 import (
 	"iter"
-	"strings"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -67,29 +65,6 @@ func Series[T any](view *ledger.View, prefix string, before uint64) iter.Seq2[*T
 			}
 		}
 	}
-}
-
-// byPrefix returns the one record whose key is that of an id starting with
-// prefix. what names such a thing in errors.
-func byPrefix[T any](view *ledger.View, what string, key func(id string) string, prefix string) (found *T, err error) {
-	const hint = "`sprawlctl log` lists the ids"
-	id := strings.ToLower(strings.TrimSpace(prefix))
-	if id == "" || strings.Trim(id, "0123456789abcdef") != "" {
-		return nil, errs.New(errs.Invalid, "%q is not the id of a %s", prefix, what).WithHint(hint)
-	}
-	for data, err := range Series[T](view, key(id), 0) {
-		if err != nil {
-			return nil, err
-		}
-		if found != nil {
-			return nil, errs.New(errs.Invalid, "more than one %s starts with %s", what, id).WithHint("give more of the id")
-		}
-		found = data
-	}
-	if found == nil {
-		return nil, errs.New(errs.NotFound, "there is no %s %s", what, id).WithHint(hint)
-	}
-	return found, nil
 }
 
 // Short abbreviates an id for people.

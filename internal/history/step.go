@@ -48,6 +48,11 @@ type Step struct {
 	Git string `json:"git,omitempty"`
 	// Changed counts the paths that it changed, saved or not, and git as one more.
 	Changed int `json:"changed"`
+	// Touched names the first few of its files. A page of the log fills it in where a
+	// record has none.
+	Touched Brief `json:"touched,omitzero"`
+	// Prompt is the one that it followed. Only a page of the log has it.
+	Prompt string `json:"prompt,omitempty"`
 	// Seq is its latest record's place in the ledger.
 	Seq uint64 `json:"seq"`
 }
@@ -156,8 +161,3 @@ func (s *StepState) Seat() string {
 
 // StacksKey is that of the step whose record has a run's undo and redo stacks.
 func StacksKey(run string) string { return "stacks/" + run }
-
-// FindStep returns the step whose id is, or alone starts with, prefix.
-func FindStep(view *ledger.View, prefix string) (*StepState, error) {
-	return byPrefix[StepState](view, "step", StepKey, prefix)
-}

@@ -153,6 +153,21 @@ type Item struct {
 // below is "", are less than below. It reads no further than it is asked to.
 // Entries added to a Writer meanwhile may or may not be seen.
 func (v *View) Range(prefix, below string) iter.Seq2[Item, error] {
+	return v.items(prefix, below, v.record)
+}
+
+// Keys returns the keys that have the prefix, in descending order, and reads no record.
+func (v *View) Keys(prefix string) (keys []string, err error) {
+	for item, err := range v.items(prefix, "", func(extent) (Record, error) { return Record{}, nil }) {
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, item.Key)
+	}
+	return keys, nil
+}
+
+func (v *View) items(prefix, below string, read func(extent) (Record, error)) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		bound := successor(prefix)
 		if below != "" && (bound == "" || below < bound) {
@@ -163,11 +178,11 @@ func (v *View) Range(prefix, below string) iter.Seq2[Item, error] {
 			return yield(item, nil) && item.Key != prefix
 		}
 		indexed := len(v.tables) > 0
-		err := v.scan(prefix, bound, resumable)
+		err := v.scan(prefix, bound, read, resumable)
 		if err != nil && indexed {
 			err = v.abandonTables()
 			if err == nil {
-				err = v.scan(prefix, bound, resumable)
+				err = v.scan(prefix, bound, read, resumable)
 			}
 		}
 		if err != nil {
@@ -176,7 +191,7 @@ func (v *View) Range(prefix, below string) iter.Seq2[Item, error] {
 	}
 }
 
-func (v *View) scan(prefix, bound string, yield func(Item) bool) error {
+func (v *View) scan(prefix, bound string, read func(extent) (Record, error), yield func(Item) bool) error {
 	next := v.tables.below(prefix, bound, v.tail, v.addedKeys)
 	for {
 		r, ok, err := next()
@@ -187,7 +202,7 @@ func (v *View) scan(prefix, bound string, yield func(Item) bool) error {
 		if r.at == (extent{}) {
 			continue
 		}
-		record, err := v.record(r.at)
+		record, err := read(r.at)
 		if err != nil || !yield(Item{key, record}) {
 			return err
 		}

@@ -23,6 +23,8 @@ type Selection struct {
 	// open step names them.
 	Damaged map[string]bool
 	Among   map[string]bool
+	// Named selects those that have a name too.
+	Named bool
 }
 
 // Pruned is a checkpoint that a pruning drops.
@@ -39,6 +41,7 @@ type Pruning struct {
 	Dropped  []Pruned // newest first in each workspace
 	Kept     int
 	Spared   int  // of those kept, how many were selected
+	Named    int  // how many more were selected, and kept for their names
 	RunFound bool // the selection's run has a checkpoint
 	// Contested are the workspace's steps that lose a checkpoint while a step
 	// that overlapped them can still be undone.
@@ -77,6 +80,10 @@ func (p *Pruning) plan(b *catalog, sel Selection) error {
 	if err != nil {
 		return err
 	}
+	names, err := history.Names(b.View)
+	if err != nil {
+		return err
+	}
 	k, newer := &cut{catalog: b, doomed: map[*checkpoint]bool{}}, 0
 	for _, c := range slices.Backward(b.checkpoints) {
 		if sel.Run != "" && c.Run != sel.Run {
@@ -89,6 +96,8 @@ func (p *Pruning) plan(b *catalog, sel Selection) error {
 		case sel.Damaged != nil && !sel.Damaged[c.ID], sel.Among != nil && !sel.Among[c.ID]:
 		case inUse[c] && sel.Damaged == nil:
 			p.Spared++
+		case names[c.ID] != nil && !sel.Named && sel.Damaged == nil:
+			p.Named++
 		default:
 			k.doomed[c], p.Dropped = true, append(p.Dropped, Pruned{c.ID, c.Run, c.Title, c.Time})
 		}

@@ -11,7 +11,7 @@ import (
 
 func (c *call) checkpoint() (any, error) {
 	var opts timeline.CheckpointOptions
-	if err := c.read(&opts.Key, fields{"title": &opts.Title, "paths": &opts.Scope}); err != nil {
+	if err := c.read(&opts.Key, fields{"title": &opts.Title, "name": &opts.Name, "paths": &opts.Scope}); err != nil {
 		return nil, err
 	}
 	return c.checkpointReply(c.run().Checkpoint(c.ctx, opts))

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"math"
+	"strconv"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
@@ -16,6 +18,9 @@ const longestPage = 2000
 
 func (c *call) runs() (any, error) {
 	runs, err := c.workspace.Runs(c.ctx)
+	for i := range runs {
+		runs[i].Title = c.server.folders.hide(runs[i].Title)
+	}
 	return struct {
 		Runs       []timeline.Run `json:"runs"`
 		Workspace  string         `json:"workspace"`
@@ -30,12 +35,22 @@ func (c *call) log() (any, error) {
 	if err = errors.Join(limitErr, err); err != nil {
 		return nil, err
 	}
-	log, err := c.run().Log(c.ctx, timeline.LogOptions{Limit: int(limit), Before: uint64(before)})
+	opts := timeline.LogOptions{Limit: int(limit), Before: uint64(before)}
+	if opts.All, err = strconv.ParseBool(cmp.Or(c.query.Get("all"), "false")); err != nil {
+		return nil, errs.New(errs.Invalid, "all cannot be %q", c.query.Get("all")).WithHint("give true or false")
+	}
+	if c.query.Has("path") {
+		opts.Paths = []timeline.Address{timeline.Address(c.query.Get("path"))}
+	}
+	log, err := c.run().Log(c.ctx, opts)
 	if err != nil {
 		return nil, err
 	}
 	for i := range log.Checkpoints {
 		c.hideInCheckpoint(&log.Checkpoints[i])
+	}
+	for i := range log.Prompts {
+		c.hideInCheckpoint(&log.Prompts[i])
 	}
 	for i := range log.Steps {
 		c.hideInStep(&log.Steps[i])
@@ -58,8 +73,48 @@ func (c *call) showStep() (any, error) {
 	return c.stepReply(c.workspace.ShowStep(c.ctx, c.PathValue("step_id")))
 }
 
-func (c *call) comparison(scope ...timeline.Address) repo.Comparison {
-	return repo.Comparison{From: c.query.Get("from"), To: c.PathValue("checkpoint_id"), Scope: stage.Scope(scope)}
+// patches gives those of the route's checkpoint, else of its step or prompt, else of the last turn.
+func (c *call) patches(scope stage.Scope, each func(repo.Patch) error) error {
+	if id := c.PathValue("checkpoint_id"); id != "" {
+		return c.workspace.Diff(c.ctx, repo.Comparison{From: c.query.Get("from"), To: id, Scope: scope}, each)
+	}
+	return c.run().DiffOf(c.ctx, timeline.Work{ID: c.PathValue("step_id"), Scope: scope}, each)
+}
+
+func (c *call) file() (any, error) {
+	path := c.query.Get("path")
+	if err := required("path", path); err != nil {
+		return nil, err
+	}
+	return c.workspace.Text(c.ctx, c.PathValue("checkpoint_id"), timeline.Address(path))
+}
+
+func (c *call) names() (any, error) {
+	named, err := c.workspace.Named(c.ctx)
+	for i := range named {
+		c.hideInCheckpoint(&named[i])
+	}
+	return map[string]any{"checkpoints": named}, err
+}
+
+// name needs no operation key, since a repeat of a naming changes nothing.
+func (c *call) name() (any, error) {
+	var name, id string
+	var remove bool
+	err := fields{"name": &name, "checkpoint_id": &id, "remove": &remove}.decode(c.Body)
+	switch {
+	case err != nil:
+	case remove == (id != ""):
+		err = errs.New(errs.Invalid, "either checkpoint_id or remove is needed").WithHint("give one of them with the name")
+	case remove:
+		err = c.run().Unname(c.ctx, name)
+	default:
+		_, err = c.run().Name(c.ctx, id, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.names()
 }
 
 // errPageFull stops a diff, so that counting lines costs no more than a page.
@@ -80,7 +135,7 @@ func (c *call) changes() (any, error) {
 		Changes []counted `json:"changes"`
 		More    bool      `json:"more"`
 	}{Changes: []counted{}}
-	err = c.workspace.Repo().Diff(c.ctx, c.comparison(), func(p repo.Patch) error {
+	err = c.patches(nil, func(p repo.Patch) error {
 		if len(result.Changes) == int(limit) {
 			return errPageFull
 		}
@@ -100,7 +155,7 @@ func (c *call) diff() (any, error) {
 		return nil, err
 	}
 	var patch *repo.Patch
-	err := c.workspace.Repo().Diff(c.ctx, c.comparison(path), func(p repo.Patch) error {
+	err := c.patches(stage.Scope{path}, func(p repo.Patch) error {
 		if p.Path == path {
 			patch = &p
 		}
