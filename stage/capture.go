@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -83,7 +84,7 @@ func withWalker(req Request, work func(*walker) error) error {
 		c.beginWalk(req.Root.MountID(), req.Now)
 		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}
 		w.held = &holdings{objects: req.Objects, head: head, previous: previous, bases: append([]pack.ID{head.Tree}, req.Held...)}
-		w.read, w.admit, w.booted = w.readUnlessVouched, w.admitIfClean, bootTime()
+		w.read, w.admit, w.booted, w.began = w.readUnlessVouched, w.admitIfClean, bootTime(), time.Now()
 		w.overrides, w.otherVault = req.overrides(), c.Vault != w.vaultIdentity()
 		err := cmp.Or(w.openIndex(), w.listPrivate())
 		if err == nil {

@@ -21,9 +21,10 @@ type databases struct {
 	passedOver map[string]bool
 
 	// The rest holds while one database is looked at.
-	together bool
-	set      *sqlite.Set // nil if the files only have a database's names
-	torn     bool        // a file of the set changed while it was read
+	together  bool
+	set       *sqlite.Set // nil if the files only have a database's names
+	setOpened int64       // a time before that, by the filesystem's clock
+	torn      bool        // a file of the set changed while it was read
 }
 
 // smallestPage divides the size of every database, which spares other files a look.
@@ -106,6 +107,8 @@ func (w *walker) lookAtSet(at *visit, r *record, folder *entry, db string) error
 		leftOut := e.reason != 0 && e.why() != Unreadable || st.Size > maxPrivateFile // most likely again
 		return leftOut || e.unchanged(st) && !w.suspect(at.focus.child(name), &e, st)
 	}
+	main, _ := at.dir.Lstat(db) // reading it meets any error
+	at.setOpened = w.outwait(main)
 	err := sqlite.Read(w.ctx, at.dir, db, saved, func(set *sqlite.Set) error {
 		at.set, at.torn = set, false
 		defer func() { at.set = nil }()

@@ -70,7 +70,7 @@ func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat, private Rea
 	c := &content{st: st, data: []byte(target)}
 	c.st.Size = int64(len(target))
 	c.id = pack.Hash(plumbing.BlobObject, c.data)
-	w.stampEntry(e, filemode.Symlink, st)
+	e.restamp(filemode.Symlink, st, w.Now)
 	if private != "" {
 		return w.setAside(at, e, old, c, private)
 	}
@@ -80,7 +80,7 @@ func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat, private Rea
 func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reason) error {
 	if at.set != nil && at.set.Open(e.name) != nil {
 		c := &content{file: at.set.Open(e.name), st: at.set.Lstat(e.name)}
-		w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
+		e.restamp(w.modeOf(at, old, c.st), c.st, at.setOpened)
 		e.set(inDatabase, true)
 		return w.readContent(at, e, old, c, buffer, private)
 	}
@@ -96,7 +96,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 	if c.st.Size%smallestPage == 0 && f.IsDatabase() && at.deferToSet(e.name) {
 		return errDeferred
 	}
-	w.stampEntry(e, w.modeOf(at, old, c.st), c.st)
+	e.restamp(w.modeOf(at, old, c.st), c.st, w.outwait(c.st))
 	e.set(trusted, e.is(trusted) && !f.MayChangeUnseen(c.st))
 	return w.readContent(at, e, old, c, buffer, private)
 }
@@ -144,9 +144,10 @@ func (w *walker) tooLarge(st fsguard.Stat) bool {
 	return st.Kind == fsguard.File && st.Size > w.Limits.FileSize && !w.Include.Large
 }
 
-func (w *walker) stampEntry(e *entry, mode filemode.FileMode, st fsguard.Stat) {
+// restamp gives e the stamp of a file whose content is read after now.
+func (e *entry) restamp(mode filemode.FileMode, st fsguard.Stat, now int64) {
 	e.mode, e.stamp, e.perm = mode, stampOf(st), uint16(st.Perm)
-	e.set(trusted, w.settled(st))
+	e.set(trusted, settledAt(now, st))
 	e.set(volatile, st.Links > 1)
 }
 

@@ -21,7 +21,7 @@ func (w *walker) readUnlessVouched(at *visit, e *entry, st fsguard.Stat) error {
 	}
 	mode := w.modeOf(at, e, st)
 	*e = entry{name: e.name, flags: e.flags & nameVerdicts, id: indexed.ID}
-	w.stampEntry(e, mode, st)
+	e.restamp(mode, st, w.Now)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -41,6 +42,7 @@ type walker struct {
 
 	committed  lazy[map[fsguard.Address]pack.Entry] // see inPlaceOfSecrets
 	lastStaged lazy[[]pack.Entry]                   // see stagedID
+	began      time.Time                            // no earlier than Now
 	booted     int64
 	lastWrite  lazy[int64] // before booted
 
@@ -156,9 +158,22 @@ func (w *walker) checkPaths(n int64) error {
 // is rewritten meanwhile: both halves of git's racy-timestamp rule.
 func (w *walker) settled(st fsguard.Stat) bool { return settledAt(w.Now, st) }
 
+// usualTick is a wide bound on that tick, where the filesystem keeps parts of a second.
+const usualTick = 20 * time.Millisecond
+
+// outwait returns the time by which to judge the stamp of a file that is about to be
+// read. A large one is worth waiting a tick for, since that spares the next walk a read.
+func (w *walker) outwait(st fsguard.Stat) int64 {
+	if st.Size <= inMemory || w.Now == 0 || w.settled(st) {
+		return w.Now
+	}
+	time.Sleep(min(time.Duration(st.Ctime-w.Now)+usualTick-time.Since(w.began), usualTick) + time.Microsecond)
+	return w.Now + int64(time.Since(w.began))
+}
+
 func settledAt(now int64, st fsguard.Stat) bool {
 	const second = 1_000_000_000
-	tick := int64(second / 50)
+	tick := int64(usualTick)
 	if st.Mtime%second == 0 && st.Ctime%second == 0 {
 		tick = 2 * second
 	}
