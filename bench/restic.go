@@ -5,8 +5,7 @@ import (
 	"strings"
 )
 
-// A backup is restic's repository of a workspace. It has no password, which spares
-// restic half a second of key derivation in each command.
+// A backup is restic's repository of a workspace.
 type backup struct {
 	*workspace
 	repository string

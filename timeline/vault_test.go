@@ -3,7 +3,6 @@ package timeline_test
 import (
 	"bytes"
 	"io/fs"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -181,7 +180,7 @@ func TestALostOrWrongKeyCostsOnlyPrivateFilesUntilItIsBack(t *testing.T) {
 			equal(t, pruned.Count, 0)
 			v.checkpoint() // which makes a new key
 		}
-		equal(t, slices.Sorted(maps.Keys(leftOf(v.undo()))), paths{".env", "dev.db"})
+		equal(t, leftOf(v.undo()), map[timeline.Address]bool{".env": true, "dev.db": true})
 		equal(t, v.files()["main.go"], "v1")
 		v.gc()
 		equal(t, slices.DeleteFunc(v.pieces("*"), func(path string) bool { return !slices.Contains(old, path) }), old)

@@ -47,9 +47,7 @@ func (p *Plan) spare(s spared) (more bool, err error) {
 		s[path] = left
 	}
 	p.spareMoved(s)
-	if len(s) == known {
-		err = p.spareUnavailable(s)
-	}
+	err = p.spareUnavailable(s)
 	p.spareGroups(s)
 	return len(s) > known, err
 }
@@ -66,6 +64,10 @@ func (p *Plan) liveIndex() (*gitindex.Index, error) {
 func (p *Plan) spareUnavailable(s spared) error {
 	for path, w := range p.writes {
 		if w.To.Private == "" || !w.To.Stored() || p.modeOnly(w) || p.available[w.To.ID] {
+			continue
+		}
+		// Of one that is left alone anyway, it is enough to know that it could be taken back.
+		if _, left := s[path]; left && p.Store.Vault.Has(w.To.ID) {
 			continue
 		}
 		err := p.Store.Vault.Check(w.To.ID)
