@@ -119,7 +119,9 @@ func TestUndoReachesIntoANestedRepositoryAndSparesItsGitFolder(t *testing.T) {
 
 	f.redo()
 	f.git("-C lib commit -qam more")
-	_ = f.conflicts(anUndo, conflicts{"lib/x": restore.CommitDrift})
+	_ = f.with(timeline.Options{Strict: true}).conflicts(anUndo, conflicts{"lib/x": restore.CommitDrift})
+	f.undo()
+	equal(t, f.git("-C lib log -1 --format=%s"), "more")
 }
 
 func TestUndoSaysThatANestedRepositorysHistoryCannotComeBack(t *testing.T) {

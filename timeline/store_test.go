@@ -234,7 +234,8 @@ func TestAMovedStoreKeepsItsIdsAndLeavesNothing(t *testing.T) {
 		equal(t, linked.log(), linkedLog)
 		kept, err := timeline.Workspaces(f.ctx)
 		ok(t, err)
-		equal(t, len(kept) == 0, to == timeline.InGit)
+		equal(t, len(kept), 1)
+		equal(t, kept[0].Kind, to)
 		equal(t, hasObject(t, f.dir, blob), to == timeline.InGit)
 		equal(t, f.git("for-each-ref refs/sprawling") != "", to == timeline.InGit)
 	}
