@@ -135,7 +135,7 @@ type reply struct {
 	Files                         []string
 	Excluded                      []struct{ Path, Reason string }
 	Findings                      []struct{ Path string }
-	Steps                         []struct{ After string }
+	Steps                         []struct{ Step, After string }
 	Watcher                       struct {
 		InUse bool `json:"in_use"`
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,8 +17,14 @@ const earlySteps = 10
 // the two in turn afterwards keeps the machine's drift out of the ratios.
 func (b *bench) soak() {
 	old, young, git := b.committed(medium(), "sprawl"), b.committed(medium(), "spare"), b.committed(medium(), "git")
-	files := old.pick(500)
+	files := old.pick(501)
+	files, once := files[:500], files[500]
 	before := old.diskUse()
+	// The edit is taken back by hand, so that the copies stay alike.
+	content := old.read(once)
+	old.sprawl("checkpoint")
+	old.step(old.library(), once, false)
+	old.write(once, content)
 	young.takeSteps(files, earlySteps)
 	times, collected := old.takeSteps(files, b.steps)
 	if b.err != nil {
@@ -81,6 +88,27 @@ func (b *bench) soak() {
 	old.sprawl("gc")
 	git.do("git", "gc", "-q")
 	b.add(row{work: title + "disk added, after each one's `gc`", ours: size(old.diskUse() - before), peers: "git " + size(git.diskUse()-before)})
+	b.questions(title, old, git, files[0], once)
+}
+
+// questions races a history of steps against one of as many commits. Both have
+// changed often many times, and once only at their start.
+func (b *bench) questions(title string, ours, git *workspace, often, once string) {
+	ask := func(name string, ourTurn, gitTurn func()) {
+		b.race(quick(title+name, target{speedup: 2}), contestant{name: "sprawl", turn: ourTurn}, contestant{name: "git", turn: gitTurn})
+	}
+	for _, q := range [][2]string{{"`log -- PATH`", often}, {"`log -- PATH`, touched once long ago", once}} {
+		ask(q[0],
+			func() { b.expect(len(ours.timedSprawl("log", "--", q[1]).Steps) > 0, "no step touched %s", q[1]) },
+			func() { b.expect(git.timed("git", "log", "steps", "--", q[1]) != "", "no commit touched %s", q[1]) })
+	}
+	for _, step := range ours.sprawl("log", "--", once).Steps {
+		ask("`diff STEP`",
+			func() {
+				b.expect(strings.Contains(ours.timed(ours.argv("diff", step.Step)...), "+// edit"), "the diff lacks the edit")
+			},
+			func() { b.expect(strings.Contains(git.timed("git", "show", "steps"), "+// edit"), "git shows no edit") })
+	}
 }
 
 // takeSteps edits one file in each of n steps through the library. As with an

@@ -50,6 +50,17 @@ func TestFormat1(t *testing.T) {
 			must(t, err)
 			want.Check(t, dir)
 
+			// The redo is in the index by path, and the rest came before that.
+			log, err := tl.Log(ctx, timeline.LogOptions{Paths: []timeline.Address{"new.txt"}})
+			must(t, err)
+			var touched []string
+			for _, step := range log.Steps {
+				touched = append(touched, string(step.Kind)+" "+string(step.Touched.First[0].Kind))
+			}
+			same(t, "steps that touched new.txt", []string{"redo added", "undo deleted", "command added"}, touched)
+			same(t, "their prompt", "third", log.Prompts[0].Title)
+			same(t, "edits outside them", 0, len(log.Edits))
+
 			for range 2 {
 				_, err = tl.Undo(ctx, timeline.TravelOptions{})
 				must(t, err)
