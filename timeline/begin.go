@@ -57,7 +57,7 @@ func (t *Timeline) Step(ctx context.Context, opts StepOptions, change func(conte
 			t.release(begun.ID)
 			if now, _ := t.Store(context.WithoutCancel(ctx)); now.Path != "" && errors.Is(endErr, ErrNotFound) {
 				endErr = errs.New(errs.Precondition, "the store was deleted or replaced during the step: %w", endErr).
-					WithHint("the step cannot be undone; later checkpoints go in %s", now.Path)
+					WithHint("the step cannot be undone (%s); later checkpoints go in %s", engine.GitStoreHint, now.Path)
 			}
 			err = errors.Join(endErr, err)
 		}

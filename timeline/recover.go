@@ -1,11 +1,14 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
+	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -46,4 +49,20 @@ func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error
 		return nil, err
 	}
 	return planner.Recover(v.ctx, target.Snapshot, folder, resume)
+}
+
+// nameDeletedRepositories lists each .git that a rewind leaves missing, since no step
+// deleted it.
+func nameDeletedRepositories(p *restore.Preview, target, live stage.Manifest) {
+	for _, was := range target.Repositories {
+		back := slices.ContainsFunc(p.Git, func(m plan.GitMove) bool { return m.Repo == was.Folder })
+		dotGit := was.Folder.Join(".git")
+		listed := slices.ContainsFunc(p.Left, func(l restore.Left) bool { return l.Path == dotGit })
+		gone := was.Copy != "" && live.Repository(was.Folder).ID == ""
+		if gone && !back && !listed && target.Scope.Contains(was.Folder) {
+			p.Left = append(p.Left, restore.Left{Path: dotGit, Reason: stage.Nested, Detail: "it is gone; `sprawlctl recover` with its folder brings it back"})
+			p.LeftCount++
+		}
+	}
+	slices.SortStableFunc(p.Left, func(a, b restore.Left) int { return cmp.Compare(a.Path, b.Path) })
 }

@@ -57,6 +57,7 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 		err = v.blame(p.Conflicts, live)
 	}
 	if err == nil && v.resumed == nil && v.Kind == Rewind {
+		nameDeletedRepositories(&p.Preview, v.target.Manifest, live.Manifest)
 		err = v.markAuthors(p.Changes, v.rewound, live)
 	}
 	if err != nil {

@@ -17,6 +17,9 @@ import (
 // GoneHint is the way out for a workspace whose folder is gone.
 const GoneHint = "if a step deleted it, `sprawlctl undo` brings it back; otherwise `sprawlctl recover` does"
 
+// GitStoreHint is for a folder that has no checkpoints, and may have had some.
+const GitStoreHint = "a git store goes with its .git, so nothing brings either back"
+
 var errCameOrWent = errors.New("the folder was made or deleted while the writer waited")
 
 // NeedFolder refuses work that would take the stand-in of a missing folder for its files.

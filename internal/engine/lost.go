@@ -143,7 +143,7 @@ func lastWith(log *store.Log, test func(*stage.Snapshot) bool) (last *history.Ch
 // the workspace has had one.
 func (tx *Tx) pointToRecover(err error) error {
 	if !errors.Is(err, owner.ErrNoRepository) {
-		return err
+		return tx.explainEmpty(err)
 	}
 	if tx.Owner.Gone() {
 		return NeedFolder(tx.Owner)
@@ -153,4 +153,18 @@ func (tx *Tx) pointToRecover(err error) error {
 		return err
 	}
 	return errs.New(errs.CodeOf(err), "%w", err).WithHint("checkpoint %s had one: `sprawlctl recover` brings it back", history.Short(last.ID))
+}
+
+// explainEmpty gives another hint to the error of a search in a plain folder that has
+// no history, which is all that a deleted git store leaves.
+func (tx *Tx) explainEmpty(err error) error {
+	if errs.CodeOf(err) != errs.NotFound {
+		return err
+	}
+	_, plain := tx.Owner.Repository()
+	count, unknown := tx.Count()
+	if plain == nil || count > 0 || unknown != nil {
+		return err
+	}
+	return errs.New(errs.NotFound, "%w", err).WithHint("this folder has no checkpoints; %s", GitStoreHint)
 }

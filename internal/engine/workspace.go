@@ -96,7 +96,7 @@ func (w *Workspace) startPlain(ctx context.Context, o owner.Owner) error {
 		return err
 	case w.opts.MustExist:
 		return errs.New(errs.NotFound, "no git repository and no checkpoints at %q", w.root).
-			WithHint("make one with `sprawlctl checkpoint`; `sprawlctl workspaces` lists the folders that have some")
+			WithHint("make one with `sprawlctl checkpoint`; `sprawlctl workspaces` lists the folders that have some; %s", GitStoreHint)
 	}
 	kind, err := w.placing.kind(o)
 	if err := cmp.Or(err, owner.CheckRoot(o)); err != nil {

@@ -59,6 +59,10 @@ func (p *Plan) checkGit(ctx context.Context) (err error) {
 		}
 		then.Branch, then.Head = now.Branch, now.Head
 	}
+	if then.Head != now.Head && then.Repository("").ID != "" && now.Repository("").ID == "" {
+		p.conflict("", GitUnreadable, ".git has been deleted since")
+		return nil
+	}
 	// A plain folder is on no branch, and a new repository has none yet.
 	unborn := then.Head == "" && now.Head == "" && (then.Branch == "" || now.Branch == "")
 	if then.Branch != now.Branch && !unborn {

@@ -132,7 +132,9 @@ func (c Conflict) hint() string {
 		return "`git revert` takes back a pushed commit; TravelOptions.FilesOnly restores the files and leaves git as it is"
 	case CheckedOut:
 		return "switch that worktree to another branch; TravelOptions.FilesOnly restores the files and leaves git as it is"
-	case DirtyIndex, CommitDrift, BranchDrift, NameClash, GitNotSaved, GitUnreadable:
+	case GitUnreadable:
+		return "`sprawlctl recover DIR` brings back a folder's deleted .git; TravelOptions.FilesOnly restores the files alone"
+	case DirtyIndex, CommitDrift, BranchDrift, NameClash, GitNotSaved:
 		return "TravelOptions.FilesOnly restores the files and leaves HEAD and the index as they are"
 	case RootDrift:
 		return "run this in the workspace that the checkpoint was made in"
