@@ -9,7 +9,7 @@
  * @typedef {Summary & {excluded: Exclusion[]}} Checkpoint
  * @typedef {{step: string, kind: string, actor: string, title?: string, command?: string[], receipt?: string,
  *   attempt?: number, scope?: string[], target?: string, before: string, after?: string, started: string,
- *   outcome?: string, exit?: number, grade: string, reasons: string[], changed: number, seq: number}} Step
+ *   outcome?: string, exit?: number, git?: string, grade: string, reasons: string[], changed: number, seq: number}} Step
  * @typedef {{used: number, quota: number, checkpoints: number, near_limit: boolean}} Usage
  * @typedef {{host: string, message: string, hint: string, count: number, last?: string}} HookFailure
  * @typedef {{hook_failures: HookFailure[], cursor: string, checkpoints: Summary[], steps: Step[], undo?: string, redo?: string, next?: number, storage: Usage}} Log
@@ -18,7 +18,7 @@
  * @typedef {{path: string, kind: string, detail: string}} Conflict
  * @typedef {{hook_failures: HookFailure[], changes: {path: string, kind: string, from?: string, folder?: boolean, breaks_link?: boolean, private?: boolean}[], change_count: number,
  *   conflicts: Conflict[], conflict_count: number, left: {path: string, reason: string, lost: boolean, detail?: string, rebuilt?: boolean}[],
- *   left_count: number, index: boolean, digest: string, cursor: string, target: string, subject?: Step, step?: string}} Trip
+ *   left_count: number, index: boolean, git?: {text: string}[], digest: string, cursor: string, target: string, subject?: Step, step?: string}} Trip
  * @typedef {{dir: string, run: string, left: Exclusion[]}} Fork
  */
 

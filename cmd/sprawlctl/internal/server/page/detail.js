@@ -93,6 +93,7 @@ function facts({ item, step }, checkpoint) {
     [words.receipt, step?.receipt],
     [words.attempt, step?.attempt?.toString()],
     [words.kinds.command, step?.title && step.command?.join(" ")],
+    ["git", step?.git],
     [words.scope, item.scope?.join(", ")],
   ];
   return el("dl", "", ...pairs.map(([name, value]) => !!value && el("div", "", el("dt", "", name), el("dd", "", visible(value)))));

@@ -144,7 +144,7 @@ function ways(kind, trip, choices, changed) {
   return [
     (from_present || (kind === "rewind" && found("external_change").length > 0)) &&
       choice("from-present", say().fromPresent, from_present, () => (choices.from_present = !choices.from_present)),
-    (files_only || found("dirty_index", "commit_drift", "branch_drift", "operation_drift").length > 0) &&
+    (files_only || found("dirty_index", "commit_drift", "branch_drift", "operation_drift", "published", "checked_out", "name_clash", "not_saved", "unreadable").length > 0) &&
       choice("files-only", say().filesOnly, files_only, () => (choices.files_only = !choices.files_only)),
     ...[...unsavable].sort().map((path, i) => choice(`discard-${i}`, say().discard(visible(path)), discard.includes(path), () => {
       choices.discard = choices.discard.includes(path) ? choices.discard.filter((other) => other !== path) : [...choices.discard, path];
@@ -161,9 +161,10 @@ function effects(trip, choices) {
   const caveats = (trip.subject?.reasons ?? []).filter((reason) => !reason.startsWith("excluded_"));
   return [
     trip.change_count > 0 && el("h3", "", blocked ? say().wouldChange : say().willChange(trip.change_count)),
-    trip.change_count === 0 && !blocked && el("p", "", say().nothingToDo),
+    trip.change_count === 0 && !blocked && !trip.git && el("p", "", say().nothingToDo),
     el("ul", "writes", ...trip.changes.map((change) => el("li", "", tag(word(say().verbs, change.kind), change.kind), pathOf(change), change.private && tag(say().private), change.breaks_link && el("span", "", say().breaksLink))), rest(trip.change_count, trip.changes)),
     trip.index && el("p", "", say().index),
+    trip.git && el("ul", { id: "git", className: "writes", lang: "en" }, ...trip.git.map((move) => el("li", "", tag("git"), el("span", "", visible(move.text))))),
     left.length > 0 && el("div", "note partial", el("h3", "", say().left), el("ul", "", ...left, rest(trip.left_count, trip.left))),
     gaps(caveats, trip.left.filter((file) => file.rebuilt)),
     !blocked && choices.discard.length === 0 && el("p", "aside", say().savedFirst),

@@ -83,7 +83,7 @@ export const en = {
   lost: "The earlier content cannot come back.",
   fromPresent: "Save the newer edits, then overwrite them",
   breaksLink: "Its hard link is broken: the other names keep their content.",
-  filesOnly: "Restore files only, and leave git's index and HEAD as they are",
+  filesOnly: "Restore files only, and leave git as it is",
   /** @type {Named} */ discard: (path) => `Discard ${path} for good`,
   recheck: "Check again",
   /** @type {Record<string, string>} */
@@ -93,7 +93,7 @@ export const en = {
   /** @type {Record<string, string>} */
   kinds: {
     edit: "Edit", command: "Command", background: "Background command", git: "Git operation", merge: "Merge",
-    undo: "Undo", redo: "Redo", revert: "Revert", rewind: "Rewind", restore: "Restore", "take-back": "Take back",
+    undo: "Undo", redo: "Redo", revert: "Revert", rewind: "Rewind", restore: "Restore", "take-back": "Take back", recover: "Recover",
   },
   /** @type {Record<string, string>} */
   states: { complete: "complete", partial: "partial", unavailable: "unavailable", failed: "failed", denied: "denied", interrupted: "interrupted" },
@@ -131,9 +131,14 @@ export const en = {
     in_use: "A program has this open for writing. Stop it first, or what it writes next would be lost.",
     case_collision: "Two names differ only in case, and this disk takes them for one.",
     dirty_index: "What is staged in git has changed since, or cannot be saved. Restoring the index would lose that.",
-    commit_drift: "HEAD has moved to another commit since.",
+    commit_drift: "HEAD or a ref has moved since.",
     branch_drift: "Another branch is checked out now.",
     operation_drift: "A git merge, rebase or the like has begun or ended since. Abort or finish it with git first.",
+    published: "A commit that has been pushed would leave its branch.",
+    checked_out: "Another worktree has this branch checked out.",
+    name_clash: "Another ref's name is in the way.",
+    not_saved: "What git would get back was not saved.",
+    unreadable: "A repository is gone or damaged. sprawlctl recover brings back a deleted one.",
     root_drift: "This checkpoint belongs to another workspace.",
   },
 };

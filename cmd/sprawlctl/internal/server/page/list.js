@@ -161,6 +161,7 @@ export class List {
     const found = this.#changes.get(entry.key);
     if (entry.step && !entry.step.outcome) return el("div", "line", "…");
     if (entry.item.changed === 0) return el("div", "line", say().noChanges);
+    if (entry.step?.git && !found?.changes.length) return el("div", "line files", el("span", { className: "clip", lang: "en" }, visible(entry.step.git)));
     // The count also takes in the index, and paths that were not saved.
     if (!found?.changes.length) return el("div", "line files", say().changed(entry.item.changed));
     const names = found.changes.map(({ path }) => visible(path.slice(path.lastIndexOf("/") + 1))).join(", ");
