@@ -1,12 +1,15 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
@@ -29,7 +32,9 @@ type Status struct {
 	Grade    repo.Grade        `json:"grade"`
 	Reasons  []stage.Reason    `json:"reasons"`
 	Excluded []stage.Exclusion `json:"excluded"`
-	Open     []OpenStep        `json:"open_steps"`
+	// Repositories has each .git of the workspace, its own first.
+	Repositories []Repository `json:"repositories"`
+	Open         []OpenStep   `json:"open_steps"`
 	// HalfMadeFork is a fork that a crash cut short.
 	HalfMadeFork *Fork           `json:"half_made_fork,omitempty"`
 	Guards       []sealed.Change `json:"guards"`
@@ -54,6 +59,47 @@ type Vault struct {
 	// Lost, if set, is why a private file of the last checkpoint is not to be found
 	// there, as when the key has gone. [Timeline.Verify] checks them all.
 	Lost string `json:"lost,omitempty"`
+}
+
+// A Repository says whether a .git could be rebuilt if it were deleted.
+type Repository struct {
+	// Folder holds it, and is "" for the workspace's own.
+	Folder Address `json:"folder"`
+	// Covered is set if the repository copy has it, as of the last checkpoint.
+	// Otherwise Reason is one of the Copy constants.
+	Covered bool         `json:"covered"`
+	Reason  stage.Reason `json:"reason,omitempty"`
+}
+
+// Why a [Repository] is not covered.
+const (
+	CopyDue        = repocopy.Unsaved    // no checkpoint has met it yet
+	CopyOverBudget = repocopy.OverBudget // an earlier copy may still be there
+	CopyFailed     = repocopy.Failed     // the same
+	CopyNoVault    = repocopy.NoVault
+	CopyHoldsStore = repocopy.HoldsStore // the copy would go with it
+
+	CopyOrphaned stage.Reason = "deleted" // since the last checkpoint, which has a copy
+)
+
+func repositories(last, live stage.Manifest) []Repository {
+	all := []Repository{}
+	for _, r := range live.Repositories {
+		// A look copies nothing, so only the last capture knows how that goes.
+		was := last.Repository(r.Folder)
+		if r.Reason == CopyDue && was.ID == r.ID && was.Reason != CopyNoVault && was.Reason != CopyHoldsStore {
+			r = was
+		}
+		all = append(all, Repository{r.Folder, r.Reason == "", r.Reason})
+	}
+	for _, was := range last.Repositories {
+		moved := slices.ContainsFunc(live.Repositories, func(r stage.RepositoryCopy) bool { return r.ID == was.ID })
+		if was.Copy != "" && !moved && live.Repository(was.Folder).ID == "" {
+			all = append(all, Repository{Folder: was.Folder, Reason: CopyOrphaned})
+		}
+	}
+	slices.SortFunc(all, func(a, b Repository) int { return cmp.Compare(a.Folder, b.Folder) })
+	return all
 }
 
 // An OpenStep is a step of any run that has not ended.
@@ -118,6 +164,12 @@ func (o *op) status() (*Status, error) {
 	s := &Status{
 		Run: o.who.Run, Cursor: cursor.ID, Head: live.Manifest.Head, Branch: live.Manifest.Branch, Missing: live.Manifest.Missing,
 		Last: last.Summary.ID, Changes: engine.ChangesOf(deltas), Open: []OpenStep{}, Watcher: o.watching(),
+		Repositories: repositories(last.Snapshot.Manifest, live.Manifest),
+	}
+	// Until there is a store, an empty one in .git stands in for it.
+	setting, _ := o.tx.Owner.Dir().Config.Get("sprawl.store")
+	if s.Last == "" && !strings.EqualFold(setting, string(InGit)) && live.Manifest.Repository("").Reason == CopyHoldsStore {
+		s.Repositories[0].Reason = CopyDue
 	}
 	if s.Excluded, err = live.Excluded(); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -61,12 +62,7 @@ func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) 
 		if err := a.needFolder(cmd); err != nil {
 			return err
 		}
-		opts := a.options
-		opts.Run = cmp.Or(a.run, os.Getenv("SPRAWL_RUN"), timeline.LastActive)
-		opts.Actor = cmp.Or(opts.Actor, os.Getenv("SPRAWL_ACTOR"), os.Getenv("USER"), os.Getenv("USERNAME"))
-		opts.Recovered = a.sayOnce
-		opts.Progress = func(p timeline.Progress) { a.progress.count("saving", p.Files, p.Bytes) }
-		tl, err := timeline.Open(a.ctx, a.here, opts)
+		tl, err := a.open(cmd, a.here)
 		if err != nil {
 			return err
 		}
@@ -77,6 +73,28 @@ func (a *app) inOrCreate(work func(tl *timeline.Timeline, args []string) error) 
 		}
 		return work(tl, args)
 	}
+}
+
+// forMain are the commands that save. A person's work joins no agent's run unasked.
+var forMain = []string{"init", "checkpoint", "run", "begin", "end", "land"}
+
+// among reports whether cmd is one of those named.
+func among(cmd *cobra.Command, names []string) bool {
+	return slices.Contains(names, strings.TrimPrefix(cmd.CommandPath(), "sprawlctl "))
+}
+
+// open opens the workspace around dir, for the run that cmd acts for.
+func (a *app) open(cmd *cobra.Command, dir string) (*timeline.Timeline, error) {
+	usual := timeline.LastActive
+	if among(cmd, forMain) {
+		usual = repo.DefaultRun
+	}
+	opts := a.options
+	opts.Run = cmp.Or(a.run, os.Getenv("SPRAWL_RUN"), usual)
+	opts.Actor = cmp.Or(opts.Actor, os.Getenv("SPRAWL_ACTOR"), os.Getenv("USER"), os.Getenv("USERNAME"))
+	opts.Recovered = a.sayOnce
+	opts.Progress = func(p timeline.Progress) { a.progress.count("saving", p.Files, p.Bytes) }
+	return timeline.Open(a.ctx, dir, opts)
 }
 
 // captureFlags adds the flags of a command that makes checkpoints.
@@ -158,6 +176,8 @@ func (a *app) fail(err error) {
 	}
 }
 
+func (a *app) canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.note.terminal }
+
 // confirm shows on stderr what is about to be overwritten or removed, and asks.
 // Away from a terminal only --yes will do.
 func (a *app) confirm(question string, preview func(*printer)) error {
@@ -168,7 +188,7 @@ func (a *app) confirm(question string, preview func(*printer)) error {
 	if err := a.note.buffered(preview); err != nil {
 		return err
 	}
-	if !term.IsTerminal(int(os.Stdin.Fd())) || !a.note.terminal {
+	if !a.canAsk() {
 		return errs.New(errs.Precondition, "nothing was changed: there is no terminal to ask on").WithHint("add --yes to go ahead")
 	}
 	a.note.text("%s [y/N] ", question)

@@ -38,7 +38,7 @@ func inWords(why stage.Reason) string {
 		stage.Worktree:          "another worktree",
 		stage.Temporary:         "SQLite's shared memory, or under the strict policy another program's unfinished write",
 		stage.Forgotten:         "purged by `sprawlctl forget`",
-		stage.Nested:            "a nested repository: its files are saved, its history is not",
+		stage.Nested:            "a nested repository: its files are saved, its .git is not; `sprawlctl status` says why",
 		timeline.OutsideEffects: "effects outside the workspace are not covered",
 		timeline.Overlapped:     "another run's step was open meanwhile",
 		timeline.Unattended:     "it was closed late, and may include edits by others",
@@ -65,6 +65,7 @@ func whyPrivate(why stage.Reason) string {
 		stage.Sensitive:  "holds a secret",
 		stage.Restricted: "less readable than the repository",
 		stage.OtherVCS:   "another version control system's folder",
+		stage.Nested:     "a nested repository, whose .git is copied",
 	}[why], "private")
 }
 
@@ -99,6 +100,7 @@ func byFate(excluded []stage.Exclusion) (private, rebuilt, unsaved []stage.Exclu
 	var expected []stage.Exclusion
 	for _, x := range excluded {
 		switch {
+		case x.Reason == stage.Temporary && strings.HasSuffix(string(x.Path), "-shm"): // SQLite makes it again, and it holds no data
 		case x.Private:
 			private = append(private, x)
 		case x.Rebuilt:
@@ -161,14 +163,17 @@ func (p *printer) more(n, shown int) {
 }
 
 // change prints one line of a list of changes.
-func (p *printer) change(kind string, from, path timeline.Address, private bool) {
+func (p *printer) change(kind string, from, path timeline.Address, private bool, marks ...string) {
 	c := map[string]colour{"added": green, "create": green, "deleted": red, "delete": red}[kind]
 	if from != "" {
 		path = from + " -> " + path
 	}
-	var mark painted
 	if private {
-		mark = p.paint(dim, "  (private)")
+		marks = append([]string{"private"}, marks...)
+	}
+	var mark painted
+	if len(marks) > 0 {
+		mark = p.paint(dim, "  ("+strings.Join(marks, "; ")+")")
 	}
 	p.line("  %s %s%s", p.paint(c, (kind + "        ")[:8]), path, mark)
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +19,7 @@ import (
 // withoutFolder are the commands that can work in a folder that is gone. The process
 // cannot stand there, so none of them runs a program or opens a relative path.
 var withoutFolder = []string{
-	"undo", "redo", "revert", "rewind", "preview", "restore", "take-back", "end", "hook run", "serve",
+	"undo", "redo", "revert", "rewind", "preview", "restore", "take-back", "recover", "end", "hook run", "serve",
 	"status", "log", "show", "diff", "cat", "verify", "gc", "prune", "forget", "store path",
 }
 
@@ -67,7 +66,7 @@ func lastWorkingFolder() string {
 
 // needFolder refuses a command that cannot do without the folder, if that is gone.
 func (a *app) needFolder(cmd *cobra.Command) error {
-	if a.here == "." || slices.Contains(withoutFolder, strings.TrimPrefix(cmd.CommandPath(), "sprawlctl ")) {
+	if a.here == "." || among(cmd, withoutFolder) {
 		return nil
 	}
 	w, err := engine.Open(a.ctx, a.here, engine.Options{MustExist: true}, engine.Placing{})
@@ -78,11 +77,15 @@ func (a *app) needFolder(cmd *cobra.Command) error {
 	return errs.New(errs.NotFound, "the folder %q is gone", a.here).WithHint(engine.GoneHint)
 }
 
-// sayWhatIsGone tells of the workspace's folder and of the shell's, once a command is over.
-func (a *app) sayWhatIsGone(tl *timeline.Timeline) {
+func (a *app) sayShellIsAstray() {
 	if a.deadFolder != "" && !owner.Gone(a.deadFolder) {
 		a.say("%s is back, but your shell still stands in the deleted one: run `cd \"$PWD\"`", a.deadFolder)
 	}
+}
+
+// sayWhatIsGone tells of the workspace's folder and of the shell's, once a command is over.
+func (a *app) sayWhatIsGone(tl *timeline.Timeline) {
+	a.sayShellIsAstray()
 	if !owner.Gone(tl.Root()) {
 		return
 	}

@@ -59,7 +59,7 @@ func (p *printer) left(preview restore.Preview, takeBack func(timeline.Address) 
 			continue
 		}
 		p.line("  left alone: %s  %s", l.Path, p.paint(dim, "("+whyLeft(l)+")"))
-		if l.Detail != "" && l.Was == "" {
+		if l.Detail != "" && l.Was == "" && l.Reason != stage.Nested {
 			p.line("    to have it back: %s", takeBack(l.Path))
 		}
 	}

@@ -44,7 +44,7 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 	flags.StringVarP(&a.dir, "directory", "C", "", "work as if started in `DIR`")
 	flags.BoolVar(&a.json, "json", false, "print exactly one JSON object")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before overwriting or removing")
-	flags.StringVar(&a.run, "run", "", "act for the run `NAME` (default $SPRAWL_RUN, else the run last active, else main)")
+	flags.StringVar(&a.run, "run", "", "act for the run `NAME` (default $SPRAWL_RUN, else main to save, else the run that last changed something)")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -58,7 +58,7 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 	)
 	group("Get back",
 		a.undoCommand(), a.redoCommand(), a.revertCommand(), a.rewindCommand(), a.previewCommand(),
-		a.restoreCommand(), a.takeBackCommand(), a.forkCommand(),
+		a.restoreCommand(), a.takeBackCommand(), a.recoverCommand(), a.forkCommand(),
 	)
 	group("Look",
 		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.catCommand(), a.scanCommand(),
@@ -80,7 +80,7 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 // refuseEmpty catches a shell variable that was never set, where leaving the
 // word out would mean another checkpoint, another run or no check at all.
 func refuseEmpty(cmd *cobra.Command, args []string) error {
-	for _, name := range []string{"expect", "run"} {
+	for _, name := range []string{"expect", "from", "run"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

@@ -2,11 +2,14 @@ package main
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -96,8 +99,10 @@ func (p *printer) status(s *timeline.Status) {
 		p.change(string(c.Kind), c.From, c.Path, c.Private)
 	}
 	p.more(len(s.Changes), listed)
-	p.protected(s)
-	p.unprotected(s.Excluded)
+	files := slices.DeleteFunc(slices.Clone(s.Excluded), func(x stage.Exclusion) bool { return x.Reason == stage.Nested })
+	p.protected(s, files)
+	p.repositories(s.Repositories)
+	p.unprotected(files)
 	p.withheldIndex(s.Reasons, s.Excluded)
 	p.line("storage: %s of %s, in %s", byteSize(s.Storage.Used), byteSize(s.Storage.Quota), plural(s.Storage.Checkpoints, "checkpoint"))
 	if s.Store.Kind == timeline.InGit {
@@ -116,12 +121,12 @@ func (p *printer) status(s *timeline.Status) {
 }
 
 // protected says where files are saved.
-func (p *printer) protected(s *timeline.Status) {
+func (p *printer) protected(s *timeline.Status, excluded []stage.Exclusion) {
 	if s.Last == "" {
 		p.line("there is no checkpoint yet; this is what `sprawlctl checkpoint` would protect")
 	}
 	p.line("protected in the store: all files but those below  %s", p.paint(dim, "("+cmp.Or(s.Store.Path, "not made yet")+")"))
-	private, _, unsaved := byFate(s.Excluded)
+	private, _, unsaved := byFate(excluded)
 	switch {
 	case !s.Vault.On:
 		p.line("the vault is off, so ignored files, large ones and secrets are not saved; `git config sprawl.vault true` turns it on")
@@ -133,4 +138,35 @@ func (p *printer) protected(s *timeline.Status) {
 	if s.Vault.On && len(s.Vault.Skip) > 0 && len(unsaved) > 0 {
 		p.line("kept from the vault by sprawl.skip: %s  %s", brief(s.Vault.Skip), p.paint(dim, "("+protectHint+")"))
 	}
+}
+
+// repositories gives a line to those that are covered, and one to each reason for
+// which others are not.
+func (p *printer) repositories(all []timeline.Repository) {
+	byReason := map[stage.Reason][]string{}
+	for _, r := range all {
+		byReason[r.Reason] = append(byReason[r.Reason], string(r.Folder.Join(".git")))
+	}
+	for _, why := range slices.Sorted(maps.Keys(byReason)) {
+		names := brief(byReason[why])
+		switch why {
+		case "":
+			p.line("protected by the repository copy: %s", names)
+		case timeline.CopyDue:
+			p.line("protected by the repository copy from the next checkpoint on: %s", names)
+		case timeline.CopyOrphaned:
+			p.line("%s %s  %s", p.paint(red, "deleted since the last checkpoint:"), names, p.paint(dim, "(`sprawlctl recover DIR` brings back that of a folder)"))
+		default:
+			p.line("no repository copy of %s  %s", names, p.paint(dim, "("+whyNotCopied(why)+")"))
+		}
+	}
+}
+
+func whyNotCopied(why stage.Reason) string {
+	return cmp.Or(map[stage.Reason]string{
+		timeline.CopyOverBudget: "over budget: its history would have to be copied, and sprawl.maxBytes has no room for that",
+		timeline.CopyNoVault:    "there is no vault to keep it in",
+		timeline.CopyHoldsStore: "a git store goes with its .git, so deleting that cannot be undone",
+		timeline.CopyFailed:     "copying it failed; the next checkpoint tries again",
+	}[why], string(why))
 }

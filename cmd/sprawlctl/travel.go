@@ -1,64 +1,72 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/restore"
-	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
 func (a *app) undoCommand() *cobra.Command {
 	return a.travelling(timeline.Undo, false, &cobra.Command{
-		Use:   "undo",
+		Use:   "undo [-- PATH...]",
 		Short: "Reverse the run's latest step that changed something",
-		Long: `Reverses the run's latest step that changed something; again for the one before.
-Edits by anyone else stay. If one of them is to a path that the step changed,
-nothing is written; but an ignored file is only left alone, and named.`,
-		Example: "  sprawlctl undo\n  sprawlctl undo --files-only   # after a commit",
-		Args:    cobra.NoArgs,
+		Long: `Reverses what the run's latest step did to the files and to git; again for the one
+before. Edits by anyone else stay, in the same file too. If they meet the step's
+lines, nothing is written; but an ignored file is only left alone, and named.
+With paths, it reverses those alone and leaves git as it is.`,
+		Example: `  sprawlctl undo
+  sprawlctl undo --turn            # all that the last prompt led to
+  sprawlctl undo --keep notes.md   # all but that
+  sprawlctl undo -- src            # only that`,
+		Args: beforePaths(cobra.NoArgs),
 	})
 }
 
 func (a *app) redoCommand() *cobra.Command {
 	return a.travelling(timeline.Redo, false, &cobra.Command{
-		Use:     "redo",
+		Use:     "redo [-- PATH...]",
 		Short:   "Go forward again after an undo",
 		Example: "  sprawlctl redo",
-		Args:    cobra.NoArgs,
+		Args:    beforePaths(cobra.NoArgs),
 	})
 }
 
 func (a *app) revertCommand() *cobra.Command {
 	return a.travelling(timeline.Revert, false, &cobra.Command{
-		Use:     "revert STEP",
-		Short:   "Reverse one step and keep later work",
+		Use:     "revert STEP|PROMPT [-- PATH...]",
+		Short:   "Reverse one step, or all that a prompt led to, and keep later work",
 		Example: "  sprawlctl revert 5c01d7",
-		Args:    cobra.ExactArgs(1),
+		Args:    beforePaths(cobra.ExactArgs(1)),
 	})
 }
 
 func (a *app) rewindCommand() *cobra.Command {
 	return a.travelling(timeline.Rewind, false, &cobra.Command{
-		Use:   "rewind [ID]",
+		Use:   "rewind [ID] [-- PATH...]",
 		Short: "Return the workspace to a checkpoint",
 		Long: `Saves the present and returns the workspace to a checkpoint: by default the latest
-that a person or a prompt made. "sprawlctl undo" takes the rewind back. With
---expect, any change since that cursor is a conflict instead.`,
-		Example: "  sprawlctl rewind\n  sprawlctl rewind 9f2c41 --yes",
-		Args:    cobra.MaximumNArgs(1),
+that a person or a prompt made. Its preview marks what is not the run's own work, and
+"sprawlctl undo" takes it back. With --expect, any change since that cursor is a
+conflict instead.`,
+		Example: "  sprawlctl rewind\n  sprawlctl rewind 9f2c41 --keep notes.md",
+		Args:    beforePaths(cobra.MaximumNArgs(1)),
 	})
 }
 
 func (a *app) previewCommand() *cobra.Command {
 	return a.travelling(timeline.Rewind, true, &cobra.Command{
-		Use:     "preview [ID]",
+		Use:     "preview [ID] [-- PATH...]",
 		Short:   "Show what a rewind would do, and write nothing",
-		Example: "  sprawlctl preview 9f2c41\n  sprawlctl undo --dry-run   # the same for other travel",
-		Args:    cobra.MaximumNArgs(1),
+		Example: "  sprawlctl preview 9f2c41 --patch\n  sprawlctl undo --dry-run   # the same for other travel",
+		Args:    beforePaths(cobra.MaximumNArgs(1)),
 	})
 }
 
@@ -82,122 +90,155 @@ func (a *app) takeBackCommand() *cobra.Command {
 	})
 }
 
-func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *cobra.Command {
-	req := timeline.Travel{Kind: kind}
-	var discard []string
+// beforePaths checks the arguments that come before "--". An empty list after it is
+// refused, since that would mean every path.
+func beforePaths(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		dash := cmd.ArgsLenAtDash()
+		if dash == len(args) {
+			return errors.New("no path follows --")
+		}
+		if dash >= 0 {
+			args = args[:dash]
+		}
+		if check(cmd, args) != nil {
+			return fmt.Errorf("the usage is: sprawlctl %s", cmd.Use)
+		}
+		return nil
+	}
+}
+
+// A travelRequest is a travel, and how much of it to show.
+type travelRequest struct {
+	timeline.Travel
+	dryRun, patch bool
+}
+
+// wholeMove reports whether the travel chooses its own paths, and may move git.
+func (r *travelRequest) wholeMove() bool {
+	return slices.Contains([]timeline.Kind{timeline.Undo, timeline.Redo, timeline.Revert, timeline.Rewind}, r.Kind)
+}
+
+// travelFlags adds the flags that every travel has.
+func (a *app) travelFlags(cmd *cobra.Command, req *travelRequest) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&req.Expect, "expect", "", "go ahead only if the run's cursor is this `ID`")
-	if kind != timeline.PutBack {
-		flags.StringArrayVar(&discard, "discard", nil, "overwrite or remove this `PATH` although it cannot be saved")
-	}
-	if kind != timeline.PutBack && kind != timeline.TakeBack {
-		flags.BoolVar(&req.FilesOnly, "files-only", false, "leave the index alone, and go ahead though HEAD has moved")
-	}
-	if !dryRun {
-		flags.BoolVarP(&dryRun, "dry-run", "n", false, "show the preview and write nothing")
+	flags.BoolVarP(&req.patch, "patch", "p", false, "show each file's patch too")
+	if !req.dryRun {
+		flags.BoolVarP(&req.dryRun, "dry-run", "n", false, "show the preview and write nothing")
 	}
 	keyFlag(cmd, &req.Key)
-	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {
-		req.Target, req.FromPresent = optional(args, 0), req.Expect == ""
-		if req.Paths, err = a.addresses(tl.Repo(), args[min(len(args), 1):]); err != nil {
-			return err
-		}
-		if req.Discard, err = a.addresses(tl.Repo(), discard); err != nil {
-			return err
-		}
-		return a.travel(tl, req, dryRun)
-	})
 	return a.provenanceFlags(cmd)
 }
 
-func (a *app) travel(tl *timeline.Timeline, req timeline.Travel, dryRun bool) error {
-	asked := !a.yes && req.Kind != timeline.PutBack // which overwrites nothing
-	if dryRun || asked {
-		trip, err := hook.Preview(a.ctx, tl, req)
-		if err == nil && !dryRun {
-			err = trip.Err()
-		}
-		if err != nil {
-			a.note.hookFailures(trip.Missed)
-			return err
-		}
-		show := func(p *printer) { a.trip(p, tl, trip, len(trip.Changes)) }
-		if dryRun {
-			return a.emit(trip, show)
-		}
-		if err := a.confirm("Go ahead?", show); err != nil {
-			return err
-		}
-		// What was shown is what happens.
-		req.Reviewed = trip.Digest
+func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *cobra.Command {
+	req := travelRequest{Travel: timeline.Travel{Kind: kind}, dryRun: dryRun}
+	var discard, keep []string
+	flags := cmd.Flags()
+	if kind != timeline.PutBack {
+		flags.StringArrayVar(&discard, "discard", nil, "overwrite or remove this `PATH` although it cannot be saved")
 	}
-	trip, err := hook.Travel(a.ctx, tl, req)
+	if req.wholeMove() {
+		flags.StringArrayVar(&keep, "keep", nil, "leave this `PATH` as it is, and do the rest")
+		flags.BoolVar(&req.FilesOnly, "files-only", false, "leave git as it is, and go ahead though HEAD has moved")
+	}
+	if kind == timeline.Undo {
+		flags.BoolVar(&req.Turn, "turn", false, "reverse all that the last prompt led to")
+	}
+	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) error {
+		ids := min(len(args), 1)
+		if req.wholeMove() && cmd.ArgsLenAtDash() >= 0 {
+			ids = cmd.ArgsLenAtDash()
+		}
+		req.Target, req.FromPresent = optional(args[:ids], 0), req.Expect == ""
+		var pathsErr, keepErr, discardErr error
+		req.Paths, pathsErr = a.addresses(tl.Repo(), args[ids:])
+		req.Keep, keepErr = a.addresses(tl.Repo(), keep)
+		req.Discard, discardErr = a.addresses(tl.Repo(), discard)
+		if err := cmp.Or(pathsErr, keepErr, discardErr); err != nil {
+			return err
+		}
+		return a.travel(tl, req)
+	})
+	return a.travelFlags(cmd, &req)
+}
+
+func (a *app) travel(tl *timeline.Timeline, req travelRequest) (err error) {
+	asked := !a.yes && req.Kind != timeline.PutBack // which overwrites nothing
+	var shown hook.Trip
+	if req.dryRun || req.patch || asked {
+		shown, err = a.preview(tl, req)
+		if err != nil {
+			a.note.hookFailures(shown.Missed)
+			return err
+		}
+	}
+	if req.dryRun {
+		return a.emit(shown, func(p *printer) { a.trip(p, tl, shown, len(shown.Changes)) })
+	}
+	if asked {
+		shown, err = a.agree(tl, &req, shown)
+		if err != nil {
+			return err
+		}
+	}
+	// What was shown is what happens. Only a person's answer vouches for a bare rewind's target.
+	if shown.Trip != nil && (asked || !shown.OlderPrompt) {
+		req.Reviewed = shown.Digest
+	}
+	trip, err := hook.Travel(a.ctx, tl, req.Travel)
 	if err != nil {
 		a.note.hookFailures(trip.Missed)
 		return err
 	}
+	trip.Patches = shown.Patches
 	return a.emit(trip, func(p *printer) {
 		if !asked {
 			a.trip(p, tl, trip, listed)
 		}
-		back := "undo"
-		if trip.Kind == timeline.Undo {
-			back = "redo"
-		}
-		if trip.ChangeCount > 0 || trip.Index || len(trip.Git) > 0 {
-			except := ""
-			if len(req.Discard) > 0 {
-				except = ", but not what was discarded"
-			}
-			p.line("done, as step %s; `sprawlctl %s` takes it back%s", p.id(trip.Step), back, except)
-		} else if trip.Kind == timeline.Undo {
-			p.line("nothing was written; another `sprawlctl undo` goes on to the step before")
-		}
+		p.done(trip.Trip, req.Travel)
 	})
 }
 
-// trip prints a travel with at most so many of its changes.
-func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
-	p.hookFailures(t.Missed)
-	if t.OlderPrompt {
-		p.line("  the latest prompt may have been missed, so this may go back to an earlier one")
+func (a *app) preview(tl *timeline.Timeline, req travelRequest) (hook.Trip, error) {
+	patches := 0
+	if req.patch {
+		patches = math.MaxInt
 	}
-	if s := t.Subject; s != nil {
-		p.line("%s step %s of run %s: %s", t.Kind, p.id(s.ID), s.Run, stepTitle(*s))
-		for _, why := range s.Reasons {
-			if slices.Contains([]stage.Reason{timeline.OutsideEffects, timeline.Overlapped, timeline.Unattended, timeline.NotCaptured}, why) {
-				p.line("  %s", p.paint(dim, "note: "+inWords(why)))
-			}
-		}
-	} else if t.Target != "" {
-		p.line("%s: checkpoint %s", t.Kind, p.id(t.Target))
-	}
-	most = min(most, len(t.Changes))
-	for _, c := range t.Changes[:most] {
-		if c.Folder {
-			c.Path += "/"
-		}
-		p.change(c.Verb(), c.From, c.Path, c.Private)
-		if c.BreaksLink {
-			p.line("    %s", p.paint(dim, "its hard link is broken: the other names keep their content"))
-		}
-	}
-	p.more(t.ChangeCount, most)
-	if t.Index {
-		p.change("modify", "", "the git index", false)
-	} else if t.ChangeCount == 0 && t.ConflictCount == 0 {
-		p.line("  no file to change")
-	}
-	for _, move := range t.Git {
-		p.line("  git      %s", move.Text)
-	}
-	p.left(t.Preview, func(path timeline.Address) string { return a.takeBackLine(tl, t.Trip, path) })
-	p.conflicts(t.Preview)
+	return hook.Preview(a.ctx, tl, req.Travel, patches)
 }
 
-func (p *printer) conflicts(preview restore.Preview) {
-	for _, c := range preview.Conflicts {
-		p.line("  %s %s", p.paint(red, "conflict"), c)
+// agree asks for the travel that was previewed or, if only paths are in its way, for
+// the rest of it. It returns the preview that was agreed to, and makes req its request.
+func (a *app) agree(tl *timeline.Timeline, req *travelRequest, trip hook.Trip) (hook.Trip, error) {
+	if trip.ConflictCount == 0 {
+		return trip, a.confirm("Go ahead?", func(p *printer) { a.trip(p, tl, trip, len(trip.Changes)) })
 	}
-	p.more(preview.ConflictCount, len(preview.Conflicts))
+	rest, possible := a.previewRest(tl, req, trip.Preview)
+	if !possible {
+		a.note.hookFailures(trip.Missed)
+		return trip, trip.Err()
+	}
+	return rest, a.confirm("Leave what is in conflict as it is, and do the rest?", func(p *printer) {
+		a.trip(p, tl, rest, len(rest.Changes))
+		p.conflicts(trip.Preview)
+	})
 }
+
+// previewRest has req keep the paths in conflict, and reports whether that leaves
+// something to offer.
+func (a *app) previewRest(tl *timeline.Timeline, req *travelRequest, refused restore.Preview) (rest hook.Trip, possible bool) {
+	if !a.canAsk() || !req.wholeMove() {
+		return rest, false
+	}
+	for _, c := range refused.Conflicts {
+		if c.Path == "" {
+			return rest, false
+		}
+		req.Keep = append(req.Keep, c.Path)
+	}
+	rest, err := a.preview(tl, *req)
+	return rest, err == nil && rest.ConflictCount == 0 && writes(rest.Preview)
+}
+
+func writes(p restore.Preview) bool { return p.ChangeCount > 0 || p.Index || len(p.Git) > 0 }

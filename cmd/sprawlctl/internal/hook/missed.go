@@ -15,18 +15,33 @@ import (
 type Trip struct {
 	Missed []Failure `json:"hook_failures"`
 	*timeline.Trip
+	// Patches are those of the files that it writes, if they were asked for.
+	Patches []timeline.Patch `json:"patches,omitzero"`
 	// OlderPrompt marks a rewind to the latest prompt on record, which may not be
 	// the latest. Any failure since counts, as only a host's last one is kept.
 	OlderPrompt bool `json:"-"`
 }
 
-// Preview is [timeline.Timeline.Preview] with what the hooks have missed.
-func Preview(ctx context.Context, t *timeline.Timeline, req timeline.Travel) (Trip, error) {
-	trip, err := t.Preview(ctx, req)
+// Preview is [timeline.Timeline.Preview] with what the hooks have missed, and with at
+// most so many patches.
+func Preview(ctx context.Context, t *timeline.Timeline, req timeline.Travel, most int) (Trip, error) {
+	var patches []timeline.Patch
+	var each func(timeline.Patch) error
+	if most > 0 {
+		patches = []timeline.Patch{}
+		each = func(p timeline.Patch) error {
+			if len(patches) < most {
+				patches = append(patches, p)
+			}
+			return nil
+		}
+	}
+	trip, err := t.PreviewDiff(ctx, req, each)
 	if err != nil {
 		return Trip{Missed: failuresIn(ctx, t)}, err
 	}
 	previewed := withMissed(ctx, t, trip)
+	previewed.Patches = patches
 	begun := trip.Step != "" || trip.Resumed
 	previewed.OlderPrompt = bareRewind(req) && len(previewed.Missed) > 0 && !begun
 	return previewed, nil
@@ -36,7 +51,7 @@ func Preview(ctx context.Context, t *timeline.Timeline, req timeline.Travel) (Tr
 // what may be an older prompt only if the caller has reviewed that.
 func Travel(ctx context.Context, t *timeline.Timeline, req timeline.Travel) (Trip, error) {
 	if bareRewind(req) && req.Reviewed == "" && len(failuresIn(ctx, t)) > 0 {
-		previewed, err := Preview(ctx, t, req)
+		previewed, err := Preview(ctx, t, req, 0)
 		if previewed.OlderPrompt {
 			id := repo.Short(previewed.Target)
 			err = errs.New(errs.Precondition, "nothing was changed: hooks have failed since checkpoint %s, so it may not be the latest prompt", id).

@@ -50,6 +50,7 @@ func InFlags(advice string) string {
 		"PruneOptions.Run", "--of-run NAME",
 		"TravelOptions.Discard", "--discard PATH",
 		"TravelOptions.FilesOnly", "--files-only",
+		"TravelOptions.Keep", "--keep PATH",
 		"Options.Run", "--run NAME",
 		"Timeline.Runs", "`sprawlctl log --all`",
 		"open another to work there", "use -C DIR to work in another",

@@ -52,6 +52,7 @@ func (b *travelBody) fields() fields {
 	return fields{
 		"target_checkpoint_id": &b.checkpoint, "target_step_id": &b.step, "expected_current_checkpoint_id": &b.Expect,
 		"reviewed_digest": &b.Reviewed, "from_present": &b.FromPresent, "files_only": &b.FilesOnly, "discard": &b.Discard,
+		"turn": &b.Turn, "keep": &b.Keep, "paths": &b.Paths,
 	}
 }
 
@@ -61,8 +62,10 @@ func (b *travelBody) aim() error {
 	switch {
 	case !slices.Contains(travels(), b.Kind):
 		return errs.New(errs.Invalid, "%q is not a kind of travel", b.Kind).WithHint("use one of %q", travels())
-	case b.checkpoint != "" && b.Kind != timeline.Rewind, b.step != "" && b.Kind != timeline.Revert:
-		return errs.New(errs.Invalid, "%s does not take that target", b.Kind).WithHint("rewind takes target_checkpoint_id, revert takes target_step_id, undo and redo take neither")
+	case b.checkpoint != "" && b.Kind != timeline.Rewind && b.Kind != timeline.Recover, b.step != "" && b.Kind != timeline.Revert:
+		return errs.New(errs.Invalid, "%s does not take that target", b.Kind).WithHint("rewind and recover take target_checkpoint_id, revert takes target_step_id, undo and redo take neither")
+	case b.Paths != nil && len(b.Paths) == 0:
+		return errs.New(errs.Invalid, "paths is empty").WithHint("leave it out to take every path")
 	case b.Kind == timeline.Revert:
 		b.Target = b.step
 		return required("target_step_id", b.step)
@@ -74,14 +77,19 @@ func (b *travelBody) aim() error {
 func (c *call) preview() (any, error) {
 	b := travelBody{Travel: timeline.Travel{Kind: timeline.Rewind}}
 	f := b.fields()
-	f["kind"] = &b.Kind
+	var patches bool
+	f["kind"], f["patches"] = &b.Kind, &patches
 	if err := c.read(&b.Key, f); err != nil {
 		return nil, err
 	}
 	if err := b.aim(); err != nil {
 		return nil, err
 	}
-	return c.tripReply(hook.Preview(c.ctx, c.run(), b.Travel))
+	most := 0
+	if patches {
+		most = longestPage
+	}
+	return c.tripReply(hook.Preview(c.ctx, c.run(), b.Travel, most))
 }
 
 func (c *call) travel(kind timeline.Kind) (any, error) {

@@ -32,7 +32,7 @@ func TestARequestThatIsNotExactChangesNothing(t *testing.T) {
 	}
 	f.post(checkpoints, "{'operation_key':'a'}", "Idempotency-Key", "b").is(400)
 	f.post(checkpoints+"?workspce=x", "").is(400)
-	f.post("/api/v1/runs/@/workspace-checkpoints", "").is(400)
+	f.post("/api/v1/runs/No@/workspace-checkpoints", "").is(400)
 	f.post(steps+"/begin", "{'lease_seconds':0}").is(400)
 	for _, query := range []string{"limit=0", "limit=2001", "before=x", "limit=1&limit=2", "limit=%zz"} {
 		f.get(checkpoints + "?" + query).is(400)

@@ -56,10 +56,14 @@ func (s *Server) answer(route route, r *http.Request) (result any, err error) {
 	}
 	usual := s.opts.Timeline
 	c.who = timeline.Provenance{Run: r.PathValue("run_id"), Actor: cmp.Or(usual.Actor, "http"), Model: usual.Model, Effort: usual.Effort}
-	if c.who.Run != "" {
+	named := c.who.Run != "" && c.who.Run != timeline.LastActive
+	if named {
 		if err := repo.CheckRun(c.who.Run); err != nil {
 			return nil, err
 		}
+	}
+	if !named && route.saves() {
+		c.who.Run = repo.DefaultRun
 	}
 	if name := c.query.Get("workspace"); c.query.Has("workspace") && name != nameOf(s.home) {
 		if c.workspace, err = s.openFork(c.ctx, name); err != nil {
@@ -67,7 +71,7 @@ func (s *Server) answer(route route, r *http.Request) (result any, err error) {
 		}
 		defer c.workspace.Close()
 	}
-	if c.who.Run != "" && !c.query.Has("workspace") {
+	if named && !c.query.Has("workspace") {
 		if err := s.checkRunIsHome(c.ctx, c.who.Run); err != nil {
 			return nil, err
 		}
@@ -117,7 +121,7 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 	folders := s.folders.and(err)
 	failure.Error.Message, failure.Error.Hint = folders.hideAll(failure.Error.Message), folders.hideAll(failure.Error.Hint)
 	if failure.Preview != nil {
-		folders.hideInLeft(failure.Left)
+		folders.hideInPreview(failure.Preview)
 	}
 	send(w, status, failure)
 }

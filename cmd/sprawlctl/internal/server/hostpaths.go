@@ -168,11 +168,22 @@ func (c *call) tripReply(trip hook.Trip, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.server.folders.hideInLeft(trip.Left)
+	c.server.folders.hideInPreview(&trip.Preview)
+	if trip.Prompt != nil {
+		c.hideInCheckpoint(trip.Prompt)
+	}
 	if trip.Subject != nil {
 		c.hideInStep(trip.Subject)
 	}
 	return trip, nil
+}
+
+// hideInPreview is also for conflicts, which may name another worktree.
+func (f folders) hideInPreview(p *restore.Preview) {
+	f.hideInLeft(p.Left)
+	for i := range p.Conflicts {
+		p.Conflicts[i].Detail = f.hideAll(p.Conflicts[i].Detail)
+	}
 }
 
 // hideInLeft is for the vault's errors, which name its key and its pieces.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -14,11 +15,19 @@ type route struct {
 	query   []string // its parameters, beside "workspace"
 }
 
+const (
+	checkpointsPath = "/api/v1/runs/{run_id}/workspace-checkpoints"
+	stepsPath       = "/api/v1/runs/{run_id}/steps"
+)
+
+// saves reports whether the route acts for main, and not for the run last active,
+// when a request names no run.
+func (r route) saves() bool {
+	return r.pattern == "POST "+checkpointsPath || strings.HasPrefix(r.pattern, "POST "+stepsPath)
+}
+
 func routes() []route {
-	const (
-		checkpoints = "/api/v1/runs/{run_id}/workspace-checkpoints"
-		steps       = "/api/v1/runs/{run_id}/steps"
-	)
+	const checkpoints, steps = checkpointsPath, stepsPath
 	all := []route{
 		{pattern: "GET /api/v1/openapi.json", handle: func(*call) (any, error) { return json.RawMessage(openAPI), nil }},
 		{pattern: "GET /api/v1/runs", handle: (*call).runs},
@@ -47,5 +56,5 @@ func routes() []route {
 }
 
 func travels() []timeline.Kind {
-	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert}
+	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert, timeline.Recover}
 }
