@@ -181,7 +181,7 @@ func (m *machine) act(r *runModel) {
 		if r.cursor != nil && m.random.IntN(3) == 0 {
 			req, expect = timeline.TravelOptions{Expect: r.log().Cursor}, *r.cursor
 		}
-		if trip := m.try(r, rewindTo(mark.id, req), wish{differences(mark.after, live), mark.after, expect, true}); trip != nil {
+		if trip := m.try(r, rewindTo(mark.id, req), wish{differences(mark.after, live), mark.after, expect, true, false}); trip != nil {
 			if req.FromPresent {
 				equal(m, m.look().files, mark.after.files)
 			}
@@ -228,7 +228,7 @@ func (m *machine) bringBack(r *runModel, live world, mark change) {
 		}
 		source := mark.after
 		source.head = live.head
-		if trip := m.try(r, req, wish{[]string{p}, source, expect, false}); trip != nil {
+		if trip := m.try(r, req, wish{[]string{p}, source, expect, false, false}); trip != nil {
 			m.remember(r, live, trip.Step, false)
 		}
 		return

@@ -45,6 +45,7 @@ type wish struct {
 	paths        []string
 	want, expect world
 	index        bool
+	ofStep       bool // it reverses a step, and so keeps what others have done since
 }
 
 // A change is a step that the model remembers.
@@ -57,10 +58,18 @@ func (c change) empty() bool { return !c.backward().index && len(c.backward().pa
 
 func (c change) backward() wish {
 	staged := c.before.head == c.after.head && c.before.index != c.after.index
-	return wish{differences(c.before, c.after), c.before, c.after, staged}
+	return wish{differences(c.before, c.after), c.before, c.after, staged, true}
 }
 
 func (c change) forward() wish { return change{before: c.after, after: c.before}.backward() }
+
+// merged is the three-way merge of something that changes only as a whole.
+func merged[T comparable](base, ours, theirs T) (_ T, fits bool) {
+	if theirs == base {
+		return ours, true
+	}
+	return theirs, ours == base || ours == theirs
+}
 
 // grant returns the world after a wish, and the folders that it emptied. It
 // returns false if the wish must conflict.
@@ -71,12 +80,19 @@ func (w world) grant(m wish, filesOnly bool) (next world, emptied []string, gran
 			return w, nil, false
 		}
 	}
-	if !filesOnly && m.want.head != w.head {
+	if !filesOnly && m.want.head != w.head && (!m.ofStep || m.want.head != m.expect.head) {
 		return w, nil, false
 	}
 	touched := map[string]bool{} // folders in which something is written
 	for _, p := range slices.Backward(m.paths) {
 		live, want, expect := w.files[p], m.want.files[p], m.expect.files[p]
+		if m.ofStep && live.Kind == "file" && want.Kind == "file" && expect.Kind == "file" {
+			content, fits := merged(expect.Content, live.Content, want.Content)
+			perm, alsoFits := merged(expect.Perm, live.Perm, want.Perm)
+			if fits && alsoFits {
+				want, expect = node{"file", content, perm}, live
+			}
+		}
 		occupied := live.folder() && !want.folder() && next.holdsAnything(p)
 		follows := touched[p] && (live.folder() && want == node{} || live == node{} && want.folder())
 		switch {
