@@ -85,8 +85,7 @@ func newWorld(t *testing.T, kind string) *world {
 		init = append(init, "--separate-git-dir="+filepath.Join(root, "module"))
 	}
 	gittest.Git(t, root, init...)
-	w.do("config core.editor true; write a 1; write b 1; add .; commit -qm first; switch -qc feat; write a feat; commit -qam feat1; " +
-		"write b feat; commit -qam feat2; switch -q main; write a main; commit -qam main1")
+	w.do(gittest.Diverge)
 	if strings.Contains(kind, "linked") {
 		w.do("switch -qc elsewhere")
 		main := filepath.Join(root, "main")
@@ -113,22 +112,7 @@ func (w *world) git(command string) string {
 	return gittest.Git(w, w.dir, strings.Fields(command)...)
 }
 
-// do runs git commands, and "write FILE TEXT". One that starts with "!" may fail.
-func (w *world) do(script string) {
-	w.Helper()
-	for command := range strings.SplitSeq(script, ";") {
-		command, mayFail := strings.CutPrefix(strings.TrimSpace(command), "!")
-		switch args := strings.Fields(command); {
-		case len(args) == 0:
-		case args[0] == "write":
-			gittest.Tree{args[1]: args[2] + "\n"}.Write(w, w.dir)
-		case mayFail:
-			_, _ = gittest.Try(w, w.dir, args...)
-		default:
-			w.git(command)
-		}
-	}
-}
+func (w *world) do(script string) { w.Helper(); gittest.Do(w, w.dir, script) }
 
 // state captures as the engine would, and by way of the encoding.
 func (w *world) state() State {

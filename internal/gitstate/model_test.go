@@ -17,23 +17,6 @@ var (
 	steps = flag.Int("steps", 10, "how many random steps each kind of repository takes")
 )
 
-func randomCommand(dice *rand.Rand) string {
-	pick := func(from ...string) string { return from[dice.IntN(len(from))] }
-	branch := func() string { return pick("main", "feat", "feat", "try", "try/deep") }
-	edit := fmt.Sprint("write ", pick("a", "a", "b", "c"), " ", dice.IntN(1000))
-	return pick(
-		edit+"; !add -A", edit+"; !add -A; !commit -m work", edit+"; !commit -am more", edit+"; !add -N .", "!commit --amend -m amended",
-		"!reset --hard HEAD~1", "!reset --soft HEAD~1", "!reset --hard", "!rm -rf .",
-		"!switch -f "+branch(), "!switch -c "+branch(), "!switch --detach "+branch(), "!checkout --orphan "+branch(),
-		"!branch --track "+branch(), "!branch -D "+branch(), "!branch -m "+branch()+" "+branch(), "!branch -f "+branch(), "!branch -u "+branch(),
-		"!tag -f light", "!tag -fam note v1", "!tag -d v1 light", "!notes add -fm note", "!tag base; !symbolic-ref refs/alias refs/tags/base", "!update-ref refs/worktree/x HEAD",
-		edit+"; !stash -u", edit+"; !stash -u", "!stash pop", "!stash drop stash@{1}", "!stash clear", "!reflog expire --expire=now --all", "!pack-refs --all",
-		"!merge --autostash "+branch(), "!merge --squash "+branch(), "!rebase "+branch(), "!rebase --apply "+branch(), "!rebase -r --root -x false",
-		"!cherry-pick feat~1 feat", "!revert HEAD~1", "!bisect start HEAD HEAD~2", "!bisect reset",
-		"!add -A; !merge --continue; !rebase --continue; !cherry-pick --continue", "!merge --abort; !rebase --abort; !cherry-pick --abort; !revert --abort",
-	)
-}
-
 func TestRandomStepsAreUndoneAndRedoneAsGitSeesThem(t *testing.T) {
 	for i, kind := range []string{"files", "files sha256 linked", "files submodule", "reftable linked", "reftable sha256"} {
 		t.Run(kind, func(t *testing.T) {
@@ -42,10 +25,7 @@ func TestRandomStepsAreUndoneAndRedoneAsGitSeesThem(t *testing.T) {
 			start, all := w.look(), Change{}
 			before := start
 			for range *steps {
-				script := randomCommand(dice)
-				for dice.IntN(3) > 0 {
-					script += "; " + randomCommand(dice)
-				}
+				script := gittest.RandomScript(dice)
 				change := w.step(script)
 				t.Logf("seed %d: %s: %s", *seed, script, change)
 				after := w.look()

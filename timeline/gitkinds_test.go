@@ -1,0 +1,85 @@
+package timeline_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+const (
+	addSubmodule = `git config protocol.file.allow always; o=$PWD.origin; git clone -q lib $o
+		git -c protocol.file.allow=always submodule -q add $o sub; git commit -qm sub -- sub .gitmodules`
+	makeShallow = `o=$PWD.origin; mv lib $o; (cd $o; git commit -q --allow-empty -m two; git switch -q side; git commit -q --allow-empty -m s1; git commit -q --allow-empty -m s2; git switch -q -)
+		git clone -q --depth 1 file://$o lib`
+	fetchShallow = `git fetch -q --depth 1 file://$PWD.origin side:cut; rm .git/FETCH_HEAD`
+	trackLFS     = `git lfs install --local; git lfs track '*.bin'; echo one >w.bin; git add .gitattributes w.bin; git commit -qm lfs`
+)
+
+// Each is taken back by one plain undo, in a workspace that the setup has prepared.
+func TestUndoInRepositoriesOfEveryKind(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup, step string
+		needsCopy   bool
+	}{
+		"thrown away":       {"", "git commit -qam wip; git reset --hard HEAD~1" + purge, false},
+		"submodule deinit":  {addSubmodule, "git submodule deinit -f sub", false},
+		"submodule deleted": {addSubmodule, "rm -rf sub", false},
+		"submodule removed": {addSubmodule, "git rm -f sub", false},
+		"submodule erased":  {addSubmodule, "git rm -f sub; rm -rf .git/modules", true},
+		"submodule update":  {addSubmodule + "; cd sub; echo m >l; git commit -qam mine", "git submodule update; cd sub; git branch -f @{-1}" + purge, true},
+		"submodule and all": {addSubmodule, `rm -rf "$PWD"`, true},
+		"worktree added":    {"", "git worktree add -q -b w inner", false},
+		"worktree removed":  {"git worktree add -q inner feat; echo mine >inner/README", "git worktree remove -f inner", true},
+		"worktree and .git": {"git worktree add -q inner feat", "rm -rf .git", true},
+		"shallow":           {makeShallow + "; " + fetchShallow, "git branch -D cut" + purge, false},
+		"nested shallow":    {makeShallow + "; cd lib; git fetch -q --depth 1 file://$OLDPWD.origin side:cut; rm .git/FETCH_HEAD", "cd lib; git branch -D cut" + purge, false},
+		"lfs":               {trackLFS, "echo two >w.bin; git commit -qam two", false},
+		"lfs and .git":      {trackLFS, "rm -rf .git w.bin", true},
+		"no index":          {"", "rm .git/index", false},
+		"no packs":          {"git gc -q", "rm -rf .git/objects/pack/*", true},
+		"no nested packs":   {"cd lib; git gc -q", "rm -rf lib/.git/objects/pack", false},
+		"no config":         {"git config a.b c", "rm .git/config", true},
+		"no hooks":          {"mkdir -p .git/hooks; echo true >.git/hooks/mine", "rm -rf .git/hooks; git commit -qam wip", true},
+		"unreadable config": {"", "echo [ >.git/config", true},
+		"unreadable refs":   {"cd lib; git pack-refs --all", "echo junk >lib/.git/packed-refs", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := exec.LookPath("git-lfs"); err != nil && strings.HasPrefix(name, "lfs") {
+				t.Skip("needs git-lfs")
+			}
+			f := busy(t)
+			if c.needsCopy && !f.inHome() {
+				t.Skip("a .git that holds the store has no copy")
+			}
+			f.sh(c.setup)
+			const more = "ls .git/hooks; git log --all --not --glob=refs/sprawling >/dev/null"
+			before, rest := f.sight(), f.sh(more)
+			step := f.run(c.step)
+			for range 2 {
+				trip := f.undo()
+				equal(t, trip.Subject.ID, step.ID)
+				equal(t, trip.Left, nil)
+				f.shows("after undo", before)
+				equal(t, f.sh(more), rest)
+				if f.redo(); f.log().Undo == step.ID || strings.HasPrefix(name, "no ") || strings.HasPrefix(name, "unread") {
+					break
+				}
+			}
+		})
+	}
+}
+
+func TestARewindCrossesCommitsAndThenTheDeletionOfGit(t *testing.T) {
+	f := busy(t)
+	if !f.inHome() {
+		t.Skip("a git store goes with the .git")
+	}
+	ids, sights := []string{f.checkpoint()}, []sight{f.sight()}
+	for _, script := range []string{"git commit -qam one", "git switch -qc try; echo 2 >notes.md; git commit -qam two" + purge, "rm -rf .git", "git init -q; git add README; git commit -qm fresh"} {
+		ids, sights = append(ids, f.run(script).After), append(sights, f.sight())
+	}
+	for _, i := range []int{0, 2, 4, 1, 3, 0} {
+		f.rewind(ids[i])
+		f.shows("after a rewind to "+ids[i], sights[i])
+	}
+}
