@@ -55,7 +55,7 @@ func (e *Entry) Locate() (folder string, _ State) {
 		if found, _ := e.home.Find(folder); found != nil && found.ID == e.ID {
 			return folder, Present
 		}
-		if identity(folder) == e.Identity {
+		if fsguard.Identity(folder) == e.Identity {
 			return folder, Hidden
 		}
 	}
@@ -71,7 +71,7 @@ func (e *Entry) Locate() (folder string, _ State) {
 // mounted reports whether the folder's filesystem is where it was.
 func (e *Entry) mounted() bool {
 	volume := string(e.Volume)
-	if _, err := e.Dir.At(volume).Stat(""); err != nil || identity(volume) != e.VolumeIdentity {
+	if _, err := e.Dir.At(volume).Stat(""); err != nil || fsguard.Identity(volume) != e.VolumeIdentity {
 		return false
 	}
 	parent := filepath.Dir(volume)

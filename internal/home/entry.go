@@ -60,7 +60,7 @@ func (h *Home) describe(folder string) record {
 	for parent := filepath.Dir(volume); parent != volume && h.device(parent) == device; parent = filepath.Dir(volume) {
 		volume = parent
 	}
-	return record{Folder: path(folder), Identity: identity(folder), Volume: path(volume), VolumeIdentity: identity(volume)}
+	return record{Folder: path(folder), Identity: fsguard.Identity(folder), Volume: path(volume), VolumeIdentity: fsguard.Identity(volume)}
 }
 
 func (h *Home) device(folder string) uint64 {

@@ -11,7 +11,7 @@ import (
 
 // Find returns the store of a folder, whose path has its links resolved, or nil.
 func (h *Home) Find(folder string) (*Entry, error) {
-	is := identity(folder)
+	is := fsguard.Identity(folder)
 	here, err := h.indexed(byPath(path(folder)))
 	if err != nil || here != nil && here.Identity == is {
 		return here, err
@@ -37,7 +37,7 @@ func within(folder, path string) bool {
 }
 
 // inPlace reports whether the store's own folder is where the record says.
-func (e *Entry) inPlace() bool { return e.Identity != "" && identity(string(e.Folder)) == e.Identity }
+func (e *Entry) inPlace() bool { return e.Identity != "" && fsguard.Identity(string(e.Folder)) == e.Identity }
 
 // snapshotAt reports whether a folder that has the store's identity is a copy all
 // the same, as in a snapshot of the filesystem.
@@ -56,7 +56,7 @@ func (e *Entry) renamedTo() string {
 		names, _ := e.Dir.At(filepath.Dir(at)).Names("") // what cannot be listed is not found
 		for _, name := range names {
 			folder := filepath.Join(filepath.Dir(at), name, below)
-			if identity(folder) != e.Identity {
+			if fsguard.Identity(folder) != e.Identity {
 				continue
 			}
 			if real, err := fsguard.RealPath(folder); err == nil {
@@ -91,7 +91,7 @@ func (h *Home) Claim(ctx context.Context, folder string, fill func(*fsguard.Stor
 // Current reports whether the record needs no change. A second way to the same
 // folder, such as a bind mount, is none.
 func (e *Entry) Current(folder string) bool {
-	return e.Gone.IsZero() && e.Identity == identity(folder) && (e.Folder == path(folder) || e.inPlace())
+	return e.Gone.IsZero() && e.Identity == fsguard.Identity(folder) && (e.Folder == path(folder) || e.inPlace())
 }
 
 // Follow records that the entry's folder is now that one.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/sha256"
 	"encoding/gob"
 	"errors"
@@ -15,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 // A Request says what to capture.
@@ -187,22 +190,28 @@ const (
 	memosFile = "copy-memos"
 )
 
-// seal ties a cache file to its content, and to the vault and pools that it speaks of.
-func (p *capture) seal(ctx context.Context, data []byte) []byte {
+// sealing encrypts the cache's files, since a path in .git may have a token in it. It
+// also returns what ties them to the vault and the pools that they speak of.
+func (p *capture) sealing(ctx context.Context) (cipher.AEAD, []byte) {
 	var pooled string
 	pools, _ := p.pools(ctx, false) // without them no seal matches
 	if pools != nil {
 		st, _ := pools.Info("")
-		pooled = cmp.Or(Identity(pools.Root()), fmt.Sprint(st.Inode))
+		pooled = cmp.Or(fsguard.Identity(pools.Root()), fmt.Sprint(st.Inode))
 	}
-	return []byte(digest(p.Root, p.Vault.Identity(), pooled, sha256.Sum256(data)))
+	secret := p.Vault.Name(pack.ID{}) // no blob has this id, so the name is stored nowhere
+	key := sha256.Sum256(secret[:])
+	block, _ := aes.NewCipher(key[:]) // these two fail only for other sizes
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead, []byte(digest(p.Root, p.Vault.Identity(), pooled))
 }
 
 func load[T any](ctx context.Context, p *capture, file string) map[fsguard.Address]T {
 	all := map[fsguard.Address]T{}
 	data, _ := p.Cache.ReadFile(file) // only a cache
-	seal, data, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.Equal(seal, p.seal(ctx, data)) || gob.NewDecoder(bytes.NewReader(data)).Decode(&all) != nil {
+	aead, about := p.sealing(ctx)
+	data, err := aead.Open(nil, nil, data, about)
+	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&all) != nil {
 		clear(all)
 	}
 	return all
@@ -211,6 +220,7 @@ func load[T any](ctx context.Context, p *capture, file string) map[fsguard.Addre
 func (p *capture) save(ctx context.Context, file string, all any) {
 	var data bytes.Buffer
 	if gob.NewEncoder(&data).Encode(all) == nil {
-		_ = p.Cache.WriteCache(file, slices.Concat(p.seal(ctx, data.Bytes()), []byte("\n"), data.Bytes())) // only a cache
+		aead, about := p.sealing(ctx)
+		_ = p.Cache.WriteCache(file, aead.Seal(nil, nil, data.Bytes(), about)) // only a cache
 	}
 }

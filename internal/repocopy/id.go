@@ -57,7 +57,7 @@ func bornID(git *fsguard.Store, st fsguard.Stat) (id string, broken bool, _ erro
 		left, err := git.Names("objects")
 		broken, objectsErr = broken || len(left) == 0, err
 	}
-	birth := Identity(git.Root()) + Identity(git.Path("objects"))
+	birth := fsguard.Identity(git.Root()) + fsguard.Identity(git.Path("objects"))
 	if birth == "" || rebornOnWrite(git.Root()) {
 		// git writes this file once, when it makes the repository.
 		described, _ := git.Info("description")

@@ -1,4 +1,4 @@
-package home
+package fsguard
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// identity is a folder's inode and time of birth, or "".
-func identity(folder string) string {
+// Identity is a folder's inode and time of birth, or "".
+func Identity(folder string) string {
 	var st unix.Stat_t
 	if unix.Lstat(folder, &st) != nil || st.Btim.Sec <= 0 {
 		return ""

@@ -1,4 +1,4 @@
-package home
+package fsguard
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// identity is a folder's file index and time of creation, or "".
-func identity(folder string) string {
+// Identity is a folder's file index and time of creation, or "".
+func Identity(folder string) string {
 	name, err := windows.UTF16PtrFromString(folder)
 	if err != nil {
 		return ""

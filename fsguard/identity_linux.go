@@ -1,4 +1,4 @@
-package home
+package fsguard
 
 import (
 	"fmt"
@@ -6,10 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// identity tells a folder from all others, through renames and restarts, or is ""
+// Identity tells a folder from all others, through renames and restarts, or is ""
 // where the filesystem cannot. An inode's number is soon reused, so its time of
 // birth goes with it. A device's number changes, so it does not.
-func identity(folder string) string {
+func Identity(folder string) string {
 	var st unix.Statx_t
 	err := unix.Statx(unix.AT_FDCWD, folder, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_INO|unix.STATX_BTIME, &st)
 	if err != nil || st.Mask&unix.STATX_BTIME == 0 || st.Btime.Sec == 0 {

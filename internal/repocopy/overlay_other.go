@@ -1,0 +1,5 @@
+//go:build !linux
+
+package repocopy
+
+func rebornOnWrite(string) bool { return false }
