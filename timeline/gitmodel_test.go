@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -34,6 +35,10 @@ type sight struct {
 var detached = regexp.MustCompile(`HEAD detached .*|Not currently on any branch.`)
 
 func (f *fixture) sight() sight {
+	_, err := os.Stat(f.dir)
+	if err != nil {
+		return sight{}
+	}
 	return sight{f.files(), detached.ReplaceAllString(f.asGitSees(), "detached")}
 }
 

@@ -28,7 +28,12 @@ func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Tr
 	for _, r := range p.repos {
 		name, email, _ := r.dir.Author()
 		r.edit.Log = owner.Reflog{Name: cmp.Or(name, "sprawl"), Email: cmp.Or(email, "sprawl@localhost"), When: when, Message: message}
-		prepared, err := r.dir.In(ctx).Prepare(ctx, r.edit)
+		r.dir = r.dir.In(ctx)
+		var prepared *owner.Transaction
+		err := r.recut()
+		if err == nil {
+			prepared, err = r.dir.Prepare(ctx, r.edit)
+		}
 		if err != nil {
 			t.Abort()
 			return nil, fmt.Errorf("%s%w", within(r.folder, ""), err)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/zeebo/blake3"
@@ -104,6 +105,7 @@ const (
 	indexEntry  = "index "
 	packedEntry = "packed "
 	digestEntry = "digest of " // before one of those two
+	basicsEntry = "basics "
 )
 
 type capture struct {
@@ -130,12 +132,15 @@ func (c *capture) hold(entry string, folder fsguard.Address) bool {
 
 func (c *capture) remember(entry string, folder fsguard.Address, stamps *owner.Stamps) {
 	data, _ := stamps.MarshalBinary()
+	if c.hasToken(strings.ReplaceAll(string(data), "\x00", "/")) { // the cache lies in the clear
+		data = nil
+	}
 	c.cache[entry+string(folder)] = string(data)
 }
 
 // holds reports whether a repository is still as the previous state has it.
 func (c *capture) holds(ctx context.Context, folder fsguard.Address) bool {
-	if !c.hold(stampsEntry, folder) {
+	if !c.hold(stampsEntry, folder) || c.cache[basicsEntry+string(folder)] != strings.Join(c.basics(folder), " ") {
 		return false
 	}
 	dir := sync.OnceValues(func() (*owner.GitDir, error) { return open(ctx, c.Root, folder) })
@@ -208,6 +213,8 @@ func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	if st, _ := c.disk.Info(dotGit); st.Kind != fsguard.Folder {
 		stamps.Add(c.disk, dotGit)
 	}
+	basics := c.basics(folder)
+	c.cache[basicsEntry+string(folder)] = strings.Join(basics, " ")
 	dir, err := open(ctx, c.Root, folder)
 	if errors.Is(err, errs.NotFound) || c.hasToken(string(folder)) || !validFolder(string(folder)) {
 		c.remember(stampsEntry, folder, stamps)
@@ -221,6 +228,7 @@ func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	if err != nil {
 		return &Repo{Unknown: true}
 	}
+	r.basics = basics
 	if !reader.unsaved { // else the next capture tries again
 		c.remember(stampsEntry, folder, stamps)
 	}

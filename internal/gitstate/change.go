@@ -17,6 +17,8 @@ type RepoChange struct {
 	// Created and Deleted say that a step made or removed the repository itself.
 	// That is not for this package to take back, and nothing in it moves.
 	Created, Deleted bool
+	// Damage is that of one step; see [Damage]. The rest moves in spite of it.
+	Damage string
 
 	// A step that moved HEAD, its branch or an operation changed what the files and the
 	// index mean. It then has an entry for all three, even if one stayed as it was.
@@ -27,6 +29,7 @@ type RepoChange struct {
 	stashes  []swap[stack] // one for each step
 	index    *swap[index]
 	remotes  swap[map[string]remote]
+	cuts     []string // that a shallow clone had at any of the steps
 }
 
 type swap[T any] struct {
@@ -41,8 +44,8 @@ func (s swap[T]) then(next swap[T], same func(a, b T) bool) swap[T] {
 }
 
 // Diff returns what a step did, given the states around it. It passes over
-// remote-tracking refs, the work of other worktrees, and a repository that is
-// [Repo.Unknown] on either side.
+// remote-tracking refs, the work of other worktrees, and a repository that was
+// [Repo.Unknown].
 func Diff(before, after State) Change {
 	change := Change{}
 	for _, folder := range keys(before, after) {
@@ -57,10 +60,14 @@ func Diff(before, after State) Change {
 }
 
 func diffRepo(was, is *Repo) *RepoChange {
-	if was.Unknown || is.Unknown {
+	c := &RepoChange{Damage: Damage(was, is), refs: map[string]swap[string]{}, settings: map[string]swap[settings]{}}
+	switch {
+	case was.Unknown:
 		return nil
+	case is.Unknown:
+		return c
 	}
-	c := &RepoChange{refs: map[string]swap[string]{}, settings: map[string]swap[settings]{}}
+	c.cuts = objectsIn(slices.Concat(was.cuts, is.cuts))
 	c.remotes = swap[map[string]remote]{before: was.remotes, after: is.remotes}
 	standing := append(was.standing(), is.standing()...)
 	// A branch that another worktree gave up may have been deleted from here.
@@ -94,10 +101,14 @@ func diffRepo(was, is *Repo) *RepoChange {
 	if was.index.entries != is.index.entries {
 		c.index = &swap[index]{before: was.index, after: is.index}
 	}
-	if len(c.refs)+len(c.settings)+len(c.stashes) == 0 && c.index == nil {
+	if c.movesNothing() && c.Damage == "" {
 		return nil
 	}
 	return c
+}
+
+func (c *RepoChange) movesNothing() bool {
+	return len(c.refs)+len(c.settings)+len(c.stashes) == 0 && c.index == nil
 }
 
 // sameUpstream looks at two settings alone, since editors write others as they please.
@@ -131,6 +142,7 @@ func (c *RepoChange) then(next *RepoChange) *RepoChange {
 		operation: join(c.operation, next.operation, operation.is),
 		settings:  joinEach(c.settings, next.settings, sameUpstream),
 		stashes:   slices.Concat(c.stashes, next.stashes),
+		cuts:      objectsIn(slices.Concat(c.cuts, next.cuts)),
 		// As with the workspace's index, only the last step's must still stand.
 		index:   join(c.index, next.index, func(_, _ index) bool { return true }),
 		remotes: swap[map[string]remote]{before: c.remotes.before, after: next.remotes.after},
@@ -163,7 +175,7 @@ func joinEach[T any](first, next map[string]swap[T], same func(a, b T) bool) map
 func (c Change) Inverse() Change {
 	inverse := Change{}
 	for folder, r := range c {
-		back := &RepoChange{Created: r.Deleted, Deleted: r.Created, refs: invertEach(r.refs), settings: invertEach(r.settings), remotes: r.remotes.inverse()}
+		back := &RepoChange{Created: r.Deleted, Deleted: r.Created, refs: invertEach(r.refs), settings: invertEach(r.settings), remotes: r.remotes.inverse(), cuts: r.cuts}
 		for _, s := range slices.Backward(r.stashes) {
 			back.stashes = append(back.stashes, s.inverse())
 		}

@@ -45,6 +45,12 @@ func (r *Repo) encode(line func(...string)) {
 		line("unknown")
 		return
 	}
+	if len(r.basics) > 0 {
+		line(append([]string{"has"}, r.basics...)...)
+	}
+	for _, id := range r.cuts {
+		line("cut", id)
+	}
 	for _, name := range keys(r.refs, nil) {
 		line("ref", name, r.refs[name])
 	}
@@ -153,6 +159,12 @@ func (r *Repo) decode(kind string, w []string) bool {
 	case kind == "unknown" && n == 0:
 		r.Unknown = true
 		return true
+	case kind == "has" && n > 0:
+		r.basics = w
+		return validWord(strings.Join(w, " "))
+	case kind == "cut" && n == 1:
+		r.cuts = append(r.cuts, w[0])
+		return validID(w[0])
 	case kind == "ref" && n == 2:
 		_, ok := owner.ParseValue(w[1])
 		r.refs[w[0]] = w[1]

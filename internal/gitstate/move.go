@@ -166,6 +166,7 @@ func (c *RepoChange) tell() (told []string) {
 	if c.index != nil && len(moves) == 0 {
 		moves = append(moves, Move{Kind: Index})
 	}
+	told = []string{c.Damage}
 	for _, m := range moves {
 		told = append(told, m.forward())
 	}

@@ -72,7 +72,7 @@ func (p Planner) Reverse(ctx context.Context, change Change, live State) (*Plan,
 	plan := &Plan{Needs: map[fsguard.Address][]string{}}
 	for _, folder := range keys(change, nil) {
 		r := &repoPlan{Plan: plan, vault: p.Vault, folder: folder, change: change[folder], live: live[folder]}
-		if r.change.Created || r.change.Deleted {
+		if r.change.Created || r.change.Deleted || r.change.movesNothing() {
 			continue
 		}
 		var err error

@@ -68,7 +68,11 @@ func (s stack) reversed(steps []swap[stack]) stack {
 		}
 	}
 	for _, step := range slices.Backward(steps) {
-		s = s.without(step.after.without(step.before))
+		pushed := step.after.without(step.before)
+		s = slices.DeleteFunc(s.without(pushed), func(e stashed) bool {
+			// Its line of the log may have expired since.
+			return !e.Logged() && slices.ContainsFunc(pushed, func(p stashed) bool { return p.ID == e.ID })
+		})
 		next := 0
 		for _, e := range step.before {
 			if at := s.find(e); at >= 0 {

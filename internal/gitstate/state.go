@@ -55,7 +55,9 @@ type Repo struct {
 	settings  map[string]settings
 	stash     []owner.LogEntry // oldest first
 	operation operation
-	index     index // of a nested repository
+	index     index    // of a nested repository
+	cuts      []string // of a shallow clone
+	basics    []string // see [capture.basics]
 }
 
 func newRepo() *Repo {

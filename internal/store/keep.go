@@ -41,7 +41,7 @@ func (tx *Tx) Keep(ctx context.Context, batch *pack.Batch, tips []pack.ID, previ
 		return pack.ID{}, err
 	}
 	old, _ := tx.Objects.Commit(previous) // without it, all is added
-	k := keeper{tx.Objects, batch, append(old.Parents, previous)}
+	k := keeper{tx.Objects, batch, append(old.Parents, previous), map[pack.ID]int64{}}
 	if len(tips) <= maxTips {
 		return k.of(tips)
 	}
@@ -64,6 +64,7 @@ type keeper struct {
 	objects *pack.Store
 	batch   *pack.Batch
 	held    []pack.ID
+	dates   map[pack.ID]int64 // of the parents
 }
 
 // of passes over a tip that is missing or damaged, as it is for git too.
@@ -85,7 +86,8 @@ func (k keeper) of(tips []pack.ID) (pack.ID, error) {
 		}
 		switch object.Type() {
 		case plumbing.CommitObject:
-			parents = append(parents, id)
+			c, _ := k.objects.Commit(id) // one that is malformed has no date
+			parents, k.dates[id] = append(parents, id), c.Committer.When.Unix()
 		case plumbing.TreeObject:
 			entries = append(entries, pack.Entry{Name: id.String(), Mode: filemode.Dir, ID: id})
 		case plumbing.BlobObject:
@@ -113,10 +115,16 @@ func (k keeper) commit(message string, parents []pack.ID, entries []pack.Entry, 
 	if err != nil {
 		return pack.ID{}, err
 	}
-	who := pack.Signature{Name: stage.Actor, Email: stage.Email, When: time.Unix(1, 0).UTC()}
+	// git's walks stop early at a commit that is older than its parents.
+	date := int64(1)
+	for _, parent := range parents {
+		date = max(date, k.dates[parent])
+	}
+	who := pack.Signature{Name: stage.Actor, Email: stage.Email, When: time.Unix(date, 0).UTC()}
 	commit := pack.Commit{Tree: pack.Hash(plumbing.TreeObject, tree), Parents: parents, Author: who, Committer: who, Message: message}
 	data := commit.Encode()
 	id := pack.Hash(plumbing.CommitObject, data)
+	k.dates[id] = date
 	if slices.Contains(k.held, id) {
 		return id, nil
 	}
@@ -213,7 +221,11 @@ func (tx *Tx) beyondOwned(ctx context.Context, tips []pack.ID) (pack.Set, error)
 		return nil, nil
 	}
 	boundary := slices.Collect(maps.Keys(joins))
-	objects, err := tx.whole(ctx, tips, boundary...)
+	cuts, err := tx.Git.Shallow() // git gc drops the owner's along with the commit
+	if err != nil {
+		return nil, err
+	}
+	objects, err := tx.whole(ctx, tips, append(cuts, boundary...)...)
 	if err != nil {
 		return nil, err
 	}

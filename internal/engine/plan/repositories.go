@@ -25,6 +25,7 @@ import (
 type replacement struct {
 	stage.RepositoryCopy
 	from *stage.Snapshot
+	mend bool // the present .git stays, and is given what it lacks
 }
 
 func (r replacement) removes() bool { return r.ID == "" }
@@ -45,12 +46,19 @@ func (p *Plan) planRepositories(ctx context.Context) error {
 		steps := byFolder[folder]
 		want := steps[len(steps)-1].Before.Manifest.Repository(folder)
 		now := p.Live.Manifest.Repository(folder)
-		if want.ID != steps[0].After.Manifest.Repository(folder).ID {
+		wrecked, err := p.planMending(ctx, folder, steps)
+		if err != nil {
+			return err
+		}
+		if want.ID != steps[0].After.Manifest.Repository(folder).ID || wrecked {
 			p.apart[folder] = true
 			if folder == "" && p.Dir.Git.Root() != p.Dir.Common.Root() {
 				continue // a linked worktree's .git comes and goes with its folder
 			}
-			if err := p.planReplacement(ctx, folder, steps); err != nil {
+			if want.ID != now.ID || wrecked {
+				err = p.planReplacement(ctx, folder, steps)
+			}
+			if err != nil {
 				return err
 			}
 			continue
@@ -58,21 +66,40 @@ func (p *Plan) planRepositories(ctx context.Context) error {
 		if want.ID != now.ID && !p.move.FilesOnly {
 			p.conflict("", GitUnreadable, "%s has been deleted or replaced since", folder.Join(".git"))
 		}
-		// It may have gone and come back in between.
-		for _, step := range slices.Backward(steps) {
-			if c := step.Change[folder]; !whole(c) && step.Before.Manifest.Repository(folder).ID == want.ID {
-				p.inside = p.inside.Then(gitstate.Change{folder: c})
-			}
+		if err := p.joinInside(folder, want.ID, steps); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// planReplacement takes back steps, newest first, across which a .git came or went.
+// joinInside adds what the steps did inside one repository. It may have gone in between,
+// and come back as of another time.
+func (p *Plan) joinInside(folder fsguard.Address, id string, steps []GitStep) (err error) {
+	var lastSeen *stage.Snapshot
+	for _, step := range slices.Backward(steps) {
+		was, is := step.Before.Manifest.Repository(folder).ID == id, step.After.Manifest.Repository(folder).ID == id
+		change := step.Change
+		if was {
+			lastSeen = step.Before
+		} else if is {
+			change, err = GitChange(lastSeen, step.After, nil)
+		}
+		if err != nil {
+			return err
+		}
+		if c := change[folder]; is && c != nil && !whole(c) {
+			p.inside = p.inside.Then(gitstate.Change{folder: c})
+		}
+	}
+	return nil
+}
+
+// planReplacement takes back steps, newest first, across which a .git came, went or was wrecked.
 func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, steps []GitStep) error {
 	from, dotGit := steps[len(steps)-1].Before, folder.Join(".git")
 	want, now := from.Manifest.Repository(folder), p.Live.Manifest.Repository(folder)
-	if p.move.FilesOnly || want.ID == now.ID {
+	if p.move.FilesOnly {
 		return nil
 	}
 	copies := p.Folder.Copies()
@@ -96,7 +123,7 @@ func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, step
 	case unsaved != nil:
 		p.conflict("", GitNotSaved, "another %s stands there, and %v", dotGit, unsaved)
 	default:
-		p.replaced[folder] = replacement{want, from}
+		p.replaced[folder] = replacement{RepositoryCopy: want, from: from}
 		p.Git = append(p.Git, replacementMove(want, now))
 		return p.checkNothingBetween(folder, steps)
 	}
@@ -153,7 +180,7 @@ func (p *Plan) replaceRepositories(ctx context.Context, filesWritten bool) (err 
 	for _, folder := range slices.Sorted(maps.Keys(p.replaced)) {
 		r := p.replaced[folder]
 		switch late := folder != "" && !r.removes(); {
-		case late != filesWritten:
+		case late != filesWritten, r.mend:
 		case folder != "":
 			err = p.replace(ctx, r)
 		default:

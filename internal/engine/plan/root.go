@@ -58,6 +58,9 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	} else if planned {
 		writes = writes[1:]
 	}
+	if err := p.mendRepositories(ctx); err != nil {
+		return err
+	}
 	if err := p.applyInside(ctx, writes); err != nil {
 		return err
 	}
