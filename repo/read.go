@@ -43,7 +43,7 @@ const ErrPruned = history.ErrPruned
 // Show returns the checkpoint whose id is, or alone starts with, id. An
 // unavailable one lists no paths.
 func (r *Repo) Show(ctx context.Context, id string) (*Checkpoint, error) {
-	return engine.In(ctx, r.workspace().View, func(tx *engine.Tx) (*Checkpoint, error) { return tx.Show(id) })
+	return engine.Read(ctx, r.workspace(), id, (*engine.Tx).Show)
 }
 
 // Changes lists the files that differ, in byte order. A file that the later
@@ -66,7 +66,7 @@ func (r *Repo) DiffBinary(ctx context.Context, c Comparison, each func(Patch) er
 // FS returns the files, folders and links that a checkpoint holds, until r is
 // closed. It is an [fs.ReadLinkFS], and follows links that stay inside it.
 func (r *Repo) FS(ctx context.Context, id string) (fs.FS, error) {
-	return engine.In(ctx, r.workspace().View, func(tx *engine.Tx) (fs.FS, error) { return tx.FS(id) })
+	return engine.Read(ctx, r.workspace(), id, (*engine.Tx).FS)
 }
 
 // Storer gives go-git the objects and refs of the store, to read until r is closed.

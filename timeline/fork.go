@@ -167,7 +167,9 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 	} else if st.Kind != fsguard.Missing {
 		return nil, errs.New(errs.Conflict, "%s exists", f.Dir).WithHint("a fork needs a new folder")
 	}
-	return source.Snapshot, nil
+	doubts, err := o.doubtsAbout(source)
+	f.Doubts, f.DoubtCount = doubts[:min(len(doubts), pathsPerRecord)], len(doubts)
+	return source.Snapshot, err
 }
 
 func (o *op) parentOf(f *Fork) *fsguard.Store { return fsguard.OpenStore(o.ctx, filepath.Dir(f.Dir)) }
@@ -236,9 +238,19 @@ func (t *Timeline) fill(ctx context.Context, f *Fork, source *stage.Snapshot, ve
 			}
 		}
 		first, err := draft.Pin(ctx)
-		if err == nil {
-			f.Checkpoint, f.Left = first.ID, preview.Left
+		if err != nil {
+			return err
 		}
-		return err
+		f.Checkpoint, f.Left = first.ID, preview.Left
+		return markFork(tx, f, first.Actor, !verify)
 	})
+}
+
+// markFork tells the fork's own history where it came from, unless that knows.
+func markFork(tx *engine.Tx, f *Fork, actor string, edited bool) error {
+	_, known, err := tx.Log.Get(history.ForkedKey)
+	if !known && err == nil {
+		_, err = tx.Log.Add(f.Run, actor, history.Forked{Fork: *f, Edited: edited})
+	}
+	return err
 }

@@ -56,12 +56,15 @@ func TestAForkIsAWorktreeThatGitAccepts(t *testing.T) {
 	gittest.Git(t, f.dir, "worktree", "remove", "--force", fork.Dir)
 }
 
-func TestAForkOfAScopedCheckpointSaysSo(t *testing.T) {
+func TestAForkOfAScopedCheckpointNamesWhatItMayHaveWrong(t *testing.T) {
 	f := start(t, tree{"a": "old", "b": "old"})
-	f.write(tree{"a": "new", "b": "new"})
-	fork, err := f.tl.Fork(f.ctx, f.forkOf(f.checkpoint("a")))
+	f.write(tree{"a": "new", "b": "new", "untracked": "there all along"})
+	source := f.checkpoint("a")
+	edit := f.as("other").edit(tree{"a": "later", "b": "later", "made": "later"}, "a", "b", "made")
+	fork, err := f.tl.Fork(f.ctx, f.forkOf(source))
 	ok(t, err)
 	equal(t, fork.Scoped, true)
+	equal(t, fork.Doubts, []timeline.Doubt{{Path: "b", Kind: timeline.Modified, SeenIn: edit.Before}, {Path: "untracked", Kind: timeline.Added}})
 	tree{"a": "new", "b": "old"}.Check(t, fork.Dir)
 }
 

@@ -114,7 +114,11 @@ func inspectFork(ctx context.Context, tx *engine.Tx, f *Fork, source *engine.Sav
 	if err != nil || count > 0 || source == nil {
 		first, cursorErr := tx.Latest(history.CursorKey(f.Run))
 		f.Checkpoint = first.ID
-		return first.ID != "", false, errors.Join(err, cursorErr)
+		err = errors.Join(err, cursorErr)
+		if first.ID != "" && err == nil {
+			err = markFork(tx, f, first.Actor, true)
+		}
+		return first.ID != "", false, err
 	}
 	live, err := tx.Look(ctx, nil)
 	if err != nil {

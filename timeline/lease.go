@@ -177,6 +177,9 @@ func (o *op) sweep(d *stepRecord) error {
 
 // concerned returns the paths that a travel may have meant to write.
 func (o *op) concerned(d *stepRecord) ([]stage.Delta, error) {
+	if d.Kind == Apply {
+		return o.incomingTo(d)
+	}
 	before, err := o.tx.Load(d.Before)
 	if err != nil {
 		return nil, err
@@ -196,7 +199,7 @@ func (o *op) concerned(d *stepRecord) ([]stage.Delta, error) {
 		}
 		return deltas, nil
 	}
-	target, err := o.tx.Load(d.Target)
+	target, err := o.tx.Borrow(o.ctx, d.Target)
 	if err != nil {
 		return nil, err
 	}

@@ -281,6 +281,10 @@ func (o *op) worktrees() ([]owner.Worktree, error) {
 // ShowStep returns the step, of any run, whose id is or alone starts with id.
 func (t *Timeline) ShowStep(ctx context.Context, id string) (*StepResult, error) {
 	return view(ctx, t, func(o *op) (*StepResult, error) {
+		o, err := o.holderOf(id)
+		if err != nil {
+			return nil, err
+		}
 		d, err := o.findStep(id)
 		if err != nil {
 			return nil, err

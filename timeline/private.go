@@ -40,6 +40,8 @@ func (v *travelOp) named() (paths []Address) {
 		for _, d := range steps {
 			paths = slices.Concat(paths, d.Named, d.Scope) // a rule may have come since
 		}
+	case Apply:
+		paths = append(paths, v.namedInFork()...)
 	case Rewind:
 		target, err := v.rewindTarget()
 		if err != nil {

@@ -30,6 +30,7 @@ const (
 	Rewind   Kind = "rewind"    // return to a checkpoint
 	PutBack  Kind = "restore"   // write missing files
 	TakeBack Kind = "take-back" // make files as they were
+	Apply    Kind = "apply"     // merge a fork's changes
 	Recover  Kind = "recover"   // rebuild a deleted folder or .git
 )
 

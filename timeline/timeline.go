@@ -223,12 +223,12 @@ func (o *op) request(title string, scope stage.Scope) engine.Request {
 
 // openWorktree opens another worktree of the repository. Git's record of it, and
 // not who owns its folder, is the reason to trust it.
-func (t *Timeline) openWorktree(ctx context.Context, root string) (*engine.Workspace, error) {
+func (s *shared) openWorktree(ctx context.Context, root string) (*engine.Workspace, error) {
 	checkout, err := owner.Open(ctx, root)
 	if err != nil {
 		return nil, err
 	}
-	opts := t.opts.engine()
+	opts := s.opts.engine()
 	opts.Lenient = true
 	return engine.OpenOwner(ctx, checkout, opts, engine.Placing{})
 }

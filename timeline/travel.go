@@ -30,7 +30,7 @@ type TravelOptions struct {
 
 // A Travel is a request to bring files back.
 type Travel struct {
-	// Kind is Undo, Redo, Revert, Rewind, PutBack or TakeBack.
+	// Kind is Undo, Redo, Revert, Rewind, PutBack, TakeBack or Apply.
 	Kind Kind
 	// Target is the step or the prompt to revert, or the checkpoint to rewind to or take files
 	// from. For a rewind the default is the run's latest that was asked for. An
@@ -42,6 +42,11 @@ type Travel struct {
 	TravelOptions
 	// Turn makes an undo [Timeline.UndoTurn].
 	Turn bool
+	// Fork is the folder of the fork to apply; see [Timeline.Apply]. Without it, Target is
+	// a checkpoint or a step of a fork, and its changes up to there are applied.
+	Fork string
+	// FromStart has an apply bring all of them, even those that were applied before.
+	FromStart bool
 }
 
 // A Trip is a travel previewed or, if it has a Step, done.
@@ -62,6 +67,8 @@ type Trip struct {
 	// Prompt is set instead for a turn, with its Steps, newest first.
 	Prompt *repo.Summary `json:"prompt,omitempty"`
 	Steps  []string      `json:"steps,omitempty"`
+	// Fork is the folder of the fork that is applied. Its preview has no Target.
+	Fork string `json:"fork,omitempty"`
 	// Resumed is set if this finishes a travel that a crash cut short.
 	Resumed bool `json:"resumed,omitempty"`
 
@@ -72,7 +79,7 @@ type Trip struct {
 
 // An Action is what [Options.Authorize] is asked about.
 type Action struct {
-	// Kind is that of a travel, or "fork".
+	// Kind is that of a travel, "fork" or "remove-fork".
 	Kind        Kind
 	Run, Actor  string
 	Target      string
@@ -138,6 +145,9 @@ func (t *Timeline) Preview(ctx context.Context, req Travel) (*Trip, error) {
 // PreviewDiff is [Timeline.Preview], and calls each with the patch of every file that
 // the travel would write.
 func (t *Timeline) PreviewDiff(ctx context.Context, req Travel, each func(Patch) error) (*Trip, error) {
+	if err := req.checkFork(); err != nil {
+		return nil, err
+	}
 	id := t.travelID(req)
 	return view(ctx, t, func(o *op) (*Trip, error) {
 		if first, err := o.answered(id); err != nil {
@@ -149,6 +159,7 @@ func (t *Timeline) PreviewDiff(ctx context.Context, req Travel, each func(Patch)
 		if err != nil {
 			return nil, err
 		}
+		defer v.arrival.close()
 		if err := v.foreseeWay(); err != nil {
 			return nil, err
 		}
@@ -179,7 +190,14 @@ func (t *Timeline) Travel(ctx context.Context, req Travel) (*Trip, error) {
 
 // travel is [Timeline.Travel]. With the id of a dead step, it only ever resumes that.
 func (t *Timeline) travel(ctx context.Context, req Travel, id operation, dead string) (*Trip, error) {
-	if err := t.authorize(ctx, Action{Kind: req.Kind, Target: req.Target, Paths: req.Paths, Discard: req.Discard}); err != nil {
+	err := req.checkFork()
+	if err == nil {
+		err = t.authorize(ctx, Action{Kind: req.Kind, Target: req.Target, Paths: req.Paths, Discard: req.Discard, Dir: req.Fork})
+	}
+	if err == nil && req.Fork != "" {
+		req.Target, err = t.saveFork(ctx, req.Fork)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return update(ctx, t, func(o *op) (*Trip, error) {
@@ -192,6 +210,7 @@ func (t *Timeline) travel(ctx context.Context, req Travel, id operation, dead st
 		if err != nil {
 			return nil, err
 		}
+		defer v.arrival.close()
 		start := v.start
 		if v.resumed != nil {
 			start = v.resume

@@ -32,6 +32,7 @@ type travelOp struct {
 	rewound         *engine.Saved // the target of a rewind
 	since           *stepRecord   // the earliest step that it undoes, redoes or reverts
 	selection       *history.Selection
+	arrival         arrival // of an apply
 	// closedAt is when the workspace was last as the travel expects it, if it expects.
 	closedAt time.Time
 }
@@ -179,6 +180,11 @@ func (v *travelOp) start() (*stepRecord, *plan.Plan, error) {
 		d.Target = v.result.Prompt.ID
 	}
 	d.Selection = v.selection
+	if v.Kind == Apply {
+		if err := v.noteArrival(d, p); err != nil {
+			return nil, nil, err
+		}
+	}
 	if len(p.Git) > 0 || v.Kind == Recover {
 		d.Intent = v.intent()
 	}

@@ -34,10 +34,12 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 		move, err = v.moveToCheckpoint(origin)
 	case PutBack, TakeBack:
 		p, err = v.planFiles(live, resume)
+	case Apply:
+		move, err = v.moveFromFork(origin)
 	case Recover:
 		p, err = v.planRecovery(live, resume)
 	default:
-		err = errs.New(errs.Invalid, "%q is not a kind of travel", v.Kind).WithHint("use undo, redo, revert, rewind, restore, take-back or recover")
+		err = errs.New(errs.Invalid, "%q is not a kind of travel", v.Kind).WithHint("use undo, redo, revert, rewind, restore, take-back, apply or recover")
 	}
 	if err == nil && p == nil {
 		v.target = move.Target
@@ -82,6 +84,9 @@ func (v *travelOp) planMove(live *stage.Snapshot, move plan.Move) (*plan.Plan, e
 // loadTarget tells another worktree's checkpoint from an unknown one.
 func (v *travelOp) loadTarget(id string) (*engine.Saved, error) {
 	saved, err := v.tx.Load(id)
+	if errors.Is(err, errs.NotFound) && v.singleFiles() {
+		saved, err = v.tx.Borrow(v.ctx, id)
+	}
 	if errors.Is(err, errs.NotFound) {
 		pins, _ := v.tx.Store.Git.Refs(history.RunPins)
 		for _, pin := range pins {

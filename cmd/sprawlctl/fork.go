@@ -1,8 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -23,9 +30,7 @@ a new branch at the commit that the checkpoint was based on.`,
 			}
 			return a.emit(f, func(p *printer) {
 				p.line("forked %s into %s, on branch %s, as run %s", p.id(f.Source), f.Dir, f.Branch, f.Run)
-				if f.Scoped {
-					p.line("that checkpoint covered only some paths; the other files are as last captured")
-				}
+				p.doubts(f)
 				p.notInFork(f.Left)
 			})
 		}),
@@ -35,4 +40,182 @@ a new branch at the commit that the checkpoint was based on.`,
 	cmd.Flags().StringVar(&opts.Expect, "expect", "", "go ahead only if the run's cursor is this `ID`")
 	keyFlag(cmd, &opts.Key)
 	return a.provenanceFlags(cmd)
+}
+
+// doubts lists the files that a fork from a scoped checkpoint may not have as they were.
+func (p *printer) doubts(f *timeline.Fork) {
+	if f.DoubtCount == 0 {
+		return
+	}
+	p.line("that checkpoint covered only some paths, and these changed either before it or after:")
+	shown := f.Doubts[:min(len(f.Doubts), listed)]
+	for _, d := range shown {
+		doubt := cmp.Or(map[timeline.ChangeKind]string{timeline.Added: "may be missing", timeline.Deleted: "may be left over"}[d.Kind], "may be out of date")
+		where := "this workspace has the change"
+		if d.SeenIn != "" {
+			where = "checkpoint " + repo.Short(d.SeenIn) + " has the change"
+		}
+		p.line("  %s: %s  %s", doubt, d.Path, p.paint(dim, "("+where+")"))
+	}
+	p.more(f.DoubtCount, len(shown))
+	p.line("a fork from a whole checkpoint, such as a prompt's, has no such doubt")
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	return a.travelling(timeline.Apply, false, &cobra.Command{
+		Use:   "apply DIR|ID [-- PATH...]",
+		Short: "Merge a fork's changes into this workspace",
+		Long: `Merges by line what a fork has changed since it began, as one step that "sprawlctl undo"
+takes back. DIR is the fork as it is now; ID is one of its checkpoints or steps. Commits
+count as changes to files: no branch moves here. Applying again brings only what is new.`,
+		Example: "  sprawlctl apply ../try-b\n  sprawlctl apply ../try-b --keep go.sum",
+		Args:    beforePaths(cobra.ExactArgs(1)),
+	})
+}
+
+// aimApply takes the target for a fork's folder if it is a folder, or cannot be an id.
+func aimApply(req *timeline.Travel) {
+	info, err := os.Stat(req.Target)
+	if err == nil && info.IsDir() || strings.Trim(strings.ToLower(req.Target), "0123456789abcdef") != "" {
+		req.Fork, req.Target = req.Target, ""
+	}
+}
+
+// notFromFork lists what an apply cannot bring, and returns the preview without that.
+func (p *printer) notFromFork(preview restore.Preview) restore.Preview {
+	var rest []restore.Left
+	var rebuilt []string
+	for _, l := range preview.Left {
+		switch {
+		case !l.Lost:
+			rest = append(rest, l)
+		case l.Rebuilt:
+			rebuilt = append(rebuilt, string(l.Path))
+		default:
+			p.line("  %s %s  %s", p.paint(red, "not saved in the fork:"), l.Path, p.paint(dim, "("+whyLeft(l)+")"))
+		}
+	}
+	p.inBrief("  rebuilt output that does not come along", rebuilt)
+	preview.Left, preview.LeftCount = rest, preview.LeftCount-len(preview.Left)+len(rest)
+	return preview
+}
+
+func (a *app) forksCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:     "forks",
+		Short:   "List the forks, show what one changed, or remove one",
+		Example: "  sprawlctl forks\n  sprawlctl forks diff ../try-b\n  sprawlctl forks remove ../try-b",
+		Args:    cobra.NoArgs,
+		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {
+			forks, err := tl.Forks(a.ctx)
+			if err != nil {
+				return err
+			}
+			forks = slices.DeleteFunc(forks, func(f timeline.ForkStatus) bool { return f.State == timeline.ForkRemoved && !all })
+			return a.emit(map[string]any{"forks": forks}, func(p *printer) {
+				for _, f := range forks {
+					p.fork(f)
+				}
+				if len(forks) == 0 {
+					p.line("no forks; `sprawlctl fork` makes one")
+				}
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "list those that were removed too")
+	cmd.AddCommand(a.forksDiffCommand(), a.forksRemoveCommand())
+	return cmd
+}
+
+func (p *printer) fork(f timeline.ForkStatus) {
+	applied := "not applied"
+	if f.Applied && f.Pending == 0 {
+		applied = "applied"
+	} else if f.Applied {
+		applied = "applied but for " + plural(f.Pending, "file")
+	}
+	p.line("%s  %s", f.Dir, f.State)
+	p.line("  branch %s, run %s, last saved as %s; %s changed, %s", f.Branch, f.Run, p.id(f.Latest), plural(f.Changed, "file"), applied)
+}
+
+func (a *app) forksDiffCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "diff DIR",
+		Short:   "Show what a fork has changed since it began",
+		Example: "  sprawlctl forks diff ../try-b",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
+			patches := []timeline.Patch{}
+			err := tl.DiffFork(a.ctx, args[0], func(patch timeline.Patch) error {
+				if a.json {
+					patches = append(patches, patch)
+					return nil
+				}
+				return a.out.patch(patch.Text)
+			})
+			if err != nil || !a.json {
+				return err
+			}
+			return a.emit(map[string]any{"changes": patches}, nil)
+		}),
+	}
+}
+
+func (a *app) forksRemoveCommand() *cobra.Command {
+	var opts timeline.RemoveForkOptions
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "remove DIR",
+		Short: "Save a fork's files, and remove its folder and worktree",
+		Long: `Saves the fork, and removes its folder. Its checkpoints stay until they are pruned, and
+can still be applied. Its branch is deleted only if another has all its commits.`,
+		Example: "  sprawlctl forks remove ../try-b",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
+			opts.Dir = args[0]
+			asked := dryRun || !a.yes
+			if asked {
+				look := opts
+				look.Preview = true
+				r, err := tl.RemoveFork(a.ctx, look)
+				if err != nil {
+					return err
+				}
+				show := func(p *printer) { p.removal(r) }
+				if dryRun {
+					return a.emit(r, show)
+				}
+				if err := a.confirm("Remove it?", show); err != nil {
+					return err
+				}
+			}
+			r, err := tl.RemoveFork(a.ctx, opts)
+			if err != nil {
+				return err
+			}
+			return a.emit(r, func(p *printer) {
+				if !asked {
+					p.removal(r)
+				}
+				p.line("removed; `sprawlctl apply %s` still brings its changes", p.id(r.Latest))
+			})
+		}),
+	}
+	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "show the preview and write nothing")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "remove even what cannot be saved")
+	keyFlag(cmd, &opts.Key)
+	return cmd
+}
+
+func (p *printer) removal(r *timeline.ForkRemoval) {
+	p.fork(r.ForkStatus)
+	for _, x := range r.Unsaved {
+		p.line("  %s %s  %s", p.paint(red, "cannot be saved:"), x.Path, p.paint(dim, "("+string(x.Reason)+": "+inWords(x.Reason)+")"))
+	}
+	if r.BranchKept != "" {
+		p.line("  the branch stays: %s", r.BranchKept)
+	} else {
+		p.line("  the branch goes too, and no commit with it")
+	}
 }

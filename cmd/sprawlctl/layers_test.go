@@ -33,7 +33,7 @@ func layers() [][]string {
 		{"repo"},
 		{"restore", "restore/sealed"},
 		{"timeline", "bundle"},
-		{"cmd/sprawlctl"},
+		{"cmd/sprawlctl", "examples"},
 		// For tests alone, so that the product can import none of it.
 		{"internal/gittest", "internal/faulttest", "internal/watch/watchtest"},
 		{"internal/gittest/stores"},

@@ -18,6 +18,9 @@ import (
 // the travel would have.
 func (a *app) takeBackLine(tl *timeline.Timeline, t *timeline.Trip, path timeline.Address) string {
 	id := t.Target
+	if id == "" {
+		return "" // a fork that is yet to be saved
+	}
 	for _, later := range t.Widened {
 		c, err := tl.Show(a.ctx, id)
 		if err != nil || c.Scope.Contains(path) {
@@ -60,7 +63,9 @@ func (p *printer) left(preview restore.Preview, takeBack func(timeline.Address) 
 		}
 		p.line("  left alone: %s  %s", l.Path, p.paint(dim, "("+whyLeft(l)+")"))
 		if l.Detail != "" && l.Was == "" && l.Reason != stage.Nested {
-			p.line("    to have it back: %s", takeBack(l.Path))
+			if line := takeBack(l.Path); line != "" {
+				p.line("    to have it back: %s", line)
+			}
 		}
 	}
 	p.more(alone, listed)

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,7 +59,7 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 	)
 	group("Get back",
 		a.undoCommand(), a.redoCommand(), a.revertCommand(), a.rewindCommand(), a.previewCommand(),
-		a.restoreCommand(), a.takeBackCommand(), a.recoverCommand(), a.forkCommand(),
+		a.restoreCommand(), a.takeBackCommand(), a.recoverCommand(), a.forkCommand(), a.applyCommand(), a.forksCommand(),
 	)
 	group("Look",
 		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.catCommand(), a.scanCommand(),
@@ -86,7 +87,7 @@ func refuseEmpty(cmd *cobra.Command, args []string) error {
 		}
 	}
 	// A wrapped command's arguments are its own, and completion starts from "".
-	ours := !slices.Contains([]string{"run", "apply", cobra.ShellCompRequestCmd}, cmd.Name())
+	ours := !slices.Contains([]string{"run", "guard apply", cobra.ShellCompRequestCmd}, strings.TrimPrefix(cmd.CommandPath(), "sprawlctl "))
 	if ours && slices.Contains(args, "") {
 		return errors.New("an argument is empty")
 	}

@@ -116,7 +116,7 @@ type travelRequest struct {
 
 // wholeMove reports whether the travel chooses its own paths, and may move git.
 func (r *travelRequest) wholeMove() bool {
-	return slices.Contains([]timeline.Kind{timeline.Undo, timeline.Redo, timeline.Revert, timeline.Rewind}, r.Kind)
+	return slices.Contains([]timeline.Kind{timeline.Undo, timeline.Redo, timeline.Revert, timeline.Rewind, timeline.Apply}, r.Kind)
 }
 
 // travelFlags adds the flags that every travel has.
@@ -140,6 +140,10 @@ func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *c
 	}
 	if req.wholeMove() {
 		flags.StringArrayVar(&keep, "keep", nil, "leave this `PATH` as it is, and do the rest")
+	}
+	if kind == timeline.Apply {
+		flags.BoolVar(&req.FromStart, "from-start", false, "bring all that the fork changed, even what was applied before")
+	} else if req.wholeMove() {
 		flags.BoolVar(&req.FilesOnly, "files-only", false, "leave git as it is, and go ahead though HEAD has moved")
 	}
 	if kind == timeline.Undo {
@@ -151,6 +155,9 @@ func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *c
 			ids = cmd.ArgsLenAtDash()
 		}
 		req.Target, req.FromPresent = optional(args[:ids], 0), req.Expect == ""
+		if kind == timeline.Apply {
+			aimApply(&req.Travel)
+		}
 		var pathsErr, keepErr, discardErr error
 		req.Paths, pathsErr = a.addresses(tl.Repo(), args[ids:])
 		req.Keep, keepErr = a.addresses(tl.Repo(), keep)

@@ -31,6 +31,9 @@ func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
 	if !writes(t.Preview) && t.ConflictCount == 0 {
 		p.line("  no file to change")
 	}
+	if t.Kind == timeline.Apply {
+		t.Preview = p.notFromFork(t.Preview)
+	}
 	p.left(t.Preview, func(path timeline.Address) string { return a.takeBackLine(tl, t.Trip, path) })
 	p.conflicts(t.Preview)
 	for _, patch := range t.Patches {
@@ -52,6 +55,8 @@ func (p *printer) tripHeading(t *timeline.Trip, root string) {
 		}
 	case t.Kind == timeline.Recover:
 		p.line("recover in %s, from checkpoint %s", root, p.id(t.Target))
+	case t.Fork != "":
+		p.line("apply the fork in %s", t.Fork)
 	case t.Target != "":
 		p.line("%s: checkpoint %s", t.Kind, p.id(t.Target))
 	}

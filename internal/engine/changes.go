@@ -54,7 +54,11 @@ func (tx *Tx) compare(ctx context.Context, c Comparison) ([]stage.Delta, error) 
 	if err != nil {
 		return nil, err
 	}
-	from, to, err := tx.sides(ctx, c)
+	holder, err := tx.Holder(ctx, c.To)
+	if err != nil {
+		return nil, err
+	}
+	from, to, err := holder.sides(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +83,7 @@ func (tx *Tx) sides(ctx context.Context, c Comparison) (from, to *stage.Snapshot
 	}
 	var saved *Saved
 	if c.From != "" {
-		if saved, err = tx.Load(c.From); err != nil {
+		if saved, err = tx.Borrow(ctx, c.From); err != nil {
 			return nil, nil, err
 		}
 		from = saved.Snapshot

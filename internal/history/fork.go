@@ -1,6 +1,9 @@
 package history
 
 import (
+	"path"
+	"time"
+
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/stage"
@@ -20,6 +23,18 @@ type Fork struct {
 	Scoped bool `json:"scoped"`
 	// Left are the paths that the source left out.
 	Left []Left `json:"left"`
+	// Doubts are those of the other files that had changed, outside any step, by the
+	// time that they were next looked at. DoubtCount is exact where the list is cut.
+	Doubts     []Doubt `json:"doubts,omitempty"`
+	DoubtCount int     `json:"doubt_count,omitempty"`
+}
+
+// A Doubt is a file that changed either before a scoped checkpoint or after it.
+type Doubt struct {
+	Path fsguard.Address  `json:"path"`
+	Kind stage.ChangeKind `json:"kind"`
+	// SeenIn is the first checkpoint that has the change, or "" if only the folder has.
+	SeenIn string `json:"seen_in,omitempty"`
 }
 
 // Left is a path that a restore does not touch because one side of it was
@@ -60,3 +75,39 @@ type ForkEnded struct {
 func (ForkEnded) entry() ledger.Entry {
 	return ledger.Entry{Kind: "fork_ended", Drops: []string{ForkKey}}
 }
+
+// Forked says, in a fork's own ledger, where it came from.
+type Forked struct {
+	Fork
+	// Edited is set if its first checkpoint has edits made after a crash, so that only
+	// its source has what it began with.
+	Edited bool      `json:"edited,omitempty"`
+	Time   time.Time `json:"-"`
+}
+
+// ForkedKey is that of the [Forked].
+const ForkedKey = "forked"
+
+func (Forked) entry() ledger.Entry { return ledger.Entry{Kind: "forked", Keys: []string{ForkedKey}} }
+
+func (f *Forked) complete(r ledger.Record) { f.Time = r.Time }
+
+// ForkApplied has paths that a step is to bring up to a fork's checkpoint. It comes
+// before the step's first record, and a long list takes several.
+type ForkApplied struct {
+	Fork   string            `json:"fork"` // the id of its state
+	Step   string            `json:"step"`
+	Tip    string            `json:"tip"`
+	TipSeq uint64            `json:"tip_seq"`
+	Paths  []fsguard.Address `json:"paths"`
+	Seq    uint64            `json:"-"`
+}
+
+// AppliedKey is the series of a fork's [ForkApplied]. With "" it starts that of every fork.
+func AppliedKey(fork string) string { return path.Join("applied", fork) + "/" }
+
+func (a ForkApplied) entry() ledger.Entry {
+	return ledger.Entry{Kind: "fork_applied", Keys: []string{AppliedKey(a.Fork)}}
+}
+
+func (a *ForkApplied) complete(r ledger.Record) { a.Seq = r.Seq }

@@ -38,6 +38,8 @@ type Planner struct {
 	Swapped bool // another folder has taken the workspace's place
 	// MaxChanges and MaxConflicts bound the lists of a preview.
 	MaxChanges, MaxConflicts int64
+
+	origin *Origin // of the move in hand
 }
 
 // A Plan is a move checked against the live workspace. It is good for as long
@@ -57,6 +59,7 @@ type Plan struct {
 	onFolders []Conflict
 	general   []Conflict
 	left      []history.Left
+	passed    spared
 	linked    map[fsguard.Address]bool // the hard-linked files among the writes
 	// ignored has the reason for each goal that concerns an ignored path.
 	ignored map[fsguard.Address]stage.Reason
@@ -80,6 +83,7 @@ type Plan struct {
 // Plan works out what a move would write. It only reads. Conflicts are in the
 // plan's preview, and are not an error.
 func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
+	in.origin = move.origin
 	passed, available := spared{}, map[pack.ID]bool{}
 	for {
 		p := &Plan{
@@ -96,6 +100,7 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 			return nil, err
 		}
 		if !again {
+			p.passed = passed
 			p.summarize()
 			return p, nil
 		}
@@ -140,6 +145,7 @@ func (p *Plan) summarize() {
 			st, _ := p.Root.Lstat(w.Path)
 			w.From.ID, w.From.Mtime = pack.ID{}, st.Mtime
 		}
+		w.To = p.origin.steady(w)
 		fmt.Fprintln(digest, w)
 	}
 	p.Index = p.index != nil
@@ -282,7 +288,7 @@ func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
 // checkContent refuses a target whose content is gone before anything is written.
 func (p *Plan) checkContent() error {
 	for _, w := range p.writes {
-		if !w.To.Stored() || w.To.Private != "" || w.To.ID == w.From.ID || p.merged[w.Path] != nil {
+		if !w.To.Stored() || w.To.Private != "" || w.To.ID == w.From.ID || p.merged[w.Path] != nil || p.origin.has(w.To) {
 			continue
 		}
 		has, err := p.Store.Objects.Has(w.To.ID)

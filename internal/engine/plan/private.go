@@ -63,7 +63,7 @@ func (p *Plan) liveIndex() (*gitindex.Index, error) {
 // spareUnavailable finds the private files that the vault cannot give back.
 func (p *Plan) spareUnavailable(s spared) error {
 	for path, w := range p.writes {
-		if w.To.Private == "" || !w.To.Stored() || p.modeOnly(w) || p.available[w.To.ID] {
+		if w.To.Private == "" || !w.To.Stored() || p.modeOnly(w) || p.available[w.To.ID] || p.origin.has(w.To) {
 			continue
 		}
 		// Of one that is left alone anyway, it is enough to know that it could be taken back.

@@ -16,13 +16,19 @@ type Source struct {
 	Objects *pack.Store
 	LFS     *fsguard.Store
 	Vault   *vault.Vault
+
+	origin *Origin
 }
 
-func (in *Planner) source() Source { return Source{in.Store.Objects, in.Dir.LFS(), in.Store.Vault} }
+func (in *Planner) source() Source {
+	return Source{in.Store.Objects, in.Dir.LFS(), in.Store.Vault, in.origin}
+}
 
 // Open opens the content of a file or link.
 func (s Source) Open(file stage.Node) (content io.ReadCloser, err error) {
 	switch {
+	case s.origin.has(file):
+		return s.origin.open(file)
 	case file.Private != "":
 		return s.Vault.Open(file.ID)
 	case file.LFS:

@@ -48,6 +48,7 @@ func InFlags(advice string) string {
 		"PruneOptions.Keep", "--keep 500",
 		"PruneOptions.OlderThan", "--older-than 30d",
 		"PruneOptions.Run", "--of-run NAME",
+		"RemoveForkOptions.Force", "--force",
 		"TravelOptions.Discard", "--discard PATH",
 		"TravelOptions.FilesOnly", "--files-only",
 		"TravelOptions.Keep", "--keep PATH",

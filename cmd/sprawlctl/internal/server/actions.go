@@ -52,20 +52,22 @@ func (b *travelBody) fields() fields {
 	return fields{
 		"target_checkpoint_id": &b.checkpoint, "target_step_id": &b.step, "expected_current_checkpoint_id": &b.Expect,
 		"reviewed_digest": &b.Reviewed, "from_present": &b.FromPresent, "files_only": &b.FilesOnly, "discard": &b.Discard,
-		"turn": &b.Turn, "keep": &b.Keep, "paths": &b.Paths,
+		"turn": &b.Turn, "keep": &b.Keep, "paths": &b.Paths, "fork": &b.Fork, "from_start": &b.FromStart,
 	}
 }
 
 // aim sets the target. One that the kind would ignore is refused, since its
 // sender expects something else to happen.
-func (b *travelBody) aim() error {
+func (b *travelBody) aim(s *Server) error {
 	switch {
 	case !slices.Contains(travels(), b.Kind):
 		return errs.New(errs.Invalid, "%q is not a kind of travel", b.Kind).WithHint("use one of %q", travels())
-	case b.checkpoint != "" && b.Kind != timeline.Rewind && b.Kind != timeline.Recover, b.step != "" && b.Kind != timeline.Revert:
-		return errs.New(errs.Invalid, "%s does not take that target", b.Kind).WithHint("rewind and recover take target_checkpoint_id, revert takes target_step_id, undo and redo take neither")
 	case b.Paths != nil && len(b.Paths) == 0:
 		return errs.New(errs.Invalid, "paths is empty").WithHint("leave it out to take every path")
+	case b.Kind == timeline.Apply:
+		return b.aimApply(s)
+	case b.checkpoint != "" && b.Kind != timeline.Rewind && b.Kind != timeline.Recover, b.step != "" && b.Kind != timeline.Revert:
+		return errs.New(errs.Invalid, "%s does not take that target", b.Kind).WithHint("rewind and recover take target_checkpoint_id, revert takes target_step_id, undo and redo take neither")
 	case b.Kind == timeline.Revert:
 		b.Target = b.step
 		return required("target_step_id", b.step)
@@ -82,7 +84,7 @@ func (c *call) preview() (any, error) {
 	if err := c.read(&b.Key, f); err != nil {
 		return nil, err
 	}
-	if err := b.aim(); err != nil {
+	if err := b.aim(c.server); err != nil {
 		return nil, err
 	}
 	most := 0
@@ -97,7 +99,7 @@ func (c *call) travel(kind timeline.Kind) (any, error) {
 	if err := c.readConfirmed(&b.Key, b.fields()); err != nil {
 		return nil, err
 	}
-	if err := b.aim(); err != nil {
+	if err := b.aim(c.server); err != nil {
 		return nil, err
 	}
 	return c.tripReply(hook.Travel(c.ctx, c.run(), b.Travel))

@@ -53,8 +53,7 @@ func (c *call) fork() (any, error) {
 	if !slices.Contains(s.forks, folder) {
 		s.forks = append(s.forks, folder)
 	}
-	fork.Dir = folder
-	s.folders.hideInLeft(fork.Left)
+	s.hideInFork(fork)
 	return fork, nil
 }
 
@@ -73,4 +72,73 @@ func (s *Server) openFork(ctx context.Context, name string) (*timeline.Timeline,
 		return nil, errs.New(errs.NotFound, "the fork %q is no longer a workspace", name).WithHint("fork again under another name")
 	}
 	return t, err
+}
+
+// forkFolder returns the folder beside the served one that a request names.
+func (s *Server) forkFolder(name string) (string, error) {
+	if !filepath.IsLocal(name) || name == "." || name != filepath.Base(name) {
+		return "", errs.New(errs.Invalid, "fork must be the name of a folder beside the workspace").WithHint("GET /api/v1/forks lists each one's dir")
+	}
+	return s.beside(name), nil
+}
+
+// forkName undoes [Server.forkFolder]. A fork that lies elsewhere has no name.
+func (s *Server) forkName(dir string) string {
+	if name := filepath.Base(dir); s.beside(name) == dir {
+		return name
+	}
+	return ""
+}
+
+func (s *Server) hideInFork(f *timeline.Fork) {
+	f.Dir = s.forkName(f.Dir)
+	s.folders.hideInLeft(f.Left)
+}
+
+func (c *call) forks() (any, error) {
+	forks, err := c.workspace.Forks(c.ctx)
+	for i := range forks {
+		c.server.hideInFork(&forks[i].Fork)
+	}
+	return map[string]any{"forks": forks}, err
+}
+
+func (c *call) removeFork() (any, error) {
+	var opts timeline.RemoveForkOptions
+	var name string
+	var confirm bool
+	err := c.read(&opts.Key, fields{"fork": &name, "force": &opts.Force, "confirm": &confirm})
+	if err != nil {
+		return nil, err
+	}
+	s := c.server
+	opts.Dir, err = s.forkFolder(name)
+	if err != nil {
+		return nil, err
+	}
+	if name == nameOf(s.home) {
+		return nil, errs.New(errs.Invalid, "%q is the workspace that is served", name).WithHint("remove it from another worktree")
+	}
+	opts.Preview = !confirm
+	removal, err := c.run().RemoveFork(c.ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	s.hideInFork(&removal.Fork)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forks = slices.DeleteFunc(s.forks, func(served string) bool { return confirm && served == name })
+	return removal, nil
+}
+
+// aimApply sets the fork or the one id that an apply takes.
+func (b *travelBody) aimApply(s *Server) (err error) {
+	if b.checkpoint != "" && b.step != "" {
+		return errs.New(errs.Invalid, "apply takes one target").WithHint("give fork, target_checkpoint_id or target_step_id")
+	}
+	b.Target = cmp.Or(b.checkpoint, b.step)
+	if b.Fork != "" {
+		b.Fork, err = s.forkFolder(b.Fork)
+	}
+	return err
 }

@@ -169,6 +169,7 @@ func (c *call) tripReply(trip hook.Trip, err error) (any, error) {
 		return nil, err
 	}
 	c.server.folders.hideInPreview(&trip.Preview)
+	trip.Fork = c.server.forkName(trip.Fork)
 	if trip.Prompt != nil {
 		c.hideInCheckpoint(trip.Prompt)
 	}

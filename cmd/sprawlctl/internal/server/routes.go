@@ -46,6 +46,8 @@ func routes() []route {
 		{pattern: "POST " + checkpoints + "/preview", handle: (*call).preview},
 		{pattern: "POST " + checkpoints, handle: (*call).checkpoint, writes: true},
 		{pattern: "POST " + checkpoints + "/fork", handle: (*call).fork, writes: true},
+		{pattern: "GET /api/v1/forks", handle: (*call).forks},
+		{pattern: "POST /api/v1/forks/remove", handle: (*call).removeFork, writes: true},
 		{pattern: "POST " + steps + "/begin", handle: (*call).begin, writes: true},
 		{pattern: "POST " + steps + "/end", handle: (*call).end, writes: true},
 	}
@@ -56,5 +58,5 @@ func routes() []route {
 }
 
 func travels() []timeline.Kind {
-	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert, timeline.Recover}
+	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert, timeline.Recover, timeline.Apply}
 }

@@ -94,6 +94,7 @@ export const en = {
   kinds: {
     edit: "Edit", command: "Command", background: "Background command", git: "Git operation", merge: "Merge",
     undo: "Undo", redo: "Redo", revert: "Revert", rewind: "Rewind", restore: "Restore", "take-back": "Take back", recover: "Recover",
+    apply: "Apply a fork",
   },
   /** @type {Record<string, string>} */
   states: { complete: "complete", partial: "partial", unavailable: "unavailable", failed: "failed", denied: "denied", interrupted: "interrupted" },

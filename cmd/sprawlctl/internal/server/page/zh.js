@@ -87,6 +87,7 @@ export const zh = {
   kinds: {
     edit: "编辑", command: "命令", background: "后台命令", git: "Git 操作", merge: "合并",
     undo: "撤销", redo: "重做", revert: "还原", rewind: "回退", restore: "补回", "take-back": "取回", recover: "找回",
+    apply: "应用分叉",
   },
   states: { complete: "完整", partial: "部分涵盖", unavailable: "不可用", failed: "失败", denied: "被拒绝", interrupted: "已中断" },
   verbs: {
