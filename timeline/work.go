@@ -56,6 +56,10 @@ func (o *op) sum(w Work) (*engine.Work, error) {
 	if err != nil {
 		return nil, err
 	}
+	o, err = o.holderOf(w.ID)
+	if err != nil {
+		return nil, err
+	}
 	steps, err := o.stepsOf(w.ID)
 	if err != nil {
 		return nil, err
@@ -63,7 +67,9 @@ func (o *op) sum(w Work) (*engine.Work, error) {
 	sum := o.tx.NewWork()
 	for _, d := range slices.Backward(steps) {
 		var now *stage.Snapshot
-		if d.Outcome == "" {
+		if d.Outcome == "" && o.tx.Log.ID != o.tx.Owner.StateID() {
+			err = errs.New(errs.Precondition, "step %s is still open, in another worktree", d.ID).WithHint("ask there, or use `sprawlctl forks diff DIR`")
+		} else if d.Outcome == "" {
 			sum.Live = true
 			now, err = o.tx.Look(o.ctx, d.Scope, d.Named...)
 			err = cmp.Or(err, o.noteOverlaps(d))

@@ -32,9 +32,10 @@ func (tx *Tx) Others(ctx context.Context) (others []*Tx, err error) {
 }
 
 // Holder returns whichever of tx and its [Tx.Others] has a checkpoint or step whose id
-// starts with prefix. Its own come first, and if none has one it is tx.
+// starts with prefix. Its own come first, and if none has one it is tx. A name is
+// only ever looked for in tx.
 func (tx *Tx) Holder(ctx context.Context, prefix string) (*Tx, error) {
-	if prefix == "" || !tx.lacks(prefix) {
+	if !history.IsID(prefix) || !tx.lacks(prefix) {
 		return tx, nil
 	}
 	others, err := tx.Others(ctx)
@@ -52,10 +53,7 @@ func (tx *Tx) Holder(ctx context.Context, prefix string) (*Tx, error) {
 }
 
 func (tx *Tx) lacks(prefix string) bool {
-	_, err := history.FindCheckpoint(tx.Log.View, prefix)
-	if errors.Is(err, errs.NotFound) {
-		_, err = history.FindStep(tx.Log.View, prefix)
-	}
+	_, _, err := history.Find(tx.Log.View, prefix)
 	return errors.Is(err, errs.NotFound)
 }
 

@@ -23,7 +23,7 @@ const logHint = "`sprawlctl log` lists the ids"
 func Find(view *ledger.View, word string) (c *Checkpoint, step *StepState, err error) {
 	word = strings.TrimSpace(word)
 	id := strings.ToLower(word)
-	if !isID(word) {
+	if !IsID(word) {
 		id, err = idOfName(view, word)
 		if err != nil {
 			return nil, nil, err
@@ -56,7 +56,7 @@ func Find(view *ledger.View, word string) (c *Checkpoint, step *StepState, err e
 	case len(matches) == 0:
 		return nil, nil, errs.New(errs.NotFound, "there is no checkpoint or step %s", id).WithHint(logHint)
 	case c != nil && c.Pruned:
-		if isID(word) {
+		if IsID(word) {
 			word = Short(word)
 		}
 		return nil, nil, errs.New(errs.Precondition, "checkpoint %s %w on %s", word, ErrPruned, c.Time.UTC().Format(time.DateOnly)).
@@ -68,7 +68,8 @@ func Find(view *ledger.View, word string) (c *Checkpoint, step *StepState, err e
 // StepIDLength is the number of digits in a step's id.
 const StepIDLength = 16
 
-func isID(word string) bool {
+// IsID reports whether a word can be the start of an id, and so is no name.
+func IsID(word string) bool {
 	return word != "" && strings.Trim(word, "0123456789abcdefABCDEF") == ""
 }
 
