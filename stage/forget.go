@@ -43,6 +43,8 @@ type Amendment struct {
 	// Head replaces the manifest's, if anything else changes.
 	Head string
 	Kept string
+	// Repositories replaces the manifest's, unless it is nil.
+	Repositories []RepositoryCopy
 }
 
 // Amend returns the digest of the amended manifest, or "" if s needs none, and
@@ -51,6 +53,9 @@ type Amendment struct {
 func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]byte, err error) {
 	m, files := s.Manifest, [3][]byte{nil, a.IndexFile, nil}
 	m.Index, m.Head, m.Kept, f.sha256 = a.Index, a.Head, a.Kept, a.Index.SHA256
+	if a.Repositories != nil {
+		m.Repositories = a.Repositories
+	}
 	if len(a.Gone) > 0 {
 		m.Named = m.Named.forgetting(f.scope)
 		files[0], err = s.notesWithout(a.Gone, a.Emptied)
@@ -85,7 +90,7 @@ func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]by
 		}
 		f.last[i], *digest = pieces, r.add(data, pieces, piece)
 	}
-	if r.Blobs == nil && m.Index == s.Manifest.Index && m.Kept == s.Manifest.Kept {
+	if r.Blobs == nil && m.Index == s.Manifest.Index && m.Kept == s.Manifest.Kept && a.Repositories == nil {
 		return "", nil, nil
 	}
 	m.setChains(r.chains, m.Chains)

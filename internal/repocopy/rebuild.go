@@ -79,6 +79,15 @@ func (c Copies) Check(ctx context.Context, r Record) error {
 	})
 }
 
+// CheckPool is the part of [Copies.Check] that finds a pooled file missing or cut short.
+// It passes a copy that is not in the vault.
+func (c Copies) CheckPool(ctx context.Context, r Record) (err error) {
+	if c.inVault(r) {
+		_, err = c.open(ctx, r)
+	}
+	return err
+}
+
 // Staged is the index for the workspace's own repository, which no copy has.
 type Staged struct {
 	Index gitindex.File // none, if it has no data

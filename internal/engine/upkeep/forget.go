@@ -50,7 +50,9 @@ func Forget(ctx context.Context, tx *store.Tx, own *store.Log, scope stage.Scope
 	inOwner, ownerErr := w.remainsByKey()
 	inVault, vaultErr := w.remainsInVault(r)
 	f.Remnants = append(f.Remnants, slices.Concat(remnants, inOwner, inVault)...)
-	return f, cmp.Or(err, ownerErr, vaultErr)
+	inCopies, copiesErr := w.remainsInCopies(ctx, f.Remnants)
+	f.Remnants = append(f.Remnants, inCopies...)
+	return f, cmp.Or(err, ownerErr, vaultErr, copiesErr)
 }
 
 // versions counts once a content that was private only for a time.
@@ -82,6 +84,11 @@ func (w *rewriter) rewriteAll(ctx context.Context, run, who string) (map[string]
 	if err := w.readOwned(ctx); err != nil {
 		return nil, err
 	}
+	if err := w.recall(all); err != nil {
+		return nil, err
+	}
+	recalled := maps.Clone(w.found)
+	w.findPruned(ctx)
 	ids, replaced := map[string]string{}, map[*catalog][]replacement{}
 	for _, b := range all {
 		if replaced[b], err = w.rewriteCatalog(ctx, b); err != nil {
@@ -97,7 +104,8 @@ func (w *rewriter) rewriteAll(ctx context.Context, run, who string) (map[string]
 	fresh := slices.SortedFunc(maps.Keys(w.found), func(a, b history.Version) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Blob, b.Blob))
 	})
-	if err := w.recall(all); err != nil || !w.Writing() || len(ids) == 0 {
+	fresh = slices.DeleteFunc(fresh, func(v history.Version) bool { return recalled[v] })
+	if err := w.checkKnown(); err != nil || !w.Writing() || len(ids) == 0 {
 		return ids, err
 	}
 
@@ -150,8 +158,7 @@ func (w *rewriter) rewriteCatalog(ctx context.Context, b *catalog) (replaced []r
 	return replaced, nil
 }
 
-// recall adds what earlier calls purged. A path of which nothing is known is an
-// error, lest a slip of the finger pass for success.
+// recall adds what earlier calls purged.
 func (w *rewriter) recall(all catalogs) error {
 	for _, b := range all {
 		for earlier, err := range history.Series[history.Forgotten](b.View, history.ForgottenKey, 0) {
@@ -165,6 +172,12 @@ func (w *rewriter) recall(all catalogs) error {
 			}
 		}
 	}
+	return nil
+}
+
+// checkKnown fails for a path of which nothing is known, lest a slip of the finger pass
+// for success.
+func (w *rewriter) checkKnown() error {
 	known := slices.Collect(maps.Keys(w.found))
 	for _, path := range w.scope {
 		if !slices.ContainsFunc(known, func(v history.Version) bool { return path.Contains(v.Path) }) {

@@ -146,6 +146,10 @@ func (r *reclaimer) need(b *catalog, c *history.Checkpoint) error {
 	needs, err := b.Needs(c)
 	maps.Copy(r.wanted, needs.Pins)
 	r.kept[needs.Kept] = true
+	keeper := plumbing.NewHash(strings.TrimPrefix(needs.Kept, history.KeptPins))
+	if has, _ := r.Objects.Has(keeper); has { // a bundle has none
+		r.wanted[needs.Kept] = keeper
+	}
 	for _, digest := range needs.Content {
 		r.needed[b][digest] = true
 	}

@@ -26,6 +26,8 @@ type rewriter struct {
 	batch *pack.Batch // nil in a preview
 	owned pack.Set    // what the owner's refs reach
 
+	pruned func(stage.RepositoryCopy) []pack.ID // see [rewriter.findPruned]
+
 	found map[history.Version]bool
 	pins  map[string]pack.ID
 
@@ -239,6 +241,7 @@ func (w *rewriter) amend(b *catalog, c *checkpoint, tree *thinned) (a amended, e
 	} else if !tainted {
 		change.Kept = m.Kept
 	}
+	change.Repositories = w.withoutCopies(m.Repositories)
 	var blobs [][]byte
 	a.digest, blobs, err = w.forgetter.Amend(s, change)
 	if a.digest != "" {

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
@@ -96,7 +98,7 @@ func verifyOnce(ctx context.Context, s *store.Store) (_ *Audit, stands bool, err
 	v := &verifier{Tx: s.Read(ctx), audit: Audit{Damage: []Damage{}}, damage: map[[2]string][]string{}, pins: map[owner.Ref][]string{}}
 	defer v.End()
 	v.private, v.leftBehind, v.fixes = map[vault.Name]error{}, map[vault.Name]bool{}, map[string]string{}
-	v.copies = map[repocopy.Record]error{}
+	v.copies, v.keepers = map[repocopy.Record]error{}, map[string][]string{}
 	ids, err := s.IDs()
 	if err != nil {
 		return nil, false, err
@@ -134,11 +136,12 @@ func verifyOnce(ctx context.Context, s *store.Store) (_ *Audit, stands bool, err
 
 type verifier struct {
 	*store.Tx
-	audit  Audit
-	all    catalogs
-	damage map[[2]string][]string // kind and detail, to the checkpoints it spoils
-	pins   map[owner.Ref][]string // that should be there, to the checkpoints that need it
-	strays []owner.Ref            // pins that no ledger knows
+	audit   Audit
+	all     catalogs
+	damage  map[[2]string][]string // kind and detail, to the checkpoints it spoils
+	pins    map[owner.Ref][]string // that should be there, to the checkpoints that need it
+	keepers map[string][]string    // the commits that keep git's refs, likewise
+	strays  []owner.Ref            // pins that no ledger knows
 
 	private    map[vault.Name]error
 	copies     map[repocopy.Record]error
@@ -246,6 +249,10 @@ func (v *verifier) checkPins() error {
 		}
 	}
 	v.audit.Strays = len(v.strays)
+	for id, checkpoints := range v.keepers {
+		pin := owner.Ref{Name: history.KeptPins + id, ID: plumbing.NewHash(id)}
+		v.pins[pin] = checkpoints
+	}
 	for pin, checkpoints := range v.pins {
 		if value, found := values[pin.Name]; !found {
 			v.note(inPin, fmt.Sprintf("the ref %s is missing", pin.Name), checkpoints...)

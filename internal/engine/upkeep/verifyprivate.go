@@ -28,6 +28,10 @@ func (v *verifier) checkVault(ctx context.Context, b *catalog) error {
 		} else if err != nil && !v.spoilt(c.ID) {
 			v.note(inContent, err.Error(), c.ID)
 		}
+		// A bundle has no keeper.
+		if kept := inVault.last.Kept; kept != "" && err == nil && c.Seq >= arrival.Seq {
+			v.keepers[kept] = append(v.keepers[kept], c.ID)
+		}
 		for _, record := range inVault.last.Repositories {
 			if err := v.checkCopy(ctx, c, record); err != nil {
 				return err
@@ -58,7 +62,8 @@ func (v *verifier) notePrivate(c *checkpoint, what string, cause error) {
 	v.fixes[detail] = errs.HintOf(cause)
 }
 
-// checkCopy reads what a repository copy has in the vault, if the vault has the copy.
+// checkCopy reads what a repository copy has in the vault, if the vault has the copy, and
+// looks for its objects.
 func (v *verifier) checkCopy(ctx context.Context, c *checkpoint, record repocopy.Record) error {
 	cause, done := v.copies[record]
 	if !done {
@@ -69,6 +74,9 @@ func (v *verifier) checkCopy(ctx context.Context, c *checkpoint, record repocopy
 			first = cmp.Or(first, err, cause)
 		})
 		cause = cmp.Or(cause, first)
+		if cause == nil {
+			cause = copies.CheckPool(ctx, record)
+		}
 		v.copies[record] = cause
 	}
 	if failedToLook(cause) {
