@@ -63,7 +63,9 @@ func TestAFolderWithUnsavedContentIsNotReplacedByAFile(t *testing.T) {
 		f.write(tree{"a/deep/w": large, "c/saved/w": large, "b/x": "x"})
 		f.git("-C b init -q")
 	})
-	_ = f.conflicts(anUndo, conflicts{"a": restore.Unrecoverable, "b": restore.Unrecoverable})
+	_ = f.conflicts(anUndo, conflicts{"a": restore.Unrecoverable})
+	f.git("config sprawl.vault false") // so that the repository cannot be saved either
+	_ = f.conflicts(anUndo, conflicts{"a": restore.Unrecoverable, "b": restore.Unrecoverable, "c": restore.Unrecoverable})
 }
 
 func TestNamesThatDifferInCaseCollideOnlyWhereCaseIsFolded(t *testing.T) {

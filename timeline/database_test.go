@@ -182,7 +182,7 @@ func TestAServersDatabaseIsLeftAloneAndNamedOnce(t *testing.T) {
 			equal(t, leftOf(f.undo()), map[timeline.Address]bool{"data/app": false})
 			equal(t, f.files()["main.go"], "v1")
 			equal(t, s.run("select count(*) from a;"), "6")
-			f.conflicts(timeline.Travel{Kind: timeline.TakeBack, Target: step.Before, Paths: paths{"data/app"}}, conflicts{"data/app": restore.InUse})
+			_ = f.conflicts(timeline.Travel{Kind: timeline.TakeBack, Target: step.Before, Paths: paths{"data/app"}}, conflicts{"data/app": restore.InUse})
 
 			s.stop()
 			f.takeBack(step.Before, "data/app")
@@ -195,7 +195,7 @@ func TestATrackedDatabaseInUseIsAConflict(t *testing.T) {
 	f, s := withServer(t, "*-wal")
 	f.git("add data/app")
 	f.step(func() { s.run("delete from a;") })
-	f.conflicts(anUndo, conflicts{"data/app": restore.InUse})
+	_ = f.conflicts(anUndo, conflicts{"data/app": restore.InUse})
 }
 
 func TestADatabaseIsNotSwappedUnderAReader(t *testing.T) {

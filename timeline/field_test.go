@@ -126,6 +126,7 @@ func TestUndoReachesIntoANestedRepositoryAndSparesItsGitFolder(t *testing.T) {
 
 func TestUndoSaysThatANestedRepositorysHistoryCannotComeBack(t *testing.T) {
 	f := start(t, nil)
+	f.git("config sprawl.vault false")
 	f.edit(tree{"lib/x": "x"})
 	for _, name := range []string{"lib/.git", "lib"} {
 		f.git("-C lib init -q")

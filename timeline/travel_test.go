@@ -199,7 +199,7 @@ func TestATravelThatMakesNoSenseIsInvalid(t *testing.T) {
 	for cause, req := range map[string]timeline.Travel{
 		"not a kind":    {Kind: timeline.Edit},
 		"the last turn": {Kind: timeline.Redo, Turn: true},
-		"not the id":    {Kind: timeline.Revert},
+		"neither an id": {Kind: timeline.Revert},
 		"no path":       {Kind: timeline.TakeBack, Target: f.checkpoint()},
 	} {
 		refused(t, failure(f.tl.Travel(f.ctx, req)), errs.Invalid, cause)
