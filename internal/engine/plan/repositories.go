@@ -116,6 +116,7 @@ func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, step
 	switch {
 	case p.Strict && want.ID != "":
 		p.conflict("", CommitDrift, "the strict policy does not put back %s", dotGit)
+	case missing != nil && want.Copy == "" && folder != "": // see lostHistories
 	case missing != nil:
 		p.left = append(p.left, history.Left{Path: dotGit, Reason: stage.Nested, Lost: true, Detail: WithHint(missing)})
 	case unsaved != nil && want.ID == "":
