@@ -271,6 +271,15 @@ func TestRemovingAForkLosesNothingUnasked(t *testing.T) {
 	refused(t, failure(remove(true)), errs.NotFound, "already")
 }
 
+func TestAForkThatIsStillBeingWrittenIsNotRemoved(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	g := f.forked()
+	g.write(tree{"a": "new"})
+	late := f.hooked(after("sync", ".jsonl", func() error { return os.WriteFile(g.path("late"), []byte("late"), 0o644) }))
+	refused(t, failure(late.tl.RemoveFork(late.ctx, timeline.RemoveForkOptions{Dir: g.dir})), errs.Busy, `"late"`)
+	g.holds(tree{"a": "new", "late": "late"})
+}
+
 func TestAForkIsFollowedWhenGitMovesItAndKnownWhenItIsDeleted(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	g := f.forked()

@@ -65,7 +65,10 @@ func TestAForkOfAScopedCheckpointNamesWhatItMayHaveWrong(t *testing.T) {
 	ok(t, err)
 	equal(t, fork.Scoped, true)
 	equal(t, fork.Doubts, []timeline.Doubt{{Path: "b", Kind: timeline.Modified, SeenIn: edit.Before}, {Path: "untracked", Kind: timeline.Added}})
-	tree{"a": "new", "b": "old"}.Check(t, fork.Dir)
+	g := open(f.ctx, t, fork.Dir, timeline.Options{})
+	g.holds(tree{"a": "new", "b": "old"})
+	g.travel(timeline.Travel{Kind: timeline.TakeBack, Target: edit.Before, Paths: paths{"b"}})
+	g.holds(tree{"a": "new", "b": "new"})
 }
 
 func TestAForkNeedsABaseAFreeBranchAndANewFolder(t *testing.T) {

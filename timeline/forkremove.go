@@ -63,6 +63,9 @@ func (t *Timeline) RemoveFork(ctx context.Context, opts RemoveForkOptions) (*For
 		if err != nil {
 			return nil, err
 		}
+		if err := o.checkSaved(f); err != nil {
+			return nil, err
+		}
 		if err := o.dropFork(f, removal.BranchKept == ""); err != nil {
 			return nil, err
 		}
@@ -119,6 +122,23 @@ func (o *op) checkRemovable(f *knownFork) error {
 		}
 	}
 	return errors.Join(err, treesErr)
+}
+
+// checkSaved is the last look before the folder goes.
+func (o *op) checkSaved(f *knownFork) error {
+	saved, err := f.history.tx.Load(f.latest.ID)
+	if err != nil {
+		return err
+	}
+	return o.lookAt(f, func(now *stage.Snapshot) error {
+		deltas, err := stage.Diff(saved.Snapshot, now)
+		for _, d := range deltas {
+			if d.To.Stored() && !now.SameContent(d.From, d.To) {
+				return errs.New(errs.Busy, "nothing was removed: %q in the fork is not as it was just saved", d.Path).WithHint("stop what writes there, and try again")
+			}
+		}
+		return err
+	})
 }
 
 // whyKeepBranch is "" if nothing would be lost with the fork's branch.

@@ -112,7 +112,7 @@ func (o *op) forks() (forks []*knownFork, err error) {
 	}
 	for _, tx := range others {
 		f := &knownFork{history: o.over(tx), state: ForkRemoved}
-		f.Forked, err = history.Get[history.Forked](tx.Log.View, history.ForkedKey)
+		f.Forked, err = history.ForkOf(tx.Log.View)
 		if err == nil && f.Forked != nil {
 			forks, err = append(forks, f), f.locate(trees)
 		}

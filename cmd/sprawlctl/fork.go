@@ -135,7 +135,7 @@ func (p *printer) fork(f timeline.ForkStatus) {
 	} else if f.Applied {
 		applied = "applied but for " + plural(f.Pending, "file")
 	}
-	p.line("%s  %s", f.Dir, f.State)
+	p.line("%s  %s", cmp.Or(f.Dir, f.Branch), f.State)
 	p.line("  branch %s, run %s, last saved as %s; %s changed, %s", f.Branch, f.Run, p.id(f.Latest), plural(f.Changed, "file"), applied)
 }
 

@@ -2,6 +2,7 @@ package history
 
 import (
 	"path"
+	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -91,6 +92,33 @@ const ForkedKey = "forked"
 func (Forked) entry() ledger.Entry { return ledger.Entry{Kind: "forked", Keys: []string{ForkedKey}} }
 
 func (f *Forked) complete(r ledger.Record) { f.Time = r.Time }
+
+// ForkOf returns where a ledger's workspace was forked from, or nil. For a fork from
+// before there was a [Forked], its first checkpoint tells all but its folder.
+func ForkOf(view *ledger.View) (*Forked, error) {
+	f, err := Get[Forked](view, ForkedKey)
+	if f != nil || err != nil {
+		return f, err
+	}
+	for r, err := range view.All() {
+		if err != nil {
+			return nil, err
+		}
+		if r.Kind != checkpointKind {
+			continue
+		}
+		c, err := Decode[Checkpoint](r)
+		if err != nil || c.Title != ForkTitle(c.Predecessor) {
+			return nil, err
+		}
+		branch := strings.TrimPrefix(c.Branch, "refs/heads/")
+		return &Forked{Fork: Fork{Branch: branch, Run: c.Run, Base: c.Head, Source: c.Predecessor, Checkpoint: c.ID, Left: []Left{}}, Time: c.Time}, nil
+	}
+	return nil, nil
+}
+
+// ForkTitle is that of a fork's first checkpoint.
+func ForkTitle(source string) string { return "Fork of " + Short(source) }
 
 // ForkApplied has paths that a step is to bring up to a fork's checkpoint. It comes
 // before the step's first record, and a long list takes several.
