@@ -3,6 +3,7 @@ package timeline
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -88,8 +89,7 @@ func (o *op) planRemoval(opts RemoveForkOptions) (*knownFork, *ForkRemoval, erro
 		if err != nil || !f.present() {
 			return err
 		}
-		r.Unsaved, err = now.Excluded()
-		r.Unsaved = slices.DeleteFunc(r.Unsaved, func(x stage.Exclusion) bool { return x.Private || x.Rebuilt || x.Reason == stage.Temporary })
+		r.Unsaved, err = lostWithFolder(now)
 		return err
 	})
 	if err != nil {
@@ -97,11 +97,24 @@ func (o *op) planRemoval(opts RemoveForkOptions) (*knownFork, *ForkRemoval, erro
 	}
 	if len(r.Unsaved) > 0 && !opts.Force && !opts.Preview {
 		x := r.Unsaved[0]
-		return nil, nil, errs.New(errs.Conflict, "nothing was removed: %q in the fork cannot be saved (%s)", x.Path, x.Reason).
+		return nil, nil, errs.New(errs.Conflict, "nothing was removed: %q would be lost with the fork (%s)", x.Path, x.Reason).
 			WithHint("move away what the preview lists, or give it up with RemoveForkOptions.Force")
 	}
 	r.BranchKept, err = o.whyKeepBranch(f)
 	return f, r, err
+}
+
+// lostWithFolder counts every nested repository: only its own worktree could use its copy.
+func lostWithFolder(now *stage.Snapshot) ([]stage.Exclusion, error) {
+	lost, err := now.Excluded()
+	lost = slices.DeleteFunc(lost, func(x stage.Exclusion) bool {
+		return x.Private || x.Rebuilt || x.Reason == stage.Temporary || x.Reason == stage.Nested
+	})
+	nested, nestedErr := now.Nested()
+	for _, folder := range slices.Sorted(maps.Keys(nested)) {
+		lost = append(lost, stage.Exclusion{Path: folder.Join(".git"), Reason: stage.Nested, Folder: true})
+	}
+	return lost, errors.Join(err, nestedErr)
 }
 
 func (o *op) checkRemovable(f *knownFork) error {

@@ -39,6 +39,8 @@ type ForkStatus struct {
 	Pending int `json:"pending"`
 	// Applied is set if any of its changes stands applied here.
 	Applied bool `json:"applied"`
+	// StartLost is set if what it began with is gone, so that nothing can be counted or applied.
+	StartLost bool `json:"start_lost,omitempty"`
 }
 
 // Forks lists the repository's forks, oldest first, with those that were removed.
@@ -242,7 +244,6 @@ func (t *Timeline) saveFork(ctx context.Context, dir string) (id string, err err
 	return id, err
 }
 
-// forkStatus leaves the counts at 0 for a fork whose start has been pruned.
 func (o *op) forkStatus(f *knownFork, now *stage.Snapshot) (ForkStatus, error) {
 	s := ForkStatus{Fork: f.Fork, State: f.state, Latest: f.latest.ID}
 	bases, err := o.basesOf(f)
@@ -253,6 +254,7 @@ func (o *op) forkStatus(f *knownFork, now *stage.Snapshot) (ForkStatus, error) {
 	all, allErr := o.incoming(f, nil, now, unsavedTip)
 	pending, err := o.incoming(f, bases, now, unsavedTip)
 	if errors.Is(allErr, errs.Precondition) {
+		s.StartLost = true
 		return s, nil
 	}
 	s.Changed, s.Pending = countFiles(all), countFiles(pending)

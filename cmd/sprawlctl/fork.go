@@ -10,6 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -89,6 +90,8 @@ func (p *printer) notFromFork(preview restore.Preview) restore.Preview {
 		switch {
 		case !l.Lost:
 			rest = append(rest, l)
+		case l.Reason == stage.Nested:
+			p.line("  %s %s  %s", p.paint(red, "stays in the fork:"), l.Path, p.paint(dim, "(only the files of a nested repository come along)"))
 		case l.Rebuilt:
 			rebuilt = append(rebuilt, string(l.Path))
 		default:
@@ -135,8 +138,12 @@ func (p *printer) fork(f timeline.ForkStatus) {
 	} else if f.Applied {
 		applied = "applied but for " + plural(f.Pending, "file")
 	}
+	changes := plural(f.Changed, "file") + " changed, " + applied
+	if f.StartLost {
+		changes = "what it began with is gone, so it cannot be applied"
+	}
 	p.line("%s  %s", cmp.Or(f.Dir, f.Branch), f.State)
-	p.line("  branch %s, run %s, last saved as %s; %s changed, %s", f.Branch, f.Run, p.id(f.Latest), plural(f.Changed, "file"), applied)
+	p.line("  branch %s, run %s, last saved as %s; %s", f.Branch, f.Run, p.id(f.Latest), changes)
 }
 
 func (a *app) forksDiffCommand() *cobra.Command {
@@ -211,7 +218,11 @@ can still be applied. Its branch is deleted only if another has all its commits.
 func (p *printer) removal(r *timeline.ForkRemoval) {
 	p.fork(r.ForkStatus)
 	for _, x := range r.Unsaved {
-		p.line("  %s %s  %s", p.paint(red, "cannot be saved:"), x.Path, p.paint(dim, "("+string(x.Reason)+": "+inWords(x.Reason)+")"))
+		why := inWords(x.Reason)
+		if x.Reason == stage.Nested {
+			why = "the history of a nested repository"
+		}
+		p.line("  %s %s  %s", p.paint(red, "lost for good:"), x.Path, p.paint(dim, "("+string(x.Reason)+": "+why+")"))
 	}
 	if r.BranchKept != "" {
 		p.line("  the branch stays: %s", r.BranchKept)

@@ -122,6 +122,14 @@ func (b *catalog) inUse() (used map[*checkpoint]bool, since uint64, err error) {
 	if fork != nil {
 		ids = append(ids, fork.Source)
 	}
+	// An apply merges against the checkpoint with which a fork began.
+	origin, err := history.ForkOf(b.View)
+	if err != nil {
+		return nil, 0, err
+	}
+	if origin != nil {
+		ids = append(ids, origin.Checkpoint)
+	}
 	for cursor, err := range history.Series[history.Checkpoint](b.View, history.CursorKey(""), 0) {
 		if err != nil {
 			return nil, 0, err
