@@ -55,7 +55,8 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 			return nil, err
 		}
 		log := &Log{Run: o.who.Run, Cursor: cursor.ID, Checkpoints: []repo.Summary{}, Steps: []Step{}, Prompts: []repo.Summary{}, Edits: []Edits{}}
-		if log.Undo, log.Redo, err = o.subjects(); err != nil {
+		log.Undo, log.Redo, err = o.subjects()
+		if err != nil {
 			return nil, err
 		}
 		scope, err := stage.Scope(opts.Paths).Spelled(o.tx.Root)
@@ -63,7 +64,8 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 			return nil, err
 		}
 		p := &page{op: o, Log: log, byPath: len(opts.Paths) > 0, scope: scope}
-		if p.indexed, err = history.IndexedFrom(o.tx.Log.View); err != nil {
+		p.indexed, err = history.IndexedFrom(o.tx.Log.View)
+		if err != nil {
 			return nil, err
 		}
 		if p.byPath {
@@ -93,7 +95,8 @@ type page struct {
 func (p *page) fill(opts LogOptions) (err error) {
 	runs := []string{p.Run}
 	if opts.All {
-		if runs, err = p.runNames(); err != nil {
+		runs, err = p.runNames()
+		if err != nil {
 			return err
 		}
 	}
@@ -171,12 +174,14 @@ func newest[T any](o *op, runs []string, series func(run string) string, seq fun
 // addStep adds a step with its files and its prompt, unless it has no file in the scope.
 func (p *page) addStep(d *stepRecord) (err error) {
 	step := d.Step
-	if step.Touched, err = p.touchedBy(d); err != nil || p.byPath && step.Touched.Count == 0 {
+	step.Touched, err = p.touchedBy(d)
+	if err != nil || p.byPath && step.Touched.Count == 0 {
 		return err
 	}
 	// A travel is a person's doing.
 	if d.Request == "" {
-		if step.Prompt, err = p.promptOf(d); err != nil {
+		step.Prompt, err = p.promptOf(d)
+		if err != nil {
 			return err
 		}
 	}

@@ -88,7 +88,8 @@ func TestAPageNamesPromptsThatLieBeyondIt(t *testing.T) {
 	for first := true; first || opts.Before != 0; first = false {
 		page, err := f.tl.Log(f.ctx, opts)
 		ok(t, err)
-		if opts.Before = page.Next; len(page.Prompts) > 0 {
+		opts.Before = page.Next
+		if len(page.Prompts) > 0 {
 			got = append(got, page.Prompts[0].Title)
 		} else if len(page.Steps) > 0 {
 			got = append(got, "")

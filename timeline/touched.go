@@ -209,7 +209,8 @@ func (p *page) openAt(c *history.Checkpoint) (open []*stepRecord, err error) {
 		return open, nil
 	}
 	if p.readTo == 0 {
-		if p.spanning, err = p.openSteps(); err != nil {
+		p.spanning, err = p.openSteps()
+		if err != nil {
 			return nil, err
 		}
 	}

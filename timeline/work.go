@@ -112,7 +112,8 @@ func (o *op) stepsOf(id string) ([]*stepRecord, error) {
 	}
 	var steps []*stepRecord
 	if !prompt.Auto {
-		if steps, err = o.wholeTurn(prompt); err != nil {
+		steps, err = o.wholeTurn(prompt)
+		if err != nil {
 			return nil, err
 		}
 	}

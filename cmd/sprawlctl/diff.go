@@ -33,7 +33,8 @@ private file is only named. A pipe also gets binary files, for git apply.`,
 			return errs.New(errs.Invalid, "diff takes two ids at most, one with --now and none with --turn").WithHint("put paths after --")
 		}
 		q := question{Comparison: repo.Comparison{From: optional(ids, 0), To: optional(ids, 1)}, work: turn || len(ids) == 1 && !now, id: optional(ids, 0)}
-		if q.Scope, err = a.addresses(tl.Repo(), paths); err != nil {
+		q.Scope, err = a.addresses(tl.Repo(), paths)
+		if err != nil {
 			return err
 		}
 		if names {

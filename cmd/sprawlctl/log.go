@@ -29,7 +29,8 @@ step. With paths, it lists whatever touched those files or folders, in any run.`
 		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 			return errs.New(errs.Invalid, "log takes no id").WithHint("put paths after --, or use `sprawlctl show`")
 		}
-		if opts.Paths, err = a.addresses(tl.Repo(), args); err != nil {
+		opts.Paths, err = a.addresses(tl.Repo(), args)
+		if err != nil {
 			return err
 		}
 		log, err := tl.Log(a.ctx, opts)

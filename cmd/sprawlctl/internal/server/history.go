@@ -32,11 +32,13 @@ func (c *call) runs() (any, error) {
 func (c *call) log() (any, error) {
 	limit, limitErr := c.number("limit", 0, longestPage)
 	before, err := c.number("before", 0, math.MaxInt64)
-	if err = errors.Join(limitErr, err); err != nil {
+	err = errors.Join(limitErr, err)
+	if err != nil {
 		return nil, err
 	}
 	opts := timeline.LogOptions{Limit: int(limit), Before: uint64(before)}
-	if opts.All, err = strconv.ParseBool(cmp.Or(c.query.Get("all"), "false")); err != nil {
+	opts.All, err = strconv.ParseBool(cmp.Or(c.query.Get("all"), "false"))
+	if err != nil {
 		return nil, errs.New(errs.Invalid, "all cannot be %q", c.query.Get("all")).WithHint("give true or false")
 	}
 	if c.query.Has("path") {
