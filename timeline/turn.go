@@ -114,23 +114,16 @@ func (v *travelOp) turnAt(id string, live *stage.Snapshot, unknown error) (promp
 // stepsOfTurn returns, newest first, the steps that a prompt led to and that changed
 // something, of those that have ended or are pending. A travel is a person's doing, and so is none of them.
 func (o *op) stepsOfTurn(prompt *history.Checkpoint, pending ...*stepRecord) (steps []*stepRecord, err error) {
-	next := o.tx.Log.Len()
-	for c, err := range history.Series[history.Checkpoint](o.tx.Log.View, history.CheckpointsKey(prompt.Run), 0) {
-		if err != nil {
-			return nil, err
-		}
-		if c.Seq <= prompt.Seq {
-			break
-		}
-		if !c.Auto {
-			next = c.Seq
-		}
+	next, err := history.TurnEnd(o.tx.Log.View, prompt)
+	if err != nil {
+		return nil, err
 	}
 	outside := func(d *stepRecord) bool {
 		return d.Run != prompt.Run || d.Begun < prompt.Seq || d.Begun > next || d.Request != ""
 	}
 	steps = slices.DeleteFunc(pending, outside)
-	for d, err := range o.steps(history.StepsKey(prompt.Run), 0) {
+	// A prompt waits for its run's steps to end.
+	for d, err := range o.steps(history.StepsKey(prompt.Run), next) {
 		if err != nil {
 			return nil, err
 		}

@@ -112,7 +112,10 @@ func (o *op) stepsOf(id string) ([]*stepRecord, error) {
 	}
 	var steps []*stepRecord
 	if !prompt.Auto {
-		steps, err = o.wholeTurn(prompt)
+		open, err := o.openSteps()
+		if err == nil {
+			steps, err = o.stepsOfTurn(prompt, open...)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -121,19 +124,4 @@ func (o *op) stepsOf(id string) ([]*stepRecord, error) {
 		return nil, errs.New(errs.Invalid, "checkpoint %s %w", history.Short(prompt.ID), ErrNoTurn).WithHint("compare it with another checkpoint, or with the present")
 	}
 	return steps, nil
-}
-
-// wholeTurn is [op.stepsOfTurn], after any of the turn that are still open.
-func (o *op) wholeTurn(prompt *history.Checkpoint) ([]*stepRecord, error) {
-	ended, err := o.stepsOfTurn(prompt)
-	if err != nil {
-		return nil, err
-	}
-	last, err := o.tx.Latest(history.AskedKey(prompt.Run))
-	if last.ID != prompt.ID || err != nil {
-		return ended, err
-	}
-	open, err := o.openSteps()
-	open = slices.DeleteFunc(open, func(d *stepRecord) bool { return d.Run != prompt.Run || d.Request != "" })
-	return append(open, ended...), err
 }

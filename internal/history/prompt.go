@@ -41,6 +41,38 @@ func PromptBefore(view *ledger.View, run string, seq uint64) (*Checkpoint, error
 	return nil, nil
 }
 
+// TurnEnd returns the place of the next prompt of the same run, or the ledger's end.
+func TurnEnd(view *ledger.View, prompt *Checkpoint) (uint64, error) {
+	keys, err := view.Keys(PromptsKey(prompt.Run))
+	if err != nil {
+		return 0, err
+	}
+	end, own := view.Len(), ledger.SeriesKey(PromptsKey(prompt.Run), prompt.Seq)
+	for _, key := range slices.Backward(keys) {
+		if key > own {
+			next, _, err := view.Get(key)
+			if err != nil {
+				return 0, err
+			}
+			end = next.Seq
+			break
+		}
+	}
+	indexed, err := IndexedFrom(view)
+	if prompt.Seq >= indexed || err != nil {
+		return end, err
+	}
+	for c, err := range Series[Checkpoint](view, CheckpointsKey(prompt.Run), indexed) {
+		if err != nil || c.Seq <= prompt.Seq {
+			return end, err
+		}
+		if !c.Auto {
+			end = c.Seq
+		}
+	}
+	return end, nil
+}
+
 // present returns a checkpoint as it is after any rewrite, or nil if it was pruned.
 func present(view *ledger.View, c *Checkpoint) (*Checkpoint, error) {
 	c, err := Get[Checkpoint](view, CheckpointKey(c.ID))
