@@ -98,3 +98,14 @@ func TestMendingAGitKeepsACommitMadeSince(t *testing.T) {
 		equal(t, f.sh("cd lib; git rev-parse HEAD; cat .git/hooks/notes"), head+"mine\n")
 	}
 }
+
+func TestAnOperationComesBackThoughGitHadPrunedWhatItNames(t *testing.T) {
+	f := busy(t)
+	f.run(`cd lib; echo 1 >l; git commit -qam 1; git switch -q side; echo 2 >l; git commit -qam 2; git merge -
+		echo loose | git hash-object -w --stdin >>.git/MERGE_MSG`)
+	f.run("cd lib" + purge)
+	before := f.sight()
+	f.run("cd lib; git commit -qam merged")
+	f.undo()
+	f.shows("after undo", before)
+}

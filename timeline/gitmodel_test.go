@@ -44,7 +44,9 @@ func (f *fixture) sight() sight {
 
 func (f *fixture) fsckAll() {
 	f.Helper()
-	equal(f, f.sh(`for r in $(find . -name .git -prune); do said=$(git -C "${r%.git}" fsck --strict 2>&1) || echo "$r: $said"; done`), "")
+	// A random command may leave refs/alias leading nowhere.
+	equal(f, f.sh(`for r in $(find . -name .git -prune); do said=$(git -C "${r%.git}" fsck --strict --no-dangling 2>&1) ||
+		echo "$said" | grep -v -e refs/alias -e ^notice; done`), "")
 }
 
 func (f *fixture) shows(when string, want sight) {

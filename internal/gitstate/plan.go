@@ -51,6 +51,9 @@ type Plan struct {
 	// Needs has, for each repository, the objects that it must hold before Prepare, with
 	// all that they reach.
 	Needs map[fsguard.Address][]string
+	// Optional are those of them that only an operation names. git gc keeps not all such,
+	// so one that was never saved had gone by then.
+	Optional map[pack.ID]bool
 
 	repos []*repoPlan
 }
@@ -69,7 +72,7 @@ type repoPlan struct {
 
 // Reverse plans to take a change back, from the live state. It writes nothing.
 func (p Planner) Reverse(ctx context.Context, change Change, live State) (*Plan, error) {
-	plan := &Plan{Needs: map[fsguard.Address][]string{}}
+	plan := &Plan{Needs: map[fsguard.Address][]string{}, Optional: map[pack.ID]bool{}}
 	for _, folder := range keys(change, nil) {
 		r := &repoPlan{Plan: plan, vault: p.Vault, folder: folder, change: change[folder], live: live[folder]}
 		if r.change.Created || r.change.Deleted || r.change.movesNothing() {
@@ -116,4 +119,8 @@ func (r *repoPlan) conflict(reason Reason, format string, args ...any) {
 func (r *repoPlan) move(m Move, needs ...string) {
 	m.Repo = r.folder
 	r.Moves, r.Needs[r.folder] = append(r.Moves, m), append(r.Needs[r.folder], needs...)
+	for _, id := range needs {
+		optional, seen := r.Optional[keyOf(id)]
+		r.Optional[keyOf(id)] = m.Kind == Operation && (optional || !seen)
+	}
 }

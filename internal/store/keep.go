@@ -160,8 +160,8 @@ type Gift struct {
 }
 
 // Gift looks for the tips in the store, and among the tags of the keepers. It writes
-// nothing, and fails with [errs.NotFound] for one that is nowhere.
-func (tx *Tx) Gift(tips, keepers []pack.ID) (*Gift, error) {
+// nothing, and fails with [errs.NotFound] for one that is nowhere and not optional.
+func (tx *Tx) Gift(tips, keepers []pack.ID, optional map[pack.ID]bool) (*Gift, error) {
 	g := &Gift{tx: tx}
 	for todo := slices.Clone(tips); len(todo) > 0; todo = todo[1:] {
 		if !tx.lacks(todo[0]) {
@@ -169,7 +169,9 @@ func (tx *Tx) Gift(tips, keepers []pack.ID) (*Gift, error) {
 			continue
 		}
 		tag := tx.keptTag(todo[0], keepers)
-		if tag == nil {
+		if tag == nil && optional[todo[0]] {
+			continue
+		} else if tag == nil {
 			return nil, errs.New(errs.NotFound, "neither git nor the store has %s any more", history.Short(todo[0].String()))
 		}
 		g.tags, todo = append(g.tags, tag), append(todo, targetOfTag(tag))

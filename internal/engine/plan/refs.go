@@ -118,7 +118,7 @@ func (p *Plan) planObjects(ctx context.Context) (err error) {
 		for _, step := range p.move.Git {
 			keepers = append(keepers, plumbing.NewHash(step.Before.Manifest.Kept))
 		}
-		p.gift, err = p.Store.Gift(tips, keepers)
+		p.gift, err = p.Store.Gift(tips, keepers, p.refs.Optional)
 	}
 	if errors.Is(err, errs.NotFound) {
 		p.conflict("", GitNotSaved, "%v", err)

@@ -241,15 +241,16 @@ func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool
 	}
 	objects := checkout.OpenObjects()
 	defer objects.Close()
-	lacking := func() bool {
+	lacking := func(excused map[pack.ID]bool) bool {
 		return slices.ContainsFunc(IDs(p.refs.Needs[folder]), func(id pack.ID) bool {
 			has, _ := objects.Has(id)
-			return !has
+			return !has && !excused[id]
 		})
 	}
 	copies := p.Folder.Copies()
+	var excused map[pack.ID]bool
 	for _, step := range p.move.Git {
-		if !lacking() {
+		if !lacking(nil) {
 			return nil
 		}
 		// A submodule's objects are in the .git of a repository above it.
@@ -265,9 +266,10 @@ func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool
 			if err := copies.Replenish(ctx, record, checkout.Objects); err != nil {
 				return err
 			}
+			excused = p.refs.Optional
 		}
 	}
-	if lacking() {
+	if lacking(excused) {
 		return errs.New(errs.NotFound, "%s has pruned what its refs named, and no copy has it", folder.Join(".git"))
 	}
 	return nil
