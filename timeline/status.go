@@ -79,7 +79,7 @@ const (
 	CopyNoVault    = repocopy.NoVault
 	CopyHoldsStore = repocopy.HoldsStore // the copy would go with it
 
-	CopyOrphaned stage.Reason = "deleted" // since the last checkpoint, which has a copy
+	CopyDeleted stage.Reason = "deleted" // since the last checkpoint, which has a copy
 )
 
 func repositories(last, live stage.Manifest) []Repository {
@@ -95,7 +95,7 @@ func repositories(last, live stage.Manifest) []Repository {
 	for _, was := range last.Repositories {
 		moved := slices.ContainsFunc(live.Repositories, func(r stage.RepositoryCopy) bool { return r.ID == was.ID })
 		if was.Copy != "" && !moved && live.Repository(was.Folder).ID == "" {
-			all = append(all, Repository{Folder: was.Folder, Reason: CopyOrphaned})
+			all = append(all, Repository{Folder: was.Folder, Reason: CopyDeleted})
 		}
 	}
 	slices.SortFunc(all, func(a, b Repository) int { return cmp.Compare(a.Folder, b.Folder) })

@@ -154,7 +154,7 @@ func (p *printer) repositories(all []timeline.Repository) {
 			p.line("protected by the repository copy: %s", names)
 		case timeline.CopyDue:
 			p.line("protected by the repository copy from the next checkpoint on: %s", names)
-		case timeline.CopyOrphaned:
+		case timeline.CopyDeleted:
 			p.line("%s %s  %s", p.paint(red, "deleted since the last checkpoint:"), names, p.paint(dim, "(`sprawlctl recover DIR` brings back that of a folder)"))
 		default:
 			p.line("no repository copy of %s  %s", names, p.paint(dim, "("+whyNotCopied(why)+")"))
