@@ -46,6 +46,9 @@ func (p *Plan) planRepositories(ctx context.Context) error {
 		steps := byFolder[folder]
 		want := steps[len(steps)-1].Before.Manifest.Repository(folder)
 		now := p.Live.Manifest.Repository(folder)
+		if now.ID != "" && now.ID == p.move.Target.Manifest.Repository(folder).ID {
+			want = now // it went outside any step, and taking back its recovery would lead away from the target
+		}
 		wrecked, err := p.planMending(ctx, folder, steps)
 		if err != nil {
 			return err
@@ -82,7 +85,7 @@ func (p *Plan) joinInside(folder fsguard.Address, id string, steps []GitStep) (e
 		change := step.Change
 		if was {
 			lastSeen = step.Before
-		} else if is {
+		} else if is && lastSeen != nil {
 			change, err = GitChange(lastSeen, step.After, nil)
 		}
 		if err != nil {
