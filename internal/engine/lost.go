@@ -90,12 +90,22 @@ func hasFolder(s *stage.Snapshot) bool { return !s.Manifest.Missing }
 func hasRepository(s *stage.Snapshot) bool { return s.Manifest.Head != "" || s.Manifest.Branch != "" }
 
 // LastWhole returns the last checkpoint that had what live lacks of a folder: its
-// repository if it ever had another, and else the folder itself.
+// repository if it had another before the present one, and else the folder itself.
 func (tx *Tx) LastWhole(live *stage.Snapshot, folder fsguard.Address) (string, error) {
 	now := live.Manifest.Repository(folder)
+	var first map[string]uint64
+	var err error
+	if now.ID != "" && !now.Broken {
+		first, err = tx.firstSeen(folder)
+	}
+	if err != nil {
+		return "", err
+	}
+	// One that came after the present one and has gone again, as in a recovery, is not lost.
+	present, known := first[now.ID]
 	hasOther := func(s *stage.Snapshot) bool {
 		was := s.Manifest.Repository(folder)
-		return was.ID != "" && was.ID != now.ID && !was.Broken
+		return was.ID != "" && was.ID != now.ID && !was.Broken && (!known || first[was.ID] < present)
 	}
 	last, err := lastWith(tx.Log, hasOther)
 	if last == nil && err == nil {
@@ -115,12 +125,38 @@ func (tx *Tx) LastWhole(live *stage.Snapshot, folder fsguard.Address) (string, e
 		WithHint("`sprawlctl restore ID PATH` puts back missing files, and `sprawlctl log` lists the checkpoints")
 }
 
+// firstSeen returns where in the ledger each sound repository of a folder first appears.
+func (tx *Tx) firstSeen(folder fsguard.Address) (map[string]uint64, error) {
+	first := map[string]uint64{}
+	_, err := lastWhere(tx.Log, func(seq uint64, s *stage.Snapshot) bool {
+		r := s.Manifest.Repository(folder)
+		earlier, known := first[r.ID]
+		if r.ID != "" && !r.Broken && (!known || seq < earlier) {
+			first[r.ID] = seq
+		}
+		return false
+	})
+	return first, err
+}
+
 // lastWith returns the last checkpoint, of any run, that can be read and passes the
 // test, or nil.
-func lastWith(log *store.Log, test func(*stage.Snapshot) bool) (last *history.Checkpoint, err error) {
+func lastWith(log *store.Log, test func(*stage.Snapshot) bool) (*history.Checkpoint, error) {
+	return lastWhere(log, func(_ uint64, s *stage.Snapshot) bool { return test(s) })
+}
+
+func lastWhere(log *store.Log, test func(seq uint64, s *stage.Snapshot) bool) (last *history.Checkpoint, err error) {
+	passes := func(c *history.Checkpoint) bool {
+		s, err := log.Snapshot(c)
+		return err == nil && test(c.Seq, s)
+	}
 	for cursor, err := range history.Series[history.Checkpoint](log.View, history.CursorKey(""), 0) {
 		if err != nil {
 			return nil, err
+		}
+		// One that repeats an earlier state within a second is listed only there.
+		if (last == nil || cursor.Seq > last.Seq) && passes(cursor) {
+			last = cursor
 		}
 		for c, err := range history.Series[history.Checkpoint](log.View, history.CheckpointsKey(cursor.Run), 0) {
 			if err != nil {
@@ -129,8 +165,7 @@ func lastWith(log *store.Log, test func(*stage.Snapshot) bool) (last *history.Ch
 			if last != nil && c.Seq < last.Seq {
 				break
 			}
-			s, err := log.Snapshot(c)
-			if err == nil && test(s) {
+			if passes(c) {
 				last = c
 				break
 			}
