@@ -113,7 +113,7 @@ func (o *op) onlyOpen(call string) (*stepRecord, error) {
 		list = append(list, fmt.Sprintf("%s %q", history.Short(d.ID), cmp.Or(d.Title, strings.Join(d.Command, " "), string(d.Kind))))
 	}
 	return nil, errs.New(errs.Invalid, "run %s has %d open steps: %s", o.who.Run, len(open), strings.Join(list, ", ")).
-		WithHint("say which, as in `sprawlctl end --step %s`", history.Short(open[0].ID))
+		WithHint("say which, as in `sprawlctl end %s`", history.Short(open[0].ID))
 }
 
 // settleTravel deals with a travel of the run that died beside a step which is about

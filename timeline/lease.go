@@ -143,7 +143,7 @@ func busyRun(d *stepRecord) error {
 	if d.Expires.IsZero() {
 		return err.WithHint("wait for the process that holds it, or work in another run with Options.Run")
 	}
-	return err.WithHint("close it with `sprawlctl end --step %s`, or work in another run with Options.Run", history.Short(d.ID))
+	return err.WithHint("close it with `sprawlctl end %s`, or work in another run with Options.Run", history.Short(d.ID))
 }
 
 // abandon closes a step that nobody will. That is durable at once, whatever
