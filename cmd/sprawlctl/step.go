@@ -75,6 +75,9 @@ func (p *printer) stepResult(s *timeline.StepResult, untold hook.Untold) {
 	} else {
 		p.line("step %s %s: %s changed", p.id(s.ID), p.outcome(s.Outcome), plural(len(s.Files), "file"))
 	}
+	if s.Git != "" {
+		p.line("  git: %s", s.Git)
+	}
 	p.untold(untold)
 }
 
