@@ -2,8 +2,11 @@ package timeline_test
 
 import (
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 const (
@@ -108,4 +111,22 @@ func TestAnOperationComesBackThoughGitHadPrunedWhatItNames(t *testing.T) {
 	f.run("cd lib; git commit -qam merged")
 	f.undo()
 	f.shows("after undo", before)
+}
+
+func TestUndoInALinkedWorktreeMovesOnlyItsOwnRefs(t *testing.T) {
+	f := busy(t)
+	dir := filepath.Join(t.TempDir(), "linked")
+	f.git("worktree add -q -b mine " + dir)
+	g := open(f.ctx, t, dir, timeline.Options{})
+	g.checkpoint()
+	files, head := g.files(), g.git("rev-parse HEAD")
+	g.step(func() {
+		g.sh("echo x >README; git commit -qam mine; git switch -qc other; git branch -D mine feat; git merge v0" + purge)
+		f.git("commit -qm theirs")
+	})
+	theirs := f.git("rev-parse HEAD")
+	g.undo()
+	g.holds(files)
+	equal(t, g.git("status --porcelain --branch"), "## mine")
+	equal(t, []string{g.git("rev-parse HEAD"), f.git("rev-parse HEAD"), f.git("branch --list feat other")}, []string{head, theirs, "  feat"})
 }

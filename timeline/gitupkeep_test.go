@@ -76,3 +76,18 @@ func TestOldPacksGoAfterGitGCAndANestedStatusSavesNothing(t *testing.T) {
 	f.run("touch lib/l; git -C lib status; git status")
 	equal(t, f.sound().Private, private)
 }
+
+func TestACommitDoesNotSaveALongReflogAgain(t *testing.T) {
+	f := busy(t)
+	f.sh(`cd lib; line=$(tail -1 .git/logs/HEAD); head -c 900000 /dev/urandom | od -An -v -tx8 | sed "s/^/$line/" >>.git/logs/HEAD`)
+	saved := func(script string) int64 {
+		f.run(script)
+		space, err := f.tl.GC(f.ctx)
+		ok(t, err)
+		return space.After
+	}
+	was := saved("true")
+	is := saved("git -C lib commit -q --allow-empty -m one")
+	t.Logf("%d bytes, then %d", was, is)
+	equal(t, is-was < was/4, true)
+}
