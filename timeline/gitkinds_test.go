@@ -130,3 +130,14 @@ func TestUndoInALinkedWorktreeMovesOnlyItsOwnRefs(t *testing.T) {
 	equal(t, g.git("status --porcelain --branch"), "## mine")
 	equal(t, []string{g.git("rev-parse HEAD"), f.git("rev-parse HEAD"), f.git("branch --list feat other")}, []string{head, theirs, "  feat"})
 }
+
+func TestASHA256RepositoryGetsBackThePrunedBlobsOfItsIndex(t *testing.T) {
+	f := diverged(t, "--object-format=sha256")
+	if f.checkpoint(); !f.inHome() {
+		t.Skip("a .git that holds the store has no copy")
+	}
+	before := f.sight()
+	f.run("git reset --hard HEAD~1" + purge)
+	f.undo()
+	f.shows("after undo", before)
+}

@@ -134,7 +134,7 @@ func (p *Plan) planIndex() (err error) {
 	case now.Entries != p.move.Index.Entries:
 		p.conflict("", DirtyIndex, "something else has been staged or unstaged since")
 	default:
-		p.index, err = p.savedIndex(p.move.Target)
+		p.index, err = p.savedIndex(p.move.Target, p.replenished)
 		if err == nil && p.move.Target.Manifest.Version == 1 {
 			p.checkUnmerged()
 		}
@@ -151,8 +151,9 @@ func (p *Plan) checkUnmerged() {
 }
 
 // savedIndex returns a checkpoint's index, byte for byte unless git's caches
-// in it name an object that is gone.
-func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
+// in it name an object that is gone. replenished says that a SHA-256 repository is to
+// get back, from its copy, what it has pruned of the checkpoint's HEAD.
+func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitindex.File, error) {
 	unavailable := func(cause string) error {
 		return errs.New(errs.Precondition, "the checkpoint's index is unavailable: %s", cause).WithHint("TravelOptions.FilesOnly leaves the index as it is")
 	}
@@ -186,7 +187,10 @@ func (in *Planner) savedIndex(target *stage.Snapshot) (*gitindex.File, error) {
 			continue
 		}
 		if raw.SHA256 {
-			copied, _ := pack.FindEntry(copies, e.ID.String())
+			copied, found := pack.FindEntry(copies, e.ID.String())
+			if !found && replenished {
+				continue
+			}
 			e.ID = cmp.Or(copied.ID, e.ID)
 		}
 		if has, err := in.Store.Known.Has(e.ID); err != nil {

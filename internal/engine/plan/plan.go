@@ -48,10 +48,11 @@ type Plan struct {
 	Preview
 
 	*Planner
-	move  Move
-	index *gitindex.File // to install
-	refs  *gitstate.Plan
-	gift  *store.Gift // what the workspace's repository needs for that
+	move        Move
+	index       *gitindex.File // to install
+	refs        *gitstate.Plan
+	gift        *store.Gift // what the workspace's repository needs for that
+	replenished bool        // see [Planner.savedIndex]
 	// writes holds each path's live state, From, and its wanted one, To.
 	writes    map[fsguard.Address]stage.Delta
 	conflicts map[fsguard.Address]Conflict

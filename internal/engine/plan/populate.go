@@ -45,7 +45,7 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 // folder. If that was withheld, it is HEAD's.
 func (in *Planner) firstIndex(source *stage.Snapshot) (*gitindex.File, error) {
 	if source.Manifest.Index.Withheld == "" {
-		raw, err := in.savedIndex(source)
+		raw, err := in.savedIndex(source, false)
 		if err != nil || raw.Data == nil {
 			return nil, err
 		}

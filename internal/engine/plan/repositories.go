@@ -264,6 +264,7 @@ func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool
 				continue
 			}
 			if check {
+				p.replenished = p.replenished || folder == ""
 				return nil
 			}
 			if err := copies.Replenish(ctx, record, checkout.Objects); err != nil {
