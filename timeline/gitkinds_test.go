@@ -72,10 +72,10 @@ func TestARewindCrossesCommitsAndThenTheDeletionOfGit(t *testing.T) {
 		t.Skip("a git store goes with the .git")
 	}
 	ids, sights := []string{f.checkpoint()}, []sight{f.sight()}
-	for _, script := range []string{"git commit -qam one", "git switch -qc try; echo 2 >notes.md; git commit -qam two" + purge, "rm -rf .git", "git init -q; git add README; git commit -qm fresh"} {
+	for _, script := range []string{"git add loose", "git commit -qam one", "git switch -qc try; echo 2 >notes.md; git commit -qam two" + purge, "rm -rf .git", "git init -q; git add README; git commit -qm fresh"} {
 		ids, sights = append(ids, f.run(script).After), append(sights, f.sight())
 	}
-	for _, i := range []int{0, 2, 4, 1, 3, 0} {
+	for _, i := range []int{0, 3, 5, 2, 4, 0} {
 		f.rewind(ids[i])
 		f.shows("after a rewind to "+ids[i], sights[i])
 	}

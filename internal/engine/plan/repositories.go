@@ -127,6 +127,11 @@ func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, step
 	case unsaved != nil:
 		p.conflict("", GitNotSaved, "another %s stands there, and %v", dotGit, unsaved)
 	default:
+		// An earlier step may have changed nothing but the index.
+		target := p.move.Target.Manifest
+		if folder == "" && p.move.Index != nil && target.Repository("").ID == want.ID && target.Head == from.Manifest.Head {
+			from = p.move.Target
+		}
 		p.replaced[folder] = replacement{RepositoryCopy: want, from: from}
 		p.Git = append(p.Git, replacementMove(want, now))
 		return p.checkNothingBetween(folder, steps)
