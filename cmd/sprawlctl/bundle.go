@@ -126,6 +126,8 @@ func (p *printer) stayedBehind(m *bundle.Manifest) {
 		slices.DeleteFunc(slices.Clone(m.Excluded), func(x stage.Exclusion) bool { return !ignored(x) }),
 	)
 	for _, x := range excluded[:min(len(excluded), listed)] {
+		// Why a bundle lacks a file says nothing of whether the vault has it.
+		x.Private = slices.Contains([]stage.Reason{stage.Ignored, stage.Generated, stage.Large, stage.Sensitive, stage.OtherVCS}, x.Reason)
 		p.exclusion(x)
 	}
 	p.more(len(excluded), listed)
