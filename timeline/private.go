@@ -101,7 +101,7 @@ func (v *travelOp) limitToOwnIgnored(goals []plan.Goal, target *engine.Saved, li
 		case now.Kind == stage.Absent && g.Want.Ignored():
 			goals[i].Expect = now
 		case now.Private != "" && now.Ignored() && (g.Want.Ignored() || g.Want.Kind == stage.Absent):
-			goals[i].Contested, unclaimed[g.Path] = "no step of the run changed it", &goals[i]
+			goals[i].Contested, unclaimed[g.Path] = "no step of the run is known to have changed it", &goals[i]
 		}
 	}
 	// The target has nothing of a file that a step saved by naming it, but that step has.
