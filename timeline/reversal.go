@@ -20,7 +20,14 @@ func (v *travelOp) moveForSteps(live *stage.Snapshot) (move plan.Move, err error
 	}
 	v.reverseTogether(steps)
 	move = plan.Move{Merge: true, Redo: v.Kind == Redo}
-	first := slices.MinFunc(steps, func(a, b *stepRecord) int { return cmp.Compare(a.Begun, b.Begun) })
+	inOrder := slices.SortedFunc(slices.Values(steps), func(a, b *stepRecord) int { return cmp.Compare(a.Begun, b.Begun) })
+	first := inOrder[0]
+	if v.Kind != Redo {
+		v.result.Widened = first.Widened
+		for _, d := range inOrder[1:] {
+			v.result.Widened = slices.Concat(v.result.Widened, []string{d.Before}, d.Widened)
+		}
+	}
 	var goals []timedGoal
 	var inGit []gitPiece
 	for i, d := range steps {
@@ -35,7 +42,6 @@ func (v *travelOp) moveForSteps(live *stage.Snapshot) (move plan.Move, err error
 		}
 		target := d.Before
 		if v.Kind != Redo {
-			v.result.Widened = d.Widened
 			doubt, err := v.gitDoubt(d, e)
 			if err != nil {
 				return move, err

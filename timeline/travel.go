@@ -59,7 +59,8 @@ type Trip struct {
 	// Target is the checkpoint whose content comes back.
 	Target string `json:"target"`
 	// Widened stand in for Target, in this order, for paths that it does not cover:
-	// those that later calls added to the step that is undone or reverted.
+	// those that later calls added to the step that is undone or reverted, and
+	// those before the later steps of a turn.
 	Widened []string `json:"widened,omitempty"`
 	// Subject is the step that is undone, redone or reverted. Its Reasons say
 	// what that does not cover.

@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
@@ -41,6 +43,25 @@ func (a *app) takeBackLine(tl *timeline.Timeline, t *timeline.Trip, path timelin
 		name = "./" + name
 	}
 	return words + " take-back " + repo.Short(id) + " " + hook.Quote(filepath.ToSlash(name))
+}
+
+// withTakeBack spells out the take-back that the hint of a conflict offers, since
+// nothing else in a refusal gives the checkpoint's id.
+func (a *app) withTakeBack(tl *timeline.Timeline, req timeline.Travel, err error) error {
+	const offer = "sprawlctl take-back ID PATH"
+	refusal, coded := errors.AsType[*errs.Error](err)
+	if !coded || !strings.Contains(refusal.Hint, offer) {
+		return err
+	}
+	trip, previewErr := tl.Preview(a.ctx, req)
+	switch {
+	case previewErr != nil, len(trip.Conflicts) == 0, trip.Conflicts[0].Path == "":
+	case trip.Target == "": // a fork that is yet to be saved
+		refusal.Hint += ", with the ID that `sprawlctl -C " + hook.Quote(trip.Fork) + " checkpoint` prints"
+	default:
+		refusal.Hint = strings.Replace(refusal.Hint, offer, a.takeBackLine(tl, trip, trip.Conflicts[0].Path), 1)
+	}
+	return err
 }
 
 // left lists the paths that a travel does not bring to its target. What cannot come

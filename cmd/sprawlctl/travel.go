@@ -196,7 +196,7 @@ func (a *app) travel(tl *timeline.Timeline, req travelRequest) (err error) {
 	trip, err := hook.Travel(a.ctx, tl, req.Travel)
 	if err != nil {
 		a.note.hookFailures(trip.Missed)
-		return err
+		return a.withTakeBack(tl, req.Travel, err)
 	}
 	trip.Patches = shown.Patches
 	return a.emit(trip, func(p *printer) {
@@ -224,7 +224,7 @@ func (a *app) agree(tl *timeline.Timeline, req *travelRequest, trip hook.Trip) (
 	rest, possible := a.previewRest(tl, req, trip.Preview)
 	if !possible {
 		a.note.hookFailures(trip.Missed)
-		return trip, trip.Err()
+		return trip, a.withTakeBack(tl, req.Travel, trip.Err())
 	}
 	return rest, a.confirm("Leave what is in conflict as it is, and do the rest?", func(p *printer) {
 		a.trip(p, tl, rest, len(rest.Changes))
