@@ -13,10 +13,14 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// ownNotes returns the notes on the folder e and on what lies directly in it,
+// ownNotes appends the notes on the folder e and on what lies directly in it,
 // apart from folders with records of their own.
-func (r *record) ownNotes(e *entry, at fsguard.Address, umask Perm) []note {
-	var notes []note
+func (r *record) ownNotes(notes []note, e *entry, at fsguard.Address, umask Perm) []note {
+	leftOut := 0
+	for i := range r.entries {
+		leftOut += int(min(r.entries[i].reason|r.entries[i].private, 1))
+	}
+	notes = slices.Grow(notes, leftOut)
 	unusual := func(perm, usual Perm) *Perm {
 		if perm == usual {
 			return nil
@@ -98,7 +102,7 @@ func (r *record) summarize(e *entry, at fsguard.Address, umask Perm) error {
 	e.set(volatile, r.nested)
 	e.set(hasPrivate, false)
 	var noted []byte
-	if notes := r.ownNotes(e, at, umask); len(notes) > 0 {
+	if notes := r.ownNotes(nil, e, at, umask); len(notes) > 0 {
 		var err error
 		if noted, err = json.Marshal(notes); err != nil {
 			return err
@@ -130,7 +134,7 @@ func (w *walker) allNotes(notes noteList, e *entry, at fsguard.Address) (noteLis
 	if err != nil {
 		return nil, err
 	}
-	notes = append(notes, r.ownNotes(e, at, w.umask)...)
+	notes = r.ownNotes(notes, e, at, w.umask)
 	for i := range r.entries {
 		if child := &r.entries[i]; child.notes != 0 {
 			if notes, err = w.allNotes(notes, child, at.Join(child.name)); err != nil {

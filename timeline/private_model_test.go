@@ -316,10 +316,13 @@ func (m *privateModel) reverse(req timeline.Travel, live view) {
 func (m *privateModel) rewindTo(mark privateMark, live view) {
 	req := rewindTo(mark.id, fromPresent)
 	m.Logf("  to %.8s: %q", mark.id, differences(mark.world, live.world))
-	for _, c := range m.preview(req).Conflicts {
+	blocking := m.preview(req).Conflicts
+	for _, c := range blocking {
 		if c.Kind != restore.Unrecoverable || !m.mayBeUnsaved(string(c.Path), "") || live.ignores(string(c.Path)) {
 			m.Fatalf("%+v blocks the travel", c)
 		}
+	}
+	if len(blocking) > 0 {
 		return
 	}
 	trip, got := m.depart(req, live)

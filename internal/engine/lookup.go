@@ -64,6 +64,9 @@ func (tx *Tx) Load(prefix string) (*Saved, error) {
 	if err != nil {
 		return nil, err
 	}
+	if tx.previous != nil && tx.previous.Summary.ID == c.ID {
+		return &Saved{summaryOf(c), tx.previous.Snapshot}, nil // which has read its notes already
+	}
 	saved, damage, err := tx.open(c)
 	if err := cmp.Or(err, damage); err != nil {
 		return nil, err
