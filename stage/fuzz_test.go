@@ -27,7 +27,7 @@ func FuzzRecord(f *testing.F) {
 		if !first.decode(data) {
 			return
 		}
-		first.ownNotes(&entry{}, "at", 0o022)
+		first.ownNotes(nil, &entry{}, "at", 0o022)
 		if !second.decode(first.encode(nil)) || !reflect.DeepEqual(first, second) {
 			t.Fatalf("%+v came back as %+v", first, second)
 		}

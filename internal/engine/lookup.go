@@ -65,7 +65,7 @@ func (tx *Tx) Load(prefix string) (*Saved, error) {
 		return nil, err
 	}
 	if tx.previous != nil && tx.previous.Summary.ID == c.ID {
-		return &Saved{summaryOf(c), tx.previous.Snapshot}, nil // which has read its notes already
+		return &Saved{SummaryOf(c), tx.previous.Snapshot}, nil // which has read its notes already
 	}
 	saved, damage, err := tx.open(c)
 	if err := cmp.Or(err, damage); err != nil {
