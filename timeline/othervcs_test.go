@@ -61,3 +61,27 @@ func TestAnOldCheckpointThatHoldsAnotherSystemsFolderLeavesItAlone(t *testing.T)
 	}))
 	f.holds(tree{"a": "1", ".jj/changed": "2", ".jj/new": "2"})
 }
+
+func TestWhatAnOldCheckpointIgnoredIsNotTakenForRebuiltOutput(t *testing.T) {
+	f := start(t, tree{".gitignore": "build\n"})
+	f.write(tree{"build/app.js": "1"})
+	id := f.checkpoint()
+	f.remove("build")
+	ok(t, (*engine.Workspace)(f.tl.Repo()).Update(f.ctx, func(tx *engine.Tx) error {
+		old, err := tx.Load(id)
+		ok(t, err)
+		old.Snapshot.Manifest.Version = 1 // which noted every ignored path as output is now
+		live, err := tx.Look(f.ctx, nil)
+		ok(t, err)
+		deltas, err := stage.Diff(old.Snapshot, live)
+		ok(t, err)
+		planner, err := tx.Planner(live)
+		ok(t, err)
+		p, err := planner.Plan(f.ctx, plan.Move{Target: old.Snapshot, Goals: plan.Reverse(deltas), FilesOnly: true})
+		ok(t, err)
+		left := p.Preview.Left
+		equal(t, len(left), 1)
+		equal(t, left[0].Lost && !left[0].Rebuilt, true)
+		return nil
+	}))
+}

@@ -205,7 +205,9 @@ func (p *Plan) consider(g Goal) error {
 		}
 		// A file that has merely stopped being ignored has lost nothing.
 		if lost := !live.Stored() || g.Want.Reason.LowersGrade(); !g.Want.Inside && (live.Kind != stage.Folder || !g.Want.IsFolder) {
-			p.left = append(p.left, history.Left{Path: g.Path, Reason: g.Want.Reason, Lost: lost, Rebuilt: g.Want.Rebuilt()})
+			// Version 1 does not tell a .env from output, so its loss is not played down.
+			rebuilt := g.Want.Rebuilt() && (!lost || p.move.Target.Manifest.Version != 1)
+			p.left = append(p.left, history.Left{Path: g.Path, Reason: g.Want.Reason, Lost: lost, Rebuilt: rebuilt})
 		}
 		return nil
 	case live.Kind == stage.LeftOut:
