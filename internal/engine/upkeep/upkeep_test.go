@@ -3,7 +3,7 @@ package upkeep_test
 import (
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -168,19 +168,21 @@ func TestForgetRewritesEveryCheckpoint(t *testing.T) {
 
 func TestVerifyNamesTheCheckpointsThatLostTheirManifest(t *testing.T) {
 	f := start(t)
-	var manifest string
+	var manifests []string
 	f.write(func(_ *store.Tx, log *store.Log) {
-		c, err := history.FindCheckpoint(log.View, f.ids[0])
-		ok(t, err)
-		manifest = c.Manifest
+		for _, id := range f.ids {
+			c, err := history.FindCheckpoint(log.View, id)
+			ok(t, err)
+			manifests = append(manifests, c.Manifest)
+		}
 	})
+	equal(t, manifests[1], manifests[2]) // they differ only in their trees
 	for name := range gittest.Read(t, f.dir) {
-		if strings.Contains(name, manifest[2:]) {
+		if slices.Contains(manifests, filepath.Base(name)) {
 			ok(t, os.Remove(filepath.Join(f.dir, name)))
 		}
 	}
-	// The three differ only in their trees, and so share a manifest.
-	lost := f.verify(3, "content").Lost()
+	lost := f.verify(3, slices.Repeat([]string{"content"}, len(slices.Compact(manifests)))...).Lost()
 	equal(t, lost, map[string]bool{f.ids[0]: true, f.ids[1]: true, f.ids[2]: true})
 
 	equal(t, len(f.prune(upkeep.Selection{Damaged: lost}).Dropped), 3)
