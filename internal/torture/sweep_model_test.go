@@ -150,10 +150,11 @@ func (m *model) refuse(op fsguard.Op) {
 	m.untidy = m.recorded
 	for _, debts := range []map[string]debt{m.data, m.names} {
 		for path, d := range debts {
-			if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
-				// A repository copy that fails is left out of the checkpoint, which goes on.
-				optional := strings.Contains(path, "/private/")
-				debts[path] = debt{removal: d.removal, inherited: true, refused: !m.renoting && !optional}
+			// A repository copy that fails is left out of the checkpoint, which goes on.
+			if strings.Contains(path, "/private/") {
+				debts[path] = debt{removal: d.removal, inherited: true}
+			} else if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
+				debts[path] = debt{removal: d.removal, inherited: true, refused: !m.renoting}
 			}
 		}
 	}
