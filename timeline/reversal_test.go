@@ -194,3 +194,14 @@ func TestAPathThatChangedUnderTwoUnscopedStepsIsAConflictUntilNamed(t *testing.T
 	f.travel(timeline.Travel{Kind: timeline.Undo, Paths: paths{"a"}})
 	f.holds(tree{"a": "0"})
 }
+
+func TestUndoingATurnLeavesWhatAPersonBroughtBack(t *testing.T) {
+	f := start(t, tree{"a": "0", "notes": "mine"})
+	earlier := f.checkpoint()
+	f.remove("notes")
+	f.prompt("edit")
+	f.edit(tree{"a": "1"})
+	f.travel(timeline.Travel{Kind: timeline.PutBack, Target: earlier, Paths: paths{"notes"}})
+	f.travel(aTurn)
+	f.holds(tree{"a": "0", "notes": "mine"})
+}

@@ -43,6 +43,9 @@ func (v *travelOp) lastTurn(live *stage.Snapshot) (prompt repo.Summary, steps []
 		if err != nil {
 			return prompt, nil, err
 		}
+		if e.subject.Request != "" && e.subject.Kind != Redo {
+			continue // a person's travel, which no prompt led to
+		}
 		// A redo of a turn stands where that turn did.
 		place, err := v.placeOf(e.subject)
 		if err == nil && empty {
