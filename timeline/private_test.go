@@ -78,9 +78,11 @@ func TestAFileThatStopsBeingIgnoredIsNoChange(t *testing.T) {
 	equal(t, f.inObjects("MODE=mine"), false)
 	equal(t, f.status().Changes, nil)
 
-	c, err := f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})
+	var said []string
+	c, err := f.with(timeline.Options{Recovered: func(what string) { said = append(said, what) }}).tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})
 	ok(t, err)
 	equal(t, c.Files, nil)
+	equal(t, said, []string{`no longer ignored, and so now saved unencrypted like any other file: "data/a.csv" and 2 more`})
 	equal(t, f.stored().git("show "+c.ID+":data/a.csv"), "a")
 	equal(t, f.undo().ChangeCount, 1)
 }

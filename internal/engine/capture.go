@@ -210,7 +210,11 @@ func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c, d.save(ctx, c, nil)
+	err = d.save(ctx, c, nil)
+	if err == nil {
+		d.sayUnignored()
+	}
+	return c, err
 }
 
 // commit adds the checkpoint's commit to the batch.

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -64,6 +65,29 @@ func (tx *Tx) privacyOf(req Request, purpose Purpose, batch *vault.Batch) (p sta
 		p.Readers = stage.Perm(folder.Mode().Perm()) & 0o044
 	}
 	return p, nil
+}
+
+// sayUnignored tells of the private files that the draft, now saved, has as ordinary
+// ones because no rule ignores them any more. No list of changes has those that are
+// as they were.
+func (d *Draft) sayUnignored() {
+	previous := d.previous.Snapshot
+	if previous.Manifest.Notes == d.Snapshot.Manifest.Notes || previous.Tree == d.Snapshot.Tree {
+		return
+	}
+	files, _ := previous.Private() // it is only a remark
+	files = slices.DeleteFunc(files, func(was stage.Delta) bool {
+		now, _ := d.Snapshot.Node(was.Path)
+		return !was.To.Ignored() || !now.Stored() || now.Private != ""
+	})
+	if len(files) == 0 {
+		return
+	}
+	more := ""
+	if len(files) > 1 {
+		more = fmt.Sprintf(" and %d more", len(files)-1)
+	}
+	d.tx.workspace.placing.say(fmt.Sprintf("no longer ignored, and so now saved unencrypted like any other file: %q%s", files[0].Path, more))
 }
 
 // inStep reports whether any run has a step open.
