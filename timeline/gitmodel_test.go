@@ -44,10 +44,10 @@ func (f *fixture) sight() sight {
 
 func (f *fixture) fsckAll() {
 	f.Helper()
-	// A random command may leave refs/alias leading nowhere, and with SHA-256 git rebase --root
-	// names an empty tree that it never writes.
+	// A random command may leave refs/alias leading nowhere, and git rebase --root names the
+	// empty tree, of either hash, without writing it.
 	equal(f, f.sh(`for r in $(find . -name .git -prune); do said=$(git -C "${r%.git}" fsck --strict --no-dangling 2>&1) ||
-		echo "$said" | grep -v -e refs/alias -e ^notice -e 'missing tree 6ef19b41'; done`), "")
+		echo "$said" | grep -v -e refs/alias -e ^notice -e 'missing tree 4b825dc6' -e 'missing tree 6ef19b41'; done`), "")
 }
 
 func (f *fixture) shows(when string, want sight) {
