@@ -35,7 +35,8 @@ type piece struct {
 type gitPiece struct {
 	span[*stage.Snapshot]
 	change       gitstate.Change
-	index, moved bool // what is staged has changed; HEAD has
+	worktrees    []Address // see [plan.AddedWorktrees]
+	index, moved bool      // what is staged has changed; HEAD has
 }
 
 // effectOf returns what is a step's own doing. For one that has no checkpoint after
@@ -64,10 +65,14 @@ func (o *op) effectAmong(d *stepRecord, now *stage.Snapshot, together map[string
 		if err != nil {
 			return e, err
 		}
-		// A step that names its files does not stage.
+		// A step that names its files neither stages nor adds a worktree.
 		if then, later := s.from.Manifest, s.to.Manifest; len(d.Scope) == 0 {
 			g.index, g.moved = then.Index.Entries != later.Index.Entries, then.Head != later.Head || then.Branch != later.Branch
 			e.index, e.operation = e.index || g.index, e.operation || then.Operation != later.Operation
+			g.worktrees, err = plan.AddedWorktrees(s.from, s.to)
+			if err != nil {
+				return e, err
+			}
 		}
 		e.inGit, e.git = append(e.inGit, g), g.change.Then(e.git)
 	}
@@ -143,7 +148,7 @@ func (e effect) inverse() effect {
 		back.deltas = append(back.deltas, stage.Delta{Path: p.Path, From: p.To, To: p.From})
 	}
 	for _, g := range slices.Backward(e.inGit) {
-		g.span, g.change = span[*stage.Snapshot]{from: g.to, to: g.from}, g.change.Inverse()
+		g.span, g.change, g.worktrees = span[*stage.Snapshot]{from: g.to, to: g.from}, g.change.Inverse(), nil
 		back.inGit = append(back.inGit, g)
 	}
 	return back
@@ -169,7 +174,8 @@ func (e effect) changed() (n int) {
 			n++
 		}
 	}
-	if e.index || e.operation || len(e.git) > 0 {
+	addsWorktree := func(g gitPiece) bool { return len(g.worktrees) > 0 }
+	if e.index || e.operation || len(e.git) > 0 || slices.ContainsFunc(e.inGit, addsWorktree) {
 		n++
 	}
 	return n

@@ -91,6 +91,35 @@ func TestUndoDoesNotPassOverDamageThatItCannotMend(t *testing.T) {
 	equal(t, strings.HasPrefix(trip.Left[0].Detail, "git's hooks deleted, and no copy of .git was kept"), true)
 }
 
+func TestUndoDoesNotPassOverAStepThatOnlyAddedAWorktree(t *testing.T) {
+	f := busy(t)
+	for record, script := range map[timeline.Address]string{
+		".git/worktrees/inner":    "git worktree add -q --detach inner",
+		".git/worktrees/outer":    "git worktree add -q -b new " + filepath.Join(t.TempDir(), "outer"),
+		"lib/.git/worktrees/side": "git -C lib worktree add -q " + filepath.Join(t.TempDir(), "side"),
+	} {
+		step := f.run(script)
+		after := f.sight()
+		trip := f.undo()
+		equal(t, trip.Subject.ID, step.ID)
+		equal(t, trip.Left[0].Path, record)
+		f.shows("after undo", after)
+		equal(t, f.redo().Subject.ID, step.ID)
+		f.shows("after redo", after)
+	}
+}
+
+func TestAForkMadeBesideAStepIsNotItsDoing(t *testing.T) {
+	f := busy(t)
+	good, from := f.log().Undo, f.checkpoint()
+	f.step(func() {
+		other := open(f.ctx, t, f.dir, timeline.Options{Run: "other"})
+		_, err := other.tl.Fork(f.ctx, timeline.ForkOptions{Checkpoint: from, Dir: filepath.Join(t.TempDir(), "fork"), Branch: "try"})
+		ok(t, err)
+	})
+	equal(t, f.log().Undo, good)
+}
+
 func TestMendingAGitKeepsACommitMadeSince(t *testing.T) {
 	f := busy(t)
 	f.sh("mkdir -p lib/.git/hooks; echo mine >lib/.git/hooks/notes")

@@ -63,6 +63,6 @@ func (v *travelOp) rewindGit(move *plan.Move, target *engine.Saved, live *stage.
 func takeBackGit(move *plan.Move, pieces []gitPiece) {
 	slices.SortStableFunc(pieces, func(a, b gitPiece) int { return cmp.Compare(b.ended, a.ended) })
 	for _, g := range pieces {
-		move.Git = append(move.Git, plan.GitStep{Before: g.from, After: g.to, Change: g.change})
+		move.Git = append(move.Git, plan.GitStep{Before: g.from, After: g.to, Change: g.change, Worktrees: g.worktrees})
 	}
 }

@@ -59,6 +59,20 @@ func Diff(before, after State) Change {
 	return change
 }
 
+// AddedWorktrees returns git's record of each worktree that it linked between two states.
+// They are in no [Change], since nothing takes them back.
+func AddedWorktrees(before, after State) (added []fsguard.Address) {
+	for _, folder := range keys(after, nil) {
+		was := before[folder]
+		for _, name := range after[folder].worktrees {
+			if was != nil && !was.Unknown && !slices.Contains(was.worktrees, name) {
+				added = append(added, folder.Join(".git").Join("worktrees").Join(name))
+			}
+		}
+	}
+	return added
+}
+
 func diffRepo(was, is *Repo) *RepoChange {
 	c := &RepoChange{Damage: Damage(was, is), refs: map[string]swap[string]{}, settings: map[string]swap[settings]{}}
 	switch {

@@ -60,6 +60,9 @@ func (r *Repo) encode(line func(...string)) {
 	for _, name := range keys(r.held, nil) {
 		line("held", name)
 	}
+	for _, name := range r.worktrees {
+		line("worktree", name)
+	}
 	for _, name := range keys(r.settings, nil) {
 		if s := r.settings[name]; s.private {
 			line("private", name, s.text, s.saved.String())
@@ -175,6 +178,9 @@ func (r *Repo) decode(kind string, w []string) bool {
 	case kind == "held" && n == 1:
 		r.held[w[0]] = true
 		return owner.Readable(w[0])
+	case kind == "worktree" && n == 1:
+		r.worktrees = append(r.worktrees, w[0])
+		return w[0] != "" && validFolder(w[0])
 	case kind == "settings" && n == 2:
 		r.settings[w[0]] = settings{text: w[1]}
 		return isBranch(w[0])

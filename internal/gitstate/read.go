@@ -33,7 +33,7 @@ func (r *reader) read() (*Repo, error) {
 	r.was, r.objects = cmp.Or(r.was, &Repo{}), r.dir.OpenObjects()
 	defer func() { _ = r.objects.Close() }()
 	repo := newRepo()
-	for _, read := range [...]func(*Repo) error{r.refs, r.held, r.settings, r.stash, r.operation, r.index, r.cuts} {
+	for _, read := range [...]func(*Repo) error{r.refs, r.held, r.worktrees, r.settings, r.stash, r.operation, r.index, r.cuts} {
 		err := read(repo)
 		if err != nil {
 			return nil, err
@@ -96,6 +96,19 @@ func (r *reader) held(repo *Repo) error {
 			repo.held[branch] = true
 		}
 	}
+	return err
+}
+
+// worktrees relies on the stamps of held. It passes over forks, which are made beside
+// the steps of other runs.
+func (r *reader) worktrees(repo *Repo) error {
+	trees, err := r.dir.Worktrees()
+	for _, w := range trees {
+		if w.ID != "" && !w.IsFork() && !r.hasToken(w.ID) && validFolder(w.ID) {
+			repo.worktrees = append(repo.worktrees, w.ID)
+		}
+	}
+	slices.Sort(repo.worktrees)
 	return err
 }
 

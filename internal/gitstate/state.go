@@ -52,6 +52,7 @@ type Repo struct {
 	refs      map[string]string // HEAD and the local refs; see [owner.Ref.Value]
 	remotes   map[string]remote
 	held      map[string]bool // branches that other worktrees have
+	worktrees []string        // git's names for those that it has linked
 	settings  map[string]settings
 	stash     []owner.LogEntry // oldest first
 	operation operation

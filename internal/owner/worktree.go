@@ -16,12 +16,21 @@ const worktreesFolder = "worktrees"
 // GitFilePart is what a crash leaves of a .git file being written.
 const GitFilePart = "..git.part"
 
+// forkMark is a file in the git folder of a worktree that [GitDir.AddWorktree] made.
+const forkMark = "sprawling-fork"
+
 // A Worktree is one checkout of the repository.
 type Worktree struct {
 	ID      string // git's name for it; "" for the main one
 	Root    string // where git last saw it; it may be gone
 	StateID string
 	Git     *fsguard.Store
+}
+
+// IsFork reports whether sprawl made the worktree, and not git.
+func (w Worktree) IsFork() bool {
+	st, _ := w.Git.Info(forkMark)
+	return st.Kind != fsguard.Missing
 }
 
 // Worktrees lists the worktrees as git does, the main one first.
@@ -155,6 +164,7 @@ func (d *GitDir) register(tree *fsguard.Store, branch string, resumed bool) erro
 	}
 	for _, file := range [...]struct{ name, line string }{
 		{"commondir", "../.."},
+		{forkMark, branch},
 		{"gitdir", filepath.ToSlash(tree.Path(".git"))},
 	} {
 		if err := d.Common.WriteFile(draft+"/"+file.name, []byte(file.line+"\n"), 0o666); err != nil {

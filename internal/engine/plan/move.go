@@ -57,6 +57,7 @@ type Move struct {
 type GitStep struct {
 	Before, After *stage.Snapshot
 	Change        gitstate.Change
+	Worktrees     []fsguard.Address // see [AddedWorktrees]
 }
 
 // A Goal is a wish for one path.

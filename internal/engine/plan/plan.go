@@ -113,6 +113,7 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 	if err := p.planRepositories(ctx); err != nil {
 		return err
 	}
+	p.leaveWorktrees()
 	goals, err := p.planOpens()
 	if err == nil {
 		goals, err = p.withDatabases(goals)
