@@ -119,7 +119,7 @@ func TestEveryPathIsStoredOrListedWithItsReason(t *testing.T) {
 		name:    "a nested repository, under its own rules",
 		disk:    tree{".gitignore": "*.c\n", "in/.gitignore": "*.o\n", "in/a.c": "1", "in/a.o": "1"},
 		prepare: func(f *fixture) { f.git("init", "-q", "in") },
-		stored:  ".gitignore in/.gitignore in/a.c", excluded: reasons{"in/": stage.Nested, "in/a.o": stage.Ignored}, grade: repo.Partial,
+		stored:  ".gitignore in/.gitignore in/a.c", excluded: reasons{"in/": stage.Nested, "in/a.o": stage.Ignored}, grade: repo.Complete,
 	}, {
 		name:      "another worktree",
 		committed: tree{"f": "1"},

@@ -18,7 +18,9 @@ func (c *capture) basics(folder fsguard.Address) (found []string) {
 		}
 	}
 	files, _ := git.Names("objects/pack")
-	if slices.ContainsFunc(files, func(name string) bool { return strings.HasSuffix(name, ".pack") }) {
+	// A git store adds packs itself, and one state must stay one checkpoint.
+	store, _ := git.Info("sprawling")
+	if store.Kind == fsguard.Missing && slices.ContainsFunc(files, func(name string) bool { return strings.HasSuffix(name, ".pack") }) {
 		found = append(found, "packs")
 	}
 	modules, _ := git.Names("modules")
