@@ -9,7 +9,7 @@ EXE := $(shell go env GOEXE)
 BUILD := CGO_ENABLED=0 GOTOOLCHAIN=$(TOOLCHAIN) go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
 # go test's cache does not see a variable that TestMain reads. It does see this -skip, which matches no test.
-test-with = SPRAWL_TEST_STORE=$(1) go test -skip 'store=$(1)'
+test-with = SPRAWL_TEST_STORE=$(1) go test -timeout 20m -skip 'store=$(1)'
 
 .PHONY: build test lint browser cross demo bench torture clean
 

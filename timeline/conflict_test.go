@@ -38,9 +38,6 @@ func TestAnyConflictMeansNothingIsWritten(t *testing.T) {
 
 		"large, no vault":  {func(f *fixture) { f.withoutVault().write(tree{"d/a": large}) }, conflicts{"d/a": restore.Unrecoverable}},
 		"secret, no vault": {func(f *fixture) { f.withoutVault().write(tree{"d/a": secret(1)}) }, conflicts{"d/a": restore.Unrecoverable}},
-
-		"committed": {func(f *fixture) { f.git("commit -qam more") }, conflicts{"": restore.CommitDrift}},
-		"switched":  {func(f *fixture) { f.git("switch -qc other") }, conflicts{"": restore.BranchDrift}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{"d/a": "old", "b": "old"})

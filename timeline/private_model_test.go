@@ -298,13 +298,17 @@ func (m *privateModel) reverse(req timeline.Travel, live view) {
 		return
 	}
 	trip, got := m.depart(req, live)
+	// What a merge gives is for the model of lines to judge.
+	merged := func(p string) bool {
+		return drifted(p) && !live.ignores(p) && !slices.ContainsFunc([]view{live, want, expect}, func(v view) bool { return v.files[p].Kind != "file" })
+	}
 	for _, p := range differences(live.world, got.world) {
-		if want.files[p] == expect.files[p] || drifted(p) || got.files[p] != want.files[p] {
+		if want.files[p] == expect.files[p] || !merged(p) && (drifted(p) || got.files[p] != want.files[p]) {
 			m.Fatalf("%s went from %.40v to %.40v, and the step had %.40v and %.40v", p, live.files[p], got.files[p], want.files[p], expect.files[p])
 		}
 	}
 	for _, p := range differences(want.world, expect.world) {
-		if got.files[p] != want.files[p] && !m.mayBeUnsaved(p, s.named) {
+		if got.files[p] != want.files[p] && !merged(p) && !m.mayBeUnsaved(p, s.named) {
 			m.checkLeft(trip, p, live, drifted(p))
 		}
 	}

@@ -198,8 +198,10 @@ func (h *history) stepAndReverse(kind timeline.Kind, change func()) {
 		return
 	}
 	if h.covers("operations") && h.oneIn(4) {
+		stepped := h.sight().position
 		h.do(h.operationEdit())
-		if h.sight().position == origin.position {
+		// An undo keeps an unrelated commit, which the twin could not follow.
+		if now := h.sight().position; now == origin.position || now.head != stepped.head {
 			return
 		}
 	}
@@ -227,17 +229,17 @@ func (h *history) goBack(req timeline.Travel, origin *sighting) bool {
 	return h.travel(req, origin) && h.forgetPending(origin, from)
 }
 
-// travel reports whether it went ahead. It must, unless git has moved on.
+// travel reports whether it went ahead. It must, unless git has moved on outside the steps.
 func (h *history) travel(req timeline.Travel, to *sighting) bool {
 	from, git := h.sight(), h.gitsView()
 	trip, err := h.tl.Travel(h.ctx, req)
 	h.Logf("%s: error %v", req.Kind, err)
 	moved := from.position != to.position
 	if err == nil {
-		if moved {
-			h.Fatalf("the %s went from %+v to %+v", req.Kind, from.position, to.position)
-		}
 		h.seen, h.left = nil, trip.Left
+		if now := h.sight().position; now != to.position {
+			h.Fatalf("the %s went from %+v to %+v, and not to %+v", req.Kind, from.position, now, to.position)
+		}
 		h.Logf("  left %+v", h.left)
 		h.compareCapture(trip.Before, from, true)
 		h.compareCapture(trip.After, h.sight(), true)
