@@ -99,6 +99,9 @@ func (f *fixture) randomGit(dice *rand.Rand) (string, func()) {
 }
 
 func TestRandomGitCommandsAreUndoneRedoneAndRewound(t *testing.T) {
+	// Else the clock decides whether an amend or a rebase makes a new commit, and a seed does not replay.
+	t.Setenv("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z")
+	t.Setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
 	for i, options := range []string{"", "--ref-format=reftable", "--object-format=sha256"} {
 		t.Run(options, func(t *testing.T) {
 			f, dice := diverged(t, options), rand.New(rand.NewPCG(*gitSeed, uint64(i)))
