@@ -41,6 +41,8 @@ func TestUndoInRepositoriesOfEveryKind(t *testing.T) {
 		"no nested packs":   {"cd lib; git gc -q", "rm -rf lib/.git/objects/pack", false},
 		"no config":         {"git config a.b c", "rm .git/config", true},
 		"no hooks":          {"mkdir -p .git/hooks; echo true >.git/hooks/mine", "rm -rf .git/hooks; git commit -qam wip", true},
+		"one hook less":     {"mkdir -p .git/hooks; echo true >.git/hooks/mine; echo true >.git/hooks/other", "rm .git/hooks/mine", true},
+		"no linked hook":    {"mkdir -p .git/hooks; ln -s ../../README .git/hooks/mine", "rm .git/hooks/mine", true},
 		"unreadable refs":   {"cd lib; git pack-refs --all", "echo junk >lib/.git/packed-refs", false},
 	} {
 		t.Run(name, func(t *testing.T) {

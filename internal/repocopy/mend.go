@@ -31,11 +31,15 @@ func (c Copies) Mend(ctx context.Context, r Record) error {
 	if err == nil {
 		err = adopt(dir, "", "config", "hooks", "modules")
 	}
-	modules, listErr := dir.Names(newGit + "/modules") // none, if they have all just moved
-	if err == nil && len(modules) > 0 {
-		err = adopt(dir, "modules", modules...)
+	for _, folder := range [...]string{"hooks", "modules"} {
+		names, listErr := dir.Names(newGit + "/" + folder) // none, if they have all just moved
+		st, _ := dir.Info(dotGit + "/" + folder)
+		err = cmp.Or(err, listErr)
+		if err == nil && len(names) > 0 && st.Kind == fsguard.Folder {
+			err = adopt(dir, folder, names...)
+		}
 	}
-	return cmp.Or(err, listErr, sweep(dir))
+	return cmp.Or(err, sweep(dir))
 }
 
 // adopt durably moves names, in the folder at, from the new .git to the living one.
