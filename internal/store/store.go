@@ -184,9 +184,9 @@ func (tx *Tx) borrowNothing(s *Store) {
 // ChangeOwner lets a writer go on in s, which is the same store as opened for an owner
 // that has gained, lost or replaced its repository.
 func (tx *Tx) ChangeOwner(ctx context.Context, s *Store) {
-	inUse := tx.Vault
+	inUse, held := tx.Vault, tx.lock
 	tx.Store = s.Read(ctx).Store
-	tx.Vault = inUse
+	tx.Vault, tx.lock = inUse, held
 	tx.borrowNothing(s)
 }
 
