@@ -37,7 +37,9 @@ func within(folder, path string) bool {
 }
 
 // inPlace reports whether the store's own folder is where the record says.
-func (e *Entry) inPlace() bool { return e.Identity != "" && fsguard.Identity(string(e.Folder)) == e.Identity }
+func (e *Entry) inPlace() bool {
+	return e.Identity != "" && fsguard.Identity(string(e.Folder)) == e.Identity
+}
 
 // snapshotAt reports whether a folder that has the store's identity is a copy all
 // the same, as in a snapshot of the filesystem.
