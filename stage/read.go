@@ -147,7 +147,7 @@ func (w *walker) tooLarge(st fsguard.Stat) bool {
 // restamp gives e the stamp of a file whose content is read after now.
 func (e *entry) restamp(mode filemode.FileMode, st fsguard.Stat, now int64) {
 	e.mode, e.stamp, e.perm = mode, stampOf(st), uint16(st.Perm)
-	e.set(trusted, settledAt(now, st))
+	e.set(trusted, st.SettledAt(now))
 	e.set(volatile, st.Links > 1)
 }
 

@@ -33,7 +33,7 @@ func (w *walker) mayAskIndex(at *visit, e *entry, st fsguard.Stat) bool {
 	case at.focus.child(e.name).reread, w.cache.suspects(st), e.stamp != (stamp{}) && !e.is(trusted):
 		return false // we know of a reason to doubt its stamp, and git does not
 	}
-	return settledAt(w.indexWritten(), st)
+	return st.SettledAt(w.indexWritten())
 }
 
 // indexWritten is no later than git wrote the index, whoever has set its time since.

@@ -156,10 +156,7 @@ func (w *walker) checkPaths(n int64) error {
 // That is not so within one tick of the filesystem's clock, and such an entry
 // stays untrusted until a later walk reads it again, however often the cache
 // is rewritten meanwhile: both halves of git's racy-timestamp rule.
-func (w *walker) settled(st fsguard.Stat) bool { return settledAt(w.Now, st) }
-
-// usualTick is a wide bound on that tick, where the filesystem keeps parts of a second.
-const usualTick = 20 * time.Millisecond
+func (w *walker) settled(st fsguard.Stat) bool { return st.SettledAt(w.Now) }
 
 // outwait returns the time by which to judge the stamp of a file that is about to be
 // read. A large one is worth waiting a tick for, since that spares the next walk a read.
@@ -167,18 +164,8 @@ func (w *walker) outwait(st fsguard.Stat) int64 {
 	if st.Size <= inMemory || w.Now == 0 || w.settled(st) {
 		return w.Now
 	}
-	time.Sleep(min(time.Duration(st.Ctime-w.Now)+usualTick-time.Since(w.began), usualTick) + time.Microsecond)
+	time.Sleep(min(time.Duration(st.Ctime-w.Now)+fsguard.Tick-time.Since(w.began), fsguard.Tick) + time.Microsecond)
 	return w.Now + int64(time.Since(w.began))
-}
-
-func settledAt(now int64, st fsguard.Stat) bool {
-	const second = 1_000_000_000
-	tick := int64(usualTick)
-	if st.Mtime%second == 0 && st.Ctime%second == 0 {
-		tick = 2 * second
-	}
-	recent := now - tick
-	return st.Ctime < recent && (st.Mtime < recent || st.Mtime > now+3600*second)
 }
 
 func (w *walker) noteListed(a fsguard.Address) {

@@ -9,7 +9,6 @@ import (
 	"hash/crc32"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/zeebo/blake3"
 
@@ -45,7 +44,7 @@ func (s *Stamps) Add(dir *fsguard.Store, names ...string) {
 // add describes what name leads to.
 func (s *Stamps) add(dir *fsguard.Store, name string) fsguard.Stat {
 	st, err := dir.Info(name)
-	s.trusted = s.trusted && (err == nil || absent(err)) && s.settled(st)
+	s.trusted = s.trusted && (err == nil || absent(err)) && (st.Kind == fsguard.Missing || st.SettledAt(s.now))
 	s.list = append(s.list, stamp{dir.Path(name), summary(st)})
 	if st.Kind != fsguard.Link {
 		return st
@@ -85,18 +84,6 @@ func (s *Stamps) walk(dir *fsguard.Store, name string, files bool, skip []string
 			s.add(dir, child)
 		}
 	}
-}
-
-// settled is git's racy-timestamp rule: within one tick of the filesystem's clock,
-// a second change may leave the stamp as it is.
-func (s *Stamps) settled(st fsguard.Stat) bool {
-	const second = int64(time.Second)
-	tick := second / 50
-	if st.Mtime%second == 0 && st.Ctime%second == 0 {
-		tick = 2 * second
-	}
-	recent := s.now - tick
-	return st.Kind == fsguard.Missing || st.Ctime < recent && (st.Mtime < recent || st.Mtime > s.now+3600*second)
 }
 
 func summary(st fsguard.Stat) string {

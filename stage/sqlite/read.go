@@ -18,9 +18,6 @@ const (
 )
 
 const (
-	// tick outlasts one of the filesystem's clock, within which a write may
-	// leave a file's times as they are.
-	tick = 20 * time.Millisecond
 	// patience is how long to look for a gap between a rollback writer's commits.
 	patience = time.Second
 	// tries bounds the attempts that a reader's locks should have made succeed.

@@ -142,7 +142,7 @@ func (s *Set) stillInPlace() bool {
 
 // rests reports whether no file changes for a tick, so that any later write shows.
 func (s *Set) rests() bool {
-	time.Sleep(tick)
+	time.Sleep(fsguard.Tick)
 	return !slices.ContainsFunc(s.files(), func(f *File) bool { return !s.same(f) })
 }
 
