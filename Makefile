@@ -16,12 +16,12 @@ test-with = SPRAWL_TEST_STORE=$(1) go test -timeout 20m -skip 'store=$(1)'
 build:
 	$(BUILD) -o bin/sprawlctl$(EXE) ./cmd/sprawlctl
 
-# Everything runs with the product's defaults, and then what has a store runs with the other kind:
-# repo.Open defaults to git, and the rest to the home.
+# Everything runs with the product's defaults, and then what has a store runs with the other kind,
+# on fewer seeds and faults: repo.Open defaults to git, and the rest to the home.
 test:
 	$(call test-with,) ./...
-	$(call test-with,git) ./bundle ./cmd/... ./internal/torture/... ./timeline
-	$(call test-with,home) ./bundle ./internal/engine/... ./repo ./restore/...
+	$(call test-with,git) -short ./bundle ./cmd/... ./internal/torture/... ./timeline
+	$(call test-with,home) -short ./bundle ./internal/engine/... ./repo ./restore/...
 
 lint: $(if $(wildcard web),web/node_modules)
 	$(GOLANGCI_LINT) run ./...

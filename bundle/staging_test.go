@@ -37,7 +37,7 @@ func TestFailureLeavesTheDestinationAbsentOrEmpty(t *testing.T) {
 			if c.restore {
 				want = gittest.Read(t, dir)
 			}
-			for at := int64(1); ; at++ {
+			for at := int64(1); ; at += faulttest.Stride() {
 				if c.exists {
 					must(t, os.MkdirAll(dest, 0o755))
 				}

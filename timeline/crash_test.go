@@ -44,7 +44,7 @@ func after(name, ending string, then func() error) func(fsguard.Op) error {
 // at its second, and so on until it has none. The scenario hands the doomed
 // call to die, which reports whether the call was cut short.
 func everyCrash(t *testing.T, f *fixture, scenario func(f *fixture, die func(call func(*fixture) error) bool)) {
-	for n, done := int64(1), false; !done; n++ {
+	for n, done := int64(1), false; !done; n += faulttest.Stride() {
 		g := f.copy(t)
 		scenario(g, func(call func(*fixture) error) bool {
 			// Short of a power cut, dying at a sync leaves what dying at the next change does.

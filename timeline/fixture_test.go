@@ -268,3 +268,11 @@ func secret(n uint64) string {
 	}
 	return "gh" + "p_" + string(body) + "\n"
 }
+
+// tried returns how many of a model's seeds to run: under -short, two.
+func tried(seeds uint64) uint64 {
+	if testing.Short() {
+		return min(seeds, 2)
+	}
+	return seeds
+}

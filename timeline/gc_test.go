@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/faulttest"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -71,7 +72,7 @@ func (f *fixture) agePacks() {
 // crashEverywhere runs act on a copy of the workspace that dies at disk
 // operation 1, 2, 3..., and then check on what is left, until act survives.
 func (f *fixture) crashEverywhere(act func(*fixture) error, check func(*fixture)) {
-	for n, survived := int64(1), false; !survived; n++ {
+	for n, survived := int64(1), false; !survived; n += faulttest.Stride() {
 		f.Run(fmt.Sprint("op ", n), func(t *testing.T) {
 			copied := f.copy(t)
 			copied.agePacks()

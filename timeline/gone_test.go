@@ -298,7 +298,7 @@ func TestAFolderComesAndGoesWhereverATravelFails(t *testing.T) {
 				inHome := strings.HasPrefix(op.Path, os.Getenv("SPRAWL_HOME"))
 				return faulttest.Changes(op) && (!inHome || op.Name == "write" && strings.HasSuffix(op.Path, ".jsonl") || op.Name == "rename" && !strings.Contains(op.Path, "sprawling"))
 			}
-			for n, more := int64(1), true; more; n++ {
+			for n, more := int64(1), true; more; n += faulttest.Stride() {
 				f.delete("")
 				more = f.travelPast(timeline.Undo, &faulttest.Fault{At: n, Crash: true, Counts: counts})
 				f.isBack()

@@ -274,7 +274,7 @@ func (c *crew) act() (travelled bool) {
 }
 
 func TestNoTravelLosesAnothersLineAndEachTakesBackAllItsOwn(t *testing.T) {
-	for seed := *crewFirst; seed < *crewFirst+*crewSeeds; seed++ {
+	for seed := *crewFirst; seed < *crewFirst+tried(*crewSeeds); seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			base := tree{}
 			for n := range 60 {

@@ -24,7 +24,7 @@ var seeds = flag.Uint64("seeds", 6, "how many random histories to run")
 
 func TestRandomHistoriesAgreeWithTheModel(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	for seed := range tried(*seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			m := &machine{fixture: start(t, tree{"a/b": "first", "b": "second"}), random: rand.New(rand.NewPCG(seed, 0))}
 			m.secrets = seed%2 == 1

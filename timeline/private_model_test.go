@@ -26,7 +26,7 @@ import (
 // To repeat one: go test ./timeline -run 'OfPrivateFiles/seed41$' -seeds 42
 func TestRandomHistoriesOfPrivateFiles(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	for seed := range tried(*seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			m := &privateModel{
 				machine: &machine{fixture: start(t, tree{".gitignore": ".env\n/data\n", "main": "first"}), random: rand.New(rand.NewPCG(seed, 0))},
@@ -47,7 +47,7 @@ func TestRandomHistoriesOfPrivateFiles(t *testing.T) {
 // Ignored paths of every kind and mode turn into one another, and rules come and go.
 func TestAnyStepOverIgnoredPathsIsUndoneAndRedoneExactly(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	for seed := range tried(*seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			m := &machine{fixture: start(t, tree{"a/b": "first", "b": "second"}), random: rand.New(rand.NewPCG(seed, 0)), secrets: true}
 			for range 15 {

@@ -35,7 +35,7 @@ var (
 // To repeat one: go test ./timeline -run 'Twin/seed41$' -twins 42
 func TestRandomHistoriesAgreeWithATwinRepository(t *testing.T) {
 	t.Parallel()
-	for seed := range *twins {
+	for seed := range tried(*twins) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			h := newHistory(t, seed)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"testing"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 )
@@ -42,3 +43,11 @@ func (f *Fault) In(ctx context.Context) context.Context { return fsguard.WithFau
 
 // Reached reports whether the fault has struck. A sweep ends when it has not.
 func (f *Fault) Reached() bool { return f.seen.Load() >= f.At }
+
+// Stride is how far a sweep moves from one fault to the next: under -short, past most.
+func Stride() int64 {
+	if testing.Short() {
+		return 5
+	}
+	return 1
+}

@@ -21,7 +21,7 @@ import (
 // with a context in which that one and all later ones fail.
 func atEveryWrite(t *testing.T, scenario func(crashing context.Context, f *fixture)) {
 	t.Parallel()
-	for at := int64(1); !t.Failed(); at++ {
+	for at := int64(1); !t.Failed(); at += faulttest.Stride() {
 		crash := faulttest.CrashAt(at)
 		t.Run(fmt.Sprint(at), func(t *testing.T) { scenario(crash.In(t.Context()), newFixture(t)) })
 		if !crash.Reached() {
