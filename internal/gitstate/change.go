@@ -115,13 +115,14 @@ func diffRepo(was, is *Repo) *RepoChange {
 	if was.index.entries != is.index.entries {
 		c.index = &swap[index]{before: was.index, after: is.index}
 	}
-	if c.movesNothing() && c.Damage == "" {
+	if c.MovesNothing() && c.Damage == "" {
 		return nil
 	}
 	return c
 }
 
-func (c *RepoChange) movesNothing() bool {
+// MovesNothing reports whether refs, settings, the stash and the index stayed as they were.
+func (c *RepoChange) MovesNothing() bool {
 	return len(c.refs)+len(c.settings)+len(c.stashes) == 0 && c.index == nil
 }
 

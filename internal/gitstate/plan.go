@@ -75,7 +75,7 @@ func (p Planner) Reverse(ctx context.Context, change Change, live State) (*Plan,
 	plan := &Plan{Needs: map[fsguard.Address][]string{}, Optional: map[pack.ID]bool{}}
 	for _, folder := range keys(change, nil) {
 		r := &repoPlan{Plan: plan, vault: p.Vault, folder: folder, change: change[folder], live: live[folder]}
-		if r.change.Created || r.change.Deleted || r.change.movesNothing() {
+		if r.change.Created || r.change.Deleted || r.change.MovesNothing() {
 			continue
 		}
 		var err error

@@ -148,8 +148,10 @@ func (p *Plan) checkNothingBetween(folder fsguard.Address, steps []GitStep) erro
 		if err != nil {
 			return err
 		}
+		c := change[folder]
+		worked := whole(c) || c != nil && !c.MovesNothing()
 		// One that has gone since takes nothing with it now.
-		if c := change[folder]; c != nil && later.Manifest.Repository(folder).ID != "" && p.move.Resume == nil {
+		if worked && later.Manifest.Repository(folder).ID != "" && p.move.Resume == nil {
 			p.conflict("", CommitDrift, "git has changed outside the steps: %s", gitstate.Change{folder: c})
 			return nil
 		}
