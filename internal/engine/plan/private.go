@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -74,7 +76,8 @@ func (p *Plan) spareUnavailable(s spared) error {
 		p.available[w.To.ID] = err == nil
 		switch {
 		case err == nil:
-		case slices.Contains(p.move.insist, path):
+		// A read that fails may work next time, so it is no reason to give a file up.
+		case slices.Contains(p.move.insist, path), errs.CodeOf(err) == errs.IO && !errors.Is(err, fs.ErrPermission):
 			return errs.New(errs.CodeOf(err), "%q cannot come back: %w", path, err)
 		default:
 			s[path] = history.Left{Path: path, Reason: w.To.Private, Lost: true, Detail: WithHint(err)}
