@@ -30,7 +30,11 @@ func RerunAsUser(t *testing.T, pattern string) bool {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	self, selfErr := os.Executable()
 	program, readErr := os.ReadFile(self)
-	if err := errors.Join(selfErr, readErr, os.WriteFile(filepath.Join(dir, "test"), program, 0o755)); err != nil {
+	// A child that another test forked meanwhile would hold it open, and then it would not run.
+	syscall.ForkLock.RLock()
+	writeErr := os.WriteFile(filepath.Join(dir, "test"), program, 0o755)
+	syscall.ForkLock.RUnlock()
+	if err := errors.Join(selfErr, readErr, writeErr); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.Chown(dir, nobody, nobody); err != nil {

@@ -99,6 +99,7 @@ type trial struct {
 	disk   *model
 	random *rand.Rand
 	tally  *tally
+	unread bool // the fault was in a read
 }
 
 // attempt makes a call whose operation number at fails; 0 is none. It returns
@@ -112,7 +113,7 @@ func (r *trial) attempt(at int, call func(context.Context, *world) error) (seen 
 		// A crash at a read leaves the same disk as one at the next write.
 		if r.mode == oneError || op.Name != "open" {
 			if seen++; seen == at {
-				failed = op
+				failed, r.unread = op, r.unread || op.Name == "open"
 				r.disk.refuse(op)
 				return syscall.EIO
 			}
@@ -244,7 +245,12 @@ func (w *world) gitLocks() (locks []string) {
 func (r *trial) judge(finished bool) {
 	if finished {
 		if r.inPlace == "" {
-			r.equal("the call succeeded with other files", r.files(), r.want)
+			got, want := r.files(), maps.Clone(r.want)
+			// An ignored file that cannot be read, or whose key cannot, is left alone and named.
+			for _, files := range []tree{got, want} {
+				maps.DeleteFunc(files, func(name, _ string) bool { return r.unread && strings.HasSuffix(name, ".db") && name != "app.db" })
+			}
+			r.equal("the call succeeded with other files", got, want)
 		}
 		if r.done != nil {
 			r.done(r.world)
