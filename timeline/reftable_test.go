@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
-	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -58,7 +57,7 @@ func TestReftableLosesNothingBesideGitCommitAndPackRefs(t *testing.T) {
 	f.sound()
 }
 
-func TestReftableShowsACherryPickInANestedRepository(t *testing.T) {
+func TestReftableUndoAbandonsACherryPickInANestedRepository(t *testing.T) {
 	f := startReftable(t, nil)
 	f.git("clone -q --ref-format=reftable " + gittest.Repo(t, tree{"a": "base\n"}) + " lib")
 	diverge(t, f.path("lib"))
@@ -66,7 +65,11 @@ func TestReftableShowsACherryPickInANestedRepository(t *testing.T) {
 	f.undo()
 	f.holds(tree{"lib/a": "main\n"})
 	f.step(func() { _, _ = gittest.Try(t, f.path("lib"), "cherry-pick", "feat") })
-	refused(t, f.conflicts(anUndo, conflicts{"lib/a": restore.OperationDrift}), timeline.ErrConflict, "cherry-pick")
+	equal(t, f.git("-C lib rev-parse CHERRY_PICK_HEAD"), f.git("-C lib rev-parse feat"))
+	f.undo()
+	f.holds(tree{"lib/a": "main\n"})
+	equal(t, f.git("-C lib status --porcelain"), "")
+	equal(t, strings.Contains(f.git("-C lib for-each-ref --include-root-refs"), "CHERRY_PICK_HEAD"), false)
 }
 
 func TestReftableMigrationKeepsAnOpenTimeline(t *testing.T) {
