@@ -24,16 +24,15 @@ import (
 
 // A past is the timeline and the refs as they will travel.
 type past struct {
-	segments []ledger.Segment
-	stored   []ledger.Digest // ascending
-	refs     refList
+	stored []ledger.Digest // ascending
+	refs   refList
 }
 
 // readPast needs no lock. A checkpoint's content and pin are written before
 // its record, so what is listed after the ledger was opened covers every
 // checkpoint in it. That is checked, since upkeep may be removing some.
 func (e *exporter) readPast() (p past, err error) {
-	e.m.Records, e.m.Head, p.segments = e.tx.Log.Len(), e.tx.Log.Head(), e.tx.Log.Segments()
+	e.m.Records, e.m.Head = e.tx.Log.Len(), e.tx.Log.Head()
 	_, plain := e.tx.Owner.Repository()
 	if plain != nil && e.m.Records == 0 {
 		return p, nil
@@ -116,16 +115,14 @@ func (e *exporter) coverCheckpoints(p *past) error {
 const upkeepHint = "`sprawlctl verify` names the damage, and `sprawlctl prune` drops old checkpoints"
 
 // copyTimeline exports the ledger, as far as it reached, and the content store.
-// A state folder lays both out as a bundle does.
 func (e *exporter) copyTimeline(ctx context.Context, p past) error {
-	e.meter.expectFiles(len(p.segments) + len(p.stored))
-	err := inParallel(ctx, len(p.segments)+len(p.stored), func(c *copier, i int) error {
-		defer e.meter.fileDone()
-		if i < len(p.segments) {
-			return e.copyState(ctx, c, File{Path: ledgerFolder.Join(p.segments[i].Name), Size: p.segments[i].Size})
+	e.meter.expectFiles(len(p.stored))
+	err := inParallel(ctx, 1+len(p.stored), func(c *copier, i int) error {
+		if i == 0 {
+			return e.copyLedger(ctx)
 		}
-		digest := string(p.stored[i-len(p.segments)])
-		return e.copyState(ctx, c, File{Path: casPath(digest), Digest: digest})
+		defer e.meter.fileDone()
+		return e.copyContent(ctx, c, string(p.stored[i-1]))
 	})
 	if err != nil {
 		return err
@@ -137,26 +134,35 @@ func (e *exporter) copyTimeline(ctx context.Context, p past) error {
 	return err
 }
 
-// copyState copies a file of which either the size or the digest is known.
-func (e *exporter) copyState(ctx context.Context, c *copier, want File) error {
-	f, err := e.tx.Log.Folder.OpenHandle(string(want.Path), os.O_RDONLY, 0)
+func (e *exporter) copyLedger(ctx context.Context) error {
+	return e.tx.Log.Segments(func(s ledger.Segment) error {
+		e.meter.expectFiles(1)
+		defer e.meter.fileDone()
+		return e.putStream(ledgerFolder.Join(s.Name), func(w io.Writer) error {
+			_, err := io.Copy(w, cancellable{ctx, s.Lines})
+			return err
+		})
+	})
+}
+
+// copyContent relies on a state folder laying out its content store as a bundle does.
+func (e *exporter) copyContent(ctx context.Context, c *copier, digest string) error {
+	path := casPath(digest)
+	f, err := e.tx.Log.Folder.OpenHandle(string(path), os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return e.brokenState(want.Path)
+		return e.brokenState(path)
 	} else if err != nil {
 		return err
 	}
 	defer f.Close()
-	if want.Digest != "" {
-		st, err := f.Stat()
-		if err != nil {
-			return err
-		}
-		want.Size = st.Size
+	st, err := f.Stat()
+	if err != nil {
+		return err
 	}
-	return e.put(want.Path, plainPerm, func(w io.Writer) (string, error) {
-		got, err := c.pour(ctx, w, f, want.Size)
-		if err == nil && want.Digest != "" && got.digest != want.Digest {
-			err = e.brokenState(want.Path)
+	return e.put(path, plainPerm, func(w io.Writer) (string, error) {
+		got, err := c.pour(ctx, w, f, st.Size)
+		if err == nil && got.digest != digest {
+			err = e.brokenState(path)
 		}
 		return got.digest, err
 	})

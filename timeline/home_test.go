@@ -259,7 +259,7 @@ func TestAStoreOfANewerFormatIsLeftAlone(t *testing.T) {
 	f := inNewHome(t, tree{"a": "1"})
 	f.checkpoint()
 	store := f.where().Path
-	tree{"sprawling/format": "2\n"}.Write(t, store)
+	tree{"sprawling/format": "99\n"}.Write(t, store)
 	before := everythingIn(t, store)
 	refused(t, failure(f.tl.Checkpoint(f.ctx, timeline.CheckpointOptions{})), errs.Unsupported, "upgrade sprawl")
 	refused(t, failure(f.tl.MoveStore(f.ctx, timeline.InGit)), errs.Unsupported, "upgrade sprawl")

@@ -10,10 +10,7 @@ import (
 	"hash/crc32"
 	"io"
 	"iter"
-	"os"
 	"sort"
-	"strconv"
-	"strings"
 
 	"github.com/zeebo/blake3"
 
@@ -76,66 +73,62 @@ type line struct {
 	tip    tip
 }
 
-// A Segment is one file of the ledger.
-type Segment struct {
-	Name string
-	Size int64
-}
-
-type segment struct {
-	Segment
-	first uint64
-	file  *fsguard.Handle // opened on first use
-}
-
-func segmentName(first uint64) string { return SeriesKey("ledger-", first) + ".jsonl" }
-
-// A chain is the segments, at the sizes they had when it was opened.
+// A chain is the segments, with the last at the size it had when it was opened.
 type chain struct {
 	folder   *fsguard.Store
 	segments []*segment
+	opened   []*segment // those before the last, oldest use first
 }
 
+// mostOpen bounds the files that a chain holds, however long the history.
+const mostOpen = 8
+
 func openChain(folder *fsguard.Store) (*chain, error) {
-	names, err := folder.Names("")
-	if err != nil {
-		return nil, err
+	segments, err := listSegments(folder)
+	if err != nil || len(segments) == 0 {
+		return &chain{folder: folder}, err
 	}
-	c := &chain{folder: folder}
-	for _, name := range names {
-		first, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(name, "ledger-"), ".jsonl"), 10, 64)
-		if err != nil || name != segmentName(first) {
-			continue
-		}
-		st, err := folder.Info(name)
-		if err != nil {
-			return nil, err
-		}
-		if st.Kind != fsguard.File {
-			return nil, errs.New(errs.Corrupt, "%s is not a regular file", folder.Path(name)).WithHint(corruptHint)
-		}
-		c.segments = append(c.segments, &segment{Segment: Segment{name, st.Size}, first: first})
-	}
-	if len(c.segments) > 0 && c.segments[0].first != 0 {
+	if segments[0].first != 0 {
 		return nil, errs.New(errs.Corrupt, "%s is missing", folder.Path(segmentName(0))).WithHint(corruptHint)
 	}
-	return c, nil
+	return &chain{folder: folder, segments: segments}, segments[len(segments)-1].open(folder)
 }
 
 func (c *chain) close() {
 	for _, s := range c.segments {
-		if s.file != nil {
-			_ = s.file.Close() // only read
-			s.file = nil
-		}
+		s.close()
 	}
 }
 
-func (c *chain) open(s *segment) (err error) {
-	if s.file == nil {
-		s.file, err = c.folder.OpenHandle(s.Name, os.O_RDONLY, 0)
+func (c *chain) open(s *segment) error {
+	if s.file != nil {
+		return nil
 	}
-	return err
+	if len(c.opened) == mostOpen {
+		c.opened[0].close()
+		c.opened = c.opened[1:]
+	}
+	c.opened = append(c.opened, s)
+	return s.open(c.folder)
+}
+
+// reader returns the lines of s from offset on. It outlasts the closing of s to make
+// room for others.
+func (c *chain) reader(s *segment, offset int64) (*io.SectionReader, error) {
+	err := c.open(s)
+	return io.NewSectionReader(reopening{c, s}, offset, s.size-offset), err
+}
+
+type reopening struct {
+	chain   *chain
+	segment *segment
+}
+
+func (r reopening) ReadAt(p []byte, offset int64) (int, error) {
+	if err := r.chain.open(r.segment); err != nil {
+		return 0, err
+	}
+	return r.segment.lines.ReadAt(p, offset)
 }
 
 // holding returns the index of the segment that would hold seq, or -1.
@@ -153,7 +146,7 @@ func (c *chain) read(p extent) ([]byte, error) {
 	if err := c.open(s); err != nil {
 		return nil, err
 	}
-	text, err := p.read(s.file, s.Size-1) // a line counts only with its newline
+	text, err := p.read(s.lines, s.size-1) // a line counts only with its newline
 	if err != nil {
 		return nil, c.broken(s, p.seq, err)
 	}
@@ -195,7 +188,7 @@ func (c *chain) lines(from tip, strict bool) iter.Seq2[line, error] {
 					}
 					return
 				}
-				r, err := follow(at, text, strict || offset+int64(len(text))+1 == s.Size)
+				r, err := follow(at, text, strict || offset+int64(len(text))+1 == s.size)
 				if err != nil {
 					yield(line{}, c.broken(s, at.count, err))
 					return
@@ -213,12 +206,12 @@ func (c *chain) lines(from tip, strict bool) iter.Seq2[line, error] {
 // texts yields the lines of s from offset on, with their newlines.
 func (c *chain) texts(s *segment, offset int64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		if err := c.open(s); err != nil {
+		lines, err := c.reader(s, offset)
+		if err != nil {
 			yield(nil, err)
 			return
 		}
-		size := s.Size - offset
-		r := bufio.NewReaderSize(io.NewSectionReader(s.file, offset, size), int(min(size, 256<<10)))
+		r := bufio.NewReaderSize(lines, int(min(lines.Size(), 256<<10)))
 		for {
 			text, err := r.ReadBytes('\n')
 			if errors.Is(err, io.EOF) {
@@ -258,7 +251,7 @@ func follow(prev tip, text []byte, validate bool) (Record, error) {
 
 // broken reports a fault in the line of s where record seq belongs.
 func (c *chain) broken(s *segment, seq uint64, cause error) error {
-	where := fmt.Sprintf("%s line %d", c.folder.Path(s.Name), seq-s.first+1)
+	where := fmt.Sprintf("%s line %d", c.folder.Path(s.name), seq-s.first+1)
 	if errors.Is(cause, errs.Unsupported) {
 		return fmt.Errorf("%s: %w", where, cause)
 	}

@@ -226,8 +226,8 @@ func FuzzCutRow(f *testing.F) {
 	w.add(row{[]byte("k"), extent{1, 2, 3, 4}})
 	f.Add(w.finish(0, hash{}, tip{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, rest, err := cutRow(data); err == nil {
-			again, _, err := cutRow(appendRow(nil, r))
+		if r, rest, err := cutRow(data, nil); err == nil {
+			again, _, err := cutRow(appendRow(nil, nil, r), nil)
 			if err != nil || len(rest) >= len(data) || again.at != r.at || string(again.key) != string(r.key) {
 				t.Errorf("%v came back as %v, %v", r, again, err)
 			}

@@ -3,7 +3,7 @@
 //
 // The ledger is a folder of segments, each a file of JSON lines. A line holds
 // the BLAKE3 of the line before it, so the hash of the last one, the head,
-// vouches for all of them.
+// vouches for all of them. A segment that is full is compressed.
 //
 // The package knows no kinds of record. So that nobody has to replay history,
 // a record lists the keys under which it can be found, and those it retires.
@@ -38,7 +38,7 @@ type Ledger struct {
 // Open returns the ledger kept below state, which need not exist yet. It does
 // no I/O.
 func Open(state *fsguard.Store) *Ledger {
-	return &Ledger{state: state, rollAt: 64 << 20}
+	return &Ledger{state: state, rollAt: 1 << 20}
 }
 
 // Verify reads every line in a folder of segments and returns their number and

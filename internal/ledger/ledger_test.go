@@ -254,17 +254,16 @@ func TestSegmentsRollAndMustAllBeThere(t *testing.T) {
 		check(write(l, notes(2)...))
 		check(write(l, notes(2)...))
 	}
-	segments := view(t, l).Segments()
-	if len(segments) != 4 || must(verify(l)) != 16 {
-		t.Fatalf("got %v", segments)
+	files := must(filepath.Glob(filepath.Join(dir, segmentFolder, "*")))
+	if len(files) != 4 || must(verify(l)) != 16 {
+		t.Fatalf("got %v", files)
 	}
-	for i, s := range segments[:3] {
-		path := filepath.Join(dir, segmentFolder, s.Name)
+	for i, path := range files[:3] {
 		data := must(os.ReadFile(path))
-		if s != (Segment{segmentName(uint64(4 * i)), int64(len(data))}) {
-			t.Errorf("segment %d is %v", i, s)
+		if filepath.Base(path) != segmentName(uint64(4*i))+compressedSuffix {
+			t.Errorf("segment %d is %v", i, path)
 		}
-		check(os.Truncate(path, s.Size-1))
+		check(os.Truncate(path, int64(len(data)-1)))
 		_, cut := verify(l)
 		check(os.Remove(path))
 		if _, gone := verify(l); !errors.Is(cut, errs.Corrupt) || !errors.Is(gone, errs.Corrupt) {

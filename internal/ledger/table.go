@@ -29,8 +29,8 @@ type table struct {
 }
 
 const (
-	tableMagic = "sprawlx1"
-	blockSize  = 4 << 10
+	tableMagic = "sprawlx2"
+	blockSize  = 2 << 10
 	footerSize = 256
 )
 
@@ -41,42 +41,45 @@ type row struct {
 	at  extent
 }
 
-func appendRow(b []byte, r row) []byte {
-	b = append(binary.AppendUvarint(b, uint64(len(r.key))), r.key...)
-	b = binary.AppendUvarint(b, r.at.seq)
-	b = binary.AppendUvarint(b, uint64(r.at.offset))
-	b = binary.AppendUvarint(b, uint64(r.at.length))
-	return binary.LittleEndian.AppendUint32(b, r.at.crc)
+// appendRow leaves out the start that r's key shares with the one before it.
+func appendRow(b, before []byte, r row) []byte {
+	shared := 0
+	for shared < min(len(before), len(r.key)) && before[shared] == r.key[shared] {
+		shared++
+	}
+	for _, number := range [...]uint64{uint64(shared), uint64(len(r.key) - shared), r.at.seq, uint64(r.at.offset), uint64(r.at.length)} {
+		b = binary.AppendUvarint(b, number)
+	}
+	return append(binary.LittleEndian.AppendUint32(b, r.at.crc), r.key[shared:]...)
 }
 
-func cutRow(b []byte) (r row, rest []byte, err error) {
-	size, n := binary.Uvarint(b)
-	if n <= 0 || size > uint64(len(b)-n) {
-		return row{}, nil, errBadTable
-	}
-	r.key, b = b[n:n+int(size)], b[n+int(size):]
-	var numbers [3]uint64
+// cutRow builds the row's key in the memory of the one before it.
+func cutRow(b, before []byte) (r row, rest []byte, err error) {
+	var numbers [5]uint64
 	for i := range numbers {
+		var n int
 		numbers[i], n = binary.Uvarint(b)
 		if n <= 0 {
 			return row{}, nil, errBadTable
 		}
 		b = b[n:]
 	}
-	if len(b) < 4 {
+	shared, own := numbers[0], numbers[1]
+	if len(b) < 4 || own > uint64(len(b)-4) || shared > uint64(len(before)) {
 		return row{}, nil, errBadTable
 	}
-	r.at = extent{numbers[0], int64(numbers[1]), int64(numbers[2]), binary.LittleEndian.Uint32(b)}
-	return r, b[4:], nil
+	r.key = append(before[:shared], b[4:4+own]...)
+	r.at = extent{numbers[2], int64(numbers[3]), int64(numbers[4]), binary.LittleEndian.Uint32(b)}
+	return r, b[4+own:], nil
 }
 
 // A tableWriter lays out the blocks of a table, one level after another.
 type tableWriter struct {
 	data   []byte
-	start  int // of the open block
-	rows   int // in the open block
-	least  []byte
-	blocks []row // the finished blocks of this level
+	start  int    // of the open block
+	rows   int    // in the open block
+	least  []byte // in the open block
+	blocks []row  // the finished blocks of this level
 }
 
 func (w *tableWriter) add(r row) {
@@ -84,14 +87,14 @@ func (w *tableWriter) add(r row) {
 	if len(w.data)-w.start >= blockSize && w.rows >= 2 {
 		w.endBlock()
 	}
-	w.data = appendRow(w.data, r)
+	w.data = appendRow(w.data, w.least, r)
 	w.least = r.key
 	w.rows++
 }
 
 func (w *tableWriter) endBlock() {
-	w.blocks = append(w.blocks, row{bytes.Clone(w.least), extentOf(0, int64(w.start), w.data[w.start:])})
-	w.start, w.rows = len(w.data), 0
+	w.blocks = append(w.blocks, row{w.least, extentOf(0, int64(w.start), w.data[w.start:])})
+	w.start, w.rows, w.least = len(w.data), 0, nil
 }
 
 // finish returns the file. Its footer is three rows, padding and a checksum.
@@ -107,9 +110,9 @@ func (w *tableWriter) finish(from uint64, before hash, end tip) []byte {
 	}
 	root := w.blocks[0].at
 	root.seq = depth
-	footer := appendRow(nil, row{[]byte(tableMagic), root})
-	footer = appendRow(footer, row{before[:], extent{seq: from}})
-	footer = appendRow(footer, row{end.head[:], end.last})
+	footer := appendRow(nil, nil, row{[]byte(tableMagic), root})
+	footer = appendRow(footer, nil, row{before[:], extent{seq: from}})
+	footer = appendRow(footer, nil, row{end.head[:], end.last})
 	footer = append(footer, make([]byte, footerSize-4-len(footer))...)
 	return append(w.data, binary.LittleEndian.AppendUint32(footer, crc32.ChecksumIEEE(footer))...)
 }
@@ -147,7 +150,7 @@ func (t *table) readFooter() error {
 	}
 	var rows [3]row
 	for i := range rows {
-		rows[i], b, err = cutRow(b)
+		rows[i], b, err = cutRow(b, nil)
 		if err != nil {
 			return err
 		}
@@ -170,30 +173,31 @@ type cursor func() (row, bool, error)
 func (t *table) below(bound string) cursor {
 	// What is left of each block on the path to the next row, starting with
 	// an imaginary one above the root.
-	path := [][]byte{appendRow(nil, row{at: t.root})}
+	type block struct{ rest, key []byte }
+	path := []block{{rest: appendRow(nil, nil, row{at: t.root})}}
 	return func() (row, bool, error) {
 		for len(path) > 0 {
 			level := len(path) - 1
-			if len(path[level]) == 0 {
+			if len(path[level].rest) == 0 {
 				path = path[:level]
 				continue
 			}
-			r, rest, err := cutRow(path[level])
+			r, rest, err := cutRow(path[level].rest, path[level].key)
 			if err != nil {
 				return row{}, false, err
 			}
-			path[level] = rest
+			path[level] = block{rest, r.key}
 			if bound != "" && string(r.key) >= bound {
 				continue
 			}
 			if level > t.depth {
-				return r, true, nil
+				return row{bytes.Clone(r.key), r.at}, true, nil
 			}
-			block, err := r.at.read(t.file, t.size)
+			rows, err := r.at.read(t.file, t.size)
 			if err != nil {
 				return row{}, false, err
 			}
-			path = append(path, block)
+			path = append(path, block{rest: rows})
 		}
 		return row{}, false, nil
 	}

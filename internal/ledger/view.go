@@ -57,7 +57,7 @@ func (l *Ledger) view() (*View, error) {
 		if v.stored.count > last.first {
 			whole = v.stored.end()
 		}
-		v.torn, last.Size = last.Size-whole, whole
+		v.torn, last.size = last.size-whole, whole
 	}
 	return v, nil
 }
@@ -104,17 +104,6 @@ func (v *View) Len() uint64 { return v.tip().count }
 
 // Head returns the hash of the last line, or 64 zeros if there is none.
 func (v *View) Head() string { return v.tip().head.String() }
-
-// Segments returns the files and lengths that hold the stored records.
-func (v *View) Segments() []Segment {
-	var list []Segment
-	for _, s := range v.chain.segments {
-		if s.Size > 0 {
-			list = append(list, s.Segment)
-		}
-	}
-	return list
-}
 
 // Get returns the latest record that set key, unless a later one dropped it.
 func (v *View) Get(key string) (Record, bool, error) {

@@ -79,7 +79,7 @@ func (w *Writer) Add(e Entry) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	l := line{r, prev.then(text, w.target().Size+int64(len(w.buffer)))}
+	l := line{r, prev.then(text, w.target().size+int64(len(w.buffer)))}
 	w.buffer = append(append(w.buffer, text...), '\n')
 	w.added = append(w.added, l)
 	r.indexIn(w.addedKeys, l.tip.last)
@@ -89,10 +89,10 @@ func (w *Writer) Add(e Entry) (Record, error) {
 // target returns the segment that will take all the added lines. A new one is
 // not yet part of the chain.
 func (w *Writer) target() *segment {
-	if last := w.last(); last != nil && (last.Size < w.ledger.rollAt || w.torn > 0) {
+	if last := w.last(); last != nil && !last.compressed() && (last.size < w.ledger.rollAt || w.torn > 0) {
 		return last
 	}
-	return &segment{Segment: Segment{Name: segmentName(w.stored.count)}, first: w.stored.count}
+	return &segment{name: segmentName(w.stored.count), first: w.stored.count, listed: true}
 }
 
 func (w *Writer) last() *segment {
@@ -134,43 +134,43 @@ func (w *Writer) forget() {
 
 func (w *Writer) write() error {
 	s := w.target()
-	if s.Size == 0 {
+	if s.size == 0 {
 		if err := w.create(s); err != nil {
 			return err
 		}
 	}
-	f, err := w.chain.folder.OpenHandle(s.Name, os.O_WRONLY, 0)
+	f, err := w.chain.folder.OpenHandle(s.name, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }() // the sync has the last word
 	if w.torn > 0 {
-		if err := truncate(f, s.Size); err != nil {
+		if err := truncate(f, s.size); err != nil {
 			return err
 		}
 		w.torn = 0
 	}
-	_, err = f.WriteAt(w.buffer, s.Size)
+	_, err = f.WriteAt(w.buffer, s.size)
 	if err == nil {
 		err = f.Sync()
 	}
 	if err != nil {
-		if undo := truncate(f, s.Size); undo != nil {
+		if undo := truncate(f, s.size); undo != nil {
 			w.ended = fmt.Errorf("%w; taking the records back: %w", err, undo)
 			return w.ended
 		}
 		return err
 	}
-	s.Size += int64(len(w.buffer))
+	s.size += int64(len(w.buffer))
 	return nil
 }
 
 func (w *Writer) syncLast() error {
 	last := w.last()
-	if last == nil {
+	if last == nil || last.compressed() {
 		return nil
 	}
-	f, err := w.chain.folder.OpenHandle(last.Name, os.O_WRONLY, 0)
+	f, err := w.chain.folder.OpenHandle(last.name, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -200,12 +200,12 @@ func (w *Writer) create(s *segment) error {
 		if err := w.syncLast(); err != nil {
 			return err
 		}
-		f, err := folder.OpenHandle(s.Name, os.O_WRONLY|os.O_CREATE, 0o666)
+		f, err := folder.OpenHandle(s.name, os.O_WRONLY|os.O_CREATE, 0o666)
 		if err != nil {
 			return err
 		}
 		w.chain.segments = append(w.chain.segments, s)
-		if err := f.Close(); err != nil {
+		if err := errors.Join(f.Close(), s.open(folder)); err != nil {
 			return err
 		}
 	}
@@ -221,6 +221,9 @@ func (w *Writer) Close() error {
 	w.forget()
 	if w.stored.count-w.tables.end().count >= tailRecords || w.tailSize >= tailBytes {
 		w.saveIndex()
+	}
+	if w.synced {
+		_ = w.chain.compressOne()
 	}
 	err := errors.Join(w.View.Close(), w.lock.Unlock())
 	w.lock, w.ended = nil, errs.New(errs.Precondition, "the ledger writer is closed")

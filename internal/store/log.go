@@ -19,8 +19,8 @@ import (
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// Format is the version of the state folder that this code reads and writes.
-const Format = 1
+// Format is the version of the state folder that this code writes. It reads every earlier one.
+const Format = 2
 
 const formatFile = "format"
 
@@ -34,7 +34,7 @@ type Log struct {
 	tx        *Tx
 	writer    *ledger.Writer
 	manifests map[string]func() (stage.Manifest, error)
-	versioned bool // the format file exists
+	versioned bool // the format file is up to date
 }
 
 // Log opens the ledger and content store of a workspace, whose files may be gone.
@@ -66,7 +66,8 @@ func checkFormat(folder *fsguard.Store) (versioned bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	switch version, err := strconv.Atoi(strings.TrimSpace(string(data))); {
+	version, err := strconv.Atoi(strings.TrimSpace(string(data)))
+	switch {
 	case err != nil:
 		return false, errs.New(errs.Corrupt, "%s does not hold a version number", folder.Path(formatFile)).
 			WithHint("delete that file; the next checkpoint writes it again")
@@ -74,7 +75,7 @@ func checkFormat(folder *fsguard.Store) (versioned bool, err error) {
 		return false, errs.New(errs.Unsupported, "this workspace's state has format %d, and this sprawl reads up to %d", version, Format).
 			WithHint("upgrade sprawl")
 	}
-	return true, nil
+	return version == Format, nil
 }
 
 func (l *Log) close() {
