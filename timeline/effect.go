@@ -184,15 +184,20 @@ func (e effect) changed() (n int) {
 func (e effect) result(d *stepRecord) *StepResult {
 	r := &StepResult{Step: d.Step, Files: engine.ChangedFiles(e.deltas), Unsaved: []stage.Exclusion{}}
 	for _, delta := range e.deltas {
-		n := delta.To
-		if n.Kind != stage.LeftOut {
-			n = delta.From
-		}
-		if n.Kind == stage.LeftOut && !n.Inside && counts(delta) {
-			r.Unsaved = append(r.Unsaved, stage.Exclusion{Path: delta.Path, Reason: n.Reason, Folder: n.IsFolder, Size: n.Size})
+		if x, found := unsavedIn(delta); found {
+			r.Unsaved = append(r.Unsaved, x)
 		}
 	}
 	return r
+}
+
+// unsavedIn describes a change that counts, if a checkpoint left out either side of it.
+func unsavedIn(d stage.Delta) (stage.Exclusion, bool) {
+	n := d.To
+	if n.Kind != stage.LeftOut {
+		n = d.From
+	}
+	return stage.Exclusion{Path: d.Path, Reason: n.Reason, Folder: n.IsFolder, Size: n.Size}, n.Kind == stage.LeftOut && !n.Inside && counts(d)
 }
 
 // resultOf describes a step from the ledger.

@@ -58,6 +58,20 @@ func (t *Timeline) Forks(ctx context.Context) ([]ForkStatus, error) {
 	})
 }
 
+// ForkFolders returns the folders of the forks that are idle or working. Unlike
+// [Timeline.Forks], it looks at none of their files.
+func (t *Timeline) ForkFolders(ctx context.Context) ([]string, error) {
+	return view(ctx, t, func(o *op) (dirs []string, err error) {
+		forks, err := o.forks()
+		for _, f := range forks {
+			if f.present() {
+				dirs = append(dirs, f.Dir)
+			}
+		}
+		return dirs, err
+	})
+}
+
 // DiffFork calls each with the patch of every file that the fork in dir has changed
 // since it began, committed or not. It writes nothing.
 func (t *Timeline) DiffFork(ctx context.Context, dir string, each func(Patch) error) error {

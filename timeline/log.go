@@ -26,6 +26,9 @@ type LogOptions struct {
 	// Paths, if given, lists only the ended steps of any run, and the edits outside
 	// any, that touched those files and folders. Limit is then the most of both together.
 	Paths []Address
+	// Text, if given, does likewise for those with it in a title, a command or a path, and
+	// adds the prompts with it in a title or name. Case is ignored. It reads history through.
+	Text string
 }
 
 // A Log is a page of history, newest first. Seq orders its checkpoints, steps and
@@ -63,20 +66,25 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 		if err != nil {
 			return nil, err
 		}
-		p := &page{op: o, Log: log, byPath: len(opts.Paths) > 0, scope: scope}
+		p := &page{op: o, Log: log, scope: scope, text: strings.ToLower(opts.Text)}
 		p.indexed, err = history.IndexedFrom(o.tx.Log.View)
+		if err == nil {
+			p.names, err = history.Names(o.tx.Log.View)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if p.byPath {
-			err = p.fillByPath(opts)
+		p.search = len(opts.Paths) > 0 || p.text != ""
+		if p.search {
+			err = p.fillBySearch(opts)
 		} else {
 			err = p.fill(opts)
 		}
 		if err != nil {
 			return nil, err
 		}
-		return log, cmp.Or(p.addNames(), o.renumber(log.Steps))
+		p.addNames()
+		return log, o.renumber(log.Steps)
 	})
 }
 
@@ -84,8 +92,10 @@ func (t *Timeline) Log(ctx context.Context, opts LogOptions) (*Log, error) {
 type page struct {
 	*op
 	*Log
-	byPath  bool
+	search  bool // it has only what the scope and the text select
 	scope   stage.Scope
+	text    string // in lower case
+	names   map[string][]string
 	indexed uint64 // see [history.IndexedKey]
 	// spanning are the steps that were open at readTo; see [page.openAt].
 	spanning []*stepRecord
@@ -171,11 +181,16 @@ func newest[T any](o *op, runs []string, series func(run string) string, seq fun
 	return list, nil
 }
 
-// addStep adds a step with its files and its prompt, unless it has no file in the scope.
+// addStep adds a step with its files and its prompt, unless a search passes it over.
 func (p *page) addStep(d *stepRecord) (err error) {
 	step := d.Step
 	step.Touched, err = p.touchedBy(d)
-	if err != nil || p.byPath && step.Touched.Count == 0 {
+	if p.titled(d.Title, strings.Join(d.Command, " ")) {
+		step.Touched = d.Touched
+	} else if p.search && step.Touched.Count == 0 {
+		return err
+	}
+	if err != nil {
 		return err
 	}
 	// A travel is a person's doing.
@@ -203,14 +218,12 @@ func (p *page) promptOf(d *stepRecord) (string, error) {
 	return prompt.ID, err
 }
 
-func (p *page) addNames() error {
-	names, err := history.Names(p.tx.Log.View)
+func (p *page) addNames() {
 	for _, list := range [...][]repo.Summary{p.Checkpoints, p.Prompts} {
 		for i := range list {
-			list[i].Names = names[list[i].ID]
+			list[i].Names = p.names[list[i].ID]
 		}
 	}
-	return err
 }
 
 func take[T any](seq iter.Seq2[T, error], n int) ([]T, error) {

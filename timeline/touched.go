@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -34,14 +35,17 @@ func (e effect) touches() []Change {
 		if d.FileChanged() || !counts(d) || d.From.Kind != stage.LeftOut && d.To.Kind != stage.LeftOut {
 			continue
 		}
-		kind := d.Kind()
-		if kind == ModeChanged {
-			kind = Modified // neither side's content is known
-		}
-		changes = append(changes, Change{Path: d.Path, Kind: kind})
+		changes = append(changes, Change{Path: d.Path, Kind: unsavedKind(d)})
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
 	return changes
+}
+
+func unsavedKind(d stage.Delta) ChangeKind {
+	if d.Kind() == ModeChanged {
+		return Modified // neither side's content is known
+	}
+	return d.Kind()
 }
 
 // noteTouched puts an ending step's first files in its record, and returns its keys by path.
@@ -54,9 +58,15 @@ func (o *op) noteTouched(d *stepRecord, e effect) []string {
 	return history.PathKeys(slices.AppendSeq(engine.PathsOf(changes), maps.Keys(e.split)))
 }
 
-// fillByPath reads the records that the index names, and then all from before it.
-func (p *page) fillByPath(opts LogOptions) error {
-	keys, err := history.KeysAt(p.tx.Log.View, p.scope, opts.Before)
+// fillBySearch reads the records that the index names, and then all from before it.
+// The index knows no text.
+func (p *page) fillBySearch(opts LogOptions) (err error) {
+	var keys []string
+	unindexed := p.tx.Log.Len()
+	if p.text == "" {
+		unindexed = p.indexed
+		keys, err = history.KeysAt(p.tx.Log.View, p.scope, opts.Before)
+	}
 	if err != nil {
 		return err
 	}
@@ -70,7 +80,7 @@ func (p *page) fillByPath(opts LogOptions) error {
 		}
 	}
 	runs, err := p.runNames()
-	older := LogOptions{Limit: 500, Before: min(cmp.Or(opts.Before, p.indexed), p.indexed)}
+	older := LogOptions{Limit: 500, Before: min(cmp.Or(opts.Before, unindexed), unindexed)}
 	for older.Before != 0 && p.Next == 0 && err == nil {
 		older.Before, err = p.readThrough(runs, older, opts.Limit)
 	}
@@ -90,7 +100,17 @@ func (p *page) readThrough(runs []string, stretch LogOptions, limit int) (uint64
 	return next, err
 }
 
-// addTouch adds a checkpoint's edits or else a step, if they touched the scope and
+// mentions reports whether any of the words has the page's text in it.
+func (p *page) mentions(words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(word), p.text) })
+}
+
+// titled reports whether such words select an entry, whatever its files are.
+func (p *page) titled(words ...string) bool {
+	return p.text != "" && len(p.scope) == 0 && p.mentions(words...)
+}
+
+// addTouch adds a checkpoint and its edits or else a step, if the search selects them and they
 // have not been pruned. One too many ends the page instead.
 func (p *page) addTouch(c *history.Checkpoint, d *stepRecord, limit int) error {
 	was := *p.Log
@@ -105,22 +125,28 @@ func (p *page) addTouch(c *history.Checkpoint, d *stepRecord, limit int) error {
 	switch {
 	case !listed:
 	case c != nil:
+		if !c.Auto && p.titled(c.Title) || p.titled(p.names[c.ID]...) {
+			p.Checkpoints = append(p.Checkpoints, engine.SummaryOf(c))
+		}
 		err = p.addEdits(c)
 	default:
 		err = p.addStep(d)
 	}
-	if len(p.Steps)+len(p.Edits) > limit {
+	// A prompt and the edits that it found have one place, so no page ends between them.
+	if had := was.size(); had > 0 && p.Log.size() > max(had, limit) {
 		was.Next = seq + 1
 		*p.Log = was
 	}
 	return cmp.Or(err, p.ctx.Err())
 }
 
-// narrowed returns those of a record's changes that lie in the page's scope. Where the
+func (l *Log) size() int { return len(l.Steps) + len(l.Edits) + len(l.Checkpoints) }
+
+// narrowed returns those of a record's changes that the page selects. Where the
 // record does not tell, all lists them, by comparing the checkpoints from and to.
 func (p *page) narrowed(kept Brief, from, to string, all func() ([]Change, error)) (Brief, error) {
 	changes := slices.Clone(kept.First)
-	if kept.Count > 0 && len(p.scope) == 0 {
+	if kept.Count > 0 && len(p.scope) == 0 && p.text == "" {
 		return kept, nil
 	}
 	if kept.Count == 0 || kept.Count > len(kept.First) {
@@ -135,7 +161,9 @@ func (p *page) narrowed(kept Brief, from, to string, all func() ([]Change, error
 			return Brief{}, err
 		}
 	}
-	return p.tx.Brief(slices.DeleteFunc(changes, func(c Change) bool { return !c.In(p.scope) })), nil
+	return p.tx.Brief(slices.DeleteFunc(changes, func(c Change) bool {
+		return !c.In(p.scope) || !p.mentions(string(c.Path), string(c.From))
+	})), nil
 }
 
 // surelySame spares the whole comparison where the scope is files that did not change.

@@ -38,6 +38,28 @@ func (t *Timeline) ChangesOf(ctx context.Context, w Work) ([]Change, error) {
 	})
 }
 
+// An UnsavedChange is one that no patch shows, since a checkpoint left out a side of it.
+type UnsavedChange struct {
+	stage.Exclusion
+	Kind ChangeKind `json:"kind"`
+}
+
+// UnsavedOf lists those of a step or a turn, in byte order. Rebuilt output is not among them.
+func (t *Timeline) UnsavedOf(ctx context.Context, w Work) ([]UnsavedChange, error) {
+	return view(ctx, t, func(o *op) (changes []UnsavedChange, err error) {
+		sum, err := o.sum(w)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range sum.Deltas() {
+			if x, found := unsavedIn(d); found {
+				changes = append(changes, UnsavedChange{x, unsavedKind(d)})
+			}
+		}
+		return changes, nil
+	})
+}
+
 // DiffOf calls each with the patch of every file that [Timeline.ChangesOf] would list.
 // What others did between a turn's steps is left out, in the same text files too,
 // unless their lines meet.

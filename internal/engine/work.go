@@ -85,14 +85,15 @@ func (w *Work) open(path fsguard.Address, n stage.Node) (io.ReadCloser, error) {
 	return blob, err
 }
 
-func (w *Work) sorted() []stage.Delta {
+// Deltas returns what it did to each path, saved or not, in byte order.
+func (w *Work) Deltas() []stage.Delta {
 	return slices.SortedFunc(maps.Values(w.deltas), func(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) })
 }
 
 // Changes lists the files that it changed, in byte order.
-func (w *Work) Changes() []Change { return ChangesOf(w.sorted()) }
+func (w *Work) Changes() []Change { return ChangesOf(w.Deltas()) }
 
 // Diff is [Tx.Diff] for those files.
 func (w *Work) Diff(ctx context.Context, binary bool, each func(Patch) error) error {
-	return patcher{w.tx, w.open, w.open, binary}.each(ctx, w.sorted(), each)
+	return patcher{w.tx, w.open, w.open, binary}.each(ctx, w.Deltas(), each)
 }
