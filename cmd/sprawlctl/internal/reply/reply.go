@@ -57,3 +57,16 @@ func InFlags(advice string) string {
 		"open another to work there", "use -C DIR to work in another",
 	).Replace(advice)
 }
+
+// InFields is [InFlags] for a client of the HTTP API.
+func InFields(advice string) string {
+	return strings.NewReplacer(
+		"ForkOptions.Branch", `"branch"`,
+		"RemoveForkOptions.Force", `"force"`,
+		"TravelOptions.Discard", `"discard"`,
+		"TravelOptions.FilesOnly", `"files_only"`,
+		"TravelOptions.Keep", `"keep"`,
+		" with Options.Run", "",
+		"`sprawlctl take-back ID PATH`", "a take-back",
+	).Replace(advice)
+}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -58,22 +59,31 @@ func (b *travelBody) fields() fields {
 
 // aim sets the target. One that the kind would ignore is refused, since its
 // sender expects something else to happen.
-func (b *travelBody) aim(s *Server) error {
+func (b *travelBody) aim(s *Server) (err error) {
+	files := b.Kind == timeline.PutBack || b.Kind == timeline.TakeBack
+	either := files || b.Kind == timeline.Apply
+	takesCheckpoint := either || b.Kind == timeline.Rewind || b.Kind == timeline.Recover
+	takesStep := either || b.Kind == timeline.Revert
+	b.Target = cmp.Or(b.checkpoint, b.step)
 	switch {
 	case !slices.Contains(travels(), b.Kind):
 		return errs.New(errs.Invalid, "%q is not a kind of travel", b.Kind).WithHint("use one of %q", travels())
+	case files && len(b.Paths) == 0:
+		return required("paths", "")
 	case b.Paths != nil && len(b.Paths) == 0:
 		return errs.New(errs.Invalid, "paths is empty").WithHint("leave it out to take every path")
-	case b.Kind == timeline.Apply:
-		return b.aimApply(s)
-	case b.checkpoint != "" && b.Kind != timeline.Rewind && b.Kind != timeline.Recover, b.step != "" && b.Kind != timeline.Revert:
+	case b.checkpoint != "" && b.step != "":
+		return errs.New(errs.Invalid, "%s takes one target", b.Kind).WithHint("give target_checkpoint_id or target_step_id")
+	case b.checkpoint != "" && !takesCheckpoint, b.step != "" && !takesStep:
 		return errs.New(errs.Invalid, "%s does not take that target", b.Kind).WithHint("rewind and recover take target_checkpoint_id, revert takes target_step_id, undo and redo take neither")
+	case files:
+		return required("target_checkpoint_id", b.Target)
 	case b.Kind == timeline.Revert:
-		b.Target = b.step
-		return required("target_step_id", b.step)
+		return required("target_step_id", b.Target)
+	case b.Fork != "":
+		b.Fork, err = s.forkFolder(b.Fork)
 	}
-	b.Target = b.checkpoint
-	return nil
+	return err
 }
 
 func (c *call) preview() (any, error) {

@@ -14,7 +14,8 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 )
 
-const maxBody = 64 << 10
+// maxBody has room to name every file that a large step changed.
+const maxBody = 4 << 20
 
 // fields maps the names that a body may have to where their values go.
 type fields map[string]any
@@ -27,7 +28,7 @@ func (f fields) decode(body io.Reader) error {
 	case err != nil:
 		return errs.New(errs.Invalid, "the body did not arrive whole").WithHint("send the request again")
 	case len(data) > maxBody:
-		return errs.New(errs.Invalid, "the body is over %d KiB", maxBody>>10).WithHint("name a folder instead of each file in it")
+		return errs.New(errs.Invalid, "the body is over %d MiB", maxBody>>20).WithHint("name a folder instead of each file in it")
 	case len(data) == 0:
 		return nil
 	}

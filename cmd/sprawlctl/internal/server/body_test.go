@@ -24,7 +24,7 @@ func TestARequestThatIsNotExactChangesNothing(t *testing.T) {
 		"{'title':'x'":                        "not one JSON value",
 		"null":                                "not a JSON object",
 		"{'title':'\xff'}":                    "not UTF-8",
-		"{}" + strings.Repeat(" ", maxBody-1): "over 64 KiB",
+		"{}" + strings.Repeat(" ", maxBody-1): "over 4 MiB",
 	} {
 		if a := f.post(checkpoints, body).is(400, "error.code", "E_INVALID"); !strings.Contains(a.at("error.message"), cause) {
 			t.Errorf("%.40q: %s", body, a.text)

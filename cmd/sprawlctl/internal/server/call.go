@@ -14,6 +14,7 @@ import (
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -97,16 +98,32 @@ func parseQuery(raw string, known []string) (url.Values, error) {
 	return query, nil
 }
 
-// number returns a query parameter that lies between 1 and most.
-func (c *call) number(name string, fallback, most int64) (int64, error) {
+// number returns a query parameter that lies between least and most.
+func (c *call) number(name string, fallback, least, most int64) (int64, error) {
 	if !c.query.Has(name) {
 		return fallback, nil
 	}
 	n, err := strconv.ParseInt(c.query.Get(name), 10, 64)
-	if err != nil || n < 1 || n > most {
-		return 0, errs.New(errs.Invalid, "%s cannot be %q", name, c.query.Get(name)).WithHint("give a whole number from 1 to %d", most)
+	if err != nil || n < least || n > most {
+		return 0, errs.New(errs.Invalid, "%s cannot be %q", name, c.query.Get(name)).WithHint("give a whole number from %d to %d", least, most)
 	}
 	return n, nil
+}
+
+func (c *call) flag(name string) (bool, error) {
+	set, err := strconv.ParseBool(cmp.Or(c.query.Get(name), "false"))
+	if err != nil {
+		return false, errs.New(errs.Invalid, "%s cannot be %q", name, c.query.Get(name)).WithHint("give true or false")
+	}
+	return set, nil
+}
+
+// scope is the file or folder that the query narrows a request to, if any.
+func (c *call) scope() stage.Scope {
+	if !c.query.Has("path") {
+		return nil
+	}
+	return stage.Scope{timeline.Address(c.query.Get("path"))}
 }
 
 func (s *Server) fail(w http.ResponseWriter, err error) {
@@ -119,7 +136,7 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 	}
 	failure := reply.Failure(err)
 	folders := s.folders.and(err)
-	failure.Error.Message, failure.Error.Hint = folders.hideAll(failure.Error.Message), folders.hideAll(failure.Error.Hint)
+	failure.Error.Message, failure.Error.Hint = folders.hideAll(failure.Error.Message), folders.hideAll(reply.InFields(errs.HintOf(err)))
 	if failure.Preview != nil {
 		folders.hideInPreview(failure.Preview)
 	}
@@ -127,8 +144,14 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 }
 
 func send(w http.ResponseWriter, status int, body any) {
-	// Both fail only if the client has gone, and then there is nobody to tell.
+	// These fail only if the client has gone, and then there is nobody to tell.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime))
+	if patch, raw := body.(*wholePatch); raw {
+		w.Header().Set("Content-Type", "text/x-diff")
+		w.Header().Set("Sprawl-Withheld", strconv.Itoa(patch.withheld))
+		_, _ = patch.WriteTo(w)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body)

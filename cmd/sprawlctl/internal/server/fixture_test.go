@@ -99,7 +99,7 @@ func (f *fixture) do(method, path, body string, headers ...string) answer {
 	if strings.Contains(a.text, filepath.Base(filepath.Dir(f.dir))) || strings.Contains(a.text, filepath.Base(os.Getenv("HOME"))) {
 		f.Errorf("%s %s shows a host path: %s", method, path, text)
 	}
-	if strings.HasPrefix(path, "/api/") {
+	if strings.HasPrefix(path, "/api/") && a.header.Get("Content-Type") != "text/x-diff" {
 		if err := json.Unmarshal(text, &a.value); err != nil {
 			f.Fatalf("%s %s: %v in %s", method, path, err, text)
 		}

@@ -17,10 +17,17 @@ func nameOf(t *timeline.Timeline) string { return filepath.Base(t.Root()) }
 
 func (s *Server) beside(name string) string { return filepath.Join(filepath.Dir(s.home.Root()), name) }
 
-func (s *Server) workspaces() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return append([]string{nameOf(s.home)}, s.forks...)
+// workspaces names the served one, and then its forks beside it, whoever made them.
+func (s *Server) workspaces(ctx context.Context) []string {
+	names := []string{nameOf(s.home)}
+	// Trouble with a fork must not close the workspace itself; the list of forks tells of it.
+	dirs, _ := s.home.ForkFolders(ctx)
+	for _, dir := range dirs {
+		if name := s.forkName(dir); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (c *call) fork() (any, error) {
@@ -42,16 +49,10 @@ func (c *call) fork() (any, error) {
 	if err := s.checkRunIsFree(c.ctx, name); err != nil {
 		return nil, err
 	}
-	folder := nameOf(s.home) + "-" + name
-	opts.Dir, opts.Branch, opts.Run = s.beside(folder), cmp.Or(opts.Branch, name), name
+	opts.Dir, opts.Branch, opts.Run = s.beside(nameOf(s.home)+"-"+name), cmp.Or(opts.Branch, name), name
 	fork, err := c.run().Fork(c.ctx, opts)
 	if err != nil {
 		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !slices.Contains(s.forks, folder) {
-		s.forks = append(s.forks, folder)
 	}
 	s.hideInFork(fork)
 	return fork, nil
@@ -60,8 +61,8 @@ func (c *call) fork() (any, error) {
 // openFork opens a fork for one request, so that the server holds nothing in a
 // folder that its owner may remove at any time.
 func (s *Server) openFork(ctx context.Context, name string) (*timeline.Timeline, error) {
-	if !slices.Contains(s.workspaces(), name) {
-		return nil, errs.New(errs.NotFound, "this server has no workspace %q", name).WithHint("it serves its own, and the forks made through it since it started")
+	if !slices.Contains(s.workspaces(ctx), name) {
+		return nil, errs.New(errs.NotFound, "this server has no workspace %q", name).WithHint("it serves its own, and the forks that lie beside it")
 	}
 	opts := s.opts.Timeline
 	opts.MustExist = true
@@ -125,20 +126,5 @@ func (c *call) removeFork() (any, error) {
 		return nil, err
 	}
 	s.hideInFork(&removal.Fork)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.forks = slices.DeleteFunc(s.forks, func(served string) bool { return confirm && served == name })
 	return removal, nil
-}
-
-// aimApply sets the fork or the one id that an apply takes.
-func (b *travelBody) aimApply(s *Server) (err error) {
-	if b.checkpoint != "" && b.step != "" {
-		return errs.New(errs.Invalid, "apply takes one target").WithHint("give fork, target_checkpoint_id or target_step_id")
-	}
-	b.Target = cmp.Or(b.checkpoint, b.step)
-	if b.Fork != "" {
-		b.Fork, err = s.forkFolder(b.Fork)
-	}
-	return err
 }

@@ -15,6 +15,13 @@ func TestAForkIsListedAppliedAndRemovedByItsName(t *testing.T) {
 	gittest.Tree{"a.txt": "tried\n"}.Write(t, f.dir+"-try")
 	f.get("/api/v1/forks").is(200, "forks.0.dir", name, "forks.0.state", "idle", "forks.0.pending", "1")
 
+	f.get("/api/v1/forks/"+name+"/changes").is(200, "changes.0.path", "a.txt", "changes.0.added", "1")
+	f.get("/api/v1/forks/"+name+"/changes?path=b.txt").is(200, "changes", "[]")
+	f.get("/api/v1/forks/"+name+"/diff?path=a.txt").is(200, "removed", "1")
+	f.get("/api/v1/forks/other/patch").is(404)
+	// It is the repository that knows of it, and not this server.
+	serveIn(t, f.dir, timeline.Options{}).get("/api/v1/runs?workspace="+name).is(200, "workspaces.1", name, "runs.0.name", "try")
+
 	digest := f.post(checkpoints+"/preview", "{'kind':'apply',"+fork+"}").is(200, "changes.0.path", "a.txt").at("digest")
 	f.post(checkpoints+"/apply", "{'confirm':true,'reviewed_digest':'"+digest+"',"+fork+"}").is(200, "fork", name, "change_count", "1")
 	f.get("/api/v1/forks").is(200, "forks.0.applied", "true", "forks.0.pending", "0")

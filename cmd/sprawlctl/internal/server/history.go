@@ -1,15 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"math"
-	"strconv"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/repo"
-	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -26,25 +23,19 @@ func (c *call) runs() (any, error) {
 		Workspace  string         `json:"workspace"`
 		Workspaces []string       `json:"workspaces"`
 		Control    bool           `json:"control"`
-	}{runs, nameOf(c.workspace), c.server.workspaces(), c.control}, err
+		Missing    bool           `json:"missing"`
+	}{runs, nameOf(c.workspace), c.server.workspaces(c.ctx), c.control, owner.Gone(c.workspace.Root())}, err
 }
 
 func (c *call) log() (any, error) {
-	limit, limitErr := c.number("limit", 0, longestPage)
-	before, err := c.number("before", 0, math.MaxInt64)
-	err = errors.Join(limitErr, err)
+	limit, limitErr := c.number("limit", 0, 1, longestPage)
+	before, beforeErr := c.number("before", 0, 1, math.MaxInt64)
+	all, err := c.flag("all")
+	err = errors.Join(limitErr, beforeErr, err)
 	if err != nil {
 		return nil, err
 	}
-	opts := timeline.LogOptions{Limit: int(limit), Before: uint64(before)}
-	opts.All, err = strconv.ParseBool(cmp.Or(c.query.Get("all"), "false"))
-	if err != nil {
-		return nil, errs.New(errs.Invalid, "all cannot be %q", c.query.Get("all")).WithHint("give true or false")
-	}
-	if c.query.Has("path") {
-		opts.Paths = []timeline.Address{timeline.Address(c.query.Get("path"))}
-	}
-	log, err := c.run().Log(c.ctx, opts)
+	log, err := c.run().Log(c.ctx, timeline.LogOptions{Limit: int(limit), Before: uint64(before), All: all, Paths: c.scope(), Text: c.query.Get("text")})
 	if err != nil {
 		return nil, err
 	}
@@ -67,20 +58,32 @@ func (c *call) log() (any, error) {
 	}{missed, log, storage}, err
 }
 
+// status leaves out where the store and the key lie, and the home's other stores.
+func (c *call) status() (any, error) {
+	failures, err := hook.Failures(c.ctx, c.workspace.Root())
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.run().Status(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.hideInFailures(failures)
+	c.hideInStatus(s)
+	return struct {
+		HookFailures []hook.Failure `json:"hook_failures"`
+		*timeline.Status
+		Store        timeline.StoreKind `json:"store"`
+		HiddenStores int                `json:"hidden_stores"`
+	}{failures, s, s.Store.Kind, len(s.HiddenStores)}, nil
+}
+
 func (c *call) showCheckpoint() (any, error) {
 	return c.checkpointReply(c.workspace.Repo().Show(c.ctx, c.PathValue("checkpoint_id")))
 }
 
 func (c *call) showStep() (any, error) {
 	return c.stepReply(c.workspace.ShowStep(c.ctx, c.PathValue("step_id")))
-}
-
-// patches gives those of the route's checkpoint, else of its step or prompt, else of the last turn.
-func (c *call) patches(scope stage.Scope, each func(repo.Patch) error) error {
-	if id := c.PathValue("checkpoint_id"); id != "" {
-		return c.workspace.Diff(c.ctx, repo.Comparison{From: c.query.Get("from"), To: id, Scope: scope}, each)
-	}
-	return c.run().DiffOf(c.ctx, timeline.Work{ID: c.PathValue("step_id"), Scope: scope}, each)
 }
 
 func (c *call) file() (any, error) {
@@ -117,54 +120,4 @@ func (c *call) name() (any, error) {
 		return nil, err
 	}
 	return c.names()
-}
-
-// errPageFull stops a diff, so that counting lines costs no more than a page.
-var errPageFull = errors.New("the page is full")
-
-func (c *call) changes() (any, error) {
-	limit, err := c.number("limit", 200, longestPage)
-	if err != nil {
-		return nil, err
-	}
-	type counted struct {
-		repo.Change
-		Added   int  `json:"added"`
-		Removed int  `json:"removed"`
-		Binary  bool `json:"binary"`
-	}
-	result := struct {
-		Changes []counted `json:"changes"`
-		More    bool      `json:"more"`
-	}{Changes: []counted{}}
-	err = c.patches(nil, func(p repo.Patch) error {
-		if len(result.Changes) == int(limit) {
-			return errPageFull
-		}
-		result.Changes = append(result.Changes, counted{p.Change, p.Added, p.Removed, p.Binary})
-		return nil
-	})
-	result.More = errors.Is(err, errPageFull)
-	if result.More {
-		err = nil
-	}
-	return result, err
-}
-
-func (c *call) diff() (any, error) {
-	path := timeline.Address(c.query.Get("path"))
-	if err := required("path", string(path)); err != nil {
-		return nil, err
-	}
-	var patch *repo.Patch
-	err := c.patches(stage.Scope{path}, func(p repo.Patch) error {
-		if p.Path == path {
-			patch = &p
-		}
-		return nil
-	})
-	if err == nil && patch == nil {
-		err = errs.New(errs.NotFound, "%q is not a file that differs", path).WithHint("the checkpoint's changes list those that do")
-	}
-	return patch, err
 }

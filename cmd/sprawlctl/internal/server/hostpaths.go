@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
+	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
@@ -138,8 +139,12 @@ func (c *call) hideInCheckpoint(s *repo.Summary) { s.Title = c.server.folders.hi
 
 func (c *call) hideInStep(s *timeline.Step) {
 	s.Title = c.server.folders.hide(s.Title)
-	for i, word := range s.Command {
-		s.Command[i] = c.server.folders.hide(word)
+	c.server.folders.hideInCommand(s.Command)
+}
+
+func (f folders) hideInCommand(words []string) {
+	for i, word := range words {
+		words[i] = f.hide(word)
 	}
 }
 
@@ -160,6 +165,22 @@ func (c *call) stepReply(result *timeline.StepResult, err error) (any, error) {
 func (c *call) hideInFailures(failures []hook.Failure) {
 	for i, f := range failures {
 		failures[i].Message, failures[i].Hint = c.server.folders.hideAll(f.Message), c.server.folders.hideAll(f.Hint)
+	}
+}
+
+func (c *call) hideInStatus(s *timeline.Status) {
+	f := c.server.folders.with(s.Vault.Key, "the key")
+	s.Vault.Key, s.Vault.Trouble, s.Vault.Lost = "", f.hideAll(s.Vault.Trouble), f.hideAll(s.Vault.Lost)
+	s.Watcher.Why = f.hideAll(s.Watcher.Why)
+	for i := range s.Open {
+		c.hideInStep(&s.Open[i].Step)
+	}
+	for i, g := range s.Guards {
+		f.hideInCommand(g.Command)
+		s.Guards[i].Failure = f.hideAll(g.Failure)
+	}
+	if s.HalfMadeFork != nil {
+		c.server.hideInFork(s.HalfMadeFork)
 	}
 }
 
@@ -190,6 +211,6 @@ func (f folders) hideInPreview(p *restore.Preview) {
 // hideInLeft is for the vault's errors, which name its key and its pieces.
 func (f folders) hideInLeft(left []restore.Left) {
 	for i := range left {
-		left[i].Detail = f.hideAll(left[i].Detail)
+		left[i].Detail = f.hideAll(reply.InFields(left[i].Detail))
 	}
 }

@@ -172,6 +172,6 @@ func TestTheDocumentHasEveryRouteWithItsParametersFieldsAndToken(t *testing.T) {
 
 // example returns a request for a route.
 func example(r route) (method, path string) {
-	method, path, _ = strings.Cut(strings.NewReplacer("{run_id}", "main", "{checkpoint_id}", "abcd", "{step_id}", "abcd").Replace(r.pattern), " ")
+	method, path, _ = strings.Cut(strings.NewReplacer("{run_id}", "main", "{checkpoint_id}", "abcd", "{step_id}", "abcd", "{fork}", "try").Replace(r.pattern), " ")
 	return method, path
 }

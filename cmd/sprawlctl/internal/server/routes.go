@@ -31,16 +31,11 @@ func routes() []route {
 	all := []route{
 		{pattern: "GET /api/v1/openapi.json", handle: func(*call) (any, error) { return json.RawMessage(openAPI), nil }},
 		{pattern: "GET /api/v1/runs", handle: (*call).runs},
-		{pattern: "GET " + checkpoints, handle: (*call).log, query: []string{"limit", "before", "all", "path"}},
+		{pattern: "GET /api/v1/runs/{run_id}/status", handle: (*call).status},
+		{pattern: "GET " + checkpoints, handle: (*call).log, query: []string{"limit", "before", "all", "path", "text"}},
 		{pattern: "GET " + checkpoints + "/{checkpoint_id}", handle: (*call).showCheckpoint},
-		{pattern: "GET " + checkpoints + "/{checkpoint_id}/changes", handle: (*call).changes, query: []string{"from", "limit"}},
-		{pattern: "GET " + checkpoints + "/{checkpoint_id}/diff", handle: (*call).diff, query: []string{"from", "path"}},
 		{pattern: "GET " + checkpoints + "/{checkpoint_id}/file", handle: (*call).file, query: []string{"path"}},
 		{pattern: "GET " + steps + "/{step_id}", handle: (*call).showStep},
-		{pattern: "GET " + steps + "/{step_id}/changes", handle: (*call).changes, query: []string{"limit"}},
-		{pattern: "GET " + steps + "/{step_id}/diff", handle: (*call).diff, query: []string{"path"}},
-		{pattern: "GET /api/v1/runs/{run_id}/turn/changes", handle: (*call).changes, query: []string{"limit"}},
-		{pattern: "GET /api/v1/runs/{run_id}/turn/diff", handle: (*call).diff, query: []string{"path"}},
 		{pattern: "GET /api/v1/names", handle: (*call).names},
 		{pattern: "POST /api/v1/names", handle: (*call).name, writes: true},
 		{pattern: "POST " + checkpoints + "/preview", handle: (*call).preview},
@@ -54,9 +49,15 @@ func routes() []route {
 	for _, kind := range travels() {
 		all = append(all, route{pattern: "POST " + checkpoints + "/" + string(kind), handle: func(c *call) (any, error) { return c.travel(kind) }, writes: true})
 	}
+	for _, s := range subjects() {
+		all = append(all,
+			route{pattern: "GET " + s.path + "/changes", handle: s.changes, query: append([]string{"path", "limit", "offset"}, s.query...)},
+			route{pattern: "GET " + s.path + "/diff", handle: s.diff, query: append([]string{"path"}, s.query...)},
+			route{pattern: "GET " + s.path + "/patch", handle: s.patch, query: append([]string{"path"}, s.query...)})
+	}
 	return all
 }
 
 func travels() []timeline.Kind {
-	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert, timeline.Recover, timeline.Apply}
+	return []timeline.Kind{timeline.Rewind, timeline.Undo, timeline.Redo, timeline.Revert, timeline.PutBack, timeline.TakeBack, timeline.Recover, timeline.Apply}
 }

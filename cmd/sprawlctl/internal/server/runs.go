@@ -19,7 +19,7 @@ func (s *Server) checkRunIsHome(ctx context.Context, run string) error {
 	}
 	name := filepath.Base(folder)
 	way := "run `sprawlctl serve` there"
-	if folder == s.beside(name) && slices.Contains(s.workspaces(), name) {
+	if folder == s.beside(name) && slices.Contains(s.workspaces(ctx), name) {
 		way = "add ?workspace=" + name
 	}
 	return errs.New(errs.Precondition, "the run %q belongs to the workspace %q", run, name).

@@ -16,7 +16,7 @@ func TestNoRouteTakesAForksRunForOneOfTheServedFolder(t *testing.T) {
 		return f.post(checkpoints+"/fork", "{'confirm':true,'target_checkpoint_id':'"+id+"','name':'"+name+"','branch':'b-"+name+"'}")
 	}
 	folder := fork("try").is(200).at("dir")
-	// To the server, this is as one made on the command line or before a restart.
+	// One that does not lie beside the workspace is not served.
 	if _, err := f.home.Fork(t.Context(), timeline.ForkOptions{Checkpoint: id, Dir: filepath.Join(t.TempDir(), "far"), Branch: "unserved"}); err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -49,7 +48,7 @@ type Access struct {
 	ControlToken string `json:"control_token"`
 }
 
-// A Server serves one workspace, and the forks made through it.
+// A Server serves one workspace, and its forks beside it.
 type Server struct {
 	Access
 	// Exposed is set if other machines may be able to connect.
@@ -59,9 +58,6 @@ type Server struct {
 	home     *timeline.Timeline
 	listener net.Listener
 	folders  folders
-
-	mu    sync.Mutex
-	forks []string // names of folders beside home
 }
 
 // Listen opens the port and draws the tokens. [Server.Serve] must follow.
@@ -102,7 +98,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		ReadTimeout:       transferTime,
 		WriteTimeout:      transferTime,
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    maxBody,
+		MaxHeaderBytes:    64 << 10,
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(s.listener) }()

@@ -118,6 +118,8 @@ func TestNoRouteGivesPrivateContentOrThePathOfTheKey(t *testing.T) {
 	secret := "ghp" + "_" + "u8Jq2Zk4Vb7Xn1Ls9Rt" + "3Wc6Yd0Hf5Mg2Pa7E"
 	step := f.step(gittest.Tree{"a.txt": "hush\n" + secret + "\n", "dev.db": "hush two\n"})
 	before, after := checkpoints+"/"+step.at("before"), checkpoints+"/"+step.at("after")
+	fork := f.post(checkpoints+"/fork", "{'confirm':true,'name':'try','target_checkpoint_id':'"+step.at("after")+"'}").is(200).at("dir")
+	gittest.Tree{"dev.db": "hush three\n", "new.txt": "hush\n" + secret + "\n"}.Write(t, f.dir+"-try")
 	for _, a := range []answer{
 		step,
 		f.get(checkpoints).is(200),
@@ -127,6 +129,13 @@ func TestNoRouteGivesPrivateContentOrThePathOfTheKey(t *testing.T) {
 		f.get(after+"/diff?path=a.txt").is(200, "private", "true"),
 		f.get(after+"/diff?path=dev.db").is(200, "private", "true"),
 		f.get(before+"/diff?path=dev.db").is(200, "kind", "added"),
+		f.get(after + "/patch").is(200),
+		f.get(steps + "/" + step.at("step") + "/patch").is(200),
+		f.get("/api/v1/runs/main/present/patch?from=" + step.at("before")).is(200),
+		f.get("/api/v1/runs/main/present/diff?path=dev.db&from="+step.at("before")).is(200, "private", "true"),
+		f.get("/api/v1/forks/" + fork + "/patch").is(200),
+		f.get("/api/v1/runs/main/status").is(200, "vault.key", "", "excluded.1.private", "true"),
+		f.post(checkpoints+"/preview", "{'kind':'take-back','target_step_id':'"+step.at("step")+"','paths':['a.txt','dev.db'],'patches':true}").is(200),
 		f.get(before + "/diff?path=a.txt&from=" + step.at("after")).is(200),
 		f.post(checkpoints+"/preview", "{'kind':'undo'}").is(200, "changes.1.private", "true"),
 		f.post(checkpoints+"/undo", "{'confirm':true}").is(200),
@@ -139,6 +148,9 @@ func TestNoRouteGivesPrivateContentOrThePathOfTheKey(t *testing.T) {
 
 	if err := os.Remove(key); err != nil {
 		t.Fatal(err)
+	}
+	if status := f.get("/api/v1/runs/main/status").is(200); status.at("vault.lost") == "null" {
+		t.Errorf("the status does not tell of the key: %s", status.text)
 	}
 	lost := f.post(checkpoints+"/preview", "{'kind':'redo'}").is(200, "left.0.path", "a.txt", "left.0.lost", "true")
 	if detail := lost.at("left.0.detail"); !strings.Contains(detail, "key is missing") || strings.Contains(detail, filepath.Dir(key)) {
@@ -222,6 +234,7 @@ func TestAServerOutlivesItsFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.post(steps+"/end", "").is(200, "files", `["a.txt"]`)
+	f.get("/api/v1/runs").is(200, "missing", "true")
 	f.post(checkpoints+"/preview", "{'kind':'undo'}").is(200, "changes.0.path", ".", "changes.1.path", "a.txt")
 	f.post(checkpoints+"/undo", "{'confirm':true}").is(200)
 	f.step(gittest.Tree{"b.txt": "two\n"})

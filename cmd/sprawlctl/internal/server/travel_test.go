@@ -56,3 +56,30 @@ func TestRefsAreUndoneAndADeletedRepositoryIsRecovered(t *testing.T) {
 	f.get(checkpoints).is(200, "steps.0.kind", "recover")
 	f.post(checkpoints+"/recover", "{'confirm':true,'paths':['lib']}").is(404)
 }
+
+func TestSingleFilesAreRestoredAndTakenBack(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	step := f.step(gittest.Tree{"a.txt": "agent\n", "b.txt": "agent\n"})
+	before, after := "'target_step_id':'"+step.at("step")+"'", "'target_checkpoint_id':'"+step.at("after")+"'"
+	for _, body := range []string{before, "'paths':['a.txt']", before + "," + after + ",'paths':['a.txt']"} {
+		f.post(checkpoints+"/take-back", "{'confirm':true,"+body+"}").is(400)
+	}
+	f.post(checkpoints+"/restore", "{'confirm':true,'paths':['a.txt'],"+before+"}").is(409)
+	f.post(checkpoints+"/take-back", "{'confirm':true,'paths':['a.txt'],"+before+"}").is(200, "kind", "take-back")
+	if err := os.Remove(filepath.Join(f.dir, "b.txt")); err != nil {
+		t.Fatal(err)
+	}
+	f.get("/api/v1/runs/main/status").is(200, "changes.0.path", "b.txt", "changes.0.kind", "deleted", "repositories.0.folder", "")
+	f.post(checkpoints+"/restore", "{'confirm':true,'paths':['b.txt'],"+after+"}").is(200, "changes.0.kind", "create")
+	gittest.Tree{"a.txt": "one\n", "b.txt": "agent\n"}.Check(t, f.dir)
+}
+
+func TestAHintNamesFieldsAndNoFlags(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	f.step(gittest.Tree{"a.txt": "agent\n"})
+	gittest.Tree{"a.txt": "person\n"}.Write(t, f.dir)
+	hint := f.post(checkpoints+"/undo", "{'confirm':true}").is(409).at("error.hint")
+	if !strings.Contains(hint, `"keep"`) || strings.Contains(hint, "--") {
+		t.Errorf("the hint is %q", hint)
+	}
+}
