@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -37,7 +36,7 @@ type Batch struct {
 
 	mu       sync.Mutex
 	parts    map[Address]*part // by the address of the part itself
-	folded   map[string]int    // how many parts have each lower-cased address
+	folded   map[string]int    // how many parts have each address, under [Fold]
 	inodes   map[identity]bool // of the parts
 	touched  map[Address]bool  // folders to sync
 	unlinked map[identity]bool // files that lost one of several names to this batch
@@ -93,7 +92,7 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 		if err != nil {
 			h.release()
 		} else {
-			err = b.window.add(unsynced{h, h.Sync})
+			err = b.window.add(unsynced{h, h.writeOut})
 		}
 		return st, d.removeIfFailed(name, err)
 	})
@@ -157,7 +156,7 @@ func (b *Batch) prepare(a Address, link bool, was Stat, create func(d *Dir, name
 }
 
 func (p *part) address() Address { return p.target.Dir().Join(p.name) }
-func (p *part) folded() string   { return strings.ToLower(string(p.address())) }
+func (p *part) folded() string   { return Fold(string(p.address())) }
 
 func (b *Batch) claim(p *part) error {
 	b.mu.Lock()

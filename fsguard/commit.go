@@ -123,7 +123,10 @@ func (b *Batch) syncFolders() error {
 			if b.window.covers(&d.self) {
 				return nil
 			}
-			return d.self.syncEntry()
+			if err := d.self.syncEntry(); err != nil {
+				return err
+			}
+			return b.window.written(&d.self)
 		}
 		// The batch may itself have removed or replaced the folder, which
 		// touched its parent, or have closed it to its owner.

@@ -20,7 +20,13 @@ type Dir struct {
 	listing sync.Mutex // guards listed and the file's offset
 	listed  bool
 
-	lazy *lazyDir // set if the folder may not be open yet
+	lazy     *lazyDir // set if the folder may not be open yet
+	composes bool     // see [Root.Precompose]
+}
+
+// child returns a folder of d's workspace.
+func (d *Dir) child(file *os.File, a Address) *Dir {
+	return &Dir{self: Handle{file: file, name: string(a), faults: d.self.faults}, composes: d.composes}
 }
 
 func (d *Dir) address(name string) Address { return Address(d.self.name).Join(name) }
@@ -67,7 +73,11 @@ func (d *Dir) Names() ([]string, error) {
 		}
 	}
 	d.listed = true
-	return d.self.file.Readdirnames(0)
+	names, err := d.self.file.Readdirnames(0)
+	if d.composes {
+		d.compose(names)
+	}
+	return names, err
 }
 
 // OpenDir opens a subfolder. A link is [errs.Alias]; anything else that is no
@@ -79,7 +89,7 @@ func (d *Dir) OpenDir(name string) (*Dir, error) {
 	path := d.path(name)
 	file, err := openDirAt(d.self.file, name, path)
 	if err == nil {
-		return &Dir{self: Handle{file: file, name: string(d.address(name)), faults: d.self.faults}}, nil
+		return d.child(file, d.address(name)), nil
 	}
 	// Systems disagree on the error for a link, so ask what is there.
 	switch st, _ := statAt(d.self.file, name); {

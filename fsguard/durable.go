@@ -147,13 +147,21 @@ func (s *Store) withParents(name string, durable bool, act func() error) error {
 }
 
 // SyncDir makes the entries of a folder durable.
-func (s *Store) SyncDir(name string) error {
-	op := s.op("sync", name)
-	return s.faults.do(op, func() error {
-		file, err := openDirPath(op.Path)
+func (s *Store) SyncDir(name string) error { return s.syncDir(name, (*Handle).secure) }
+
+// syncDir writes a folder out, and hands it to secure.
+func (s *Store) syncDir(name string, secure func(*Handle) error) error {
+	h, op := &Handle{name: name, faults: s.faults}, s.op("sync", name)
+	defer h.release()
+	err := s.faults.do(op, func() (err error) {
+		h.file, err = openDirPath(op.Path)
 		if err != nil {
 			return err
 		}
-		return cmp.Or(syncMetadata(file), file.Close())
+		return syncMetadata(h.file)
 	})
+	if err != nil {
+		return err
+	}
+	return secure(h)
 }

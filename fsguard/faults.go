@@ -1,10 +1,12 @@
 package fsguard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -13,7 +15,7 @@ import (
 // An Op is an operation that is about to happen.
 type Op struct {
 	// Name is open (to read), create, write, sync, syncfs, chmod, rename, link (hard
-	// or symbolic), remove, mkdir, truncate or touch.
+	// or symbolic), remove, mkdir, truncate or touch; on macOS also barrier or flush.
 	Name string
 	// Both are absolute. NewPath is set by rename and by a hard link.
 	Path, NewPath string
@@ -25,24 +27,44 @@ type Op struct {
 // so failing one operation and all later ones is a crash. The hook may be
 // called from several goroutines at once.
 func WithFaults(ctx context.Context, hook func(Op) error) context.Context {
-	return context.WithValue(ctx, faultsKey{}, faults(hook))
+	f := faultsOf(ctx)
+	f.hook = hook
+	return context.WithValue(ctx, faultsKey{}, &f)
 }
 
 type faultsKey struct{}
 
-// faults is the hook, nil outside tests.
-type faults func(Op) error
-
-func faultsOf(ctx context.Context) faults {
-	hook, _ := ctx.Value(faultsKey{}).(faults)
-	return hook
+// faults is the seam that every operation passes. It may be nil.
+type faults struct {
+	hook       func(Op) error // nil outside tests
+	drives     *drives        // nil where a sync needs no flush
+	orderEnded *atomic.Bool   // of the call of Ordered, if any
 }
 
-// do runs act unless the hook objects, and names op in the error of either.
-func (f faults) do(op Op, act func() error) error {
+func faultsOf(ctx context.Context) faults {
+	if f, ok := ctx.Value(faultsKey{}).(*faults); ok {
+		return *f
+	}
+	return faults{drives: systemDrives}
+}
+
+func (f *faults) cached() bool { return f != nil && f.drives != nil }
+
+// do is try, after any flush that has to come first.
+func (f *faults) do(op Op, act func() error) error {
+	if f.cached() {
+		if err := f.drives.before(f, op); err != nil {
+			return err
+		}
+	}
+	return f.try(op, act)
+}
+
+// try runs act unless the hook objects, and names op in the error of either.
+func (f *faults) try(op Op, act func() error) error {
 	var err error
-	if f != nil {
-		err = f(op)
+	if f != nil && f.hook != nil {
+		err = f.hook(op)
 	}
 	if err == nil {
 		err = act()
@@ -95,11 +117,16 @@ type errParentIsFile struct{}
 func (errParentIsFile) Error() string   { return "not a directory" }
 func (errParentIsFile) Unwrap() []error { return []error{syscall.ENOTDIR, fs.ErrNotExist} }
 
-// In returns s under the hook that [WithFaults] has put in ctx, if there is one.
+// In returns s as if it had been opened with ctx, but keeps a hook or a call of
+// [Ordered] that ctx lacks.
 func (s *Store) In(ctx context.Context) *Store {
-	within := *s
-	if hook := faultsOf(ctx); hook != nil {
-		within.faults = hook
+	within, f := *s, faultsOf(ctx)
+	if was := s.faults; was != nil {
+		f.drives, f.orderEnded = cmp.Or(f.drives, was.drives), cmp.Or(f.orderEnded, was.orderEnded)
+		if f.hook == nil {
+			f.hook = was.hook
+		}
 	}
+	within.faults = &f
 	return &within
 }

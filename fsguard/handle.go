@@ -14,7 +14,7 @@ import (
 type Handle struct {
 	file   *os.File // named by its absolute path
 	name   string
-	faults faults
+	faults *faults
 
 	bytesLocked bool
 	users       bool // a file of the workspace, on which this process may have locks
@@ -65,11 +65,20 @@ func (h *Handle) Truncate(size int64) error {
 	return h.faults.do(h.op("truncate"), func() error { return h.file.Truncate(size) })
 }
 
-// Sync returns once the file would survive a power cut. On macOS that takes
-// F_FULLFSYNC, which package os uses.
-func (h *Handle) Sync() error { return h.faults.do(h.op("sync"), h.file.Sync) }
+// Sync returns once the file would survive a power cut, but see [Ordered].
+func (h *Handle) Sync() error {
+	if err := h.writeOut(); err != nil {
+		return err
+	}
+	return h.secure()
+}
 
-// syncEntry is Sync for a folder, or a file of which only the mode changed.
+// writeOut is the half of Sync that each file needs for itself; see [drives].
+func (h *Handle) writeOut() error {
+	return h.faults.do(h.op("sync"), func() error { return writeOut(h.file) })
+}
+
+// syncEntry is writeOut for a folder, or a file of which only the mode changed.
 func (h *Handle) syncEntry() error {
 	return h.faults.do(h.op("sync"), func() error { return syncMetadata(h.file) })
 }

@@ -32,7 +32,9 @@ func (d *Dir) OpenDirLazily(name string) (*Dir, error) {
 	if len(l.prefix) > longest {
 		return d.OpenDir(name)
 	}
-	return &Dir{self: Handle{name: string(d.address(name)), faults: d.self.faults}, lazy: l}, nil
+	later := d.child(nil, d.address(name))
+	later.lazy = l
+	return later, nil
 }
 
 // ready opens a folder whose opening was put off.

@@ -42,7 +42,7 @@ func OpenRoot(ctx context.Context, path string, reserved ...string) (*Root, erro
 	if err != nil {
 		return nil, Op{Name: "open", Path: path}.failed(err)
 	}
-	r.top.self = Handle{file: file, faults: faultsOf(ctx)}
+	r.top.self = Handle{file: file, faults: new(faultsOf(ctx))}
 	return r, nil
 }
 
@@ -52,15 +52,6 @@ func resolve(base, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(base, path)
-}
-
-// RealPath returns the absolute form of path with every link resolved.
-func RealPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 // Path returns the absolute path at which the root was opened.
@@ -106,7 +97,7 @@ func (r *Root) OpenDir(a Address) (*Dir, error) {
 	if err != nil {
 		return nil, r.top.self.op("open").failed(err)
 	}
-	return &Dir{self: Handle{file: file, faults: r.top.self.faults}}, nil
+	return r.top.child(file, ""), nil
 }
 
 // OpenInPlace opens a file to read and write, refusing all that a [Batch]
@@ -150,7 +141,7 @@ func inParent[T any](r *Root, a Address, read func(*Dir, string) (T, error)) (no
 func (r *Root) reach(folder Address) (*Dir, error) {
 	if folder != "" {
 		if file := openBeneath(r.top.self.file, string(folder), r.top.path(string(folder))); file != nil {
-			return &Dir{self: Handle{file: file, name: string(folder), faults: r.top.self.faults}}, nil
+			return r.top.child(file, folder), nil
 		}
 	}
 	return r.descend(folder, (*Dir).OpenDir)

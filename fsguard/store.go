@@ -19,7 +19,7 @@ import (
 // A Store holds nothing open and is safe for concurrent use.
 type Store struct {
 	path   string
-	faults faults
+	faults *faults
 	shared uint32
 
 	replaced string // see Replacing
@@ -31,7 +31,7 @@ func OpenStore(ctx context.Context, path string) *Store {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
-	return &Store{path: path, faults: faultsOf(ctx)}
+	return &Store{path: path, faults: new(faultsOf(ctx))}
 }
 
 // Sub returns the store of a subfolder, which need not exist.
@@ -223,7 +223,13 @@ func (m *Mapping) Close() error {
 // error matches [errors.ErrUnsupported] or [fs.ErrPermission].
 func (s *Store) Link(oldName, newName string) error {
 	op := Op{Name: "link", Path: s.Path(oldName), NewPath: s.Path(newName)}
-	return s.faults.do(op, func() error { return os.Link(op.Path, op.NewPath) })
+	return s.faults.do(op, func() error {
+		err := os.Link(op.Path, op.NewPath)
+		if lacking(err) { // each system says so in its own way
+			return errors.ErrUnsupported
+		}
+		return err
+	})
 }
 
 // Root returns the store's absolute path.

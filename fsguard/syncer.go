@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -26,6 +27,8 @@ type window struct {
 	whole   bool
 	device  uint64 // of top, once whole is set
 	failed  error  // a sync failed, so no file can be trusted
+
+	unsecured atomic.Bool // something was written out to top's drive
 }
 
 // unsynced is an open file and the sync that it still needs.
@@ -44,7 +47,7 @@ func (w *window) add(u unsynced) error {
 	defer w.mu.Unlock()
 	w.waiting = append(w.waiting, u)
 	if len(w.waiting) == syncWindow {
-		if top, err := w.top.Stat(); err == nil && syncsWhole(w.top.file) {
+		if top, err := w.top.Stat(); err == nil && !w.top.faults.cached() && syncsWhole(w.top.file) {
 			w.whole, w.device = true, top.Device
 		}
 		w.syncWaiting()
@@ -71,9 +74,22 @@ func (w *window) syncWaiting() {
 		if w.whole && u.handle.onDevice(w.device) {
 			return u.handle.Close()
 		}
-		return cmp.Or(u.sync(), u.handle.Close())
+		return cmp.Or(u.sync(), w.written(u.handle), u.handle.Close())
 	}))
 	w.waiting = nil
+}
+
+// written takes note of a file or folder that has been written out. All that are on
+// top's drive are secured at once.
+func (w *window) written(h *Handle) error {
+	if !h.faults.cached() {
+		return nil
+	}
+	if top, err := w.top.Stat(); err != nil || !h.onDevice(top.Device) {
+		return h.secure()
+	}
+	w.unsecured.Store(true)
+	return nil
 }
 
 // flush makes durable all that was added, and all that the window covers.
@@ -81,6 +97,9 @@ func (w *window) flush() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.syncWaiting()
+	if w.failed == nil && w.unsecured.Swap(false) {
+		w.failed = w.top.secure()
+	}
 	if w.failed != nil || !w.whole {
 		return w.failed
 	}
@@ -134,7 +153,7 @@ func (y *Syncer) Add(h *Handle) error {
 	if h == nil || y.top.file == nil {
 		return fs.ErrInvalid
 	}
-	return y.window.add(unsynced{h, h.Sync})
+	return y.window.add(unsynced{h, h.writeOut})
 }
 
 // Sync makes the added files and the named folders durable.
@@ -142,13 +161,14 @@ func (y *Syncer) Sync(folders []string) error {
 	if err := y.window.flush(); err != nil || y.window.whole {
 		return err
 	}
-	return overlap(folders, func(name string) error {
+	err := overlap(folders, func(name string) error {
 		// As in a batch, a folder that is closed to its owner cannot be synced.
-		if err := y.store.SyncDir(name); !errors.Is(err, fs.ErrPermission) {
+		if err := y.store.syncDir(name, y.window.written); !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		return nil
 	})
+	return cmp.Or(err, y.window.flush())
 }
 
 // Close releases what is still open, without syncing it. It is harmless to

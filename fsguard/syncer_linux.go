@@ -10,15 +10,7 @@ import (
 // the server has stored anything.
 func syncsWhole(f *os.File) bool {
 	var st unix.Statfs_t
-	if unix.Fstatfs(fd(f), &st) != nil {
-		return false
-	}
-	switch uint32(st.Type) {
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
-		unix.OVERLAYFS_SUPER_MAGIC, unix.TMPFS_MAGIC:
-		return true
-	}
-	return false
+	return unix.Fstatfs(fd(f), &st) == nil && localType(&st)
 }
 
 func syncFilesystem(f *os.File) error {

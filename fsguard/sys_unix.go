@@ -146,7 +146,7 @@ func unlink(dir int, name string, folder bool) error {
 
 // syncMetadata accepts that some filesystems cannot sync a folder at all.
 func syncMetadata(f *os.File) error {
-	err := f.Sync()
+	err := writeOut(f)
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EBADF) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}

@@ -107,12 +107,10 @@ func pinned(dir *os.File, act func(path string) error) error {
 		return err
 	}
 	defer closeHandle(h)
-	buf := make([]uint16, windows.MAX_LONG_PATH)
-	if _, err := windows.GetFinalPathNameByHandle(h, &buf[0], uint32(len(buf)), 0); err != nil {
+	path, err := finalPath(h)
+	if err != nil {
 		return err
 	}
-	// Package os resolves a link's ".." only in a path of the ordinary form.
-	path := strings.NewReplacer(`\\?\UNC\`, `\\`, `\\?\`, "").Replace(windows.UTF16ToString(buf))
 	return act(strings.TrimSuffix(path, `\`) + `\`)
 }
 
