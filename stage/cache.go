@@ -33,7 +33,7 @@ type cache struct {
 }
 
 // cacheVersion rises when records, or the rules by which they are made, change.
-const cacheVersion = 5
+const cacheVersion = 6
 
 type cacheHeader struct {
 	Version int

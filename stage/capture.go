@@ -210,22 +210,22 @@ func (r *Result) addFile(data []byte, like string) string {
 	if !r.storing {
 		old = nil // nothing will be stored
 	}
-	if like == sum(data) {
+	digest := sum(data)
+	if like == digest {
 		_, err := previous.content.file(previous.Manifest, like)
 		if err == nil {
 			return like
 		}
 	}
 	pieces, piece := previous.content.extend(old, data)
-	return r.add(data, pieces, piece)
+	return r.add(digest, pieces, piece)
 }
 
-// add notes that data is stored as pieces, of which piece is new.
-func (r *Result) add(data []byte, pieces chain, piece []byte) (digest string) {
+// add notes that the file with that digest is stored as pieces, of which piece is new.
+func (r *Result) add(digest string, pieces chain, piece []byte) string {
 	if r.chains == nil {
 		r.chains = map[string][]string{}
 	}
-	digest = sum(data)
 	r.chains[digest], r.Blobs = pieces, append(r.Blobs, piece)
 	return digest
 }

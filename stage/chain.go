@@ -121,9 +121,16 @@ func (c Content) worthKeeping(old chain) chain {
 
 // diff returns git's delta from base to target, deflated.
 func diff(base, target []byte) []byte {
+	var delta []byte
+	if len(target) > 64*block {
+		delta = splice(base, target)
+	}
+	if delta == nil {
+		delta = packfile.DiffDelta(base, target)
+	}
 	var out bytes.Buffer
 	z := zlib.NewWriter(&out)
-	_, _ = z.Write(packfile.DiffDelta(base, target)) // a buffer takes all
+	_, _ = z.Write(delta) // a buffer takes all
 	_ = z.Close()
 	return out.Bytes()
 }

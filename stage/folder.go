@@ -69,6 +69,13 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	if err := w.keepSparse(at, r); err != nil {
 		return err
 	}
+	if r.git == at.repo.key || r.git == anyGit {
+		r.git = at.repo.key
+		if !at.repo.asksOfEveryFile() && !r.restsOnGit() {
+			r.git = anyGit
+		}
+	}
+	e.set(gitFree, r.git == anyGit)
 	sameRecord := !at.changed.Load() && r.recordHead == head
 	inCacheFile := before.entered() && before.fresh == nil
 	if sameRecord && inCacheFile && e.perm == before.perm && e.private == before.private {
@@ -104,7 +111,7 @@ func (w *walker) enter(at *visit, r *record, e *entry) (Reason, error) {
 	}
 	w.readRules(at, r, has)
 	w.judgePrivacy(at, r)
-	at.sameRules, at.sameGit = r.rules == at.rules, r.git == at.repo.key
+	at.sameRules, at.sameGit = r.rules == at.rules, r.git == at.repo.key || r.git == anyGit && !at.repo.asksOfEveryFile()
 	switch {
 	case at.focus.whole:
 		r.rules, r.git = at.rules, at.repo.key

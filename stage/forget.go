@@ -88,7 +88,7 @@ func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]by
 			pieces, piece = content.extend(nil, data)
 			f.added[sum(piece)] = piece
 		}
-		f.last[i], *digest = pieces, r.add(data, pieces, piece)
+		f.last[i], *digest = pieces, r.add(sum(data), pieces, piece)
 	}
 	if r.Blobs == nil && m.Index == s.Manifest.Index && m.Kept == s.Manifest.Kept && a.Repositories == nil {
 		return "", nil, nil

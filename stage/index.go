@@ -113,10 +113,10 @@ func (w *walker) saveIndex(r *Result) error {
 // at the same path, and the new secrets in them.
 func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings []scan.Finding, err error) {
 	index, trees := w.top.index(), pack.Trees{}
-	root, cached := w.index.raw.CachedTree()
-	if !cached || root != w.head.Tree {
-		root, err = gitindex.Tree(trees, index.Entries, "")
-	}
+	root, err := w.index.raw.TreeBeside(trees, index, func(folder fsguard.Address) (pack.ID, error) {
+		e, err := w.head.entry(folder)
+		return e.ID, err
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -128,9 +128,9 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 	for _, c := range changes {
 		entries = append(entries, gitindex.Entry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
 	}
-	for _, e := range index.Entries {
-		if e.Stage != 0 || e.IntentToAdd {
-			entries = append(entries, e)
+	for i := range index.Entries {
+		if e := &index.Entries[i]; e.Stage != 0 || e.IntentToAdd {
+			entries = append(entries, *e)
 		}
 	}
 	seen := map[pack.ID]bool{}

@@ -31,6 +31,21 @@ type recordHead struct {
 	operation            string // under way there
 }
 
+// anyGit stands for the fingerprint of git in a record where no verdict, here or below,
+// rests on that. So a git add or a commit rewrites only the few records that asked.
+const anyGit = 2
+
+// restsOnGit reports whether another index or HEAD could change one of the verdicts.
+func (r *record) restsOnGit() bool {
+	for i := range r.entries {
+		e := &r.entries[i]
+		if e.is(asked|underLFS|sparse) || e.reason != 0 || e.private != 0 || e.isFolder() && !e.is(gitFree) {
+			return true
+		}
+	}
+	return false
+}
+
 // An entry is one name in a folder. The zero mode with no reason means that
 // nothing stands there.
 type entry struct {
@@ -76,6 +91,7 @@ const (
 	lingers    // private, or left out, only because it was; see [Privacy.Hold]
 	hasPrivate // a folder with a private file below it
 	inDatabase // SQLite writes it, and never through a mapping
+	gitFree    // a folder whose record has [anyGit]
 )
 
 // nameVerdicts are the flags that outlast a change of content.

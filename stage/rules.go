@@ -40,6 +40,9 @@ func (w *walker) newRepository(git Repository, top fsguard.Address) *repository 
 	return &repository{Repository: git, top: top, rules: fingerprint(0, settings, git.RulesDigest[:]), fail: w.check}
 }
 
+// asksOfEveryFile reports whether the index has a say in files that no rule names.
+func (g *repository) asksOfEveryFile() bool { return g.Sparse || g.NoFileMode }
+
 // path returns the path of a name in the folder at, as the repository has it.
 func (g *repository) path(at *visit, name string) string {
 	path := at.addr.Join(name)

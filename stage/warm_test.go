@@ -76,6 +76,12 @@ func TestAVerdictFallsWithWhatItRestedOn(t *testing.T) {
 				f.capture()
 			}
 		}, ".gitignore d/e/y d/e/z"},
+		"an ignored file is staged, beside folders that asked git nothing": {func(f *fixture) {
+			f.write(tree{".gitignore": "y\n", "plain/a": "1"})
+			settle()
+			f.capture()
+			f.git("add", "-f", "d/e/y")
+		}, ".gitignore d/e/y d/e/z d/x plain/a"},
 		"a secret is allowed": {func(f *fixture) {
 			f.write(tree{".env": "A=1"})
 			settle()

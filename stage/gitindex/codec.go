@@ -5,12 +5,10 @@ import (
 	"crypto/sha1"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -68,62 +66,6 @@ func (f File) Decode() (*Index, error) {
 func (f File) Listed() ([]Entry, error) {
 	_, entries, err := decodeEntries(f.Data, f.SHA256)
 	return entries, err
-}
-
-// decodeEntries shows go-git the entries alone. It would reject the extensions
-// of split and sparse indexes, and the zero checksum of index.skipHash.
-func decodeEntries(data []byte, isSHA256 bool) (*frame, []Entry, error) {
-	frame, err := parseFrame(data, isSHA256)
-	if err == nil {
-		err = frame.verify()
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	listed := frame.entries
-	if isSHA256 {
-		listed = frame.withTails(func(int) pack.Tail { return "" })
-	}
-	var decoded index.Index
-	err = index.NewDecoder(io.MultiReader(bytes.NewReader(listed), bytes.NewReader(frame.checksum[:sha1.Size]))).Decode(&decoded)
-	if err != nil && !errors.Is(err, index.ErrInvalidChecksum) {
-		return nil, nil, err
-	}
-	entries := make([]Entry, len(decoded.Entries))
-	for i, e := range decoded.Entries {
-		entries[i] = Entry{
-			Path: e.Name, Mode: e.Mode, ID: e.Hash, Stage: int(e.Stage), Stat: cachedStat(e),
-			SkipWorktree: e.SkipWorktree, IntentToAdd: e.IntentToAdd,
-			AssumeValid: data[frame.flags[i]]&assumeValidBit != 0,
-			Tail:        pack.Tail(data[frame.flags[i]-frame.idSize+sha1.Size : frame.flags[i]]),
-		}
-		if e.Mode == filemode.Dir {
-			entries[i].Path = strings.TrimSuffix(e.Name, "/")
-		}
-	}
-	return frame, entries, nil
-}
-
-func cachedStat(e *index.Entry) fsguard.Stat {
-	const emptyBlob, emptyBlobKey = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda118543"
-	// Git marks stat data that it knows to be misleading by zeroing the size.
-	if e.ModifiedAt.IsZero() || e.Size == 0 && e.Hash.String() != emptyBlob && e.Hash.String() != emptyBlobKey {
-		return fsguard.Stat{}
-	}
-	st := fsguard.Stat{
-		Kind: fsguard.File, Perm: uint32(e.Mode) & 0o777, UID: e.UID, GID: e.GID, Size: int64(e.Size),
-		Mtime: e.ModifiedAt.UnixNano(), Inode: uint64(e.Inode), Device: uint64(e.Dev),
-	}
-	if !e.CreatedAt.IsZero() {
-		st.Ctime = e.CreatedAt.UnixNano()
-	}
-	switch e.Mode {
-	case filemode.Symlink:
-		st.Kind = fsguard.Link
-	case filemode.Submodule, filemode.Dir:
-		st.Kind = fsguard.Folder
-	}
-	return st
 }
 
 // Encode returns x, whose entries may be in any order, as one index file of

@@ -19,7 +19,6 @@ func (f File) eachEntry(visit func(entry []byte)) {
 
 // IntendsToAdd reports whether `git add -N` made any of the entries.
 func (f File) IntendsToAdd() (found bool) {
-	const intentToAddBit = 0x20 // of the extended flags
 	flagsOffset := idOffset + idSize(f.SHA256)
 	f.eachEntry(func(entry []byte) {
 		found = found || entry[flagsOffset]&extendedBit != 0 && entry[flagsOffset+2]&intentToAddBit != 0

@@ -21,6 +21,10 @@ const (
 	assumeValidBit  = 0x80
 	extendedBit     = 0x40
 	nameLengthMask  = 0xfff
+
+	// Of the extended flags.
+	skipWorktreeBit = 0x40
+	intentToAddBit  = 0x20
 )
 
 // A frame says where the parts of an index file lie, which go-git does
@@ -158,7 +162,7 @@ func (f *frame) sum(content []byte) []byte {
 }
 
 // withTails returns the header and entries with other tails on their ids. That
-// turns a SHA-256 index into one of keys, which go-git can read, and back.
+// turns an index of keys, which go-git can write, into a SHA-256 one.
 func (f *frame) withTails(tail func(i int) pack.Tail) []byte {
 	out := append(make([]byte, 0, len(f.entries)), f.entries[:indexHeaderSize]...)
 	for i, flags := range f.flags {

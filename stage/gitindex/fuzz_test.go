@@ -8,7 +8,9 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/pack"
 )
 
 func TestMain(m *testing.M) { gittest.Main(m) }
@@ -45,11 +47,11 @@ func FuzzAnIndexSurvivesRewriting(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content, shared []byte) {
 		raw := File{Data: slices.Concat(content, make([]byte, sha1.Size)), Shared: shared}
-		raw.CachedTree()
 		x, err := raw.Decode()
 		if err != nil {
 			return
 		}
+		_, _ = raw.TreeBeside(pack.Trees{}, x, func(fsguard.Address) (pack.ID, error) { return pack.ID{}, nil })
 		if must(must(raw.WithoutCaches()).Decode()).Digest() != x.Digest() {
 			t.Fatal("without caches")
 		}

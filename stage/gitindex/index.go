@@ -1,5 +1,5 @@
-// Package gitindex reads and writes git's index, of any version, through go-git's
-// codec. It adds what that lacks: split and sparse indexes, index.skipHash,
+// Package gitindex reads and writes git's index, of any version. It writes through
+// go-git's encoder, and adds what that lacks: split and sparse indexes, index.skipHash,
 // assume-unchanged and SHA-256.
 package gitindex
 
@@ -67,9 +67,12 @@ func (x *Index) Digest() string {
 				flags |= 4 << bit
 			}
 		}
-		record = append(append(record[:0], e.Path...), 0, flags)
+		record = append(append(record, e.Path...), 0, flags)
 		record = append(binary.BigEndian.AppendUint32(record, uint32(e.Mode)), e.ID[:]...)
-		_, _ = sum.Write(record)
+		if len(record) > 16<<10 || i == len(x.Entries)-1 {
+			_, _ = sum.Write(record)
+			record = record[:0]
+		}
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -2,6 +2,7 @@ package gitindex
 
 import (
 	"bytes"
+	"strconv"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -29,17 +30,6 @@ func (f File) Objects() ([]plumbing.Hash, error) {
 	return ids, nil
 }
 
-// CachedTree returns the tree that git would commit, if the index has it cached.
-func (f File) CachedTree() (plumbing.Hash, bool) {
-	frame, err := parseFrame(f.Data, f.SHA256)
-	if err != nil || !bytes.HasPrefix(frame.trees, []byte{0}) || bytes.HasPrefix(frame.trees, []byte("\x00-")) {
-		return plumbing.ZeroHash, false
-	}
-	_, root, _ := bytes.Cut(frame.trees, []byte("\n"))
-	ids, _ := frame.cutIDs(nil, root, 1)
-	return append(ids, plumbing.ZeroHash)[0], len(ids) == 1
-}
-
 // CachedTrees returns the trees that the index has cached.
 func (f File) CachedTrees() []plumbing.Hash {
 	frame, err := parseFrame(f.Data, f.SHA256)
@@ -49,18 +39,49 @@ func (f File) CachedTrees() []plumbing.Hash {
 	return frame.cachedTrees()
 }
 
-// cachedTrees reads the TREE extension. Each node is a name, a line of two
-// counts and, unless the first is -1, an id.
 func (f *frame) cachedTrees() (ids []plumbing.Hash) {
-	for body := f.trees; len(body) > 0; {
-		var counts []byte
-		_, body, _ = bytes.Cut(body, []byte{0})
-		counts, body, _ = bytes.Cut(body, []byte("\n"))
-		if !bytes.HasPrefix(counts, []byte("-")) {
-			ids, body = f.cutIDs(ids, body, 1)
-		}
+	for _, id := range f.cachedFolders {
+		ids = append(ids, id)
 	}
 	return ids
+}
+
+// cachedFolders yields what the TREE extension knows, each folder with a final
+// slash and the root as "". A node is a name, a line with the counts of its entries
+// and its subfolders, an id unless the first is -1, and then those subfolders.
+func (f *frame) cachedFolders(yield func(string, plumbing.Hash) bool) {
+	type open struct {
+		path string
+		left int
+	}
+	var above []open
+	for body := f.trees; len(body) > 0; {
+		var name, counts []byte
+		name, body, _ = bytes.Cut(body, []byte{0})
+		counts, body, _ = bytes.Cut(body, []byte("\n"))
+		for len(above) > 0 && above[len(above)-1].left <= 0 {
+			above = above[:len(above)-1]
+		}
+		path := ""
+		if len(above) > 0 {
+			parent := &above[len(above)-1]
+			parent.left--
+			path = parent.path + string(name) + "/"
+		}
+		if len(path) > maxPath {
+			return
+		}
+		_, folders, _ := bytes.Cut(counts, []byte(" "))
+		left, _ := strconv.Atoi(string(folders))
+		above = append(above, open{path, left})
+		if bytes.HasPrefix(counts, []byte("-")) {
+			continue
+		}
+		if len(body) < f.idSize || !yield(path, plumbing.Hash(body)) {
+			return
+		}
+		body = body[f.idSize:]
+	}
 }
 
 // undoneBlobs reads the REUC extension. Each entry is a name, three modes, and

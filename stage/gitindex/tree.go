@@ -1,6 +1,8 @@
 package gitindex
 
 import (
+	"strings"
+
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -19,6 +21,44 @@ func Tree(trees pack.Trees, entries []Entry, prefix string) (pack.ID, error) {
 		}
 	}
 	return trees.Build(files, prefix)
+}
+
+// TreeBeside is [Tree] of all of x, which was decoded from f. It builds no folder that
+// git has cached as the tree that held gives for it, so its cost follows what is staged.
+func (f File) TreeBeside(trees pack.Trees, x *Index, held func(folder fsguard.Address) (pack.ID, error)) (pack.ID, error) {
+	frame, err := parseFrame(f.Data, f.SHA256)
+	if err != nil || len(frame.trees) == 0 {
+		return Tree(trees, x.Entries, "")
+	}
+	whole, last := map[string]pack.ID{}, "/"
+	for folder, id := range frame.cachedFolders {
+		if strings.HasPrefix(folder, last) {
+			continue
+		}
+		have, err := held(fsguard.Address(strings.TrimSuffix(folder, "/")))
+		if err != nil || have == id && folder == "" {
+			return id, err
+		}
+		if have == id {
+			whole[folder], last = id, folder
+		}
+	}
+	var entries []Entry
+	for i := 0; i < len(x.Entries); {
+		e, n := x.Entries[i], 1
+		for end := range len(e.Path) {
+			if e.Path[end] != '/' {
+				continue
+			}
+			if id, found := whole[e.Path[:end+1]]; found {
+				e = Entry{Path: e.Path[:end], Mode: filemode.Dir, ID: id}
+				n = len(x.Under(e.Path))
+				break
+			}
+		}
+		entries, i = append(entries, e), i+n
+	}
+	return Tree(trees, entries, "")
 }
 
 // FromTree returns the index that stages a tree, with no stat data. Past limit
