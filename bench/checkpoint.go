@@ -62,7 +62,7 @@ func (b *bench) named() {
 	ours, git := b.committed(large(), "sprawl"), b.tuned(large())
 	files := ours.pick(3)
 	ours.sprawl("checkpoint")
-	b.race(quick("3 named files, large", target{speedup: 5}),
+	b.race(quick("3 named files, large", target{speedup: 7}),
 		ours.editing("sprawl", func() string {
 			return ours.timedSprawl(append([]string{"checkpoint"}, files...)...).ID
 		}),
@@ -101,15 +101,18 @@ func (b *bench) first(t tree, runs int, want target) {
 		}},
 	}
 	if b.has("jj") {
-		jj := b.plain(t, "spare")
-		jj.gitDir = jj.path(jjStore)
-		contestants = append(contestants, contestant{name: "jj", turn: func() {
-			jj.timed("jj", "git", "init", "--no-colocate")
-			jj.expectCommit(jj.jjSave(), nil)
-			jj.remove(".jj")
-		}})
+		contestants = append(contestants, b.plain(t, "spare").jjFirst())
 	}
 	b.race(race{title: "first checkpoint of a plain folder, " + t.name, target: want, runs: runs}, contestants...)
+}
+
+func (w *workspace) jjFirst() contestant {
+	w.gitDir = w.path(jjStore)
+	return contestant{name: "jj", turn: func() {
+		w.timed("jj", "git", "init", "--no-colocate")
+		w.expectCommit(w.jjSave(), nil)
+		w.remove(".jj")
+	}}
 }
 
 // firstCommitted makes the first checkpoint in a repository that has every file committed.

@@ -59,6 +59,14 @@ func (b *bench) commands(t tree) {
 	once("restore", first, files[0])
 	once("take-back", second, files[0])
 	once("fork", second, out.path("fork"), "--branch", "fork")
+	once("forks")
+	inFork := &workspace{bench: b, dir: out.path("fork")}
+	inFork.edit(files[2])
+	once("forks diff", inFork.dir)
+	once("apply", inFork.dir)
+	once("forks remove", inFork.dir)
+	once("log -- (one path)", files[0])
+	measure("cat", func() { w.timed(b.sprawlctl, "cat", second, files[0]) })
 	once("land", "-m", "Edit a file", files[0])
 
 	once("bundle export", out.path("bundle"))
@@ -89,8 +97,8 @@ func (b *bench) commands(t tree) {
 	once("store move home")
 
 	once("hook install", "claude")
-	measure("hook run", func() { w.hookEvent("PreToolUse", "call") })
-	w.hookEvent("PostToolUse", "call")
+	measure("hook run", func() { w.hookEvent(shellEvent("PreToolUse", "call")) })
+	w.hookEvent(shellEvent("PostToolUse", "call"))
 	once("hook uninstall", "claude")
 
 	untilReady := func(args ...string) {

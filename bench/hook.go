@@ -13,9 +13,9 @@ func (b *bench) hook() {
 	b.race(quick("a hook pair around 3 edits, medium", target{within: 1.1}),
 		contestant{name: "sprawl", turn: func() {
 			call := fmt.Sprint("call-", hooked.serial)
-			hooked.hookEvent("PreToolUse", call)
+			hooked.hookEvent(shellEvent("PreToolUse", call))
 			hooked.edit(files...)
-			hooked.hookEvent("PostToolUse", call)
+			hooked.hookEvent(shellEvent("PostToolUse", call))
 			steps := hooked.sprawl("log").Steps
 			if b.expect(len(steps) > 0, "the hooks recorded no step"); b.err == nil {
 				hooked.expectCommit(steps[0].After, hooked.blobs(files))
@@ -28,16 +28,18 @@ func (b *bench) hook() {
 		}})
 }
 
-// hookEvent is one timed call from Claude Code about its shell tool.
-func (w *workspace) hookEvent(event, call string) {
-	payload, err := json.Marshal(map[string]any{
-		"hook_event_name": event,
-		"session_id":      "bench",
-		"cwd":             w.dir,
-		"tool_name":       "Bash",
-		"tool_use_id":     call,
-		"tool_input":      map[string]string{"command": "make generate"},
-	})
+func shellEvent(name, call string) map[string]any {
+	return toolEvent(name, call, "Bash", map[string]string{"command": "make generate"})
+}
+
+func toolEvent(name, call, tool string, input map[string]string) map[string]any {
+	return map[string]any{"hook_event_name": name, "tool_name": tool, "tool_use_id": call, "tool_input": input}
+}
+
+// hookEvent is one timed call from Claude Code.
+func (w *workspace) hookEvent(event map[string]any) {
+	event["session_id"], event["cwd"] = "bench", w.dir
+	payload, err := json.Marshal(event)
 	w.ok(err)
 	w.exec(command{dir: w.dir, argv: []string{w.sprawlctl, "hook", "run", "claude"}, stdin: bytes.NewReader(payload), timed: true})
 }

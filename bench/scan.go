@@ -23,5 +23,5 @@ func (b *bench) scan() {
 		peer.once = true
 		contestants = append(contestants, peer)
 	}
-	b.race(race{"scan, medium", target{speedup: 100}, 1, 5}, contestants...)
+	b.race(race{"scan, medium", target{speedup: 120}, 1, 5}, contestants...)
 }

@@ -87,7 +87,10 @@ func (b *bench) soak() {
 	b.add(row{work: title + "disk added", ours: size(grown), peers: "git " + size(git.diskUse()-before)})
 	old.sprawl("gc")
 	git.do("git", "gc", "-q")
-	b.add(row{work: title + "disk added, after each one's `gc`", ours: size(old.diskUse() - before), peers: "git " + size(git.diskUse()-before)})
+	const limit = 13 * mib
+	grown = old.diskUse() - before
+	b.add(row{work: title + "disk added, after each one's `gc`", ours: size(grown), peers: "git " + size(git.diskUse()-before),
+		target: size(limit), verdict: verdict(grown <= limit)})
 	b.questions(title, old, git, files[0], once)
 }
 

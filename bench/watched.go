@@ -21,7 +21,7 @@ func (b *bench) watched() {
 	watcher := ours.watch()
 	little.watch()
 	byCommand := ours.editing("sprawl", ours.sprawlSave)
-	b.race(quick("watched checkpoint after 3 edits, large", target{speedup: 15}), append([]contestant{byCommand}, peers...)...)
+	b.race(quick("watched checkpoint after 3 edits, large", target{speedup: 20}), append([]contestant{byCommand}, peers...)...)
 	b.race(quick("the same, against the small tree", target{within: 1.5}), byCommand, little.editing("small", little.sprawlSave))
 	ours.expectWatched()
 	little.expectWatched()
@@ -30,7 +30,7 @@ func (b *bench) watched() {
 	b.add(row{work: "the watcher, large", peak: used.memory(), target: "under " + size(limit), verdict: verdict(used.peak < limit)})
 
 	byLibrary := ours.editing("sprawl", ours.watchingLibrary())
-	b.race(quick("watched checkpoint through the library, large", target{speedup: 25}), append([]contestant{byLibrary}, peers...)...)
+	b.race(quick("watched checkpoint through the library, large", target{speedup: 50}), append([]contestant{byLibrary}, peers...)...)
 	ours.expectWatched()
 }
 

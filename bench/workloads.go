@@ -16,16 +16,20 @@ func workloads() []workload {
 	all := []workload{
 		{"edits-small", func(b *bench) { b.edits(small(), target{speedup: 2}) }},
 		{"edits-medium", func(b *bench) { b.edits(medium(), target{speedup: 2}) }},
-		{"edits-large", func(b *bench) { b.edits(large(), target{speedup: 2}) }},
+		{"edits-large", func(b *bench) { b.edits(large(), target{speedup: 2.5}) }},
+		{"staged-large", func(b *bench) { b.afterGit(large()) }},
+		{"staged-disk", (*bench).stagingDisk},
 		{"named", (*bench).named},
 		{"watched", (*bench).watched},
 		{"first-medium", func(b *bench) { b.first(medium(), 3, target{speedup: 2, memory: 256 * mib}) }},
 		{"first-large", func(b *bench) { b.first(large(), 1, target{speedup: 2, memory: 256 * mib}) }},
 		{"first-committed-medium", func(b *bench) { b.firstCommitted(medium(), 5) }},
 		{"first-committed-large", func(b *bench) { b.firstCommitted(large(), 3) }},
+		{"init", (*bench).initial},
 		{"idle", (*bench).idle},
 		{"rewind-3", func(b *bench) { b.rewind(3, quickRuns) }},
 		{"rewind-1000", func(b *bench) { b.rewind(1000, 5) }},
+		{"fork", func(b *bench) { b.fork(medium()) }},
 		{"database", (*bench).database},
 		{"recover", (*bench).recovery},
 		{"scan", (*bench).scan},
@@ -33,11 +37,13 @@ func workloads() []workload {
 		{"bundle-history", func(b *bench) { b.bundle(history()) }},
 		{"guard", (*bench).guard},
 		{"hook", (*bench).hook},
+		{"conversation-medium", func(b *bench) { b.conversation(medium()) }},
+		{"conversation-large", func(b *bench) { b.conversation(large()) }},
 		{"http", (*bench).http},
 	}
 	for _, t := range untuned() {
 		all = append(all, workload{"untuned-" + t.name, func(b *bench) {
-			b.edits(t, target{})
+			b.edits(t, target{speedup: 2})
 			b.first(t, 1, target{})
 		}})
 	}
