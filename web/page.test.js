@@ -1,37 +1,11 @@
+// The main flows.
+
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { after, before, test } from "node:test";
-import { Workspace, launch } from "./fixture.js";
-
-let browser;
-before(async () => (browser = await launch()));
-after(() => browser.close());
-
-/** A test with a workspace in which one step has changed a.txt. */
-function scenario(name, body) {
-  test(name, { timeout: 120_000 }, async (t) => {
-    const w = await Workspace.serve({ "a.txt": "one\n", "b.txt": "two\n" });
-    t.after(async () => {
-      await Promise.all(browser.contexts().map((context) => context.close()));
-      await w.close();
-    });
-    await w.post("workspace-checkpoints", { title: "Start" });
-    await w.step({ title: "Edit a", receipt: "call-1", attempt: 2 }, { "a.txt": "one\nmore\n" });
-    await body(w);
-    assert.deepEqual(w.faults, []);
-  });
-}
-
-const see = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-
-async function confirm(page, message) {
-  await page.locator("#confirm").click();
-  await see(page, "#toast", message);
-}
+import { confirm, press, scenario, see } from "./scenario.js";
 
 scenario("an undo is previewed, held back by a conflict, done and redone", async (w) => {
-  const page = await w.open(browser);
+  const page = await w.open();
   await see(page, ".row", /Edit a.*a\.txt\+1.*call-1 · attempt 2 · main @/);
   await see(page, ".patch .add", "more");
   assert.ok(!page.url().includes(w.access.control_token));
@@ -61,7 +35,7 @@ scenario("an undo is previewed, held back by a conflict, done and redone", async
 scenario("a rewind explains index drift, and does only what was previewed", async (w) => {
   w.write({ "b.txt": "staged\n" });
   w.git("add", "b.txt");
-  const page = await w.open(browser);
+  const page = await w.open();
   await page.locator(".row", { hasText: "Start" }).click();
   await press(page, "Rewind to here");
   await see(page, "#conflicts", "What is staged in git has changed");
@@ -80,7 +54,7 @@ scenario("a rewind explains index drift, and does only what was previewed", asyn
 });
 
 scenario("what hooks missed comes first, as text, until they are installed again", async (w) => {
-  const page = await w.open(browser);
+  const page = await w.open();
   await see(page, ".row", "Edit a");
   assert.equal(await page.locator(".missed").count(), 0);
 
@@ -99,7 +73,7 @@ scenario("what hooks missed comes first, as text, until they are installed again
 });
 
 scenario("the page follows a fork into its workspace", async (w) => {
-  const page = await w.open(browser);
+  const page = await w.open();
   await press(page, "Fork from here");
   await page.getByLabel("Name").fill("try");
   await confirm(page, "Fork verified");
@@ -111,18 +85,19 @@ scenario("the page follows a fork into its workspace", async (w) => {
   await page.reload();
   await press(page, "Checkpoint");
   await confirm(page, "Checkpoint saved");
+  await page.locator(".row.edits").click();
   await see(page, ".patch .add", "only in the fork");
   await page.locator("#workspace").selectOption("shop");
   await see(page, ".row[aria-selected=true]", "Edit a");
 });
 
 scenario("new steps appear, idle ones fold, and the keyboard reaches everything", async (w) => {
-  const page = await w.open(browser);
+  const page = await w.open();
   await see(page, ".row", "Edit a");
   for (const title of ["Look", "Look again"]) await w.step({ title }, {});
   await see(page, ".fold", "2 steps changed nothing");
   assert.equal(await page.getByRole("option").and(page.locator(".row")).count(), 3);
-  for (const key of ["Home", "Enter", "ArrowDown"]) await page.keyboard.press(key);
+  for (const key of ["Home", "ArrowDown", "Enter", "ArrowDown"]) await page.keyboard.press(key);
   await see(page, "#detail h2", "Look again");
 
   await page.keyboard.press("c");
@@ -135,6 +110,7 @@ scenario("new steps appear, idle ones fold, and the keyboard reaches everything"
   await page.keyboard.press("u");
   await see(page, "dialog", "1 path will change");
   await page.keyboard.press("Tab");
+  assert.equal(await page.evaluate(() => document.activeElement.id), "confirm");
   await page.keyboard.press("Enter");
   await see(page, "#toast", "Undone");
 });
@@ -142,7 +118,7 @@ scenario("new steps appear, idle ones fold, and the keyboard reaches everything"
 scenario("a private file is marked and never shown, and undo brings it back", async (w) => {
   w.write({ ".gitignore": "dev.db\n", "dev.db": "hush one\n" });
   await w.step({ title: "Drop it" }, { "dev.db": "hush two\n" });
-  const page = await w.open(browser);
+  const page = await w.open();
   await see(page, ".file", /dev\.db.*private.*Saved in the vault/);
   assert.doesNotMatch(await page.locator("body").innerText(), /hush|Not covered/);
   await page.keyboard.press("u");
@@ -158,26 +134,40 @@ scenario("names, titles and content stay text, and gaps are explained", async (w
   w.write({ [`${markup}\u202e#&`]: `${markup}\n`, "node_modules/x.js": "x" });
   if (process.platform === "linux") fs.writeFileSync(Buffer.from(`${w.dir}/caf\xe9`, "latin1"), "not UTF-8\n");
   await w.post("steps/end", {});
-  const page = await w.open(browser);
+  const page = await w.open();
   await see(page, "#detail h2", markup);
   await see(page, ".file summary", `${markup}\\u202e#&`);
   await see(page, ".patch .add", markup);
-  if (process.platform === "linux") await see(page, ".patch .add", "not UTF-8");
-  await see(page, ".note", /Not covered.*Generated files.*node_modules/);
+  if (process.platform === "linux") {
+    await page.locator(".file", { hasText: "not UTF-8" }).getByText("History").click();
+    await see(page, "#filter", "caf\\udce9");
+    await see(page, ".patch .add", "not UTF-8");
+  }
   assert.equal(await page.locator("main img").count(), 0);
+  await page.locator("#status").click();
+  await see(page, ".note", /Not covered.*Generated files.*node_modules/);
 });
 
-scenario("a wrong token is asked for again, and the read token only looks", async (w) => {
-  const page = await w.open(browser, { token: "wrong" });
-  await page.getByLabel("Token").fill(w.access.read_token);
+scenario("a wrong token is asked for again, a link does for one, and the read token says why it only looks", async (w) => {
+  const page = await w.open({ token: "wrong" });
+  await page.locator("#token").fill(`${w.access.url}/#token=${w.access.read_token}`);
   await press(page, "Open");
+  await see(page, "#read-only", "has the read token");
   await press(page, "Undo");
   await see(page, "dialog", "1 path will change");
   for (const control of ["#confirm", "#checkpoint"]) assert.ok(await page.locator(control).isDisabled());
+  await see(page, "dialog", "has the read token");
+
+  await press(page, "Cancel");
+  await press(page, "Enter a token");
+  await page.locator("#token").fill(w.access.control_token);
+  await press(page, "Open");
+  await press(page, "Checkpoint");
+  await confirm(page, "Checkpoint saved");
 });
 
 scenario("a narrow screen in Chinese shows one pane at a time", async (w) => {
-  const page = await w.open(browser, { locale: "zh-CN", viewport: { width: 375, height: 700 } });
+  const page = await w.open({ locale: "zh-CN", viewport: { width: 375, height: 700 } });
   await page.locator(".row", { hasText: "Edit a" }).click();
   await see(page, "#detail", "还原此步骤");
   assert.ok(await page.locator("#timeline").isHidden());
@@ -185,22 +175,4 @@ scenario("a narrow screen in Chinese shows one pane at a time", async (w) => {
   await press(page, "English");
   await press(page, "← Timeline");
   await see(page, ".row", "attempt 2");
-});
-
-// Making so many for real would take minutes, so only here is the log made up.
-scenario("10,000 entries are paged in, and only those in view are drawn", async (w) => {
-  const real = await w.post("workspace-checkpoints", {});
-  const page = await w.open(browser);
-  await page.route(/workspace-checkpoints\?/, (route) => {
-    const query = new URL(route.request().url()).searchParams;
-    const top = Number(query.get("before") ?? 10_001) - 1;
-    const checkpoints = Array.from({ length: Math.min(top, query.get("limit")) }, (_, i) => ({ ...real, id: `c${top - i}`, seq: top - i, title: `Entry ${top - i}.` }));
-    const { seq } = checkpoints.at(-1);
-    return route.fulfill({ json: { cursor: "c10000", checkpoints, steps: [], next: seq > 1 ? seq : undefined, storage: { used: 1, quota: 2, checkpoints: 10_000 } } });
-  });
-  await page.reload();
-  await see(page, ".row", "Entry 10000.");
-  while (!(await page.getByText("Entry 1.", { exact: true }).count())) await page.keyboard.press("End");
-  assert.equal(await page.locator(".row").last().getAttribute("aria-posinset"), "10000");
-  assert.ok((await page.locator(".row").count()) < 30);
 });

@@ -28,48 +28,48 @@ type Coupon struct{ Percent int }
 func (c Coupon) Off(sum int) int { return sum * c.Percent / 100 }
 `;
 
-const w = await Workspace.serve({ ".gitignore": "dist/\n", "go.mod": "module shop\n", "cart/cart.go": cart("", "\treturn sum"), "legacy/prices.csv": "tea,300\nmug,900\n" });
 const browser = await launch();
+const w = await Workspace.serve(browser, { ".gitignore": ".env\n", "go.mod": "module shop\n", "cart/cart.go": cart("", "\treturn sum"), "legacy/prices.csv": "tea,300\nmug,900\n" });
 try {
-  let calls = 0;
-  const agent = (title, more) => ({ title, actor: "agent", receipt: `call-${++calls}`, ...more });
-  const command = (line, more) => agent("", { kind: "command", command: line.split(" "), ...more });
-  await w.step(agent("Write README.md"), { "README.md": "# Shop\n" }, {}, "docs");
-  await w.post("workspace-checkpoints", { title: "Add coupons to the cart", actor: "dev" });
-  await w.step(agent("Write cart/cart_test.go"), { "cart/cart_test.go": 'package cart\n\nimport "testing"\n\nfunc TestCoupon(t *testing.T) {}\n' });
-  await w.step(command("rm -r legacy"), { "legacy/prices.csv": null });
-  await w.post("workspace-checkpoints/undo", { confirm: true, actor: "dev" });
-  for (const line of ["git status", "grep -r Total .", "go vet ./..."]) await w.step(command(line), {});
-  await w.step(command("go generate ./..."), { "cart/prices_gen.go": "package cart\n", "dist/shop": "built" }, { outcome: "failed", exit: 1 });
-  await w.step(command("go generate ./...", { attempt: 2 }), { "cart/prices_gen.go": "package cart\n\nconst tea = 300\n" });
-  await w.step(agent("Apply a coupon to the total"), { "cart/coupon.go": coupon, "cart/cart.go": cart("\tCoupon Coupon\n", "\treturn sum - c.Coupon.Off(sum)") });
+  const run = "claude-7f3a";
+  const edit = (title, files) => w.step({ title, actor: "claude" }, files, {}, run);
+  const command = (line, files, end) => w.step({ kind: "command", command: [line], actor: "claude" }, files, end, run);
+  w.write({ ".env": "PORT=8080\n" });
+  await w.prompt("Write a README", "codex-21c9");
+  await w.step({ title: "Write README.md", actor: "codex" }, { "README.md": "# Shop\n" }, {}, "codex-21c9");
+  await w.prompt("Add coupons to the cart", run);
+  await command("rm -r legacy", { legacy: null });
+  await w.post("workspace-checkpoints/undo", { confirm: true, actor: "dev" }, run);
+  w.write({ "README.md": "# Shop\n\nNow with coupons.\n" });
+  await w.prompt("Keep the old prices. Take the coupon off the total", run);
+  for (const line of ["git status", "grep -r Total .", "go vet ./..."]) await command(line, {});
+  await command("go test ./...", {}, { exit: 1 });
+  await edit("Apply a coupon to the total", { "cart/coupon.go": coupon, "cart/cart.go": cart("\tCoupon Coupon\n", "\treturn sum - c.Coupon.Off(sum)") });
 
   const open = async (options) => {
-    const page = await w.open(browser, options);
-    await page.locator(".row .counts").nth(4).waitFor();
-    await page.waitForTimeout(500);
+    const page = await w.open(options);
+    await page.locator(".row .minus").nth(1).waitFor();
+    await page.locator(".patch").nth(1).waitFor({ state: "attached" });
     return page;
   };
-  await (await open({ deviceScaleFactor: 1.5, viewport: { width: 1280, height: 760 } })).screenshot({ path: fileURLToPath(new URL("../docs/timeline.png", import.meta.url)) });
+  await (await open({ deviceScaleFactor: 1.5, viewport: { width: 1280, height: 790 } })).screenshot({ path: fileURLToPath(new URL("../docs/timeline.png", import.meta.url)) });
 
   const folder = process.argv[2];
-  w.write({ "cart/cart.go": "edited by hand\n" });
-  w.git("add", "cart/cart.go");
-  for (const [size, viewport] of folder ? Object.entries({ wide: { width: 1280, height: 760 }, narrow: { width: 390, height: 760 } }) : []) {
-    for (const [colorScheme, locale] of [["light", "en-US"], ["dark", "zh-CN"]]) {
-      const page = await open({ viewport, colorScheme, locale });
-      const take = async (what) => {
-        await page.waitForTimeout(500);
-        await page.screenshot({ path: path.join(folder, `${size}-${colorScheme}-${what}.png`) });
-      };
-      await take("timeline");
-      await page.locator(".row").nth(1).click();
-      await take("detail");
-      await page.locator("#detail .buttons button").nth(1).click();
-      await take("conflict");
+  if (folder) {
+    const { id } = await w.post("workspace-checkpoints", {}, run);
+    await w.post("workspace-checkpoints/fork", { confirm: true, name: "try", target_checkpoint_id: id });
+    w.write({ "cart/cart.go": "edited by hand\n", legacy: null, "../shop-try/go.mod": "module store\n" });
+    for (const [name, options] of Object.entries({ wide: { viewport: { width: 1280, height: 790 } }, narrow: { viewport: { width: 390, height: 790 }, colorScheme: "dark", locale: "zh-CN" } })) {
+      const page = await w.open(options);
+      for (const [what, selector] of Object.entries({ timeline: "#text", conflict: "#undo", step: ".row.step", status: "#status", forks: "#forks" })) {
+        await page.locator(selector).first().click();
+        await page.waitForTimeout(2000);
+        await page.screenshot({ path: path.join(folder, `${name}-${what}.png`) });
+        await page.keyboard.press("Escape");
+      }
     }
   }
 } finally {
-  await browser.close();
   await w.close();
+  await browser.close();
 }

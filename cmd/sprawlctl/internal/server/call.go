@@ -118,12 +118,13 @@ func (c *call) flag(name string) (bool, error) {
 	return set, nil
 }
 
-// scope is the file or folder that the query narrows a request to, if any.
-func (c *call) scope() stage.Scope {
-	if !c.query.Has("path") {
-		return nil
+// scope is the file or folder that the query narrows a request to, if any. A rename is
+// one only if both its ends are in view.
+func (c *call) scope() (scope stage.Scope) {
+	for _, path := range slices.Concat(c.query["path"], c.query["renamed_from"]) {
+		scope = append(scope, timeline.Address(path))
 	}
-	return stage.Scope{timeline.Address(c.query.Get("path"))}
+	return scope
 }
 
 func (s *Server) fail(w http.ResponseWriter, err error) {

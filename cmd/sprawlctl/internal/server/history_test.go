@@ -61,6 +61,10 @@ func TestChangesArePagedAndTellOfWhatIsNotSaved(t *testing.T) {
 	f.get(changes+"?limit=2&offset=2").is(200, "changes.0.path", "c.txt", "more", "false", "unsaved", "null")
 	f.get(changes+"?path=b.txt").is(200, "changes.0.path", "b.txt", "changes.1", "null", "unsaved", "null")
 	f.get(changes + "?offset=-1").is(400)
+
+	f.post(steps+"/begin", "").is(200)
+	gittest.Git(t, f.dir, "mv", "a.txt", "z.txt")
+	f.get(steps+"/"+f.post(steps+"/end", "").is(200).at("step")+"/diff?path=z.txt&renamed_from=a.txt").is(200, "kind", "renamed")
 }
 
 func TestGitAppliesAWholePatch(t *testing.T) {

@@ -51,9 +51,9 @@ func routes() []route {
 	}
 	for _, s := range subjects() {
 		all = append(all,
-			route{pattern: "GET " + s.path + "/changes", handle: s.changes, query: append([]string{"path", "limit", "offset"}, s.query...)},
-			route{pattern: "GET " + s.path + "/diff", handle: s.diff, query: append([]string{"path"}, s.query...)},
-			route{pattern: "GET " + s.path + "/patch", handle: s.patch, query: append([]string{"path"}, s.query...)})
+			route{pattern: "GET " + s.path + "/changes", handle: s.changes, query: append([]string{"path", "renamed_from", "limit", "offset"}, s.query...)},
+			route{pattern: "GET " + s.path + "/diff", handle: s.diff, query: append([]string{"path", "renamed_from"}, s.query...)},
+			route{pattern: "GET " + s.path + "/patch", handle: s.patch, query: append([]string{"path", "renamed_from"}, s.query...)})
 	}
 	return all
 }

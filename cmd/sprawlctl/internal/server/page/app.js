@@ -1,143 +1,207 @@
-// Ties the page together. The fragment of the address says which workspace and run are shown.
+// Ties the page together: keeps it in step with the address and the server, and hands out the keys.
 
-/** @import { HookFailure, Runs, Usage } from "./api.js" */
-import { Client, Refusal, hasToken, signIn } from "./api.js";
-import { closeDetail, openDetail, showDetail } from "./detail.js";
-import { Dialogs } from "./dialogs.js";
-import { el, explain, fill, find, visible } from "./dom.js";
+/** @import { Place } from "./place.js" */
+/** @import { Entry, Runs, View } from "./types.js" */
+import { Client, Refusal, Silence, hasToken, signIn } from "./api.js";
+import { dismiss, isAsking } from "./dialog.js";
+import { el, find, redraw, refresh, toast } from "./dom.js";
+import { buttons, clearFrame, drawFrame, workspaces } from "./frame.js";
 import { List } from "./list.js";
-import { missed } from "./missed.js";
+import { clearPane, closePane, isOpen, isPanel, openPane, pane, revealPane, showEntry, showPanel } from "./pane.js";
+import { here, link, linkIn } from "./place.js";
+import { askCheckpoint } from "./saving.js";
 import { Story } from "./story.js";
-import { briefTime, say, size, switchLanguage, translate } from "./words.js";
+import { runTitle } from "./titles.js";
+import { travel } from "./travel.js";
+import { explain, original } from "./trouble.js";
+import { say, switchLanguage, translate } from "./words.js";
 
 const pollInterval = 1500;
+const patience = 6000; // after which a server that has not answered is said to hang
 
 const main = find("main", HTMLElement);
 const trouble = find("#trouble", HTMLElement);
-const missedNote = find("#missed", HTMLElement);
 const signInForm = find("#sign-in", HTMLFormElement);
-const workspaces = find("#workspace", HTMLSelectElement);
-const buttons = { u: find("#undo", HTMLButtonElement), r: find("#redo", HTMLButtonElement), c: find("#checkpoint", HTMLButtonElement) };
+const token = find("#token", HTMLInputElement);
+const search = find("#text", HTMLInputElement);
 
-/** @type {{story: Story, list: List, dialogs: Dialogs} | undefined} */ let view;
-let drawnRuns = "";
-let drawnMissed = "";
-let toastTimer = 0;
+/**
+ * @typedef {object} Shown what only this file needs of a view
+ * @property {Story} own the run's story, which a search does not replace
+ * @property {List} list
+ * @property {string} address its link, less the selection
+ * @property {string[]} known the runs that there were at first
+ * @property {boolean} seeking the list is yet to go where the address says
+ * @property {string} day on which the rows were drawn
+ */
+
+/** @type {View & Shown | undefined} */ let view;
+let moves = 0; // of the address, so that an answer for an earlier one is dropped
 let queue = Promise.resolve();
 
-/** @param {string} workspace @param {string} [run] */
-const link = (workspace, run = "") => `#${new URLSearchParams({ workspace, run })}`;
+/** @param {Place} place */
+const addressOf = (place) => link({ ...place, at: "" });
 
-/** @param {string} message */
-function toast(message) {
-  const element = find("#toast", HTMLElement);
-  fill(element, message);
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), 4000);
+/** Brings the page up to date. Calls take turns, so that an old answer never lands on a newer one. */
+function sync() {
+  queue = queue.then(async () => {
+    const move = moves;
+    const timer = setTimeout(() => fail(new Silence()), patience);
+    await load(() => move === moves).catch((error) => move === moves && fail(error));
+    clearTimeout(timer);
+  });
+  return queue;
+}
+
+/** @param {() => boolean} current */
+async function load(current) {
+  if (!hasToken()) return showSignIn(true);
+  const runs = await new Client(here().workspace ?? "", "").runs();
+  if (!current()) return;
+  const latest = runs.runs[0];
+  if (view && !here().run && !isAsking() && latest && latest.name !== view.client.run && !view.known.includes(latest.name)) {
+    leave();
+    toast(say().following(runTitle(latest)));
+  }
+  const shown = (view ??= enter(runs));
+  const { own, story, list } = shown;
+  const day = new Date().toDateString();
+  let changed = (await own.refresh()) || day !== shown.day;
+  // A search may read all of history, so it is repeated only if some run has moved.
+  if (story !== own && (changed || !story.newest || JSON.stringify(runs) !== JSON.stringify(shown.runs))) changed = (await story.refresh()) || changed;
+  if (!current() || !own.newest) return;
+  Object.assign(shown, { runs, day });
+  drawFrame(shown, own.newest, here(), () => showSignIn(true));
+  if (shown.seeking) await seek(shown, current);
+  else if (changed) list.update();
+  trouble.hidden = true;
+}
+
+/** Selects what the address names. @param {View & Shown} shown @param {() => boolean} current */
+async function seek(shown, current) {
+  const { at } = here();
+  if (at && !isPanel(at)) {
+    await shown.story.reach(at).catch((error) => {
+      if (!(error instanceof Refusal) || error.status === 401) throw error;
+    });
+  }
+  if (!current()) return;
+  shown.seeking = false;
+  const found = shown.list.show(at);
+  if (at && !found && !isPanel(at)) clearPane(say().noSuchEntry);
+  if (at) revealPane();
+  else if (isOpen() || document.activeElement === document.body) closePane();
+}
+
+/** @param {Runs} runs @returns {View & Shown} */
+function enter(runs) {
+  const place = here();
+  const { path, text, all } = place;
+  const client = new Client(runs.workspace, place.run || runs.runs[0]?.name || "main");
+  const own = new Story(client);
+  const story = path || text || all ? new Story(client, { path, text, all }) : own;
+  const list = new List(story, { select, open: openPane, fail });
+  search.value = text ?? "";
+  return { client, story, own, list, runs, wrote, address: addressOf(place), known: runs.runs.map(({ name }) => name), seeking: true, day: "" };
+
+  /** @param {string} run @param {boolean} [toNewest] */
+  function wrote(run, toNewest) {
+    if (view?.client !== client) return;
+    if (toNewest) {
+      history.pushState(null, "", run === client.run ? addressOf(here()) : linkIn(client, { run }));
+      return moved();
+    }
+    refresh();
+    list.update();
+    sync();
+  }
+}
+
+/** Takes away all that could act on a workspace or run that the address no longer names. */
+function leave() {
+  view?.list.close();
+  view = undefined;
+  clearFrame(here().workspace);
+  clearPane();
+}
+
+/** An entry that the reader chose goes in the address, which then stays with its run. @param {Entry | undefined} entry @param {"click" | "key"} [by] */
+function select(entry, by) {
+  if (!view) return;
+  if (by && (entry || isPanel(here().at))) {
+    const address = linkIn(view.client, { ...view.story.filter, at: entry?.key });
+    if (address !== location.hash) history[by === "click" ? "pushState" : "replaceState"](null, "", address);
+    view.address = addressOf(here());
+    if (view.own.newest) drawFrame(view, view.own.newest, here(), () => showSignIn(true));
+  }
+  const { at = "" } = here();
+  if (isPanel(at)) showPanel(view, at);
+  else if (entry) showEntry(view, entry);
+  else clearPane();
+  if (entry && by === "click") revealPane();
+}
+
+function moved() {
+  const place = here();
+  if (place.token) {
+    history.replaceState(null, "", link(place));
+    return useToken(place.token);
+  }
+  moves++;
+  if (view?.address === addressOf(place)) view.seeking = true;
+  else leave();
+  sync();
+}
+
+/** @param {string} text */
+function useToken(text) {
+  signIn(text);
+  showSignIn(false);
+  leave();
+  moved();
 }
 
 /** @param {unknown} error */
 function fail(error) {
-  if (error instanceof Refusal && error.status === 401) {
+  const status = error instanceof Refusal ? error.status : 0;
+  if (status === 401) {
     signIn("");
     showSignIn(true);
   }
-  fill(trouble, explain(error), error instanceof Refusal && error.status === 404 && el("a", { href: "#" }, say().back));
+  // It is gone, or was never there.
+  if (status === 404) {
+    dismiss();
+    leave();
+  }
+  const detail = error instanceof Refusal && status !== 401 && error.message;
+  redraw(trouble, [status, detail], () => [explain(error, "open"), !!detail && original(detail), (status === 404 || status === 400) && el("a", { href: "#" }, say().home)]);
   trouble.hidden = false;
 }
 
 /** @param {boolean} shown */
 function showSignIn(shown) {
+  if (shown === !signInForm.hidden) return;
   signInForm.hidden = !shown;
-  main.hidden = missedNote.hidden = workspaces.hidden = find("#actions", HTMLElement).hidden = shown;
-  if (shown) find("#token", HTMLElement).focus();
+  main.hidden = workspaces.hidden = find("#actions", HTMLElement).hidden = find("#news", HTMLElement).hidden = shown;
+  if (!shown) return;
+  dismiss();
+  token.focus();
 }
 
-/** Brings the page up to date. Calls take turns, so that an old answer never lands on a newer one. @param {boolean} [toNewest] */
-function sync(toNewest) {
-  queue = queue.then(() => load(toNewest)).catch(fail);
-  return queue;
-}
-
-/** @param {boolean} [toNewest] */
-async function load(toNewest) {
-  const place = new URLSearchParams(location.hash.slice(1));
-  const token = place.get("token");
-  if (token) {
-    signIn(token);
-    place.delete("token");
-    history.replaceState(null, "", `#${place}`);
-  }
-  if (!hasToken()) return signInForm.hidden ? showSignIn(true) : undefined;
-
-  const workspace = place.get("workspace") ?? "";
-  const runs = await new Client(workspace, "").runs();
-  showSignIn(false);
-  const staying = view?.story.client.workspace === workspace ? view.story.client.run : undefined;
-  const run = place.get("run") || staying || runs.runs[0]?.name || "main";
-  if (!view || run !== staying) view = enter(new Client(workspace, run));
-  const { story, list, dialogs } = view;
-  const granted = dialogs.control !== runs.control;
-  dialogs.control = runs.control;
-  drawRuns(runs, run);
-  if ((await story.refresh()) || granted || toNewest) list.update(toNewest);
-  drawMissed(story.newest?.hook_failures ?? []);
-  if (story.newest) drawStorage(story.newest.storage);
-  // An open step can be undone too, though it is on no stack yet.
-  buttons.u.disabled = !story.newest?.undo && !story.newest?.steps.some((step) => !step.outcome);
-  buttons.r.disabled = !story.newest?.redo;
-  buttons.c.disabled = !runs.control;
-  find("#read-only", HTMLElement).hidden = runs.control;
-  trouble.hidden = true;
-}
-
-/** @param {Client} client */
-function enter(client) {
-  view?.list.close();
-  const story = new Story(client);
-  const dialogs = new Dialogs(story, {
-    done(message) {
-      toast(message);
-      sync(true);
-    },
-    forked(fork) {
-      toast(say().forked(visible(fork.dir)));
-      location.hash = link(fork.dir, fork.run);
-    },
-  });
-  const list = new List(story, { select: (entry) => showDetail(entry, dialogs), open: openDetail, fail });
-  closeDetail();
-  return { story, list, dialogs };
-}
-
-/** @param {Runs} runs @param {string} current */
-function drawRuns(runs, current) {
-  const look = JSON.stringify([runs, current, say().locale]);
-  if (look === drawnRuns) return;
-  drawnRuns = look;
-  document.title = `${current} · ${visible(runs.workspace)} · sprawl`;
-  if (workspaces.length !== runs.workspaces.length || workspaces.value !== runs.workspace) {
-    fill(workspaces, ...runs.workspaces.map((name) => el("option", { value: name, selected: name === runs.workspace }, visible(name))));
-  }
-  const focused = document.activeElement?.id;
-  fill(find("#runs", HTMLElement), ...runs.runs.map((run) =>
-    el("a", { id: `run-${run.name}`, href: link(runs.workspace, run.name), ariaCurrent: String(run.name === current) },
-      el("strong", "clip", run.name), el("span", "clip aside", `${visible(run.actor)} · ${briefTime(run.active)}`))));
-  if (focused?.startsWith("run-")) document.getElementById(focused)?.focus();
-}
-
-/** A screen reader would read out every redrawing. @param {HookFailure[]} failures */
-function drawMissed(failures) {
-  const look = JSON.stringify([failures, say().locale]);
-  if (look !== drawnMissed) fill(missedNote, missed(failures));
-  drawnMissed = look;
-}
-
-/** @param {Usage} usage */
-function drawStorage({ used, quota, checkpoints, near_limit }) {
-  const share = `${size(used)} / ${size(quota)}`;
-  fill(find("#storage", HTMLElement), el("p", "", say().checkpoints(checkpoints)), el("progress", { max: quota, value: used, ariaLabel: share }),
-    el("p", "", share), near_limit && el("p", "note partial", say().nearLimit));
+/** @param {KeyboardEvent} event */
+function press(event) {
+  const { key, target } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || main.hidden || isAsking() || !(target instanceof Element)) return;
+  const letter = key.toLowerCase();
+  if (key === "Escape") closePane();
+  else if (target.matches("input, select")) return;
+  else if (letter === "u" || letter === "r" || letter === "c") buttons[letter].click();
+  else if (key === "/") search.focus();
+  // Enter gives the pane the keys that scroll. A mere click in it leaves the arrows to the timeline.
+  else if (pane.contains(target) && !(isOpen() ? /^[jk]$/ : /^([jk]|Arrow.*)$/).test(key)) return;
+  else if ((key === "Enter" || key === " ") && target.matches("a, button, summary")) return;
+  else if (!view?.list.press(key)) return;
+  event.preventDefault();
 }
 
 async function poll() {
@@ -145,32 +209,39 @@ async function poll() {
   setTimeout(poll, pollInterval);
 }
 
-buttons.u.onclick = () => view?.dialogs.travel("undo");
-buttons.r.onclick = () => view?.dialogs.travel("redo");
-buttons.c.onclick = () => view?.dialogs.checkpoint();
-workspaces.onchange = () => (location.hash = link(workspaces.value));
-window.onhashchange = () => sync();
+buttons.u.onclick = () => view && travel(view, { kind: "undo" });
+buttons.r.onclick = () => view && travel(view, { kind: "redo" });
+buttons.c.onclick = () => view && askCheckpoint(view);
+workspaces.onchange = () => (location.hash = link({ workspace: workspaces.value }));
+window.onhashchange = () => {
+  dismiss();
+  moved();
+};
+document.onkeydown = press;
+document.onvisibilitychange = () => document.hidden || sync();
 find("#language", HTMLElement).onclick = () => {
   switchLanguage();
   translate();
   view?.list.update();
   sync();
 };
+// A link to where the page is already changes no address.
+find("#panels", HTMLElement).onclick = ({ target }) => {
+  if (!(target instanceof HTMLAnchorElement) || target.hash !== location.hash) return;
+  refresh();
+  revealPane();
+};
+find("#search", HTMLFormElement).onsubmit = (event) => {
+  event.preventDefault();
+  if (view) location.hash = linkIn(view.client, { text: search.value.trim() });
+  closePane();
+};
 signInForm.onsubmit = (event) => {
   event.preventDefault();
-  signIn(find("#token", HTMLInputElement).value);
+  useToken(token.value);
   signInForm.reset();
-  sync();
-};
-document.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || main.hidden || document.querySelector("dialog[open], select:focus")) return;
-  const key = event.key.toLowerCase();
-  if (key === "escape") closeDetail();
-  else if (key === "u" || key === "r" || key === "c") {
-    event.preventDefault();
-    buttons[key].click();
-  }
 };
 
 translate();
-poll();
+moved();
+setTimeout(poll, pollInterval);

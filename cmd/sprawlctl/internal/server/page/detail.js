@@ -1,125 +1,116 @@
-// The selected entry: what it is, what it changed, and what it does not cover.
+// The selected entry: what it is, what can be done with it, and what it changed.
 
-/** @import { Change, Checkpoint, Client, Exclusion } from "./api.js" */
-/** @import { Entry } from "./story.js" */
-/** @import { Dialogs } from "./dialogs.js" */
-import { counts, el, failure, fill, find, pathOf, short, tag, visible } from "./dom.js";
-import { outcomeTag } from "./list.js";
-import { drawPatch } from "./patch.js";
-import { hasChanges, placeOf } from "./story.js";
-import { fullTime, say, word } from "./words.js";
+/** @import { Child } from "./dom.js" */
+/** @import { Change, Entry, Step, Summary, View } from "./types.js" */
+import { aside, button, el, folding, live, pathsOf, short, tag, tool, visible } from "./dom.js";
+import { fileList, subjectOf } from "./files.js";
+import { caveats, gaps } from "./gaps.js";
+import { link, linkIn } from "./place.js";
+import { askFork, askName } from "./saving.js";
+import { stateOf } from "./story.js";
+import { commandOf, oneLine, outcomeTag, placeOf, titleOf } from "./titles.js";
+import { takeBack, takeBackTool, travel } from "./travel.js";
+import { loading } from "./trouble.js";
+import { fullTime, say } from "./words.js";
 
-const filesListed = 500;
-const filesOpened = 6;
-const pathsPerReason = 12;
+/** The steps that a prompt is known to have led to. @param {View} view @param {Entry} entry */
+export const turnOf = ({ story }, { key }) => [...story.steps.values()].filter((step) => step.prompt === key && step.changed > 0).map(({ step }) => step);
 
-const pane = find("#detail", HTMLElement);
-/** @type {{dialogs: Dialogs, look: string} | undefined} */ let shown;
-let timer = 0;
-
-/** On a narrow screen the details take the timeline's place. */
-export function openDetail() {
-  document.body.classList.add("detailed");
-  pane.focus();
-}
-
-export function closeDetail() {
-  document.body.classList.remove("detailed");
-  find("#timeline", HTMLElement).focus();
-}
-
-/** @param {Entry | undefined} entry @param {Dialogs} dialogs */
-export function showDetail(entry, dialogs) {
-  // A poll must not close the diffs that the reader has opened.
-  const look = JSON.stringify([entry, dialogs.control, say().locale]);
-  if (shown?.dialogs === dialogs && shown.look === look) return;
-  shown = { dialogs, look };
-  clearTimeout(timer);
-  if (!entry) return fill(pane);
-
-  const { item } = entry;
-  const { story } = dialogs;
-  const body = el("div", "", el("p", "aside", say().loading));
-  fill(pane,
-    el("button", { id: "back", className: "quiet", onclick: closeDetail }, say().back),
-    el("h2", "", story.titleOf(item)),
-    el("p", "line", el("time", "", fullTime(entry.time)), tag(word(say().states, item.grade), item.grade), outcomeTag(entry)),
-    actions(entry, dialogs), body);
-  pane.scrollTop = 0;
-  // A held arrow key passes many entries that nobody reads.
-  timer = setTimeout(() => load(entry, story.client).then((parts) => fill(body, ...parts), (error) => fill(body, failure(error))), 40);
-}
-
-/** @param {Entry} entry @param {Dialogs} dialogs */
-function actions({ item, step, at }, dialogs) {
-  const disabled = item.grade === "unavailable";
-  /** @param {string} label @param {() => void} onclick */
-  const button = (label, onclick) => el("button", { onclick, disabled }, label);
-  const title = dialogs.story.titleOf(item);
-  /** @param {string} label @param {string} id */
-  const rewind = (label, id) => button(label, () => dialogs.travel("rewind", { target_checkpoint_id: id }, `${label} · ${title}`));
-  const ended = !step || Boolean(step.after);
-  return el("div", "buttons",
-    !!step?.changed && button(say().revert, () => dialogs.travel("revert", { target_step_id: step.step })),
-    step && rewind(say().rewindBefore, step.before),
-    ended && rewind(say().rewindHere, at),
-    ended && el("button", { onclick: () => dialogs.fork(at), disabled: disabled || !dialogs.control }, say().forkHere));
-}
-
-/** @param {Entry} entry @param {Client} client */
-async function load(entry, client) {
-  const { step } = entry;
-  const [checkpoint, result] = await Promise.all([client.show(entry.at), step?.after ? client.showStep(step.step) : undefined]);
-  if (checkpoint.grade === "unavailable") return [facts(entry, checkpoint), el("p", "note bad", say().unavailable)];
-  const { changes, more } = hasChanges(entry) ? await client.changes(entry.at, entry.from, filesListed) : { changes: [], more: false };
+/** @param {View} view @param {Entry} entry @returns {Child[]} */
+export function drawEntry(view, entry) {
+  const { step, mark } = entry;
+  const checkpoint = view.story.checkpoints.get(stateOf(entry));
+  const gone = checkpoint?.grade === "unavailable";
+  const own = step || mark ? link({ workspace: view.client.workspace, run: (step ?? mark)?.run, at: entry.key }) : linkIn(view.client, { ...view.story.filter, at: entry.key });
   return [
+    el("h2", step?.command && !step.title ? "command" : "", titleOf(view.story, entry)),
+    el("p", "line when", el("a", { href: own, title: say().ownLink }, el("time", "", fullTime(entry.time))), outcomeTag(entry), ...(mark?.names ?? []).map((name) => tag(name))),
+    !gone && actions(view, entry),
+    step && script(step),
     facts(entry, checkpoint),
-    gaps(entry.item.reasons, [...checkpoint.excluded, ...(result?.unsaved ?? [])]),
-    el("h3", "", say().changes),
-    changes.length === 0 && el("p", "aside", step && !step.outcome ? say().stillRunning : say().noChanges),
-    ...changes.map((change, i) => file(change, i < filesOpened, () => client.diff(entry.at, entry.from, change.path))),
-    more && el("p", "aside", say().cutShort),
+    ...(step ? caveats(step) : []),
+    ...(gone ? [el("p", "note bad", say().unavailable)] : mark ? ofCheckpoint(view, entry, mark) : ofChange(view, entry)),
   ];
 }
 
-/** @param {Entry} entry @param {Checkpoint} checkpoint */
-function facts({ item, step }, checkpoint) {
+/** A checkpoint of main is where a person saved, unless steps followed it. @param {View} view @param {Summary} mark */
+const isPrompt = ({ story }, mark) => !mark.auto && (story.prompts.has(mark.id) || (story.filtered && mark.run !== "main"));
+
+/** @param {View} view @param {Entry} entry */
+function actions(view, entry) {
+  const { step, mark, key } = entry;
   const words = say();
+  const run = (step ?? mark)?.run;
+  const about = titleOf(view.story, entry);
+  /** @param {string} label @param {string} id */
+  const rewind = (label, id) => button(label, () => travel(view, { kind: "rewind", target_checkpoint_id: id }, { run, about: `${label} · ${about}` }));
+  /** @param {string} label */
+  const revert = (label) => button(label, () => travel(view, { kind: "revert", target_step_id: key }, { run }));
+  const ended = !step || Boolean(step.after);
+  return el("div", "buttons",
+    mark && isPrompt(view, mark) ? revert(words.revertPrompt) : !!step?.changed && revert(words.revert),
+    step && rewind(words.rewindBefore, step.before),
+    ended && rewind(words.rewindHere, stateOf(entry)),
+    ended && button(words.forkHere, () => askFork(view, stateOf(entry))),
+    mark && button(words.giveName, () => askName(view, mark)));
+}
+
+/** All of a command, where the heading has only some or none of it. @param {Step} step */
+function script(step) {
+  const { text } = commandOf(step);
+  return !!text && (Boolean(step.title) || oneLine(text) !== text) && el("pre", { tabIndex: 0 }, text.split("\n").map(visible).join("\n"));
+}
+
+/** @param {Entry} entry @param {Summary} [checkpoint] */
+function facts(entry, checkpoint) {
+  const { step, mark } = entry;
+  const words = say();
+  const who = step ?? mark;
   const pairs = [
-    [words.actor, [item.actor, checkpoint.model].filter(Boolean).join(" · ")],
-    [words.branch, placeOf(checkpoint)],
-    [words.checkpoint, short(checkpoint.id)],
+    [words.actor, who && [who.actor, checkpoint?.model].filter(Boolean).join(" · ")],
+    [words.branch, checkpoint && placeOf(checkpoint)],
+    [words.checkpoint, short(stateOf(entry))],
     [words.step, step?.step],
     [words.receipt, step?.receipt],
     [words.attempt, step?.attempt?.toString()],
-    [words.kinds.command, step?.title && step.command?.join(" ")],
-    ["git", step?.git],
-    [words.scope, item.scope?.join(", ")],
+    [words.shell, step && commandOf(step).shell],
+    ["git", step?.git && words.gitChange(step.git)],
+    [words.scope, who?.scope?.join(", ")],
   ];
   return el("dl", "", ...pairs.map(([name, value]) => !!value && el("div", "", el("dt", "", name), el("dd", "", visible(value)))));
 }
 
-/** What is not covered, by reason. @param {string[]} reasons @param {Exclusion[]} excluded */
-export function gaps(reasons, excluded) {
-  const byReason = new Map(reasons.map((reason) => [reason, /** @type {Map<string, Exclusion>} */ (new Map())]));
-  for (const path of excluded.filter((x) => !x.private)) {
-    const reason = path.rebuilt ? "excluded_generated" : path.reason;
-    byReason.set(reason, (byReason.get(reason) ?? new Map()).set(path.path, path));
-  }
-  if (byReason.size === 0) return undefined;
-  const items = Array.from(byReason, ([reason, paths]) => el("li", "", word(say().reasons, reason), " ",
-    ...[...paths.values()].slice(0, pathsPerReason).map(pathOf), paths.size > pathsPerReason && say().more(paths.size - pathsPerReason)));
-  return el("div", reasons.length ? "note partial" : "note", el("h3", "", say().notCovered), el("ul", "", ...items));
+/** @param {View} view @param {Entry} entry @param {Change} change */
+function revertTool(view, { key, step, mark }, change) {
+  return tool(say().revertFile, () => travel(view, { kind: "revert", target_step_id: key, paths: pathsOf(change) }, { run: (step ?? mark)?.run }));
 }
 
-/** A file whose diff is fetched when it is first opened. @param {Change} change @param {boolean} open @param {() => Promise<{patch: string}>} diff */
-function file(change, open, diff) {
-  const body = el("div", "", el("p", "aside", change.private ? say().privateHelp : change.binary ? say().binary : say().sameText));
-  const details = el("details", { className: "file", open },
-    el("summary", "", pathOf(change), tag(word(say().verbs, change.kind), change.kind), change.private && tag(say().private), counts(change)), body);
-  if (change.added + change.removed > 0) {
-    fill(body, el("p", "aside", say().loading));
-    details.addEventListener("toggle", () => diff().then(({ patch }) => fill(body, drawPatch(patch)), (error) => fill(body, failure(error))), { once: true });
-  }
-  return details;
+/** @param {View} view @param {Entry} entry a step, or edits @returns {Child[]} */
+function ofChange(view, entry) {
+  const { step, edits } = entry;
+  const { before = "", after } = step ?? edits ?? {};
+  /** @param {Change} change */
+  const tools = (change) => [
+    step?.after ? revertTool(view, entry, change) : takeBackTool(view, before, change),
+    !!after && change.kind !== "deleted" && tool(say().thisVersion, () => takeBack(view, [after], [change.path])),
+  ];
+  return [
+    edits && aside(say().outsideHelp),
+    el("h3", "", step && !step.outcome ? say().changesSoFar : say().changes),
+    step?.outcome && !step.after ? false : fileList(view.client, subjectOf(view.story, entry), tools),
+  ];
+}
+
+/** What a checkpoint found is not its maker's doing, and has a row of its own. @param {View} view @param {Entry} entry @param {Summary} mark @returns {Child[]} */
+function ofCheckpoint(view, entry, mark) {
+  const { client } = view;
+  const prompt = isPrompt(view, mark);
+  const since = () => live(() => fileList(client, client.between(mark.id), (change) => [takeBackTool(view, mark.id, change)]));
+  const leftOut = () => loading(async () => [gaps([], (await client.show(mark.id)).excluded) || aside(say().nothingLeftOut)]);
+  return [
+    prompt && el("h3", "", say().turnChanges),
+    prompt && fileList(client, subjectOf(view.story, entry), (change) => [revertTool(view, entry, change)]),
+    folding([el("h3", "", say().changedSince)], since, !prompt),
+    folding([el("h3", "", say().leftOut)], leftOut),
+  ];
 }

@@ -1,10 +1,14 @@
 // The timeline. Every row has the same height, so only those in view need exist.
 
-/** @import { Changes } from "./api.js" */
-/** @import { Entry, Row, Story } from "./story.js" */
-import { counts, el, fill, find, tag, visible } from "./dom.js";
-import { hasChanges, placeOf } from "./story.js";
-import { briefTime, say, word } from "./words.js";
+/** @import { Row } from "./outline.js" */
+/** @import { Story } from "./story.js" */
+/** @import { Changes, Entry } from "./types.js" */
+import { fill, find } from "./dom.js";
+import { subjectOf } from "./files.js";
+import { outline } from "./outline.js";
+import { drawFiles, drawRow } from "./row.js";
+import { passing, retryAfter } from "./trouble.js";
+import { say } from "./words.js";
 
 const rowHeight = 76; // as .row in style.css
 const margin = 4; // rows drawn beyond each edge
@@ -12,169 +16,192 @@ const filesCounted = 50; // a row with more files shows no line counts
 
 const box = find("#timeline", HTMLElement);
 const canvas = find("#rows", HTMLElement);
+const empty = find("#empty", HTMLElement);
 
 export class List {
   /** @type {Row[]} */ #rows = [];
   /** @type {Map<string, Changes | undefined>} undefined once asked for */ #changes = new Map();
   /** @type {Map<Row, HTMLElement>} */ #drawn = new Map();
-  #selected = "";
+  /** @type {Set<string>} */ #unfolded = new Set();
+  /** @type {string | undefined} the id of a row; until there is one, the newest entry is taken */ #selected;
   #timer = 0;
+  #retry = 0;
+  #reading = false;
+  #fruitless = false; // the last older page added no row
 
   /**
    * @param {Story} story
-   * @param {{select: (entry: Entry | undefined) => void, open: () => void, fail: (error: unknown) => void}} on
+   * @param {{select: (entry: Entry | undefined, by?: "click" | "key") => void, open: () => void, fail: (error: unknown) => void}} on
    */
   constructor(story, on) {
     this.story = story;
     this.on = on;
     box.onscroll = window.onresize = () => this.#draw();
-    box.onkeydown = (event) => this.#key(event);
-    this.update();
   }
 
-  /** Stops whatever is still on its way from drawing over the next list. */
+  /** Empties the timeline, and stops whatever is still on its way from drawing over the next. */
   close() {
     this.closed = true;
+    fill(canvas);
+    canvas.style.height = "0";
+    empty.hidden = true;
   }
 
-  /** Takes in what the story has learnt, keeping the rows in view where they are. @param {boolean} [toNewest] */
-  update(toNewest) {
+  /** Takes in what the story has learnt. The rows in view stay where they are, and the selection on its entry. */
+  update() {
     if (this.closed) return;
     const top = Math.floor(box.scrollTop / rowHeight);
-    const anchor = box.scrollTop > 0 ? this.#rows[top]?.key : undefined;
-    this.#rows = this.story.rows();
+    const anchor = box.scrollTop > 0 ? this.#rows[top]?.id : undefined;
+    this.#layOut();
+    if (this.#indexOf(anchor) >= 0) box.scrollTop += (this.#indexOf(anchor) - top) * rowHeight;
+    if (this.#selected === undefined) this.show();
+    else this.#select(this.#indexOf(this.#selected));
+  }
+
+  /** Selects an entry, by default the newest, and reports whether it is there. @param {string} [key] */
+  show(key) {
+    if (this.closed) return false;
+    this.#selected = key;
+    this.#layOut();
+    const seqs = this.#rows.map(({ entry }) => entry?.seq ?? -1);
+    const index = key ? this.#indexOf(key) : seqs.indexOf(seqs.reduce((a, b) => Math.max(a, b), 0));
+    if (!key) box.scrollTop = 0;
+    if (index >= 0) this.#reveal(index);
+    this.#select(index);
+    return index >= 0;
+  }
+
+  /** Moves the selection, or acts on it, and reports whether the key is one for that. @param {string} key */
+  press(key) {
+    const index = this.#indexOf(this.#selected);
+    const page = Math.floor(box.clientHeight / rowHeight);
+    const move = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[key];
+    if (move) {
+      const next = Math.max(0, Math.min(index + move, this.#rows.length - 1));
+      this.#reveal(next);
+      this.#select(next, "key");
+    } else if (key !== "Enter" && key !== " ") return false;
+    else if (this.#rows[index]?.entry) this.on.open();
+    else this.#unfold(this.#rows[index]);
+    return true;
+  }
+
+  #layOut() {
+    // A step that has ended with no change must not take the selection into a closed fold.
+    if (this.#selected) this.#unfolded.add(this.#selected);
+    this.#rows = outline(this.story, this.#unfolded);
     canvas.style.height = `${this.#rows.length * rowHeight}px`;
-    if (anchor && this.#indexOf(anchor) >= 0) box.scrollTop += (this.#indexOf(anchor) - top) * rowHeight;
-    find("#empty", HTMLElement).hidden = this.#rows.length > 0 || !this.story.newest;
-    const index = toNewest ? -1 : this.#indexOf(this.#selected);
-    if (index < 0) this.#moveTo(this.#rows.findIndex((row) => !("folded" in row)));
-    else this.#select(index);
+    empty.hidden = this.#rows.length > 0 || !this.story.newest;
+    empty.textContent = this.story.filtered ? say().nothingFound : say().empty;
   }
 
-  /** @param {string} key */
-  #indexOf(key) {
-    return this.#rows.findIndex((row) => row.key === key);
+  /** @param {string | undefined} id */
+  #indexOf(id) {
+    return this.#rows.findIndex((row) => row.id === id);
   }
 
-  /** @param {number} index */
-  #select(index) {
-    const row = this.#rows[index];
-    this.#selected = row?.key ?? "";
-    if (!row || !("folded" in row)) this.on.select(row);
+  /** @param {number} index @param {"click" | "key"} [by] */
+  #select(index, by) {
+    this.#selected = this.#rows[index]?.id ?? this.#selected;
+    this.on.select(this.#rows[index]?.entry, by);
     this.#draw();
   }
 
-  /** @param {number} wanted */
-  #moveTo(wanted) {
-    const index = Math.max(0, Math.min(wanted, this.#rows.length - 1));
+  /** @param {number} index */
+  #reveal(index) {
     box.scrollTop = Math.min(Math.max(box.scrollTop, (index + 1) * rowHeight - box.clientHeight), index * rowHeight);
-    this.#select(index);
   }
 
   /** @param {Row | undefined} row */
-  #activate(row) {
-    if (row && "folded" in row) {
-      this.story.toggle(row);
-      this.update();
-    } else if (row) this.on.open();
+  #unfold(row) {
+    if (row?.gap) this.#read(row.gap);
+    if (!row?.fold) return;
+    for (const { key } of row.fold) this.#unfolded[row.open ? "delete" : "add"](key);
+    this.update();
   }
 
-  /** @param {KeyboardEvent} event */
-  #key(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const index = this.#indexOf(this.#selected);
-    const page = Math.floor(box.clientHeight / rowHeight);
-    const move = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
-    if (move) this.#moveTo(index + move);
-    else if (event.key === "Enter" || event.key === " ") this.#activate(this.#rows[index]);
-    else return;
-    event.preventDefault();
+  /** @param {number} gap */
+  async #read(gap) {
+    if (this.#reading) return;
+    this.#reading = true;
+    try {
+      await this.story.older(gap);
+    } catch (error) {
+      if (!this.closed) this.on.fail(error);
+      return this.#drawLater();
+    } finally {
+      this.#reading = false;
+    }
+    const index = this.#indexOf(`gap-${gap}`);
+    const rows = outline(this.story, this.#unfolded);
+    this.#fruitless = rows.length <= this.#rows.length;
+    if (this.#selected === `gap-${gap}`) this.#selected = (rows[index] ?? rows.at(-1))?.id;
+    this.update();
+  }
+
+  /** Drawing asks again for whatever the rows in view still lack. */
+  #drawLater() {
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(() => this.#draw(), retryAfter);
   }
 
   #draw() {
     if (this.closed) return;
-    const first = Math.max(0, Math.floor(box.scrollTop / rowHeight) - margin);
-    const inView = this.#rows.slice(first, first + Math.ceil(box.clientHeight / rowHeight) + 2 * margin);
+    const top = Math.floor(box.scrollTop / rowHeight);
+    const bottom = Math.ceil((box.scrollTop + box.clientHeight) / rowHeight);
+    const first = Math.max(0, top - margin);
+    const near = this.#rows.slice(first, bottom + margin);
     // A row that stays is not made again, or a click that began on it would be lost.
-    this.#drawn = new Map(inView.map((row, i) => [row, this.#drawn.get(row) ?? this.#row(row, first + i)]));
+    this.#drawn = new Map(near.map((row, i) => [row, this.#drawn.get(row) ?? this.#row(row, first + i)]));
     const elements = [...this.#drawn.values()];
     for (const old of [...canvas.children]) if (!elements.some((element) => element === old)) old.remove();
     elements.forEach((element, i) => {
       if (canvas.children[i] !== element) canvas.insertBefore(element, canvas.children[i] ?? null);
-      element.ariaSelected = String(inView[i].key === this.#selected);
+      element.ariaSelected = String(near[i].id === this.#selected);
     });
     box.setAttribute("aria-activedescendant", `row-${this.#selected}`);
     // Rows that only scroll past are not worth a diff.
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#countLines(), 60);
-    if (first + inView.length >= this.#rows.length) this.story.older().then((read) => read && this.update(), this.on.fail);
+    this.#timer = setTimeout(() => this.#countLines(this.#rows.slice(top, bottom)), 60);
+    // A long stretch of idle steps is one row, and reading on by itself would never stop.
+    const gap = this.#rows.at(-1)?.gap;
+    if (gap && bottom >= this.#rows.length && !this.#fruitless) this.#read(gap);
   }
 
-  async #countLines() {
+  /** @param {Row[]} rows */
+  async #countLines(rows) {
     const drawn = this.#drawn;
-    for (const row of drawn.keys()) {
+    for (const { entry } of rows) {
       if (this.closed || drawn !== this.#drawn) return;
-      if ("folded" in row || !hasChanges(row) || this.#changes.has(row.key)) continue;
-      this.#changes.set(row.key, undefined);
-      // Without them the row still has its number of changes, and the details tell the error.
-      this.#changes.set(row.key, await this.story.client.changes(row.at, row.from, filesCounted).catch(() => undefined));
+      if (!entry || !(entry.step ?? entry.edits)?.touched || this.#changes.has(entry.key)) continue;
+      this.#changes.set(entry.key, undefined);
+      // Without them the row still has its files, and the details tell the error.
+      const found = await this.story.client.changes(subjectOf(this.story, entry), filesCounted).catch((error) => {
+        if (!passing(error)) return undefined;
+        this.#changes.delete(entry.key);
+        this.#drawLater();
+      });
+      if (!found) continue;
+      this.#changes.set(entry.key, found);
       for (const [shown, element] of this.#drawn) {
-        if (shown.key === row.key) element.querySelector(".files")?.replaceWith(this.#files(row));
+        if (shown.id === entry.key) element.querySelector(".files")?.replaceWith(drawFiles(entry, found));
       }
     }
   }
 
   /** @param {Row} row @param {number} index */
   #row(row, index) {
-    const element = el("div", {
-      id: `row-${row.key}`,
+    const element = Object.assign(drawRow(this.story, row, this.#changes.get(row.id)), {
+      id: `row-${row.id}`,
       role: "option",
       ariaPosInSet: String(index + 1),
-      ariaSetSize: String(this.story.next ? -1 : this.#rows.length),
+      ariaSetSize: String(this.story.gaps().length > 0 ? -1 : this.#rows.length),
       onclick: () => {
-        this.#select(index);
-        this.#activate(row);
+        this.#select(index, "click");
+        this.#unfold(row);
       },
     });
     element.style.top = `${index * rowHeight}px`;
-    if ("folded" in row) {
-      element.className = "row fold";
-      fill(element, el("div", "line", `${row.open ? "▾" : "▸"} ${say().folded(row.folded.length)}`),
-        el("div", "line", el("span", "clip", row.folded.slice(0, 8).map(({ item }) => this.story.titleOf(item)).join(" · "))));
-      return element;
-    }
-    const { item, step } = row;
-    const checkpoint = this.story.checkpoints.get(row.at);
-    const facts = [visible(item.actor), visible(step?.receipt ?? ""), step?.attempt && say().attemptNumber(step.attempt), checkpoint && placeOf(checkpoint)];
-    const current = row.at === this.story.newest?.cursor && row.at !== row.from;
-    element.className = `row ${step?.target ? "travel" : step ? "step" : "mark"}`;
-    fill(element,
-      el("div", "line", el("span", step?.command && !step.title ? "title clip command" : "title clip", this.story.titleOf(item)),
-        current && tag(say().current, "accent"), outcomeTag(row), el("time", "end", briefTime(row.time))),
-      this.#files(row),
-      el("div", "line", el("span", "clip", facts.filter(Boolean).join(" · ")), el("span", `end grade ${item.grade}`, word(say().states, item.grade))));
     return element;
   }
-
-  /** @param {Entry} entry */
-  #files(entry) {
-    const found = this.#changes.get(entry.key);
-    if (entry.step && !entry.step.outcome) return el("div", "line", "…");
-    if (entry.item.changed === 0) return el("div", "line", say().noChanges);
-    if (entry.step?.git && !found?.changes.length) return el("div", "line files", el("span", { className: "clip", lang: "en" }, visible(entry.step.git)));
-    // The count also takes in the index, and paths that were not saved.
-    if (!found?.changes.length) return el("div", "line files", say().changed(entry.item.changed));
-    const names = found.changes.map(({ path }) => visible(path.slice(path.lastIndexOf("/") + 1))).join(", ");
-    const number = found.more ? entry.item.changed : found.changes.length;
-    const sum = (/** @type {"added" | "removed"} */ side) => found.changes.reduce((total, change) => total + change[side], 0);
-    return el("div", "line files", el("span", "clip", number > 2 ? `${say().files(number)}: ${names}` : names),
-      !found.more && el("span", "end", counts({ added: sum("added"), removed: sum("removed") })));
-  }
-}
-
-/** Says how a step ended, unless it simply completed. @param {Entry} entry */
-export function outcomeTag({ step }) {
-  if (!step || step.outcome === "completed") return undefined;
-  if (!step.outcome) return tag(say().running, "accent");
-  return tag(step.exit ? say().exit(step.exit) : word(say().states, step.outcome), "bad");
 }

@@ -1,7 +1,8 @@
 // What the hooks have missed. It is told first, since the rest may have gaps.
 
-/** @import { HookFailure } from "./api.js" */
+/** @import { HookFailure } from "./types.js" */
 import { el, visible } from "./dom.js";
+import { original } from "./trouble.js";
 import { fullTime, say } from "./words.js";
 
 /** @param {HookFailure[]} failures */
@@ -13,5 +14,5 @@ export function missed(failures) {
 function item({ host, count, last, message, hint }) {
   const when = last && `${say().times(count)}, ${say().lastAt(fullTime(last))}`;
   const about = [visible(host), count === 0 ? say().cannotStart : when].filter(Boolean).join(" · ");
-  return el("li", "", el("p", "", about), el("p", { lang: "en" }, visible([message, hint].filter(Boolean).join(" — "))));
+  return el("li", "", el("p", "", about), original([message, hint].filter(Boolean).join(" — ")));
 }

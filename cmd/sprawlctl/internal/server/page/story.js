@@ -1,129 +1,89 @@
-// A run's history as far as it has been read, and the rows that tell it.
+// A run's history, or what a search finds, as far as it has been read.
 
-/** @import { Client, Log, Step, Summary } from "./api.js" */
-import { short, visible } from "./dom.js";
-import { say, word } from "./words.js";
+/** @import { Client } from "./api.js" */
+/** @import { Edits, Entry, Log, Step, Summary } from "./types.js" */
 
-/**
- * An Entry is a step or a checkpoint. Its files are those of `at`, and its changes count from `from`.
- * @typedef {{key: string, seq: number, time: string, at: string, from?: string, item: Step | Summary, step?: Step}} Entry
- * @typedef {{key: string, folded: Entry[], open: boolean}} Fold
- * @typedef {Entry | Fold} Row
- */
-
-const newestPage = 100;
-const olderPage = 1000;
+const firstPage = 15;
+const longestPage = 1000;
+const editsKey = "edits-";
 
 export class Story {
   /** @type {Map<string, Summary>} */ checkpoints = new Map();
   /** @type {Map<string, Step>} */ steps = new Map();
-  /** @type {Set<string>} the keys of steps whose fold is open */ unfolded = new Set();
+  /** @type {Map<string, Edits>} */ edits = new Map();
+  /** @type {Set<string>} the checkpoints that steps followed */ prompts = new Set();
   /** @type {Log | undefined} the newest page */ newest;
-  /** @type {number | undefined} where the next older page starts */ next;
-  #loading = false;
+  /** @type {{low: number, high: number}[]} the stretches of the ledger that have been read, newest first */ #read = [];
 
-  /** @param {Client} client */
-  constructor(client) {
+  /** @param {Client} client @param {{path?: string, text?: string, all?: string}} [filter] */
+  constructor(client, filter = {}) {
     this.client = client;
+    this.filter = filter;
+    this.filtered = Object.values(filter).some(Boolean);
   }
 
   /** Reads the newest page, and reports whether anything is new. */
   async refresh() {
-    const log = await this.client.log(newestPage);
+    const log = await this.client.log({ ...this.filter, limit: firstPage });
     const known = this.newest;
     if (JSON.stringify(log) === JSON.stringify(known)) return false;
-    // After a prune, or more news than a page holds, what was read no longer joins on.
-    if (!known || log.storage.checkpoints < known.storage.checkpoints || (log.next ?? 0) > topOf(known)) {
-      this.checkpoints.clear();
-      this.steps.clear();
-      this.next = log.next;
+    // A prune may have taken any of what was read.
+    if (known && log.storage.checkpoints < known.storage.checkpoints) {
+      for (const all of [this.checkpoints, this.steps, this.edits, this.prompts]) all.clear();
+      this.#read = [];
     }
+    for (const step of this.steps.values()) if (!step.outcome) this.steps.delete(step.step);
     this.newest = log;
-    this.#add(log);
+    this.#add(log, 1 + Math.max(0, ...[...log.checkpoints, ...log.steps, ...log.edits].map((item) => item.seq)));
     return true;
   }
 
-  /** Reads one more page, and reports whether it did. */
-  async older() {
-    const before = this.next;
-    if (!before || this.#loading) return false;
-    this.#loading = true;
-    try {
-      const log = await this.client.log(olderPage, before);
-      if (this.next === before) {
-        this.next = log.next;
-        this.#add(log);
-      }
-      return true;
-    } finally {
-      this.#loading = false;
-    }
+  /** Reads a page below a place in the ledger. Pages grow with what has been read. @param {number} before */
+  async older(before) {
+    const limit = Math.min(Math.max(2 * firstPage, 2 * this.steps.size, this.checkpoints.size), longestPage);
+    this.#add(await this.client.log({ ...this.filter, limit, before }), before);
   }
 
-  /** @param {Log} log */
-  #add(log) {
-    for (const checkpoint of log.checkpoints) this.checkpoints.set(checkpoint.id, checkpoint);
+  /** Reads the page around an entry, and none between that and the newest. @param {string} key */
+  async reach(key) {
+    if (this.entries().some((entry) => entry.key === key)) return;
+    const id = key.replace(editsKey, "");
+    const { seq } = await this.client.showStep(id).catch(() => this.client.show(id));
+    await this.older(seq + firstPage);
+  }
+
+  /** @param {Log} log @param {number} high */
+  #add(log, high) {
+    for (const checkpoint of [...log.prompts, ...log.checkpoints]) this.checkpoints.set(checkpoint.id, checkpoint);
+    for (const prompt of log.prompts) this.prompts.add(prompt.id);
     for (const step of log.steps) this.steps.set(step.step, step);
-  }
-
-  /** An automatic checkpoint is an entry only if it holds changes that no step accounts for. */
-  #entries() {
-    /** @type {Entry[]} */ const entries = [];
-    const results = new Set();
-    for (const step of this.steps.values()) {
-      entries.push({ key: step.step, seq: step.seq, time: step.started, at: step.after ?? step.before, from: step.before, item: step, step });
-      if (step.after !== step.before) results.add(step.after);
+    for (const edits of log.edits) this.edits.set(edits.after, edits);
+    const stretches = [...this.#read, { low: log.next ?? 0, high }].sort((a, b) => b.high - a.high);
+    this.#read = [];
+    for (const stretch of stretches) {
+      const last = this.#read.at(-1);
+      if (last && stretch.high >= last.low) last.low = Math.min(last.low, stretch.low);
+      else this.#read.push(stretch);
     }
-    for (const c of this.checkpoints.values()) {
-      if (!c.auto || (c.changed > 0 && !results.has(c.id))) entries.push({ key: c.id, seq: c.seq, time: c.time, at: c.id, item: c });
-    }
-    return entries.sort((a, b) => b.seq - a.seq);
   }
 
-  /** Newest first, with each stretch of steps that changed nothing behind one row. */
-  rows() {
-    /** @type {Row[]} */ const rows = [];
-    for (const entry of this.#entries()) {
-      const last = rows.at(-1);
-      if (!entry.step?.outcome || entry.step.changed > 0) rows.push(entry);
-      else if (last && "folded" in last) last.folded.push(entry);
-      else rows.push({ key: "", folded: [entry], open: false });
-    }
-    return rows.flatMap((row) => {
-      if (!("folded" in row)) return [row];
-      row.key = `fold-${row.folded.at(-1)?.key}`;
-      row.open = row.folded.some((entry) => this.unfolded.has(entry.key));
-      return row.open ? [row, ...row.folded] : [row];
-    });
+  /** The places below which something is still unread, newest first. */
+  gaps() {
+    return this.#read.map(({ low }) => low).filter(Boolean);
   }
 
-  /** @param {Fold} fold */
-  toggle(fold) {
-    for (const { key } of fold.folded) this.unfolded[fold.open ? "delete" : "add"](key);
-  }
-
-  /** @param {Step | Summary} item @returns {string} */
-  titleOf(item) {
-    if ("id" in item) return visible(item.title) || (item.auto ? say().outside : say().checkpoint);
-    if (item.title || item.command) return visible(item.title ?? item.command?.map(quote).join(" ") ?? "");
-    const kind = word(say().kinds, item.kind);
-    if (!item.target) return kind;
-    const subject = this.steps.get(item.target);
-    const target = subject && !subject.target ? this.titleOf(subject) : visible(this.checkpoints.get(item.target)?.title ?? "");
-    return `${kind} · ${target || short(item.target)}`;
+  /** In no order. An open step counts as the newest, and edits as older than the checkpoint that found them. @returns {Entry[]} */
+  entries() {
+    return [
+      ...Array.from(this.steps.values(), (step) => ({ key: step.step, seq: step.outcome ? step.seq : 2 ** 52 + step.seq, time: step.started, step })),
+      ...[...this.checkpoints.values()].filter((c) => !c.auto || c.names).map(markEntry),
+      ...Array.from(this.edits.values(), (edits) => ({ key: editsKey + edits.after, seq: edits.seq - 0.25, time: edits.time, edits })),
+    ];
   }
 }
 
-/** @param {Log} log */
-const topOf = (log) => Math.max(0, ...[...log.checkpoints, ...log.steps].map((item) => item.seq));
+/** @param {Summary} mark @returns {Entry} */
+export const markEntry = (mark) => ({ key: mark.id, seq: mark.seq, time: mark.time, mark });
 
-/** Shows where one argument ends and the next begins. @param {string} argument */
-const quote = (argument) => (/^[^\s'"]+$/.test(argument) ? argument : `'${argument.replaceAll("'", "'\\''")}'`);
-
-/** @param {Summary} checkpoint */
-export function placeOf({ branch, head }) {
-  return `${visible(branch.replace(/^refs\/heads\//, "")) || say().detached}${head && ` @ ${head.slice(0, 7)}`}`;
-}
-
-/** Whether an entry has a diff to ask for. @param {Entry} entry */
-export const hasChanges = (entry) => entry.item.changed > 0 && entry.at !== entry.from && entry.item.grade !== "unavailable";
+/** The checkpoint with the files as an entry left them. @param {Entry} entry */
+export const stateOf = ({ key, step, edits }) => step?.after ?? step?.before ?? edits?.after ?? key;

@@ -20,14 +20,19 @@ export function translate() {
   const words = new Map(Object.entries(say()));
   document.documentElement.lang = say().locale;
   for (const element of document.querySelectorAll("[data-word]")) element.textContent = String(words.get(element.getAttribute("data-word") ?? ""));
-  for (const element of document.querySelectorAll("[data-label]")) element.ariaLabel = String(words.get(element.getAttribute("data-label") ?? ""));
+  for (const element of document.querySelectorAll("[data-label]")) {
+    element.ariaLabel = String(words.get(element.getAttribute("data-label") ?? ""));
+    if (element instanceof HTMLInputElement) element.placeholder = element.ariaLabel;
+  }
 }
 
 /** The time of day, or the date if that is not today. @param {string} time */
 export function briefTime(time) {
   const date = new Date(time);
-  if (date.toDateString() === new Date().toDateString()) return date.toLocaleTimeString(say().locale, { hourCycle: "h23" });
-  return date.toLocaleString(say().locale, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  const now = new Date();
+  if (date.toDateString() === now.toDateString()) return date.toLocaleTimeString(say().locale, { hourCycle: "h23" });
+  const year = date.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  return date.toLocaleString(say().locale, { year, month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 }
 
 /** @param {string} time */
