@@ -35,6 +35,10 @@ type StepOptions struct {
 	// a Lease. Its step may be open beside any other, and is closed as interrupted
 	// by the run's next checkpoint or travel.
 	Call string
+	// Subagent, if set, names the helper that makes the Call. Its step stays open
+	// across the run's checkpoints, and belongs to the turn of Prompt, which is by
+	// default the run's last.
+	Subagent, Prompt string
 }
 
 // Step calls change between two checkpoints, and returns its error. The step
@@ -202,6 +206,13 @@ func (o *op) begin(opts StepOptions, outside bool) (*stepRecord, error) {
 	if opts.Call != "" {
 		d.Calls = []string{digest("%s", opts.Call)}
 	}
+	if opts.Subagent != "" {
+		d.Subagent = o.tx.Identifier(opts.Subagent)
+		d.Turn, err = o.turnOf(opts.Prompt)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if outside || opts.Kind == Command || opts.Kind == Background || len(opts.Command) > 0 {
 		d.Reasons = append(d.Reasons, OutsideEffects)
 	}
@@ -212,7 +223,7 @@ func (o *op) newStep(kind Kind, before *Checkpoint) (*stepRecord, error) {
 	now := o.tx.Now().UTC().Truncate(time.Millisecond)
 	d := &stepRecord{Begun: o.tx.Log.Len(), Step: Step{
 		ID:  digest("%s %d %d", o.tx.Log.Head(), o.tx.Log.Len(), now.UnixNano())[:history.StepIDLength],
-		Run: o.who.Run, Kind: kind, Actor: before.Actor, Scope: before.Scope, Before: before.ID,
+		Run: o.who.Run, Kind: kind, Actor: before.Actor, Model: before.Model, Scope: before.Scope, Before: before.ID,
 		Started: now, Reasons: slices.Clone(before.Reasons),
 	}}
 	open, err := o.ownOpen()

@@ -47,7 +47,7 @@ func (t *Timeline) checkpoint(ctx context.Context, verb string, opts CheckpointO
 		} else if first != nil {
 			return o.tx.Show(first.Checkpoint)
 		}
-		if err := o.makeWay(besideNone); err != nil {
+		if err := o.makeWay(ofSubagent); err != nil {
 			return nil, err
 		}
 		if opts.Name != "" {

@@ -58,7 +58,7 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 			return effect{}.result(d), err
 		}
 		d.Exit = opts.Exit
-		if yields(d) && opts.Call == "" && (opts.Step == "" || opts.Outcome == Interrupted) {
+		if yields(d) && opts.Call == "" && (opts.Step == "" || opts.Outcome == Interrupted || opts.Outcome == Denied) {
 			d.Reasons = append(d.Reasons, Unattended)
 		}
 		if result, refusal, err = o.close(d, cmp.Or(opts.Outcome, Completed), engine.Purpose{}, r); err != nil {

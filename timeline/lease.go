@@ -136,7 +136,7 @@ func (o *op) makeWay(beside func(*stepRecord) bool) error {
 	return nil
 }
 
-func besideNone(*stepRecord) bool { return false }
+func ofSubagent(d *stepRecord) bool { return d.Subagent != "" }
 
 func busyRun(d *stepRecord) error {
 	err := errs.New(errs.Conflict, "run %s has an open step, %s", d.Run, d.ID)

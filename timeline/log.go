@@ -100,6 +100,9 @@ type page struct {
 	// spanning are the steps that were open at readTo; see [page.openAt].
 	spanning []*stepRecord
 	readTo   uint64
+	// lastPrompt is the one before the place lastInTurn.
+	lastPrompt repo.Summary
+	lastInTurn uint64
 }
 
 func (p *page) fill(opts LogOptions) (err error) {
@@ -205,14 +208,13 @@ func (p *page) addStep(d *stepRecord) (err error) {
 }
 
 func (p *page) promptOf(d *stepRecord) (string, error) {
-	// A prompt waits for its run's steps to end, and these come newest first.
-	for _, known := range slices.Backward(p.Prompts) {
-		if known.Run == d.Run && known.Seq < d.Begun {
-			return known.ID, nil
-		}
+	// These come newest first, so most share the prompt of the step before.
+	if last := p.lastPrompt; last.Run == d.Run && last.Seq < d.InTurn() && d.InTurn() <= p.lastInTurn {
+		return last.ID, nil
 	}
-	prompt, err := p.promptBefore(d.Run, d.Begun)
-	if prompt.ID != "" {
+	prompt, err := p.promptBefore(d.Run, d.InTurn())
+	p.lastPrompt, p.lastInTurn = prompt, d.InTurn()
+	if prompt.ID != "" && !slices.ContainsFunc(p.Prompts, func(known repo.Summary) bool { return known.ID == prompt.ID }) {
 		p.Prompts = append(p.Prompts, prompt)
 	}
 	return prompt.ID, err

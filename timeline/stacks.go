@@ -45,6 +45,9 @@ func (o *op) entry(name string) (e entry, err error) {
 	e.below, e.pushed = pusher.Stacks.Below, pusher.Ended
 	if n, _ := strconv.Atoi(place); n > 0 && n <= len(pusher.Stacks.Over) {
 		subject, e.below = pusher.Stacks.Over[n-1], entryName(id, n-1)
+		if n == 1 && pusher.Kind == Undo && pusher.Outcome == Completed {
+			e.below = pusher.Stacks.Under
+		}
 	}
 	e.subject, err = o.findStep(subject)
 	return e, err
@@ -146,7 +149,8 @@ func (o *op) restack(d *stepRecord) error {
 	return nil
 }
 
-// stackUndo pops the undo stack down to the last step that d took back.
+// stackUndo pops the undo stack down to the last step that d took back. The steps of
+// another turn's subagent that lay among them stay.
 func (o *op) stackUndo(d *stepRecord, top history.Stacks) error {
 	d.Stacks = history.Stacks{Undo: top.Undo, Redo: d.ID, Subject: d.Target, Below: top.Redo}
 	last := d.Target
@@ -156,11 +160,21 @@ func (o *op) stackUndo(d *stepRecord, top history.Stacks) error {
 			return nil
 		}
 	}
+	var spared []string
 	for e, err := range o.entries(top.Undo) {
-		if err != nil || e.subject.ID == last {
-			d.Stacks.Undo = e.below
+		if err != nil {
 			return err
 		}
+		if e.subject.ID == last {
+			d.Stacks.Undo, d.Stacks.Over = e.below, spared
+			break
+		}
+		if ofSubagent(e.subject) && d.Selection != nil && !slices.Contains(d.Selection.Steps, e.subject.ID) {
+			spared = slices.Insert(spared, 0, e.subject.ID)
+		}
+	}
+	if n := len(d.Stacks.Over); n > 0 {
+		d.Stacks.Undo, d.Stacks.Under = entryName(d.ID, n), d.Stacks.Undo
 	}
 	return nil
 }

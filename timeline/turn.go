@@ -31,8 +31,23 @@ func (o *op) promptBefore(run string, seq uint64) (repo.Summary, error) {
 	return engine.SummaryOf(c), err
 }
 
-// lastTurn returns the prompt of the step that an undo would take back, and the steps
-// on the undo stack since that prompt.
+// turnOf returns the Turn of a step that belongs to a prompt of the run, or for one that
+// is unknown to its last.
+func (o *op) turnOf(prompt string) (uint64, error) {
+	for _, key := range []string{history.CheckpointKey(prompt), history.AskedKey(o.who.Run)} {
+		c, err := history.Get[history.Checkpoint](o.tx.Log.View, key)
+		if err != nil {
+			return 0, err
+		}
+		if c != nil && !c.Auto && !c.Pruned && c.Run == o.who.Run {
+			return c.Seq + 1, nil
+		}
+	}
+	return 0, nil
+}
+
+// lastTurn returns the last prompt that has steps on the undo stack, and those steps.
+// Among them may lie those of an earlier prompt's subagent.
 func (v *travelOp) lastTurn(live *stage.Snapshot) (prompt repo.Summary, steps []*stepRecord, err error) {
 	pending, err := v.pending(live)
 	if err != nil {
@@ -46,19 +61,26 @@ func (v *travelOp) lastTurn(live *stage.Snapshot) (prompt repo.Summary, steps []
 		if e.subject.Request != "" && e.subject.Kind != Redo {
 			continue // a person's travel, which no prompt led to
 		}
-		// A redo of a turn stands where that turn did.
-		place, err := v.placeOf(e.subject)
-		if err == nil && empty {
-			prompt, err = v.promptBefore(v.who.Run, place)
-			v.closedAt, empty = e.pushed, false
-		}
+		work, err := v.workOf(e.subject)
 		if err != nil {
 			return prompt, nil, err
 		}
-		if prompt.ID == "" || place < prompt.Seq {
+		if work.Seq < prompt.Seq {
 			break
 		}
-		steps = append(steps, e.subject)
+		own, err := v.promptBefore(v.who.Run, work.InTurn())
+		if err != nil {
+			return prompt, nil, err
+		}
+		if empty || own.Seq > prompt.Seq {
+			prompt, steps, v.closedAt, empty = own, nil, e.pushed, false
+		}
+		if prompt.ID == "" {
+			break
+		}
+		if own.ID == prompt.ID {
+			steps = append(steps, e.subject)
+		}
 	}
 	switch {
 	case len(steps) > 0:
@@ -70,16 +92,16 @@ func (v *travelOp) lastTurn(live *stage.Snapshot) (prompt repo.Summary, steps []
 		WithHint("a plain undo takes back that step; a checkpoint that is asked for opens a turn")
 }
 
-// placeOf returns where in the ledger the work that d stands for began.
-func (o *op) placeOf(d *stepRecord) (uint64, error) {
+// workOf returns the step that d stands for: a redo of a turn stands where that turn did.
+func (o *op) workOf(d *stepRecord) (*stepRecord, error) {
 	if d.Selection == nil || d.Kind == Revert {
-		return d.Begun, nil
+		return d, nil
 	}
 	first, err := o.findStep(d.Selection.Steps[0])
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return o.placeOf(first)
+	return o.workOf(first)
 }
 
 // turnAt returns a prompt and the steps that it led to. If id is no checkpoint's, the
@@ -122,11 +144,15 @@ func (o *op) stepsOfTurn(prompt *history.Checkpoint, pending ...*stepRecord) (st
 		return nil, err
 	}
 	outside := func(d *stepRecord) bool {
-		return d.Run != prompt.Run || d.Begun < prompt.Seq || d.Begun > next || d.Request != ""
+		return d.Run != prompt.Run || d.InTurn() < prompt.Seq || d.InTurn() > next || d.Request != ""
 	}
 	steps = slices.DeleteFunc(pending, outside)
-	// A prompt waits for its run's steps to end.
-	for d, err := range o.steps(history.StepsKey(prompt.Run), next) {
+	// A prompt waits for its run's steps to end, but for those of subagents.
+	late, _, err := o.tx.Log.Get(history.TurnKey(prompt.Seq + 1))
+	if err != nil {
+		return nil, err
+	}
+	for d, err := range o.steps(history.StepsKey(prompt.Run), max(next, late.Seq+1)) {
 		if err != nil {
 			return nil, err
 		}

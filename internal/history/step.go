@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -22,7 +23,10 @@ type Step struct {
 	Run   string   `json:"run"`
 	Kind  StepKind `json:"kind"`
 	Actor string   `json:"actor"`
-	Title string   `json:"title,omitempty"`
+	Model string   `json:"model,omitempty"`
+	// Subagent names the helper that made the call for the run's own agent.
+	Subagent string `json:"subagent,omitempty"`
+	Title    string `json:"title,omitempty"`
 	// Command is the command line, with secrets masked.
 	Command    []string    `json:"command,omitempty"`
 	Receipt    string      `json:"receipt,omitempty"`
@@ -61,6 +65,8 @@ type Step struct {
 type StepState struct {
 	Step
 	Begun uint64 `json:"begun"` // the Seq of its first record
+	// Turn is the place just after the prompt that began a subagent, which may outlast later ones.
+	Turn uint64 `json:"turn,omitempty"`
 	// Slot tells it from its run's other open steps, in its key and its lease.
 	Slot int `json:"slot,omitempty"`
 	// Calls has the digest of an open step's call id. Older ledgers have steps that
@@ -112,6 +118,8 @@ type Stacks struct {
 	// Over are the later steps that it went beneath, oldest first. The entry of the
 	// nth has this step's id, a slash and n.
 	Over []string `json:"over,omitempty"`
+	// Under is the entry beneath an undo's Over, which are steps of another turn.
+	Under string `json:"under,omitempty"`
 }
 
 func (s *StepState) entry() ledger.Entry {
@@ -122,11 +130,17 @@ func (s *StepState) entry() ledger.Entry {
 	if s.Changed > 0 {
 		e.Keys = append(e.Keys, ChangedKey)
 	}
+	if s.Turn > 0 {
+		e.Keys = append(e.Keys, TurnKey(s.Turn))
+	}
 	if s.Stacks.Undo != "" || s.Stacks.Redo != "" || s.Stacks.Subject != "" {
 		e.Keys = append(e.Keys, StacksKey(s.Run))
 	}
 	return e
 }
+
+// InTurn returns a place in the ledger that lies in the step's turn.
+func (s *StepState) InTurn() uint64 { return cmp.Or(s.Turn, s.Begun) }
 
 // Checkpoints returns the ids of all that the step has.
 func (s *StepState) Checkpoints() []string {
@@ -144,6 +158,9 @@ func StepKey(id string) string { return "step/" + id }
 
 // StepsKey is the series of a run's closed steps.
 func StepsKey(run string) string { return "steps/" + run + "/" }
+
+// TurnKey is that of the last step to end of those with that Turn.
+func TurnKey(turn uint64) string { return "turn/" + strconv.FormatUint(turn, 10) }
 
 // OpenKey starts the key of every open step.
 const OpenKey = "open/"
