@@ -3,6 +3,7 @@ version: "2"
 run:
   build-tags:
     - torture
+    - hosts
   allow-parallel-runners: true
 
 linters:

@@ -11,7 +11,7 @@ BUILD := CGO_ENABLED=0 GOTOOLCHAIN=$(TOOLCHAIN) go build -trimpath -ldflags '-s 
 # go test's cache does not see a variable that TestMain reads. It does see this -skip, which matches no test.
 test-with = SPRAWL_TEST_STORE=$(1) go test -timeout 20m -skip 'store=$(1)'
 
-.PHONY: build test lint browser cross demo bench torture clean
+.PHONY: build test lint browser cross demo bench torture hosts clean
 
 build:
 	$(BUILD) -o bin/sprawlctl$(EXE) ./cmd/sprawlctl
@@ -27,7 +27,7 @@ lint: $(if $(wildcard web),web/node_modules)
 	$(GOLANGCI_LINT) run ./...
 	@set -e; for target in $(TARGETS); do \
 		echo "go vet for $$target"; \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet -tags torture ./...; \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet -tags torture,hosts ./...; \
 	done
 	$(if $(wildcard web),cd web && npm exec --no -- tsc)
 
@@ -63,6 +63,10 @@ bench: build
 torture:
 	go test -count=1 -tags torture -timeout 0 ./internal/torture/...
 	SPRAWL_TEST_STORE=git go test -count=1 -short -tags torture -timeout 0 ./internal/torture/...
+
+# make hosts [HOSTS='claude codex'] installs the real agents outside the checkout, and drives each offline.
+hosts: build
+	sh scripts/hosts.sh $(HOSTS)
 
 clean:
 	rm -rf bin dist

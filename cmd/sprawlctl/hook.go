@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -19,26 +20,50 @@ import (
 )
 
 func (a *app) hookCommand() *cobra.Command {
+	var names []string
+	for _, h := range hook.Hosts() {
+		names = append(names, h.Name)
+	}
 	cmd := &cobra.Command{
 		Use:     "hook",
 		Short:   "Make a step of every tool call of a coding agent",
-		Long:    "Make a step of every tool call of a coding agent. HOST is claude, gemini, codex or cursor.",
-		Example: "  sprawlctl hook install claude\n  sprawlctl undo   # later: take back its last change",
+		Long:    "Make a step of every tool call of a coding agent. HOST is one of " + strings.Join(names, ", ") + ".",
+		Example: "  sprawlctl hook install --user\n  sprawlctl undo   # later: take back an agent's last change",
 		Args:    cobra.NoArgs,
 		RunE:    needsCommand("install, uninstall or run"),
 	}
-	for _, sub := range []*cobra.Command{
-		{Use: "install HOST", Short: "Add the hooks to the project's settings, and make a checkpoint", RunE: a.installHooks},
-		{Use: "uninstall HOST", Short: "Remove the hooks, and keep the checkpoints", RunE: a.uninstallHooks},
-		{Use: "run HOST", Short: "Act on one event from standard input; the host calls this", RunE: a.runHook},
-	} {
-		sub.Args = cobra.ExactArgs(1)
-		sub.Example = "  sprawlctl hook " + sub.Name() + " claude"
-		for _, h := range hook.Hosts() {
-			sub.ValidArgs = append(sub.ValidArgs, h.Name)
+	// atLevel makes a command that acts on the user's settings or on a project's.
+	atLevel := func(verb, short string, user, project runE) *cobra.Command {
+		sub := &cobra.Command{
+			Use: verb + " (--user [HOST...] | HOST)", Short: short, ValidArgs: names,
+			Example: "  sprawlctl hook " + verb + " --user   # every agent found, in every folder\n  sprawlctl hook " + verb + " claude   # this project alone",
 		}
-		cmd.AddCommand(sub)
+		forUser := sub.Flags().Bool("user", false, "use your own settings, which apply in every folder")
+		sub.RunE = func(cmd *cobra.Command, args []string) error {
+			if *forUser {
+				return user(cmd, args)
+			}
+			if len(args) != 1 {
+				return errs.New(errs.Invalid, "hook %s needs --user, for every folder, or one host, for this project", verb).
+					WithHint("the hosts are %s", strings.Join(names, ", "))
+			}
+			return project(cmd, args)
+		}
+		return sub
 	}
+	cmd.AddCommand(
+		atLevel("install", "Add the hooks to your settings, or to the project's", a.installForUser, a.installHooks),
+		atLevel("uninstall", "Remove the hooks, and keep the checkpoints", a.uninstallForUser, a.uninstallHooks),
+		&cobra.Command{
+			Use: "run HOST", Short: "Act on one event from standard input; the host calls this", Example: "  sprawlctl hook run claude",
+			Args: cobra.ExactArgs(1), ValidArgs: names, RunE: a.runHook,
+		},
+		&cobra.Command{
+			Use: "capture HOST", Short: "Make the first checkpoint; a hook starts this in the background", Example: "  sprawlctl hook capture claude",
+			Args: cobra.ExactArgs(1), Hidden: true,
+			RunE: func(_ *cobra.Command, args []string) error { return hook.Capture(a.ctx, args[0], a.here) },
+		},
+	)
 	return cmd
 }
 
@@ -61,16 +86,8 @@ func (a *app) installHooks(cmd *cobra.Command, args []string) error {
 	return a.inOrCreate(func(tl *timeline.Timeline, _ []string) error {
 		// The settings go first, so that a rewind to this checkpoint keeps them.
 		changed, err := h.Install(a.ctx, tl.Root(), program)
-		if manual, ok := errors.AsType[*hook.ManualError](err); ok {
-			p := a.out
-			if a.json {
-				p = a.note
-			}
-			for line := range strings.Lines(manual.Lines) {
-				p.line("%s", strings.TrimSuffix(line, "\n"))
-			}
-		}
 		if err != nil {
+			a.printLinesToAdd(err)
 			return err
 		}
 		// The first capture is the slow one, and here no host is timing it.
@@ -81,6 +98,9 @@ func (a *app) installHooks(cmd *cobra.Command, args []string) error {
 		}
 		if program != hook.PortableProgram {
 			a.say("the hooks run %s; before you move it or commit the settings, put it on the PATH and install again", program)
+		}
+		if changed && h.Tracked(a.ctx, tl.Root()) {
+			a.say("git tracks %s, so a stash or a checkout can take the hooks away; commit it, or install with --user instead", h.Settings)
 		}
 		return a.emit(hookResult{h.Name, h.Settings, changed, c.ID}, func(p *printer) {
 			if changed {
@@ -95,6 +115,20 @@ func (a *app) installHooks(cmd *cobra.Command, args []string) error {
 	})(cmd, args)
 }
 
+func (a *app) printLinesToAdd(err error) {
+	manual, ok := errors.AsType[*hook.ManualError](err)
+	if !ok {
+		return
+	}
+	p := a.out
+	if a.json {
+		p = a.note
+	}
+	for line := range strings.Lines(manual.Lines) {
+		p.line("%s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
 func (a *app) uninstallHooks(cmd *cobra.Command, args []string) error {
 	if err := a.needFolder(cmd); err != nil {
 		return err
@@ -107,45 +141,50 @@ func (a *app) uninstallHooks(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return a.emit(hookResult{Host: h.Name, Settings: h.Settings, Changed: changed}, func(p *printer) {
-		if changed {
-			p.line("removed the hooks from %s", h.Settings)
-		} else {
-			p.line("%s has no hooks of ours", h.Settings)
-		}
-	})
+	result := hookResult{Host: h.Name, Settings: h.Settings, Changed: changed}
+	return a.emit(result, func(p *printer) { p.removedHooks(result) })
 }
 
-// runHook prints nothing on stdout, which a host obeys or shows to its model.
+func (p *printer) removedHooks(r hookResult) {
+	if r.Changed {
+		p.line("removed the hooks from %s", r.Settings)
+	} else {
+		p.line("%s has no hooks of ours", r.Settings)
+	}
+}
+
+// runHook always succeeds, since some hosts take any other status for a veto.
 func (a *app) runHook(_ *cobra.Command, args []string) error {
-	// Left to the runtime, SIGQUIT and SIGABRT exit with 2, which is a veto.
+	// Left to the runtime, SIGQUIT and SIGABRT exit with 2.
 	ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
 	defer stop()
-	signal.Ignore(syscall.SIGPIPE) // a host may have closed stderr
-	var changed, leftOut []string
-	err := hook.Run(ctx, args[0], a.here, os.Stdin, func(u hook.Untold) {
-		changed, leftOut = append(changed, namesOf(u.Changed)...), append(leftOut, namesOf(u.LeftOut)...)
-	})
-	if err != nil {
-		return a.hookFailed(err)
-	}
-	a.note.inBrief("sprawlctl: changed, and cannot come back", changed)
-	a.note.inBrief("sprawlctl: not protected", leftOut)
+	a.answerHost(hook.Run(ctx, args[0], a.here, os.Stdin))
 	return nil
 }
 
-// hookFailed reports in the one way that every host takes for a warning.
-func (a *app) hookFailed(err error) exitStatus {
-	signal.Ignore(syscall.SIGPIPE) // a host that has given up may have closed stderr
-	text := err.Error()
-	if hint := reply.InFlags(errs.HintOf(err)); hint != "" {
-		text += "; " + hint
+// answerHost prints the JSON that a host expects. What it has for the person also goes
+// to stderr, for the host's own log.
+func (a *app) answerHost(r *hook.Reply, err error) {
+	signal.Ignore(syscall.SIGPIPE) // a host that has given up may have closed its ends
+	var message strings.Builder
+	both := &printer{w: io.MultiWriter(&message, a.note.w)}
+	if err != nil {
+		text := err.Error()
+		if hint := reply.InFlags(errs.HintOf(err)); hint != "" {
+			text += "; " + hint
+		}
+		if _, warning := errors.AsType[hook.Warning](err); !warning {
+			text = "hook failed, so undo may miss this work: " + text
+		}
+		p := both
+		if r.Repeated {
+			p = a.note
+		}
+		p.line("sprawlctl: %s", strings.Join(strings.Fields(text), " "))
 	}
-	if _, worked := errors.AsType[hook.Warning](err); !worked {
-		text = "hook failed: " + text
-	}
-	a.say("%s", strings.Join(strings.Fields(text), " "))
-	return 1
+	both.inBrief("sprawlctl: changed, and cannot come back", namesOf(r.Changed))
+	both.inBrief("sprawlctl: not protected", namesOf(r.LeftOut))
+	_, _ = io.WriteString(a.out.w, r.Output(strings.TrimSpace(message.String()))) // there is nobody else to tell
 }
 
 // refusedHookRun reports whether words that were refused meant `hook run`, and
@@ -180,6 +219,6 @@ func (p *printer) hookFailures(failures []hook.Failure) {
 		}
 	}
 	if len(failures) > 0 {
-		p.line("  undo may not cover what the agent did then; `sprawlctl hook install HOST` clears this notice")
+		p.line("  undo may not cover what the agent did then; `sprawlctl doctor --clear` clears this notice")
 	}
 }

@@ -215,7 +215,25 @@ func stepTitle(s timeline.Step) string {
 	if s.Target != "" {
 		return string(s.Kind) + " " + repo.Short(s.Target)
 	}
-	return oneLine(cmp.Or(s.Title, strings.Join(s.Command, " "), string(s.Kind)))
+	title := oneLine(cmp.Or(s.Title, typed(s.Command), string(s.Kind)))
+	if s.Title != "" && len(s.Command) > 0 {
+		title += "  $ " + oneLine(typed(s.Command))
+	}
+	if s.Subagent != "" {
+		title = "[" + s.Subagent + "] " + title
+	}
+	return title
+}
+
+// typed returns a command as a shell would take it. One word alone is a whole line.
+func typed(command []string) string {
+	words := slices.Clone(command)
+	for i, word := range words {
+		if len(words) > 1 && (word == "" || strings.ContainsAny(word, " \t\r\n'\"\\$`;&|<>(){}[]*?!#~")) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func oneLine(text string) string {

@@ -68,7 +68,8 @@ func (a *app) main(args []string) int {
 		return int(status)
 	}
 	if host, is := refusedHookRun(args); is && (!a.started || cmd.CommandPath() == "sprawlctl hook run") {
-		return int(a.hookFailed(hook.Remember(a.ctx, host, ".", errs.New(errs.Invalid, "%w", err))))
+		a.answerHost(hook.ReplyTo(host), hook.Remember(a.ctx, host, ".", errs.New(errs.Invalid, "%w", err)))
+		return 0
 	}
 	if !a.started {
 		// The words were refused, perhaps before --json among them was read.

@@ -24,7 +24,7 @@ func (a *app) rootCommand() *cobra.Command {
 Ignored files, large ones and secrets are kept encrypted. It needs no git program.`,
 		Example: `  sprawlctl run -- ./codemod.sh   # a checkpoint before and after
   sprawlctl undo                  # take back what it did
-  sprawlctl hook install claude   # do the same for every tool call of an agent`,
+  sprawlctl hook install --user   # do the same for every tool call of your agents`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
@@ -65,7 +65,7 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.catCommand(), a.scanCommand(),
 	)
 	group("Connect",
-		a.hookCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand(),
+		a.hookCommand(), a.doctorCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand(),
 	)
 	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand(), a.storeCommand(), a.workspacesCommand())
 	root.AddCommand(a.versionCommand())

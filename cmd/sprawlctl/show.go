@@ -124,8 +124,8 @@ func (p *printer) showCheckpoint(c *timeline.Checkpoint, found []timeline.Change
 
 func (p *printer) showStep(s *timeline.StepResult, changes []timeline.Change) {
 	p.stepResult(s, hook.Untold{Changed: s.Unsaved})
-	p.fields("kind", string(s.Kind), "title", s.Title, "command", strings.Join(s.Command, " "), "time", when(s.Started),
-		"run", s.Run, "actor", s.Actor, "receipt", s.Receipt, "before", s.Before, "after", s.After, "git", s.Git, "grade", string(s.Grade))
+	p.fields("kind", string(s.Kind), "title", s.Title, "command", typed(s.Command), "time", when(s.Started),
+		"run", s.Run, "actor", s.Actor, "subagent", s.Subagent, "model", s.Model, "receipt", s.Receipt, "before", s.Before, "after", s.After, "git", s.Git, "grade", string(s.Grade))
 	for _, why := range s.Reasons {
 		p.line("  %s: %s", why, inWords(why))
 	}

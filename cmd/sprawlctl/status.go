@@ -42,6 +42,8 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 }
 
+const budgetRemedy = "run `sprawlctl prune --older-than 30d`, set sprawl.keep, or raise sprawl.maxBytes"
+
 // alarms prints what needs attention before anything else is believed.
 func (p *printer) alarms(s *timeline.Status) {
 	if s.Missing {
@@ -67,11 +69,10 @@ func (p *printer) alarms(s *timeline.Status) {
 	if f := s.HalfMadeFork; f != nil {
 		p.line("%s the fork in %s; the next command that writes settles it", p.paint(red, "cut short:"), f.Dir)
 	}
-	const remedy = "run `sprawlctl prune --older-than 30d`, set sprawl.keep, or raise sprawl.maxBytes"
 	if s.Storage.OverBudget {
-		p.line("%s new files over 1 MiB are not saved unless they fit, and the rest is; %s", p.paint(red, "storage is over its budget:"), remedy)
+		p.line("%s new files over 1 MiB are not saved unless they fit, and the rest is; %s", p.paint(red, "storage is over its budget:"), budgetRemedy)
 	} else if s.Storage.NearLimit {
-		p.line("%s past it, new files over 1 MiB are not saved; %s", p.paint(red, "storage is near its limit:"), remedy)
+		p.line("%s past it, new files over 1 MiB are not saved; %s", p.paint(red, "storage is near its limit:"), budgetRemedy)
 	}
 }
 

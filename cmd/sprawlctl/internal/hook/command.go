@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,9 +18,11 @@ import (
 // Only such settings work on another machine.
 const PortableProgram = "sprawlctl"
 
-// orWarn makes a warning of what this program cannot catch: its absence (127),
-// a kill, or a crash of the runtime (2). Hosts take those for a veto.
-const orWarn = " || exit 1"
+// guard matches what follows the command in any release's settings.
+const guard = `( \|\| exit 1| \|\| echo '\{[^']*\}'|; exit 0)?`
+
+// cannotRun is what the person is told at each prompt if the program is missing.
+const cannotRun = "sprawlctl is missing or has crashed, so nothing that the agent does can be undone"
 
 // Program returns how settings should name the running program.
 func Program(ctx context.Context) (string, error) {
@@ -33,8 +36,9 @@ func Program(ctx context.Context) (string, error) {
 	return filepath.ToSlash(self), nil
 }
 
-// command returns the line for a host's shell on the system goos.
-func (h *Host) command(program, goos string) (string, error) {
+// command returns the line for a host's shell on the system goos. It answers in this
+// program's place if that is absent, is killed or crashes, which hosts take for a veto.
+func (h *Host) command(program, goos string, at moment) (string, error) {
 	// On Windows it may be cmd, PowerShell or bash, which share neither a way to
 	// quote nor "||".
 	windows := goos == "windows"
@@ -43,21 +47,28 @@ func (h *Host) command(program, goos string) (string, error) {
 			WithHint("put sprawlctl on the PATH, and run it from there")
 	}
 	line := Quote(program) + " hook run " + h.Name
-	if !windows {
-		line += orWarn
+	switch {
+	case windows && h.format == byShell:
+		return line + "; exit 0", nil
+	case windows:
+		return line, nil
+	case at == atPrompt:
+		return line + " || echo '" + h.notice(cannotRun) + "'", nil
 	}
-	return line, nil
+	return line + " || echo '{}'", nil
 }
 
 // programOf returns the program of a command as install writes it, on any
 // machine. A person's own command that also calls sprawlctl is not ours.
 func (h *Host) programOf(command string) (program string, ours bool) {
-	line, guarded := strings.CutSuffix(command, orWarn)
-	word, ok := strings.CutSuffix(line, " hook run "+h.Name)
-	program = unquote(word)
-	if !ok || Quote(program) != word {
+	if !strings.Contains(command, " hook run "+h.Name) {
 		return "", false
 	}
+	parts := regexp.MustCompile(`(?s)^(.*) hook run ` + h.Name + guard + `$`).FindStringSubmatch(command)
+	if parts == nil || Quote(unquote(parts[1])) != parts[1] {
+		return "", false
+	}
+	program, guarded := unquote(parts[1]), parts[2] != ""
 	name := path.Base(program)
 	self, _ := os.Executable()
 	return program, strings.HasPrefix(name, PortableProgram) || guarded && name == filepath.Base(self)

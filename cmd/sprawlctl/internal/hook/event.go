@@ -1,13 +1,14 @@
 package hook
 
 import (
-	"bufio"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -17,9 +18,10 @@ import (
 const byteOrderMark = "\ufeff"
 
 // An event is what a host sends. The hosts agree on most names, so one type
-// has the fields of all four.
+// has the fields of all.
 type event struct {
 	host *Host
+	via  *Host // whose settings ran the hook
 
 	Name         string   `json:"hook_event_name"`
 	Session      string   `json:"session_id"`
@@ -29,30 +31,44 @@ type event struct {
 	Roots        []string `json:"workspace_roots"`
 	Prompt       string   `json:"prompt"`
 
+	Request struct {
+		Model string `json:"model"`
+	} `json:"llm_request"`
+
+	// These are set in a subagent. Under Copilot it has a session of its own, and a Parent.
+	Agent     string `json:"agent_id"`
+	AgentType string `json:"agent_type"`
+	Parent    string `json:"parent_agent_id"`
+
 	// Each host has its own way to tell one turn from the next.
 	PromptID     string `json:"prompt_id"`
 	TurnID       string `json:"turn_id"`
 	GenerationID string `json:"generation_id"`
 	Timestamp    string `json:"timestamp"`
 
-	Tool     string         `json:"tool_name"`
-	CallID   string         `json:"tool_use_id"`
-	Input    map[string]any `json:"tool_input"`
+	Tool     string `json:"tool_name"`
+	CallID   string `json:"tool_use_id"`
+	Input    any    `json:"tool_input"`
 	Response struct {
 		Error any `json:"error"`
 	} `json:"tool_response"`
-	Interrupt   bool   `json:"is_interrupt"`
-	FailureType string `json:"failure_type"`
+	Interrupt   bool      `json:"is_interrupt"`
+	FailureType string    `json:"failure_type"`
+	Batch       []batched `json:"tool_calls"`
+}
+
+type batched struct {
+	Tool   string `json:"tool_name"`
+	CallID string `json:"tool_use_id"`
 }
 
 // readEvent does not wait for the end of r, which a host may leave open.
 func readEvent(h *Host, r io.Reader) (*event, error) {
-	in := bufio.NewReader(r)
-	if start, _ := in.Peek(len(byteOrderMark)); string(start) == byteOrderMark { // Cursor on Windows
-		_, _ = in.Discard(len(start))
+	e := &event{host: h, via: h}
+	data, err := readPayload(r)
+	if err == nil {
+		err = json.Unmarshal(data, e)
 	}
-	e := &event{host: h}
-	err := json.NewDecoder(in).Decode(e)
 	// A tool's input and response have any shape, and the rest is still decoded.
 	if _, odd := errors.AsType[*json.UnmarshalTypeError](err); odd {
 		err = nil
@@ -64,34 +80,67 @@ func readEvent(h *Host, r io.Reader) (*event, error) {
 		return nil, errs.New(errs.Invalid, "standard input is not a hook event: %v", err).
 			WithHint("%s runs this command itself, after `sprawlctl hook install %s`", h.Name, h.Name)
 	}
-	// Cursor also runs Claude Code's hooks, with its own events.
-	if other := cursor(); h.Name == "claude" && other.moment(e.Name) != otherMoment {
-		e.host = other
+	// Cursor and Copilot also run Claude Code's hooks. The one has its own names for
+	// events, and the other marks its children and dates its events.
+	switch {
+	case h.Name != "claude":
+	case cursor().moment(e.Name) != otherMoment:
+		e.host = cursor()
+	case os.Getenv("COPILOT_CLI") != "" && e.Timestamp != "":
+		e.host = copilot()
 	}
 	return e, nil
 }
 
 func (e *event) moment() moment {
-	at := e.host.moment(e.Name)
-	if at != atPrompt && at != atStop && e.host.onlyReads(e.Tool) {
-		return otherMoment
+	switch at := e.host.moment(e.Name); at {
+	case atPrompt:
+		if e.Agent != "" {
+			return atSubagent
+		}
+		if isNotification(e.Prompt) {
+			return otherMoment
+		}
+	case beforeTool, afterTool, afterFailure:
+		if e.host.onlyReads(e.Tool) {
+			return otherMoment
+		}
+	case afterBatch:
+		if !slices.ContainsFunc(e.Batch, func(c batched) bool { return !e.host.onlyReads(c.Tool) }) {
+			return otherMoment
+		}
 	}
-	return at
+	return e.host.moment(e.Name)
+}
+
+// isNotification reports whether the host wrote a prompt itself, to tell the model that
+// a subagent or a background command has ended. That opens no turn.
+func isNotification(prompt string) bool {
+	tag, _, closed := strings.Cut(strings.TrimSpace(prompt), ">")
+	return closed && slices.Contains([]string{"<task-notification", "<system_notification", "<subagent_notification"}, tag)
 }
 
 // run names the conversation. A prefix of its id would not do: Codex's ids
 // start with the time, and any id may hold what a ref cannot.
 func (e *event) run() string {
-	return e.host.Name + "-" + digest(cmp.Or(e.Conversation, e.Session))[:10]
+	return e.host.Name + "-" + digest(cmp.Or(e.Conversation, e.Parent, e.Session))[:10]
 }
 
-// call is the same before and after a tool call. Gemini gives no id, but
-// repeats the input.
+// subagent names the one that the event is of, or is "".
+func (e *event) subagent() string {
+	if e.Agent == "" {
+		return ""
+	}
+	return cmp.Or(e.AgentType, "subagent") + " " + digest(e.Agent)[:4]
+}
+
+// call is the same before and after a tool call. Gemini and Copilot give no id, but
+// repeat the input.
 func (e *event) call() string {
 	if e.CallID != "" {
 		return e.CallID
 	}
-	return digest(e.Tool, e.Input)
+	return digest(e.Agent, e.Tool, e.Input)
 }
 
 // key makes a second delivery of a request harmless. It is empty if the event
@@ -119,7 +168,8 @@ func (e *event) outcome() timeline.Outcome {
 }
 
 func (e *event) input(field string) string {
-	text, _ := e.Input[field].(string)
+	fields, _ := e.Input.(map[string]any)
+	text, _ := fields[field].(string)
 	return text
 }
 
@@ -127,11 +177,13 @@ func (e *event) input(field string) string {
 func (e *event) files() []string {
 	switch e.host.tools[e.Tool] {
 	case fileTool, guessingTool:
-		if name := cmp.Or(e.input("file_path"), e.input("notebook_path")); name != "" {
+		if name := cmp.Or(e.input("file_path"), e.input("notebook_path"), e.input("path"), e.input("filePath")); name != "" {
 			return []string{name}
 		}
+		patch, _ := e.Input.(string) // Copilot reports a patch as an edit
+		return patchedFiles(patch)
 	case patchTool:
-		return patchedFiles(e.input("command"))
+		return patchedFiles(cmp.Or(e.input("command"), e.input("patchText")))
 	}
 	return nil
 }
@@ -140,6 +192,9 @@ func (e *event) files() []string {
 // space around a header, so a line of context can pass for one, which only
 // widens the scope.
 func patchedFiles(patch string) (files []string) {
+	if strings.HasSuffix(patch, cutMark) {
+		return nil
+	}
 	for line := range strings.Lines(patch) {
 		header, ok := strings.CutPrefix(strings.TrimSpace(line), "*** ")
 		if !ok {

@@ -82,14 +82,46 @@ func Failures(ctx context.Context, dir string) ([]Failure, error) {
 	}
 	defer w.Close()
 	for _, h := range Hosts() {
-		for _, program := range h.programs(ctx, w.Root()) {
-			if _, err := exec.LookPath(program); err != nil {
-				all = append(all, Failure{
-					Host: h.Name, Code: errs.NotFound, Message: fmt.Sprintf("%s runs %s, which is not found", h.Settings, program),
-					Hint: fmt.Sprintf("run `sprawlctl hook install %s` again", h.Name),
-				})
+		for _, s := range h.levels(w.Root()) {
+			for _, program := range s.programs(ctx) {
+				if _, err := exec.LookPath(program); err != nil {
+					all = append(all, Failure{
+						Host: h.Name, Code: errs.NotFound, Message: fmt.Sprintf("%s runs %s, which is not found", s.shown, program),
+						Hint: fmt.Sprintf("run `%s` again", s.installer()),
+					})
+				}
 			}
 		}
 	}
 	return append(all, remembered(ctx, w)...), nil
+}
+
+// Forget clears the remembered failures of the workspace that dir is in: those of the
+// hosts given, and those of no host.
+func Forget(ctx context.Context, dir string, hosts ...*Host) error {
+	w, err := openStoreless(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	others := func(all []Failure) []Failure {
+		return slices.DeleteFunc(all, func(f Failure) bool {
+			return f.Host == "" || slices.ContainsFunc(hosts, func(h *Host) bool { return h.Name == f.Host })
+		})
+	}
+	for _, folder := range failureFolders(ctx, w) {
+		if len(readFailures(folder)) > 0 {
+			err = errors.Join(err, amendFailures(ctx, folder, others))
+		}
+	}
+	return err
+}
+
+// openStoreless neither needs a store nor makes one: hooks may precede or outlive it.
+func openStoreless(ctx context.Context, dir string) (*engine.Workspace, error) {
+	o, err := engine.Locate(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return engine.OpenOwner(ctx, o, engine.Options{}, engine.Placing{})
 }

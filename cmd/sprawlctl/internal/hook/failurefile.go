@@ -28,36 +28,36 @@ const (
 // full and so the very cause, to a spare folder.
 func note(ctx context.Context, w *engine.Workspace, f Failure) error {
 	folder, err := w.MakeFolder(ctx)
-	if err == nil && amend(ctx, folder, f.addTo) == nil {
+	if err == nil && amendFailures(ctx, folder, f.addTo) == nil {
 		return nil
 	}
 	if err := spares(ctx).MkdirAll("", 0o700); err != nil {
 		return err
 	}
-	if folder = spare(ctx, w); folder == nil {
+	if folder = spare(ctx, w.Root()); folder == nil {
 		return errors.New("the spare folder is not private")
 	}
-	return amend(ctx, folder, f.addTo)
+	return amendFailures(ctx, folder, f.addTo)
 }
 
 func spares(ctx context.Context) *fsguard.Store {
 	return fsguard.OpenStore(ctx, os.TempDir()).Sub(fmt.Sprintf("sprawl-hook-failures-%d", os.Geteuid()))
 }
 
-// spare returns the workspace's spare folder, or nil unless the user has a private
-// place for those. On Windows all of the temporary folder is.
-func spare(ctx context.Context, w *engine.Workspace) *fsguard.Store {
+// spare returns the spare folder of a workspace or a run, or nil unless the user has a
+// private place for those. On Windows all of the temporary folder is.
+func spare(ctx context.Context, of string) *fsguard.Store {
 	st, _ := spares(ctx).Info("")
 	if uid := os.Geteuid(); st.Kind != fsguard.Folder || uid >= 0 && (int(st.UID) != uid || st.Perm&0o077 != 0) {
 		return nil
 	}
-	return spares(ctx).Sub(fmt.Sprintf("%x", sha256.Sum256([]byte(w.Root()))))
+	return spares(ctx).Sub(fmt.Sprintf("%x", sha256.Sum256([]byte(of))))
 }
 
 // failureFolders returns where the workspace's failures may be.
 func failureFolders(ctx context.Context, w *engine.Workspace) []*fsguard.Store {
 	state, _ := w.Folder(ctx) // a store that cannot be found fails the caller's own work
-	return slices.DeleteFunc([]*fsguard.Store{state, spare(ctx, w)}, func(folder *fsguard.Store) bool { return folder == nil })
+	return slices.DeleteFunc([]*fsguard.Store{state, spare(ctx, w.Root())}, func(folder *fsguard.Store) bool { return folder == nil })
 }
 
 // remembered returns the workspace's failures, newest first.
@@ -80,27 +80,21 @@ func readFailures(folder *fsguard.Store) (all []Failure) {
 	return all
 }
 
-// forget clears the host's failures, and those of no host.
-func (h *Host) forget(ctx context.Context, w *engine.Workspace) (err error) {
-	others := func(all []Failure) []Failure {
-		return slices.DeleteFunc(all, func(f Failure) bool { return f.Host == h.Name || f.Host == "" })
-	}
-	for _, folder := range failureFolders(ctx, w) {
-		if len(readFailures(folder)) > 0 {
-			err = errors.Join(err, amend(ctx, folder, others))
+func amendFailures(ctx context.Context, folder *fsguard.Store, change func([]Failure) []Failure) error {
+	return locked(ctx, folder, func() error {
+		data, err := json.Marshal(change(readFailures(folder)))
+		if err != nil {
+			return err
 		}
-	}
-	return err
+		return folder.WriteFile(failureFile, data, 0o666)
+	})
 }
 
-func amend(ctx context.Context, folder *fsguard.Store, change func([]Failure) []Failure) error {
+// locked runs f as the only hook that writes its own files in the folder.
+func locked(ctx context.Context, folder *fsguard.Store, f func() error) error {
 	lock, err := folder.Lock(ctx, failureLock, failureWait)
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(change(readFailures(folder)))
-	if err == nil {
-		err = folder.WriteFile(failureFile, data, 0o666)
-	}
-	return errors.Join(err, lock.Unlock())
+	return errors.Join(f(), lock.Unlock())
 }

@@ -35,9 +35,14 @@ func must[T any](v T, err error) func(testing.TB) T {
 }
 
 func (a agent) try(event string, more fields) error {
+	_, err := a.ask(event, more)
+	return err
+}
+
+func (a agent) ask(event string, more fields) (*Reply, error) {
 	all := fields{"hook_event_name": event, "session_id": a.session, "cwd": a.dir}
 	maps.Copy(all, more)
-	return Run(a.Context(), a.host, a.dir, strings.NewReader(string(must(json.Marshal(all))(a))), func(Untold) {})
+	return Run(a.Context(), a.host, a.dir, strings.NewReader(string(must(json.Marshal(all))(a))))
 }
 
 func (a agent) send(event string, more fields) {

@@ -38,12 +38,12 @@ func (e *event) folders(ctx context.Context, dir string) []string {
 	return []string{cwd}
 }
 
-// hookedRoots chooses, among the folders open in Cursor, those that have our
-// hooks or were deleted with them, or else the first.
+// hookedRoots chooses, among the folders open in Cursor, those that our
+// hooks cover or that were deleted with them, or else the first.
 func (e *event) hookedRoots(ctx context.Context) (hooked []string) {
 	for _, root := range e.Roots {
 		root = native(root)
-		if len(e.Roots) > 1 && (len(cursor().programs(ctx, root))+len(claude().programs(ctx, root)) > 0 || deletedWorkspace(ctx, root)) {
+		if len(e.Roots) > 1 && (cursor().covers(ctx, root) || claude().covers(ctx, root) || deletedWorkspace(ctx, root)) {
 			hooked = append(hooked, root)
 		}
 	}

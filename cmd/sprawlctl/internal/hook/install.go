@@ -1,19 +1,16 @@
 package hook
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
-	"path/filepath"
-	"runtime"
+	"os/exec"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
 )
 
-// A ManualError is a settings file that was left alone, with the JSON that a
+// A ManualError is a settings file that was left alone, with the lines that a
 // person can merge into it.
 type ManualError struct {
 	error
@@ -22,143 +19,93 @@ type ManualError struct {
 
 func (e *ManualError) Unwrap() error { return e.error }
 
-// Install adds hooks that run program to the settings of the workspace at root,
-// and clears the host's failures. It reports whether the file changed. One that
-// cannot be edited is a [*ManualError].
+// Install adds hooks that run program to the settings of the workspace at root, keeps
+// that file from git's sight, and clears the host's failures. It reports whether the
+// file changed. One that cannot be edited is a [*ManualError].
 func (h *Host) Install(ctx context.Context, root, program string) (changed bool, err error) {
-	command, err := h.command(program, runtime.GOOS)
+	s := h.inProject(root)
+	changed, err = s.install(ctx, program)
 	if err != nil {
 		return false, err
 	}
-	w, err := openStoreless(ctx, root)
-	if err != nil {
-		return false, err
-	}
-	defer w.Close()
-	add := func(d *document) error { return h.add(d, command) }
-	if changed, err = h.edit(ctx, root, add); err != nil {
-		lines, linesErr := edited(nil, add)
-		return false, errors.Join(linesErr, &ManualError{h.leftAlone(err, "merge the printed lines into it yourself"), string(lines)})
-	}
-	return changed, h.forget(ctx, w)
-}
-
-// openStoreless neither needs a store nor makes one: hooks may precede or outlive it.
-func openStoreless(ctx context.Context, dir string) (*engine.Workspace, error) {
-	o, err := engine.Locate(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	return engine.OpenOwner(ctx, o, engine.Options{}, engine.Placing{})
+	return changed, errors.Join(s.exclude(ctx), Forget(ctx, root, h))
 }
 
 // Uninstall removes what [Host.Install] added to the workspace that dir is in,
 // and clears the host's failures. It reports whether there was anything.
 func (h *Host) Uninstall(ctx context.Context, dir string) (changed bool, err error) {
-	w, err := openStoreless(ctx, dir)
+	o, err := engine.Locate(ctx, dir)
 	if err != nil {
 		return false, err
 	}
-	defer w.Close()
-	if changed, err = h.edit(ctx, w.Root(), func(d *document) error { h.drop(d); return nil }); err != nil {
-		return false, h.leftAlone(err, "remove the entries that run `sprawlctl hook run` yourself")
-	}
-	return changed, h.forget(ctx, w)
-}
-
-func (h *Host) leftAlone(err error, byHand string) error {
-	return errs.New(errs.CodeOf(err), "%s was left alone: %w", h.Settings, err).WithHint("mend that and try again, or %s", byHand)
-}
-
-// programs returns what our hooks in the workspace at root run.
-func (h *Host) programs(ctx context.Context, root string) []string {
-	disk := fsguard.OpenStore(ctx, root)
-	if info, err := disk.Stat(h.Settings); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, err := disk.ReadFile(h.Settings)
-	if err != nil {
-		return nil
-	}
-	d, err := parseDocument(data)
-	if err != nil {
-		return nil
-	}
-	return h.programsIn(d)
-}
-
-// edited returns data as change leaves it, or nil if it changes nothing.
-func edited(data []byte, change func(*document) error) ([]byte, error) {
-	d, err := parseDocument(data)
-	if err != nil {
-		return nil, errs.New(errs.Invalid, "%w", err)
-	}
-	before := d.text()
-	if err := change(d); err != nil {
-		return nil, errs.New(errs.Invalid, "%w", err)
-	}
-	if after := d.text(); !bytes.Equal(before, after) {
-		return after, nil
-	}
-	return nil, nil
-}
-
-// edit replaces the settings atomically, unless someone else has meanwhile.
-func (h *Host) edit(ctx context.Context, path string, change func(*document) error) (changed bool, err error) {
-	root, err := fsguard.OpenRoot(ctx, path)
+	s := h.inProject(o.Root())
+	changed, err = s.uninstall(ctx)
 	if err != nil {
 		return false, err
 	}
-	defer root.Close()
-	file, err := h.locate(ctx, path)
-	if err != nil {
-		return false, err
-	}
-	data, was, err := readSettings(root, file)
-	if err != nil {
-		return false, err
-	}
-	data, err = edited(data, change)
-	if data == nil {
-		return false, err
-	}
-	batch := root.NewBatch()
-	defer batch.Abort()
-	if string(data) != h.blank() || string(file) != h.Settings {
-		err = batch.Write(file, bytes.NewReader(data), was.Perm, was)
-	} else if err = batch.Remove(file, was); err == nil {
-		_, err = batch.RemoveFolder(file.Dir())
-	}
-	if err != nil {
-		return false, err
-	}
-	return true, batch.Commit()
+	return changed, errors.Join(s.unexclude(ctx), Forget(ctx, dir, h))
 }
 
-// locate follows links to the settings, but not out of the workspace: such a
-// file serves other projects too, and a cloned link could point at anything.
-func (h *Host) locate(ctx context.Context, root string) (fsguard.Address, error) {
-	path, err := realPath(ctx, filepath.Join(root, h.Settings))
-	if err != nil {
-		return "", errs.New(errs.Alias, "it cannot be reached: %v", err)
+// InstallForUser is [Host.Install] for every folder. It returns the settings' path.
+func (h *Host) InstallForUser(ctx context.Context, program string) (path string, changed bool, err error) {
+	s, err := h.ofUser()
+	if err == nil {
+		changed, err = s.install(ctx, program)
 	}
-	file, inside := addressOf(ctx, root, path)
-	if !inside {
-		return "", errs.New(errs.Alias, "a link leads out of the workspace, to %s", path)
-	}
-	return file, nil
+	return s.shown, changed, err
 }
 
-func readSettings(root *fsguard.Root, file fsguard.Address) (data []byte, was fsguard.Stat, err error) {
-	was, err = root.Lstat(file)
-	if err != nil || was.Kind == fsguard.Missing {
-		return nil, fsguard.Stat{Perm: 0o644}, err
+// UninstallForUser removes what [Host.InstallForUser] added.
+func (h *Host) UninstallForUser(ctx context.Context) (path string, changed bool, err error) {
+	s, err := h.ofUser()
+	if err == nil {
+		changed, err = s.uninstall(ctx)
 	}
-	f, err := root.Open(file)
+	return s.shown, changed, err
+}
+
+// Found reports whether the user has the host: its program, or its folder of settings.
+func (h *Host) Found(ctx context.Context) bool {
+	if _, err := exec.LookPath(h.Name); err == nil {
+		return true
+	}
+	s, err := h.ofUser()
+	if err == nil {
+		_, err = fsguard.OpenStore(ctx, s.root).Stat("")
+	}
+	return err == nil
+}
+
+// coversAll reports whether the user's own settings have our hooks.
+func (h *Host) coversAll(ctx context.Context) bool {
+	s, err := h.ofUser()
+	return err == nil && s.programs(ctx) != nil
+}
+
+func (h *Host) covers(ctx context.Context, root string) bool {
+	return h.inProject(root).programs(ctx) != nil || h.coversAll(ctx)
+}
+
+func (s settingsFile) install(ctx context.Context, program string) (changed bool, err error) {
+	lines, err := s.host.with(nil, program)
 	if err != nil {
-		return nil, was, err
+		return false, err
 	}
-	defer f.Close()
-	data, err = io.ReadAll(f)
-	return data, was, err
+	changed, err = s.edit(ctx, func(data []byte) ([]byte, error) { return s.host.with(data, program) })
+	if err != nil {
+		return false, &ManualError{s.leftAlone(err, "merge the printed lines into it yourself"), string(lines)}
+	}
+	return changed, nil
+}
+
+func (s settingsFile) uninstall(ctx context.Context) (changed bool, err error) {
+	changed, err = s.edit(ctx, s.host.without)
+	if err != nil {
+		return false, s.leftAlone(err, "remove the entries that run `sprawlctl hook run` yourself")
+	}
+	return changed, nil
+}
+
+func (s settingsFile) leftAlone(err error, byHand string) error {
+	return errs.New(errs.CodeOf(err), "%s was left alone: %w", s.shown, err).WithHint("mend that and try again, or %s", byHand)
 }

@@ -58,16 +58,17 @@ func TestInstallRepeatsAndUninstallGivesBackTheSameBytes(t *testing.T) {
 
 func TestFreshSettingsHaveEachHostsShapeAndLeaveNoTrace(t *testing.T) {
 	for host, want := range map[string]string{
-		"claude": `"PreToolUse":[{"hooks":[{"type":"command","command":"RUN","timeout":300}]}]`,
-		"gemini": `"BeforeTool":[{"hooks":[{"type":"command","command":"RUN","timeout":300000}]}]`,
-		"codex":  `"PreToolUse":[{"hooks":[{"type":"command","command":"RUN","timeout":300}]}]`,
-		"cursor": `{"version":1,"hooks":{"beforeSubmitPrompt":[{"command":"RUN","timeout":300}]`,
+		"claude":  `"PreToolUse":[{"hooks":[{"type":"command","command":"RUN","timeout":300}]}]`,
+		"gemini":  `"BeforeTool":[{"hooks":[{"type":"command","command":"RUN","timeout":300000}]}]`,
+		"copilot": `"PreToolUse":[{"type":"command","` + map[bool]string{false: "bash", true: "powershell"}[runtime.GOOS == "windows"] + `":"RUN","timeoutSec":300}]`,
+		"codex":   `"PreToolUse":[{"hooks":[{"type":"command","command":"RUN","timeout":300}]}]`,
+		"cursor":  `"preToolUse":[{"command":"RUN","timeout":300}]`,
 	} {
 		h, dir := must(Lookup(host))(t), gittest.Repo(t, nil)
 		must(h.Install(t.Context(), dir, PortableProgram))(t)
 		var got bytes.Buffer
 		err := json.Compact(&got, []byte(gittest.Read(t, dir)[h.Settings]))
-		if want = strings.Replace(want, "RUN", must(h.command(PortableProgram, runtime.GOOS))(t), 1); err != nil || !strings.Contains(got.String(), want) {
+		if want = strings.Replace(want, "RUN", must(h.command(PortableProgram, runtime.GOOS, beforeTool))(t), 1); err != nil || !strings.Contains(got.String(), want) {
 			t.Errorf("%s: %v in %s", host, err, &got)
 		}
 		must(h.Uninstall(t.Context(), dir))(t)
@@ -124,24 +125,24 @@ func TestTheCommandSurvivesAShellAndNeverVetoes(t *testing.T) {
 	}
 	h := gemini()
 	program := filepath.Join(t.TempDir(), "it's $HOME `id` \"a\\b\" é;*", "sprawlctl")
-	command := must(h.command(program, "linux"))(t)
+	command := must(h.command(program, "linux", beforeTool))(t)
 	if got, ours := h.programOf(command); got != program || !ours || strings.Contains(command, "$HOME") {
 		t.Errorf("%s runs %s", command, got)
 	}
 	shell := func(want string) {
 		t.Helper()
 		cmd := exec.Command("sh", "-c", command)
-		if out, _ := cmd.Output(); string(out) != want || cmd.ProcessState.ExitCode() != 1 {
+		if out, _ := cmd.Output(); string(out) != want || cmd.ProcessState.ExitCode() != 0 {
 			t.Errorf("it printed %q and ended with %v", out, cmd.ProcessState)
 		}
 	}
-	shell("")
+	shell("{}\n")
 	gittest.Tree{"sprawlctl": "#!/bin/sh\necho \"$@\"; exit 2"}.Write(t, filepath.Dir(program))
 	if err := os.Chmod(program, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	shell("hook run gemini\n")
-	if _, err := h.command("C:/Program Files/sprawlctl.exe", "windows"); err == nil {
+	shell("hook run gemini\n{}\n")
+	if _, err := h.command("C:/Program Files/sprawlctl.exe", "windows", beforeTool); err == nil {
 		t.Error("a path that needs quotes was accepted for Windows")
 	}
 }
@@ -153,7 +154,7 @@ func FuzzSettings(f *testing.F) {
 	f.Add([]byte("{\"hooks\":{\"Stop\":[1 ,//a\n{\"command\":\"sprawlctl hook run claude\"}//b\n]} , \"a\":1}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h := claude()
-		installed, err := edited(data, func(d *document) error { return h.add(d, "sprawlctl hook run claude") })
+		installed, err := edited(data, func(d *document) error { return h.add(d, PortableProgram) })
 		if installed == nil || err != nil {
 			return
 		}

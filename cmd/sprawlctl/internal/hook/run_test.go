@@ -49,7 +49,7 @@ func TestEachHostsOwnPayloadsCanBeUndone(t *testing.T) {
 				var group sync.WaitGroup
 				for _, host := range c.hosts {
 					group.Go(func() {
-						if err := Run(t.Context(), host, "", strings.NewReader(strings.ReplaceAll(text, "DIR", filepath.ToSlash(a.dir))), func(Untold) {}); err != nil {
+						if _, err := Run(t.Context(), host, "", strings.NewReader(strings.ReplaceAll(text, "DIR", filepath.ToSlash(a.dir)))); err != nil {
 							t.Error(err)
 						}
 					})
@@ -205,7 +205,7 @@ func TestAReadOnlyToolOpensNothing(t *testing.T) {
 		var once sync.Once
 		opened := false
 		ctx := fsguard.WithFaults(t.Context(), func(fsguard.Op) error { once.Do(func() { opened = true }); return nil })
-		err := Run(ctx, "claude", a.dir, strings.NewReader(`{"hook_event_name":"PreToolUse","tool_name":"`+tool+`"}`), func(Untold) {})
+		_, err := Run(ctx, "claude", a.dir, strings.NewReader(`{"hook_event_name":"PreToolUse","tool_name":"`+tool+`"}`))
 		if err != nil || opened != wantOpen {
 			t.Errorf("%s: opened is %v, error %v", tool, opened, err)
 		}
@@ -280,14 +280,14 @@ func TestAPanicOrASilentHostIsAFailureLikeAnyOther(t *testing.T) {
 	a := newAgent(t, "claude", gittest.Tree{"a": "1"})
 	var once sync.Once
 	panicking := fsguard.WithFaults(t.Context(), func(fsguard.Op) error { once.Do(func() { panic("boom") }); return nil })
-	if err := Run(panicking, "claude", a.dir, strings.NewReader(`{"hook_event_name":"UserPromptSubmit"}`), func(Untold) {}); err == nil || !strings.Contains(err.Error(), "boom") {
+	if _, err := Run(panicking, "claude", a.dir, strings.NewReader(`{"hook_event_name":"UserPromptSubmit"}`)); err == nil || !strings.Contains(err.Error(), "boom") {
 		t.Errorf("got %v", err)
 	}
 	silent, host := io.Pipe()
 	defer host.Close()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := Run(ended, "claude", a.dir, silent, func(Untold) {}); err == nil {
+	if _, err := Run(ended, "claude", a.dir, silent); err == nil {
 		t.Error("no error without an event")
 	}
 	if f := a.failures(); len(f) != 1 || f[0].Count != 2 {

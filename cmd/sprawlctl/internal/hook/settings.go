@@ -1,32 +1,79 @@
 package hook
 
 import (
+	"bytes"
+	"cmp"
+	"runtime"
 	"slices"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/sprawlctl/sprawl/errs"
 )
 
 // A handler is one command in a host's settings. It has no matcher, because a
 // tool that we have never heard of may write too.
 type handler struct {
-	Type    string `json:"type,omitempty"`
-	Command string `json:"command"`
-	Timeout int64  `json:"timeout"`
+	Type       string `json:"type,omitempty"`
+	Command    string `json:"command,omitempty"`
+	Bash       string `json:"bash,omitempty"`
+	PowerShell string `json:"powershell,omitempty"`
+	Timeout    int64  `json:"timeout,omitempty"`
+	Seconds    int64  `json:"timeoutSec,omitempty"`
 }
 
 func (h *Host) entry(command string) any {
-	run := handler{Command: command, Timeout: int64(hostTimeout / h.tick)}
-	if h.flat {
-		return run
+	timeout := int64(hostTimeout / h.tick)
+	switch {
+	case h.format == flat:
+		return handler{Command: command, Timeout: timeout}
+	case h.format == byShell && runtime.GOOS == "windows":
+		return handler{Type: "command", PowerShell: command, Seconds: timeout}
+	case h.format == byShell:
+		return handler{Type: "command", Bash: command, Seconds: timeout}
 	}
-	run.Type = "command"
-	return map[string][]handler{"hooks": {run}}
+	return map[string][]handler{"hooks": {{Type: "command", Command: command, Timeout: timeout}}}
 }
 
-// add makes each of the host's events run command. A handler of ours that is
+// with returns settings in which the hooks run program, or nil if they do already.
+func (h *Host) with(data []byte, program string) ([]byte, error) {
+	if h.format == plugin {
+		return withPlugin(data, program)
+	}
+	return edited(data, func(d *document) error { return h.add(d, program) })
+}
+
+// without returns settings that have no hooks of ours, or nil if they have none already.
+func (h *Host) without(data []byte) ([]byte, error) {
+	switch {
+	case h.format != plugin:
+		return edited(data, func(d *document) error { h.drop(d); return nil })
+	case pluginProgram(data) != nil:
+		return []byte(h.blank()), nil
+	}
+	return nil, nil
+}
+
+// edited returns data as change leaves it, or nil if it changes nothing.
+func edited(data []byte, change func(*document) error) ([]byte, error) {
+	d, err := parseDocument(data)
+	if err != nil {
+		return nil, errs.New(errs.Invalid, "%w", err)
+	}
+	before := d.text()
+	if err := change(d); err != nil {
+		return nil, errs.New(errs.Invalid, "%w", err)
+	}
+	if after := d.text(); !bytes.Equal(before, after) {
+		return after, nil
+	}
+	return nil, nil
+}
+
+// add makes each of the host's events run program. A handler of ours that is
 // there already keeps its place and whatever a person has changed in it.
-func (h *Host) add(d *document, command string) error {
-	if h.flat {
+func (h *Host) add(d *document, program string) error {
+	if h.format != grouped {
 		if _, err := ensure(d, d.top, 1, "version", hujson.Int(1)); err != nil {
 			return err
 		}
@@ -37,6 +84,10 @@ func (h *Host) add(d *document, command string) error {
 	}
 	for _, event := range h.events {
 		entries, err := ensure(d, hooks, 2, event.name, &hujson.Array{})
+		if err != nil {
+			return err
+		}
+		command, err := h.command(program, runtime.GOOS, event.at)
 		if err != nil {
 			return err
 		}
@@ -71,7 +122,7 @@ func (h *Host) drop(d *document) {
 	}
 	events, ok := hooks.Value.(*hujson.Object)
 	// Cursor requires "hooks", even if it is empty.
-	if ok && removeMembers(events, func(list *hujson.Value) bool { return dropFrom(list, entry) }) && !h.flat {
+	if ok && removeMembers(events, func(list *hujson.Value) bool { return dropFrom(list, entry) }) && h.format == grouped {
 		at := hooks.StartOffset
 		removeMembers(d.top, func(v *hujson.Value) bool { return v.StartOffset == at })
 	}
@@ -79,14 +130,18 @@ func (h *Host) drop(d *document) {
 
 // blank is what drop leaves of a file that install made.
 func (h *Host) blank() string {
-	if h.flat {
+	if h.format != grouped {
 		return "{\n  \"version\": 1,\n  \"hooks\": {}\n}\n"
 	}
 	return "{}\n"
 }
 
+func commandOf(handler *hujson.Value) *hujson.Value {
+	return cmp.Or(member(handler.Value, "command"), member(handler.Value, "bash"), member(handler.Value, "powershell"))
+}
+
 func (h *Host) isOurs(handler *hujson.Value) bool {
-	_, ours := h.programOf(stringOf(member(handler.Value, "command")))
+	_, ours := h.programOf(stringOf(commandOf(handler)))
 	return ours
 }
 
@@ -94,14 +149,21 @@ func (h *Host) isOurs(handler *hujson.Value) bool {
 func (h *Host) commandsIn(v *hujson.Value) (commands []*hujson.Value) {
 	for handler := range v.All() {
 		if h.isOurs(handler) {
-			commands = append(commands, member(handler.Value, "command"))
+			commands = append(commands, commandOf(handler))
 		}
 	}
 	return commands
 }
 
 // programsIn returns the programs that our handlers run.
-func (h *Host) programsIn(d *document) (programs []string) {
+func (h *Host) programsIn(data []byte) (programs []string) {
+	if h.format == plugin {
+		return pluginProgram(data)
+	}
+	d, err := parseDocument(data)
+	if err != nil {
+		return nil
+	}
 	for _, command := range h.commandsIn(&d.value) {
 		if program, _ := h.programOf(stringOf(command)); !slices.Contains(programs, program) {
 			programs = append(programs, program)

@@ -1,0 +1,70 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/timeline"
+)
+
+// A policy is what the settings say about hooks in one workspace.
+type policy struct {
+	off bool
+	// mayAdopt is set if a plain folder can be given a store with nothing written in it.
+	mayAdopt bool
+	// wait is how long the first capture may hold up the agent.
+	wait time.Duration
+}
+
+// policyOf refuses, with a [Warning], a folder that is never a workspace.
+func policyOf(ctx context.Context, folder string) (p policy, err error) {
+	p.wait = 20 * time.Second
+	o, err := engine.Locate(ctx, folder)
+	if err != nil {
+		return p, nil // opening it will say why, or find what it was deleted from
+	}
+	config := o.Dir().Config
+	for _, entry := range config.All("sprawl.hooksOff") {
+		p.off = entry != "false" && (p.off || entry == "true" || names(ctx, entry, o.Root()))
+	}
+	if p.off {
+		return p, nil
+	}
+	err = owner.CheckRoot(o)
+	if errors.Is(err, errs.Exhausted) {
+		return p, Warning(fmt.Sprintf("nothing here can be undone, because %v; start the agent in a project's folder, "+
+			"or silence this with `git config --global --add sprawl.hooksOff %s`", err, Quote(filepath.ToSlash(o.Root()))))
+	} else if err != nil {
+		return p, err
+	}
+	store, _ := config.Get("sprawl.store")
+	p.mayAdopt = !strings.EqualFold(store, string(timeline.InGit))
+	if text, set := config.Get("sprawl.hookWait"); set {
+		p.wait, err = engine.ParseAge(text)
+	}
+	if err != nil {
+		return p, errs.New(errs.Invalid, "sprawl.hookWait: %w", err).WithHint("set it with `git config sprawl.hookWait 20s`, or unset it")
+	}
+	return p, nil
+}
+
+// names reports whether an entry is root or, if it ends in "/*", a folder above that.
+func names(ctx context.Context, entry, root string) bool {
+	entry, below := strings.CutSuffix(entry, "/*")
+	if home, err := os.UserHomeDir(); err == nil && (entry == "~" || strings.HasPrefix(entry, "~/")) {
+		entry = home + entry[1:]
+	}
+	if !filepath.IsAbs(entry) {
+		return false
+	}
+	inside, within := addressOf(ctx, filepath.Clean(entry), root)
+	return within && below == (inside != "")
+}

@@ -1,0 +1,127 @@
+package hook
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
+)
+
+// newUser gives the test a home folder of its own, with the host's hooks in it.
+func newUser(t *testing.T, h *Host) (home string) {
+	home = t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	t.Setenv("GIT_CONFIG_COUNT", "0") // a store in the home
+	if _, _, err := h.InstallForUser(t.Context(), PortableProgram); err != nil {
+		t.Fatal(err)
+	}
+	return home
+}
+
+func TestTheUsersHooksProtectAnyFolderAndWriteNothingThere(t *testing.T) {
+	newUser(t, codex())
+	start := gittest.Tree{"a": "1"}
+	plain, worktree := t.TempDir(), filepath.Join(t.TempDir(), "side")
+	start.Write(t, plain)
+	gittest.Git(t, gittest.Repo(t, start), "worktree", "add", "--detach", worktree)
+	for _, dir := range []string{plain, worktree} {
+		before := len(must(os.ReadDir(dir))(t))
+		a := agent{t, "codex", dir, "s"}
+		a.send("Stop", nil)
+		a.prompt("p")
+		a.call(bash("x", "sed"), gittest.Tree{"a": "2"})
+		a.undo()
+		start.Check(t, dir)
+		if left := must(os.ReadDir(dir))(t); len(left) != before {
+			t.Errorf("%s has %v", dir, left)
+		}
+	}
+}
+
+func TestTheHomeFolderIsRefusedAndAnyFolderCanBeTurnedOff(t *testing.T) {
+	home := newUser(t, claude())
+	err := agent{t, "claude", home, "s"}.try("UserPromptSubmit", nil)
+	if _, warned := errors.AsType[Warning](err); !warned || !strings.Contains(err.Error(), "your home folder") {
+		t.Errorf("got %v", err)
+	}
+	gittest.Tree{
+		".gitconfig": "[sprawl]\nhooksOff = ~\nhooksOff = ~/one\nhooksOff = ~/many/*\n",
+		"one/a":      "", "one/inner/a": "", "many/x/a": "", "other/a": "",
+	}.Write(t, home)
+	repository := gittest.Repo(t, nil)
+	gittest.Git(t, repository, "config", "sprawl.hooksOff", "true")
+	for dir, off := range map[string]bool{
+		home: true, home + "/one": true, home + "/many/x": true, repository: true, home + "/one/inner": false, home + "/other": false,
+	} {
+		agent{t, "claude", dir, "s"}.prompt("p")
+		w := must(openStoreless(t.Context(), dir))(t)
+		if store := must(w.Location(t.Context()))(t); (store.Path == "") != off {
+			t.Errorf("the store of %s is %q", dir, store.Path)
+		}
+		_ = w.Close()
+	}
+}
+
+func TestTheUsersSettingsAreFoundAsEachHostFindsThem(t *testing.T) {
+	for variable, file := range map[string]string{
+		"CLAUDE_CONFIG_DIR": "claude settings.json", "CODEX_HOME": "codex hooks.json", "GEMINI_CLI_HOME": "gemini .gemini/settings.json",
+		"COPILOT_HOME": "copilot hooks/sprawl.json", "XDG_CONFIG_HOME": "opencode opencode/plugins/sprawl.js",
+	} {
+		name, file, _ := strings.Cut(file, " ")
+		h, dir := must(Lookup(name))(t), t.TempDir()
+		t.Setenv(variable, dir)
+		for _, want := range []bool{true, false} {
+			if _, changed, err := h.InstallForUser(t.Context(), PortableProgram); err != nil || changed != want {
+				t.Errorf("%s: changed is %v, error %v", name, changed, err)
+			}
+		}
+		if gittest.Read(t, dir)[file] == "" || !h.coversAll(t.Context()) {
+			t.Errorf("%s has no hooks in %s", name, file)
+		}
+		if _, changed, err := h.UninstallForUser(t.Context()); err != nil || !changed || gittest.Read(t, dir)[file] != "" {
+			t.Errorf("%s: changed is %v, error %v", name, changed, err)
+		}
+	}
+}
+
+func TestTheUsersSettingsMayBeALinkIntoDotfiles(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("CLAUDE_CONFIG_DIR", filepath.Join(dir, "own"))
+	tree := gittest.Tree{"own/settings.json": "-> ../dotfiles/claude.json", "dotfiles/claude.json": "{}\n"}
+	tree.Write(t, dir)
+	if _, _, err := claude().InstallForUser(t.Context(), PortableProgram); err != nil || !strings.Contains(gittest.Read(t, dir)["dotfiles/claude.json"], "hook run") {
+		t.Errorf("the link's target has no hooks: %v", err)
+	}
+	if _, _, err := claude().UninstallForUser(t.Context()); err != nil {
+		t.Error(err)
+	}
+	tree.Check(t, dir)
+}
+
+func TestAProjectsHooksAreOutOfGitsSight(t *testing.T) {
+	const mine = "# mine\r\n/.codex/hooks.json\r\n"
+	dir, side := gittest.Repo(t, gittest.Tree{"a": "1"}), filepath.Join(t.TempDir(), "side")
+	gittest.Git(t, dir, "worktree", "add", "--detach", side)
+	gittest.Tree{".git/info/exclude": mine}.Write(t, dir)
+	for _, h := range Hosts() {
+		for _, root := range []string{dir, side, dir} {
+			must(h.Install(t.Context(), root, PortableProgram))(t)
+		}
+		must(h.Uninstall(t.Context(), side))(t)
+	}
+	if seen := gittest.Git(t, dir, "status", "--porcelain"); seen != "" {
+		t.Errorf("git sees %s", seen)
+	}
+	gittest.Git(t, dir, "stash", "-u")
+	for _, h := range Hosts() {
+		if !must(h.Uninstall(t.Context(), dir))(t) {
+			t.Errorf("the stash took the hooks of %s", h.Name)
+		}
+	}
+	gittest.Tree{"exclude": mine}.Check(t, filepath.Join(dir, ".git", "info"))
+	gittest.Tree{"a": "1"}.Check(t, dir)
+}
