@@ -2,25 +2,35 @@ package fsguard
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"golang.org/x/sys/windows"
 )
 
-// Identity is a folder's file index and time of creation, or "".
+// Identity is a folder's file index and time of creation, or "". A volume that keeps
+// no such time gives that of the last write, as Wine does. So does NTFS for a new
+// folder, but not for all the folders above it.
 func Identity(folder string) string {
-	name, err := windows.UTF16PtrFromString(folder)
-	if err != nil {
-		return ""
+	info, ok := fileInformation(folder)
+	for at, above := folder, info; ok && above.CreationTime == above.LastWriteTime; {
+		if at == filepath.Dir(at) {
+			return ""
+		}
+		at = filepath.Dir(at)
+		above, ok = fileInformation(at)
 	}
-	const share = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
-	h, err := windows.CreateFile(name, 0, share, nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS|windows.FILE_FLAG_OPEN_REPARSE_POINT, 0)
-	if err != nil {
-		return ""
-	}
-	defer windows.CloseHandle(h) //nolint:errcheck // only read
-	var info windows.ByHandleFileInformation
-	if windows.GetFileInformationByHandle(h, &info) != nil {
+	if !ok {
 		return ""
 	}
 	return fmt.Sprintf("%x-%x-%x-%x", info.FileIndexHigh, info.FileIndexLow, info.CreationTime.HighDateTime, info.CreationTime.LowDateTime)
+}
+
+func fileInformation(path string) (info windows.ByHandleFileInformation, ok bool) {
+	h, err := createFile(path, 0, windows.OPEN_EXISTING, windows.FILE_FLAG_OPEN_REPARSE_POINT)
+	if err != nil {
+		return info, false
+	}
+	defer closeHandle(h)
+	err = windows.GetFileInformationByHandle(h, &info)
+	return info, err == nil
 }

@@ -113,6 +113,24 @@ func removePath(path string) error {
 	})
 }
 
+// removeTree goes on where [os.RemoveAll] does not recognise how a filesystem turns
+// down the newer way to delete.
+func removeTree(path string) error {
+	err := os.RemoveAll(path)
+	if !lacking(err) {
+		return err
+	}
+	var paths []string
+	err = filepath.WalkDir(path, func(path string, _ fs.DirEntry, err error) error {
+		paths = append(paths, path)
+		return err
+	})
+	for i := len(paths) - 1; i >= 0 && err == nil; i-- {
+		err = removePath(paths[i])
+	}
+	return err
+}
+
 // despiteReadOnly runs act, which does away with name. If that is denied and
 // name is read-only, it tries again without the attribute.
 func despiteReadOnly(dir *os.File, name string, act func() error) error {

@@ -289,7 +289,7 @@ func (s *Store) Touch(name string) error {
 func (s *Store) RemoveAll(name string) error {
 	op := s.op("remove", name)
 	return s.faults.do(op, func() error {
-		if err := os.RemoveAll(op.Path); !errors.Is(err, fs.ErrPermission) {
+		if err := removeTree(op.Path); !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		// Whatever cannot be opened is named by the second try.
@@ -299,7 +299,7 @@ func (s *Store) RemoveAll(name string) error {
 			}
 			return nil
 		})
-		return os.RemoveAll(op.Path)
+		return removeTree(op.Path)
 	})
 }
 

@@ -250,7 +250,7 @@ func (p *Plan) checkCase() error {
 		cleared[fold(w.Path)] = cleared[fold(w.Path)] || p.clears(w.Path)
 	}
 	for _, w := range writes {
-		if w.From.Kind != stage.Absent {
+		if w.From.Kind != stage.Absent || w.Path == "" { // a workspace that is gone has a stand-in for a root
 			continue
 		}
 		key := fold(w.Path)
