@@ -11,7 +11,7 @@ BUILD := CGO_ENABLED=0 GOTOOLCHAIN=$(TOOLCHAIN) go build -trimpath -ldflags '-s 
 # go test's cache does not see a variable that TestMain reads. It does see this -skip, which matches no test.
 test-with = SPRAWL_TEST_STORE=$(1) go test -timeout 20m -skip 'store=$(1)'
 
-.PHONY: build test lint browser cross demo bench torture hosts clean
+.PHONY: build test lint browser cross demo bench torture hosts foreign clean
 
 build:
 	$(BUILD) -o bin/sprawlctl$(EXE) ./cmd/sprawlctl
@@ -67,6 +67,11 @@ torture:
 # make hosts [HOSTS='claude codex'] installs the real agents outside the checkout, and drives each offline.
 hosts: build
 	sh scripts/hosts.sh $(HOSTS)
+
+# What agents do, undone by the Windows build under Wine and the arm64 build under qemu-user.
+# On Debian it needs wine, wine64, binutils-mingw-w64-x86-64 and qemu-user.
+foreign:
+	go test -count=1 -tags torture -timeout 30m -run TestForeignBuilds ./cmd/sprawlctl
 
 clean:
 	rm -rf bin dist

@@ -34,11 +34,14 @@ func (s sandboxed) Run() int { return gittest.Main(s.m) }
 //
 // $TOKEN is a secret. The condition [reftable] holds if git has that format, and
 // [home] if new stores go in the home.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { testscript.Run(t, scripts(t)) }
+
+func scripts(t *testing.T) testscript.Params {
+	t.Helper()
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) {
@@ -82,7 +85,7 @@ func TestScripts(t *testing.T) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(args[1], `\n`, "\n")+"\n"), 0o644))
 			},
 		},
-	})
+	}
 }
 
 // field returns a string as it is, and any other value as JSON.
