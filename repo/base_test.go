@@ -37,6 +37,31 @@ func TestTheFirstCommitIsMadeOnceAsOnePack(t *testing.T) {
 	equal(t, f.git("rev-parse", "HEAD")+"\n"+f.stored().git("rev-parse", next.ID+"^"), c.ID+"\n"+c.ID)
 }
 
+func TestWithNoIdentityTheFirstCommitIsTheActors(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	f := open(t.Context(), t, t.TempDir(), repo.Options{})
+	ok(t, failure(f.EnsureBase(f.ctx, repo.Request{Provenance: repo.Provenance{Actor: "robot"}})))
+	equal(t, f.git("log", "--format=%an %cn"), "robot robot")
+	f.write(tree{"a": "1"})
+	refused(t, failure(f.land()), errs.Precondition, "user.email")
+}
+
+func TestAFirstCommitThatOnlyGitCanMakeIsLeftToIt(t *testing.T) {
+	for name, config := range map[string]string{"signed": "[commit]\ngpgSign\n", "by nobody": "[user]\nuseConfigOnly\nname=\n"} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, nil)
+			f.write(tree{"a": "1", ".git/more": config})
+			f.run("config include.path more")
+			c, err := f.BaseCheckpoint(f.ctx, repo.Request{})
+			ok(t, err)
+			equal(t, c.Files, paths{"a"})
+			_, err = f.EnsureBase(f.ctx, repo.Request{})
+			refused(t, err, errs.CodeOf(err), "git commit")
+			equal(t, f.git("branch")+f.git("ls-files"), "")
+		})
+	}
+}
+
 func TestAnEmptyFolderGetsAFirstCommit(t *testing.T) {
 	f := start(t, nil)
 	head, err := f.EnsureBase(f.ctx, repo.Request{})

@@ -14,26 +14,28 @@ type (
 )
 
 // Land commits the scope to the current branch as `git add -A <scope> && git
-// commit` would, but runs no hook and no filter. It refuses a secret, a changed
-// path under a filter, an index that it cannot rewrite without loss, a merge or
-// rebase in progress, and a commit that would change nothing.
+// commit` would, but runs no hook and no filter. It refuses a secret, a commit
+// that would change nothing, and whatever keeps it from giving git's result: no
+// user.name or user.email, commit.gpgSign, a changed path under a filter, a merge
+// or rebase in progress.
 func (r *Repo) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Landed, error) { return tx.Land(ctx, req) })
 }
 
 // BaseCheckpoint adopts a workspace: it makes the first commit if HEAD is
-// unborn, and otherwise an ordinary checkpoint.
+// unborn, and otherwise an ordinary checkpoint. It makes the latter too under a
+// setting, such as commit.gpgSign, that leaves every commit to git.
 //
 // The first commit is the owner's, so it is made as [Repo.Land] would, except
 // that anything already staged goes in as it is and what a capture leaves out
-// stays out. If its tree is not the files' raw bytes, a checkpoint of those is
-// pinned on top of it and returned.
+// stays out. Where git has no identity, it is the actor's. If its tree is not
+// the files' raw bytes, a checkpoint of those is pinned on top of it and returned.
 func (r *Repo) BaseCheckpoint(ctx context.Context, req Request) (*Checkpoint, error) {
 	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Checkpoint, error) { return tx.Base(ctx, req) })
 }
 
 // EnsureBase makes the first commit if HEAD is unborn, and otherwise nothing.
-// It returns HEAD's commit.
+// It returns HEAD's commit, and fails if only git can make that.
 func (r *Repo) EnsureBase(ctx context.Context, req Request) (head string, err error) {
 	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (_ string, err error) {
 		if tx.Head.Commit.IsZero() {

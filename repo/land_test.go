@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -22,6 +23,15 @@ func (f *fixture) commitLFS() {
 	}
 	f.write(tree{".gitattributes": "*.bin filter=lfs -text\n", "x.bin": "large"})
 	f.run("lfs install --local", "add -A", "commit -qm lfs")
+}
+
+const wide = "\xff\xfea\x00\r\x00\n\x00=\xd8\x00\xde"
+
+// commitEncoded commits a file that is too old for git to doubt its stat data.
+func (f *fixture) commitEncoded(encoding, content string) {
+	f.write(tree{".gitattributes": "wide working-tree-encoding=" + encoding + "\n", "wide": content})
+	ok(f, os.Chtimes(f.path("wide"), time.Time{}, time.Unix(1e9, 0)))
+	f.run("add wide .gitattributes", "commit -qm encoded")
 }
 
 func TestLandIsGitAddAndCommit(t *testing.T) {
@@ -78,6 +88,10 @@ func TestLandIsGitAddAndCommit(t *testing.T) {
 		"an LFS file that is as it was": {nil, func(f *fixture) {
 			f.commitLFS()
 			f.write(tree{"x.bin": "large", "a": "2"})
+		}},
+		"a UTF-16 file that is as it was": {nil, func(f *fixture) {
+			f.commitEncoded("UTF-16 text", wide)
+			f.write(tree{"wide": wide, "a": "2"})
 		}},
 		"assume-unchanged": {nil, func(f *fixture) {
 			f.git("update-index", "--assume-unchanged", "a")
@@ -146,6 +160,10 @@ func TestLandRefusesWithNothingChanged(t *testing.T) {
 		"a sparse index":             {func(f *fixture) { f.run("sparse-checkout set --sparse-index other") }, errs.Unsupported, "sparse index"},
 		"an empty nested repository": {func(f *fixture) { f.run("init -q inner") }, errs.Precondition, "inner"},
 		"a name git refuses":         {func(f *fixture) { f.write(tree{"git~1": "1"}) }, errs.IO, "git~1"},
+		"signing":                    {func(f *fixture) { f.run("config commit.gpgSign true") }, errs.Unsupported, "git commit"},
+		"no name":                    {func(f *fixture) { f.git("config", "user.name", "") }, errs.Precondition, "git commit"},
+		"another user's home":        {func(f *fixture) { f.run("config core.attributesFile ~root/absent") }, errs.Unsupported, "git commit"},
+		"a changed UTF-16 file":      {func(f *fixture) { f.commitEncoded("UTF-16", wide); f.write(tree{"wide": wide + "b\x00"}) }, errs.Unsupported, "git commit"},
 		"a merge": {func(f *fixture) {
 			f.run("checkout -qb other", "commit -qm other --allow-empty", "checkout -q main", "merge -q --no-ff --no-commit other")
 		}, errs.Precondition, "merge"},
@@ -160,6 +178,32 @@ func TestLandRefusesWithNothingChanged(t *testing.T) {
 			refused(t, failure(f.land()), c.code, c.cause)
 			equal(t, f.owners(), before)
 		})
+	}
+}
+
+func TestLandTrustsACtimeOnlyWhereGitDoes(t *testing.T) {
+	gittest.NeedUnix(t, "a ctime in the index")
+	for _, setting := range []string{"core.trustctime false", "core.checkStat minimal"} {
+		t.Run(setting, func(t *testing.T) {
+			f := start(t, tree{"a": "1"})
+			f.commitEncoded("ISO-8859-1", "\xe9")
+			f.write(tree{"a": "2"})
+			time.Sleep(2 * fsguard.Tick)
+			ok(t, os.Chmod(f.path("wide"), 0o600))
+			refused(t, failure(f.land()), errs.Unsupported, "git commit")
+			f.run("config " + setting)
+			landed, err := f.land()
+			ok(t, err)
+			equal(t, landed.Files, paths{"a"})
+		})
+	}
+}
+
+func TestLandRefusesANamedPathThatIsIgnored(t *testing.T) {
+	f := start(t, tree{"a": "1", ".gitignore": "out\n"})
+	f.write(tree{"a": "2", "out/x": "1"})
+	for _, path := range (paths{"out", "out/x"}) {
+		refused(t, failure(f.land("a", path)), errs.Precondition, "git commit")
 	}
 }
 

@@ -179,7 +179,7 @@ func (o *op) makeWorktree(f *Fork) error {
 	if err := o.parentOf(f).MakeDirs(filepath.Base(f.Dir)); err != nil {
 		return err
 	}
-	name, email, _ := o.tx.Owner.Dir().Author()
+	name, email := o.tx.Owner.Dir().Committer()
 	log := &owner.Reflog{Name: cmp.Or(name, o.actor()), Email: email, When: o.tx.Now(), Message: "branch: Created from checkpoint " + history.Short(f.Source)}
 	base := plumbing.NewHash(f.Base)
 	branch := func() error {

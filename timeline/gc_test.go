@@ -176,3 +176,25 @@ func TestGCKeepsWhatALostLedgerLeftPinned(t *testing.T) {
 	equal(t, f.stored().git("show "+id+":a"), "precious")
 	equal(t, f.sound().Strays, 1)
 }
+
+func TestPreciousObjectsOutliveTheirCheckpoints(t *testing.T) {
+	for _, precious := range []bool{false, true} {
+		dir := gittest.Repo(t, tree{"a": "0"})
+		gittest.Git(t, dir, "config", "extensions.preciousObjects", fmt.Sprint(precious))
+		f := at(t, dir)
+		f.checkpoint()
+		if f.inHome() {
+			ok(t, failure(f.tl.MoveStore(f.ctx, timeline.InGit)))
+		}
+		f.write(tree{"a": "borrowed"})
+		blob := f.blobOf("a")
+		f.checkpoint()
+		f.write(tree{"a": "1"})
+		f.checkpoint()
+		ok(t, failure(f.tl.Prune(f.ctx, timeline.PruneOptions{Keep: 1})))
+		f.agePacks()
+		equal(t, strings.Contains(f.gc().Deferred, "preciousObjects"), precious)
+		ok(t, failure(f.tl.MoveStore(f.ctx, timeline.InHome)))
+		equal(t, f.gitHas(blob), precious)
+	}
+}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -25,27 +25,24 @@ import (
 // An adder does to the index what `git add -A <scope>` would.
 type adder struct {
 	*landing
-	attrs    map[fsguard.Address]*gitrules.Attributes
+	rules    owner.AddRules
 	rootStat fsguard.Stat // its owner is most likely each file's
-	symlinks bool
+	added    map[string]gitindex.Entry
+	unread   *gitrules.Ignore // the ignore files that only the index has, which git reads and a survey does not
 
-	added  map[string]gitindex.Entry
+	// These hold paths by [adder.key].
+	attrs  map[fsguard.Address]*gitrules.Attributes
 	closed map[fsguard.Address]bool // the index stays as it is here and below
+	within stage.Scope
 }
 
 // addAll returns the entries of the new index.
 func (l *landing) addAll(ctx context.Context, items []stage.Item) ([]gitindex.Entry, error) {
-	a := &adder{landing: l, added: map[string]gitindex.Entry{}, closed: map[fsguard.Address]bool{}}
-	l.copied = map[fsguard.Address]stage.Kind{}
-	rules, err := l.git.Describe(ctx, l.tx.Head)
+	a, err := l.newAdder(ctx)
+	if err == nil {
+		err = a.respell(items)
+	}
 	if err != nil {
-		return nil, err
-	}
-	a.attrs = map[fsguard.Address]*gitrules.Attributes{"": a.push(rules.Attributes, "")}
-	if a.rootStat, err = a.tx.Root.Lstat(""); err != nil {
-		return nil, err
-	}
-	if a.symlinks, err = a.git.Config.Bool("core.symlinks", true); err != nil {
 		return nil, err
 	}
 	for _, item := range items {
@@ -56,18 +53,55 @@ func (l *landing) addAll(ctx context.Context, items []stage.Item) ([]gitindex.En
 		}
 	}
 	for _, e := range l.oldIndex.Entries {
-		path := fsguard.Address(e.Path)
 		_, replaced := a.added[e.Path]
-		if !replaced && (l.first || e.SkipWorktree || e.AssumeValid || a.isClosed(path) || !l.scope.Contains(path) && !a.becameFolder(path) ||
-			slices.ContainsFunc(strings.Split(e.Path, "/"), fsguard.Skipped)) {
+		switch {
+		case replaced:
+		case a.outOfReach(e) || a.isClosed(fsguard.Address(e.Path)):
 			a.added[e.Path] = e
+		case a.onDisk(e):
+			return nil, errs.New(errs.Unsupported, "the disk now spells %q another way, which git does not take for a rename", e.Path).
+				WithHint("rename it with `git mv`, or " + owner.UseGit)
 		}
 	}
 	return slices.SortedFunc(maps.Values(a.added), func(x, y gitindex.Entry) int { return cmp.Compare(x.Path, y.Path) }), nil
 }
 
+func (l *landing) newAdder(ctx context.Context) (*adder, error) {
+	a := &adder{landing: l, added: map[string]gitindex.Entry{}, closed: map[fsguard.Address]bool{}}
+	l.copied = map[fsguard.Address]stage.Kind{}
+	described, err := l.git.Describe(ctx, l.tx.Head)
+	if err != nil {
+		return nil, err
+	}
+	if a.rules, err = l.git.AddRules(); err != nil {
+		return nil, err
+	}
+	for _, path := range l.scope {
+		a.within = append(a.within, a.key(path))
+	}
+	slices.Sort(a.within)
+	a.attrs, a.unread = map[fsguard.Address]*gitrules.Attributes{}, gitrules.NewIgnore(a.rules.IgnoreCase)
+	a.enter("", described.Attributes)
+	a.rootStat, err = l.tx.Root.Lstat("")
+	return a, err
+}
+
+func (a *adder) inScope(path fsguard.Address) bool { return a.within.Contains(a.key(path)) }
+
+// outOfReach reports whether git keeps an entry whose file has gone.
+func (a *adder) outOfReach(e gitindex.Entry) bool {
+	path := fsguard.Address(e.Path)
+	_, becameFolder := a.attrs[a.key(path)] // on the way to the scope
+	return a.first || e.SkipWorktree || e.AssumeValid || a.outsideSparse(e.Path) || !a.inScope(path) && !becameFolder ||
+		slices.ContainsFunc(strings.Split(e.Path, "/"), fsguard.Skipped)
+}
+
+func (a *adder) outsideSparse(path string) bool {
+	return a.rules.Sparse != nil && !a.rules.Sparse.Covers(path)
+}
+
 func (a *adder) isClosed(path fsguard.Address) bool {
-	for ; path != "" && len(a.closed) > 0; path = path.Dir() {
+	for path = a.key(path); path != "" && len(a.closed) > 0; path = path.Dir() {
 		if a.closed[path] {
 			return true
 		}
@@ -75,30 +109,31 @@ func (a *adder) isClosed(path fsguard.Address) bool {
 	return false
 }
 
-// becameFolder reports whether the scope leads through what was a file.
-func (a *adder) becameFolder(path fsguard.Address) bool {
-	_, entered := a.attrs[path]
-	return entered
-}
-
 func (a *adder) add(item stage.Item) error {
 	old, indexed := a.oldIndex.Find(string(item.Path))
 	hasFiles := len(a.oldIndex.Under(string(item.Path))) > 0
 	staged := a.first && (indexed && !old.IntentToAdd || hasFiles && item.Kind != stage.Folder)
+	outside := (indexed || item.Stored()) && a.outsideSparse(string(item.Path))
 	switch {
-	case staged, old.SkipWorktree, old.AssumeValid, item.Kind == stage.Sparse:
+	case staged, old.AssumeValid, item.Kind == stage.Sparse, outside && indexed:
+	case old.SkipWorktree && a.rules.Sparse == nil: // a sparse checkout drops the mark from a file that is there
+	case outside && a.inScope(item.Path):
+		return errs.New(errs.Precondition, "%q is outside the sparse checkout", item.Path).
+			WithHint("use `git add --sparse -A && git commit`")
+	case !indexed && item.Stored() && a.inScope(item.Path) && a.unread.Covers(string(item.Path)):
+		return errs.New(errs.Unsupported, "%q comes under a .gitignore that is in the index and not on disk", item.Path).WithHint(owner.UseGit)
 	case item.Reason == stage.Nested && !hasFiles:
-		if !item.Head.IsZero() && a.scope.Contains(item.Path) {
+		if !item.Head.IsZero() && a.inScope(item.Path) {
 			a.added[string(item.Path)] = gitindex.Entry{Path: string(item.Path), Mode: filemode.Submodule, ID: item.Head}
 		} else if !a.first && !indexed {
 			return errs.New(errs.Precondition, "%q is a repository of its own, and can land only whole and with a commit checked out", item.Path).
 				WithHint("commit there first, or ignore it")
 		}
 	case item.Kind == stage.Folder && old.Mode != filemode.Submodule:
-		a.attrs[item.Path] = a.push(a.attrs[item.Path.Dir()], item.Path)
+		a.enter(item.Path, a.attrs[a.key(item.Path.Dir())])
 		return nil
 	case item.Stored():
-		if !a.scope.Contains(item.Path) {
+		if !a.inScope(item.Path) {
 			break
 		}
 		return a.addFile(item, old)
@@ -114,22 +149,27 @@ func (a *adder) add(item stage.Item) error {
 				a.findings = append(a.findings, f)
 			}
 		}
-		if len(a.findings) == before && !asIndexed(item, old) {
+		if len(a.findings) == before && !a.rules.SameStat(a.recorded(item), old.Stat) {
 			return errs.New(errs.Unsupported, "%q has changed and is under an encrypting filter, which sprawl does not run", item.Path).
-				WithHint("commit it with git")
+				WithHint(owner.UseGit)
 		}
 	}
-	a.closed[item.Path] = true
+	a.closed[a.key(item.Path)] = true
 	return nil
 }
 
-// push adds the folder's own attributes file, if it has one.
-func (a *adder) push(above *gitrules.Attributes, folder fsguard.Address) *gitrules.Attributes {
-	content, err := a.read(folder.Join(".gitattributes"))
-	if err != nil {
-		return above
+// enter takes in the folder's own rules. Git looks in the index for those that the disk lacks.
+func (a *adder) enter(folder fsguard.Address, above *gitrules.Attributes) {
+	path := folder.Join(".gitattributes")
+	attrs, err := a.read(path)
+	if e, indexed := a.oldIndex.Find(string(path)); err != nil && indexed && a.outOfReach(e) {
+		_, attrs, _ = a.tx.Store.Objects.Read(e.ID) // git, too, goes on without it
 	}
-	return above.Push(string(folder), content)
+	a.attrs[a.key(folder)] = above.Push(string(folder), attrs)
+	if e, _ := a.oldIndex.Find(string(folder.Join(".gitignore"))); e.SkipWorktree && !a.onDisk(e) {
+		_, rules, _ := a.tx.Store.Objects.Read(e.ID)
+		a.unread = a.unread.Push(string(folder), rules)
+	}
 }
 
 func (a *adder) read(path fsguard.Address) ([]byte, error) {
@@ -141,26 +181,33 @@ func (a *adder) read(path fsguard.Address) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-// asIndexed is git's own test for a file that it need not read.
-func asIndexed(item stage.Item, e gitindex.Entry) bool {
-	return uint32(item.Stat.Size) == uint32(e.Stat.Size) && item.Stat.Mtime == e.Stat.Mtime && item.Stat.Ctime == e.Stat.Ctime
+// recorded returns the stat data that git would give the item's entry.
+func (a *adder) recorded(item stage.Item) fsguard.Stat {
+	st := item.Stat
+	st.UID, st.GID, st.Device = a.rootStat.UID, a.rootStat.GID, a.rootStat.Device
+	return a.git.Recorded(item.Path, st)
+}
+
+func (a *adder) mode(item stage.Item, old gitindex.Entry) filemode.FileMode {
+	switch {
+	case item.Kind == stage.Link, old.Mode == filemode.Symlink && !a.rules.Symlinks:
+		return filemode.Symlink
+	case a.rules.FileMode && item.Executable, !a.rules.FileMode && old.Mode == filemode.Executable:
+		return filemode.Executable
+	}
+	return filemode.Regular
 }
 
 func (a *adder) addFile(item stage.Item, old gitindex.Entry) (err error) {
-	e := gitindex.Entry{Path: string(item.Path), Mode: filemode.Regular, ID: item.ID, Stat: item.Stat}
-	e.Stat.UID, e.Stat.GID, e.Stat.Device = a.rootStat.UID, a.rootStat.GID, a.rootStat.Device
+	e := gitindex.Entry{Path: string(item.Path), Mode: a.mode(item, old), ID: item.ID, Stat: a.recorded(item)}
+	attrs := a.attrs[a.key(item.Path.Dir())].Of(e.Path)
+	sameBytes := item.ID == old.ID && !old.IntentToAdd
 	switch {
-	case item.Kind == stage.Link, old.Mode == filemode.Symlink && !a.symlinks:
-		e.Mode = filemode.Symlink
-	case item.Executable:
-		e.Mode = filemode.Executable
-	}
-	attrs := a.attrs[item.Path.Dir()].Of(e.Path)
-	switch {
-	case item.ID == old.ID && !old.IntentToAdd:
 	case e.Mode == filemode.Symlink || !a.git.MayConvert(attrs):
-		err = a.storeRaw(item)
-	case asIndexed(item, old) || a.matchesPointer(item, old):
+		if !sameBytes {
+			err = a.storeRaw(item)
+		}
+	case e.Mode == old.Mode && a.rules.SameStat(e.Stat, old.Stat), attrs.Filter != "" && a.filtersTo(item, attrs.Filter, old):
 		e.ID = old.ID
 	default:
 		e.ID, err = a.storeClean(item, attrs, old)
@@ -169,8 +216,12 @@ func (a *adder) addFile(item stage.Item, old gitindex.Entry) (err error) {
 	return err
 }
 
-func (a *adder) matchesPointer(item stage.Item, old gitindex.Entry) bool {
+// filtersTo reports whether a filter is known to make old of the file.
+func (a *adder) filtersTo(item stage.Item, driver string, old gitindex.Entry) bool {
 	pointer, ok := lfs.Read(a.tx.Store.Objects, old.ID)
+	if item.ID == old.ID && !old.IntentToAdd {
+		return ok || !a.git.Filters(driver)
+	}
 	if !ok {
 		return false
 	}
@@ -222,21 +273,34 @@ func (a *adder) storeClean(item stage.Item, attrs gitrules.Attrs, old gitindex.E
 	if err != nil {
 		return pack.ID{}, err
 	}
-	clean, err := a.git.Clean(attrs, raw, func() (indexed []byte, err error) {
+	indexed := func() (indexed []byte, err error) {
 		if old.Mode.IsFile() && !old.IntentToAdd {
 			_, indexed, err = a.tx.Store.Objects.Read(old.ID)
 		}
 		return indexed, err
-	})
-	if err != nil {
-		return pack.ID{}, errs.New(errs.CodeOf(err), "%q: %w", item.Path, err)
 	}
-	if a.first && bytes.Equal(clean, raw) {
-		return item.ID, nil
+	// Only an unchanged file is decoded: a changed one would have to be scanned in that form.
+	if text := owner.Decoded(attrs, raw); text != nil && !old.IntentToAdd {
+		plain := attrs
+		plain.Encoding = ""
+		clean, err := a.git.Clean(plain, text, indexed)
+		if err == nil && pack.Hash(plumbing.BlobObject, clean) == old.ID && a.git.CheckRoundTrip(plain, text, clean) == nil {
+			return old.ID, nil
+		}
+	}
+	clean, err := a.git.Clean(attrs, raw, indexed)
+	if err == nil {
+		err = a.git.CheckRoundTrip(attrs, raw, clean)
+	}
+	if err != nil {
+		return pack.ID{}, errs.New(errs.CodeOf(err), "%q: %w", item.Path, err).WithHint("%s", errs.HintOf(err))
+	}
+	id := pack.Hash(plumbing.BlobObject, clean)
+	if id == old.ID && !old.IntentToAdd || a.first && id == item.ID {
+		return id, nil
 	}
 	if !a.first {
 		a.copied[item.Path] = item.Kind
 	}
-	id := pack.Hash(plumbing.BlobObject, clean)
 	return id, a.batch.Add(plumbing.BlobObject, id, clean)
 }

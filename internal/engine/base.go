@@ -3,20 +3,27 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// Base adopts a workspace: it makes the first commit if HEAD is unborn in a SHA-1
-// repository, and otherwise an ordinary checkpoint. If that commit's tree is not the files' raw
-// bytes, a checkpoint of those is pinned on top of it and returned.
+// Base adopts a workspace: it makes the first commit if HEAD is unborn and [Tx.CanCommit]
+// allows, and otherwise an ordinary checkpoint. If that commit's tree is not the files' raw
+// bytes, a checkpoint of those is pinned on top of it and returned. Where git has no identity
+// the commit is the actor's, as every checkpoint is.
 func (tx *Tx) Base(ctx context.Context, req Request) (*Checkpoint, error) {
 	if !tx.Head.Commit.IsZero() {
 		return tx.Capture(ctx, req, Purpose{})
 	}
-	if tx.Owner.Dir().SHA256 {
-		tx.workspace.placing.say("this is an ordinary checkpoint: in a SHA-256 repository, make the first commit with `git add -A && git commit`")
+	l, err := tx.newLanding()
+	if errors.Is(err, errs.Unsupported) || errors.Is(err, errs.Precondition) {
+		tx.workspace.placing.say("this is an ordinary checkpoint: " + err.Error() + "; make the first commit with `git add -A && git commit`")
 		return tx.Capture(ctx, req, Purpose{})
+	}
+	if err != nil {
+		return nil, err
 	}
 	d, err := tx.Draft(ctx, req, Purpose{first: true})
 	if err != nil {
@@ -27,7 +34,7 @@ func (tx *Tx) Base(ctx context.Context, req Request) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &landing{tx: tx, batch: d.batch, scope: d.Snapshot.Manifest.Scope, first: true}
+	l.batch, l.scope, l.first = d.batch, d.Snapshot.Manifest.Scope, true
 	if err := l.prepare(ctx, items); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -37,18 +38,22 @@ type Landed struct {
 // Land commits the scope to the current branch as `git add -A <scope> && git
 // commit` would, but runs no hook and no filter.
 func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
-	if err := tx.CanCommit(); err != nil {
+	l, err := tx.newLanding()
+	if err != nil {
 		return nil, err
 	}
 	who, err := req.clean(tx.Scanner)
 	if err != nil {
 		return nil, err
 	}
-	message := strings.TrimSpace(strings.ReplaceAll(tx.Scanner.MaskKnown(req.Message), "\r\n", "\n"))
-	if message == "" {
+	message, err := l.git.CleanMessage(tx.Scanner.MaskKnown(req.Message))
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(message) == "" {
 		return nil, errs.New(errs.Invalid, "a commit needs a message").WithHint("give one with LandOptions.Message")
 	}
-	l := &landing{tx: tx, batch: tx.Store.Objects.NewBatch()}
+	l.batch = tx.Store.Objects.NewBatch()
 	defer l.batch.Close()
 	if l.scope, err = req.Scope.Spelled(tx.Root); err != nil {
 		return nil, err
@@ -61,14 +66,14 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 	if err := l.prepare(ctx, items); err != nil {
 		return nil, err
 	}
-	if err := l.checkNames(); err != nil {
+	if err := l.checkNames(items); err != nil {
 		return nil, err
 	}
 	if len(l.files) == 0 {
-		return nil, errs.New(errs.Precondition, "nothing to land: those paths are ignored, or as HEAD has them").
+		return nil, errs.New(errs.Precondition, "nothing to land: whatever git does not ignore there is as HEAD has it").
 			WithHint("`git status` shows what has changed")
 	}
-	if err := l.sign(who, message, ""); err != nil {
+	if err := cmp.Or(l.nameless, l.sign(who, message, "")); err != nil {
 		return nil, err
 	}
 	landed := &Landed{l.id.String(), l.tree.String(), tx.Head.Branch, l.files}
@@ -77,7 +82,23 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 
 // CanCommit refuses an owner in whose repository only git can make a commit.
 func (tx *Tx) CanCommit() error {
-	return cmp.Or(NeedFolder(tx.Owner), tx.Owner.Dir().NeedSHA1("commit in", "run `git add -A && git commit`"))
+	_, err := tx.newLanding()
+	return err
+}
+
+func (tx *Tx) newLanding() (l *landing, err error) {
+	if err := cmp.Or(NeedFolder(tx.Owner), tx.Owner.Dir().NeedSHA1("commit in", owner.UseGit)); err != nil {
+		return nil, err
+	}
+	l = &landing{tx: tx}
+	if l.git, err = tx.Owner.Repository(); err != nil {
+		return nil, err
+	}
+	l.author, l.committer, err = l.git.Signatures(tx.Now())
+	if errors.Is(err, owner.ErrNoIdentity) {
+		l.nameless, err = err, nil
+	}
+	return l, cmp.Or(l.git.CheckCommit(), err)
 }
 
 // A landing is a commit on its way to the owner's branch.
@@ -92,6 +113,9 @@ type landing struct {
 	findings []scan.Finding                 // the reasons to refuse
 	copied   map[fsguard.Address]stage.Kind // from the disk into the batch
 
+	author, committer pack.Signature
+	nameless          error // why there are none
+
 	oldRaw, raw     gitindex.File
 	oldIndex, index *gitindex.Index
 	tree, id        pack.ID
@@ -99,14 +123,28 @@ type landing struct {
 	commit          pack.Commit
 }
 
-// checkNames refuses, as git does, a path that names nothing at all.
-func (l *landing) checkNames() error {
+// checkNames refuses, as git does, a named path that cannot be added.
+func (l *landing) checkNames(items []stage.Item) error {
 	for _, path := range l.scope {
-		if st, err := l.tx.Root.Lstat(path); err != nil || st.Kind != fsguard.Missing || slices.ContainsFunc(l.files, path.Contains) {
+		if slices.ContainsFunc(l.files, path.Contains) {
 			continue
 		}
-		if !slices.ContainsFunc(l.oldIndex.Entries, func(e gitindex.Entry) bool { return path.Contains(fsguard.Address(e.Path)) }) {
-			return errs.New(errs.NotFound, "there is no %q to land", path).WithHint("paths are literal, and never patterns")
+		entries := l.index.Under(string(path))
+		if e, found := l.index.Find(string(path)); found {
+			entries = append(entries, e)
+		}
+		st, err := l.tx.Root.Lstat(path)
+		switch {
+		case slices.ContainsFunc(entries, func(e gitindex.Entry) bool { return !e.SkipWorktree }):
+		case len(entries) > 0:
+			return errs.New(errs.Precondition, "%q is marked skip-worktree, or is outside the sparse checkout", path).
+				WithHint("leave it out, or use `git add --sparse -A && git commit`")
+		case err == nil && st.Kind == fsguard.Missing:
+			if !slices.ContainsFunc(l.oldIndex.Entries, func(e gitindex.Entry) bool { return path.Contains(fsguard.Address(e.Path)) }) {
+				return errs.New(errs.NotFound, "there is no %q to land", path).WithHint("paths are literal, and never patterns")
+			}
+		case slices.ContainsFunc(items, func(item stage.Item) bool { return item.Reason == stage.Ignored && item.Path.Contains(path) }):
+			return errs.New(errs.Precondition, "%q is ignored", path).WithHint("leave it out, or use `git add -f` and `git commit`")
 		}
 	}
 	return nil
@@ -114,13 +152,10 @@ func (l *landing) checkNames() error {
 
 // prepare works out the new index and its tree, and writes only to the batch.
 func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
-	if l.git, err = l.tx.Owner.Repository(); err != nil {
-		return err
-	}
 	if busy, err := l.git.Operation(); err != nil {
 		return err
 	} else if busy.Name != "" && busy.Name != owner.Uncommitted {
-		return errs.New(errs.Precondition, "a %s is in progress", busy.Name).WithHint("finish or abort it with git; `sprawlctl checkpoint` works meanwhile")
+		return errs.New(errs.Precondition, "a %s is in progress", busy.Name).WithHint("finish it with git (`git commit`, or its --continue) or abort it; `sprawlctl checkpoint` works meanwhile")
 	}
 	if l.oldRaw, err = l.git.ReadIndex(); err != nil {
 		return err
@@ -208,9 +243,8 @@ func (l *landing) scan(c pack.TreeDelta) ([]scan.Finding, error) {
 // sign adds the commit to the batch, in the owner's name if git knows it.
 func (l *landing) sign(who Provenance, message, manifest string) (err error) {
 	l.commit = who.commit(l.tree, l.tx.Head.Commit, l.tx.Now(), message, manifest)
-	if name, email, ok := l.git.Author(); ok {
-		l.commit.Author.Name, l.commit.Author.Email = name, email
-		l.commit.Committer = l.commit.Author
+	if l.nameless == nil {
+		l.commit.Author, l.commit.Committer = l.author, l.committer
 	}
 	l.id, err = addCommit(l.batch, l.commit)
 	return err
@@ -227,13 +261,17 @@ func (l *landing) advance(ctx context.Context, who Provenance) error {
 	if err := l.git.SwapIndex(ctx, l.tx.Store.Owned, l.tx.Head, l.oldIndex.Digest(), l.raw); err != nil {
 		return err
 	}
-	action := "commit: "
-	if l.tx.Head.Commit.IsZero() {
-		action = "commit (initial): "
+	action, named := os.LookupEnv("GIT_REFLOG_ACTION")
+	switch {
+	case named:
+	case l.tx.Head.Commit.IsZero():
+		action = "commit (initial)"
+	default:
+		action = "commit"
 	}
 	subject, _, _ := strings.Cut(l.commit.Message, "\n")
 	by := l.commit.Committer
-	log := &owner.Reflog{Name: by.Name, Email: by.Email, When: by.When, Message: action + subject}
+	log := &owner.Reflog{Name: by.Name, Email: by.Email, When: by.When, Message: action + ": " + subject}
 	// Having got this far, finishing is the cleanest way to stop.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()

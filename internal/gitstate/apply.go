@@ -26,7 +26,7 @@ func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Tr
 	}
 	t := &Transaction{}
 	for _, r := range p.repos {
-		name, email, _ := r.dir.Author()
+		name, email := r.dir.Committer()
 		r.edit.Log = owner.Reflog{Name: cmp.Or(name, "sprawl"), Email: cmp.Or(email, "sprawl@localhost"), When: when, Message: message}
 		r.dir = r.dir.In(ctx)
 		var prepared *owner.Transaction

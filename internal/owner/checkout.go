@@ -86,6 +86,7 @@ func openWith(git *fsguard.Store, root string) (c *Checkout, err error) {
 	if c.GitDir, err = layoutOf(git); err != nil {
 		return nil, unusable(git.At(root), err)
 	}
+	c.workTree = root
 	placement, err := c.configure()
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package owner
 
 import (
-	"cmp"
 	"math"
 	"os"
 	"slices"
@@ -127,16 +126,4 @@ func envBool(name string) bool {
 func badValue(key, value, want string) error {
 	return errs.New(errs.Invalid, "the git setting %s cannot be %q", key, value).
 		WithHint("set it to %s with `git config`", want)
-}
-
-// Author returns who git would name as the author of a commit, if it has been
-// told both a name and an email.
-func (d *GitDir) Author() (name, email string, ok bool) {
-	get := func(key string) string {
-		value, _ := d.Config.Get(key)
-		return value
-	}
-	name = cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), get("author.name"), get("user.name"))
-	email = cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), get("author.email"), get("user.email"), os.Getenv("EMAIL"))
-	return name, email, name != "" && email != ""
 }

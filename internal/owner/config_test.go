@@ -1,7 +1,9 @@
 package owner
 
 import (
+	"errors"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -133,16 +135,49 @@ func TestLayersAndIncludesApplyInGitsOrder(t *testing.T) {
 	agree()
 }
 
-func TestOwnerIsGitsAuthor(t *testing.T) {
-	for _, name := range []string{"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "EMAIL"} {
-		t.Setenv(name, "")
+func TestPathConditionsSeeLinksAndWorkTreesAsGitDoes(t *testing.T) {
+	needUnix(t)
+	conditions := []string{"gitdir:~/link/", "gitdir:~/real/", "gitdir/i:LINK/", "gitdir:~/real/aside/.git", "gitdir:~/link/linked/", "gitdir:~/elsewhere"}
+	files := gittest.Tree{"link": "-> real", "real/repo/sub/": "", "real/aside/.git": "-> ../../elsewhere", "yes": "[t]\nv=yes\n"}
+	dir := home(t, files)
+	git(t, dir, "init", "-q", "real/repo")
+	git(t, dir, "init", "-q", "--separate-git-dir=elsewhere", "unused")
+	git(t, dir, "-C", "real/repo", "commit", "-qm", "first", "--allow-empty")
+	git(t, dir, "-C", "real/repo", "worktree", "add", "-q", "../linked")
+	if git(t, dir, "-C", "real/repo", "-c", "t.v=no", "-c", "includeIf.worktree:/.path=~/yes", "config", "t.v") == "yes" {
+		conditions = append(conditions, "worktree:~/real/", "worktree:~/link/", "worktree:linked", "worktree:repo/", "worktree/i:REPO", "worktree:./real/repo")
 	}
-	root := gittest.Repo(t, nil)
-	owner := func() string { return fmt.Sprintln(opened(t, root).Author()) }
-	git(t, root, "config", "user.name", "User")
-	same(t, "no email", owner(), "User  false\n")
-	git(t, root, "config", "user.email", "user@example.com")
-	same(t, "configured", owner(), "User user@example.com true\n")
-	t.Setenv("GIT_AUTHOR_NAME", "Author")
-	same(t, "overridden", owner(), "Author user@example.com true\n")
+	config := "[t]\nv=first\n"
+	for i, condition := range conditions {
+		config += fmt.Sprintf("[includeIf %q]\npath=if%d\n", condition, i)
+		files[fmt.Sprint("if", i)] = fmt.Sprintf("[t]\nv=%q\n", condition)
+	}
+	files[".gitconfig"] = config
+	files.Write(t, dir)
+	for _, from := range []string{"real/repo", "link/repo", "link/repo/sub", "link/linked", "real/aside"} {
+		t.Chdir(filepath.Join(dir, from))
+		same(t, from, must(Find(t.Context(), ".")).Config.All("t.v"), strings.Split(git(t, "", "config", "--get-all", "t.v"), "\n"))
+	}
+}
+
+func TestParametersInTheEnvironmentReadAsInGit(t *testing.T) {
+	home(t, nil)
+	t.Setenv("GIT_CONFIG_COUNT", "")
+	for _, text := range []string{
+		`'A.b.C'='v'`, `'a.b=v=w'  'a.c'`, `'a.b'= 'a.c'='' 'a.d='`, `'a.b'='it'\''s'\!'' 'a.x=y.z'='1'`, `' a.b =v'`,
+		`a.b=v`, `'a.b'=v`, `'a.b=v`, `'a.b=v''a.c'`, `'nosection=v'`, `'a.b'='v'x`,
+	} {
+		t.Setenv("GIT_CONFIG_PARAMETERS", text)
+		git := exec.Command("git", "config", "--list", "-z")
+		git.Dir = folder(t)
+		want, err := git.Output()
+		if errors.Is(err, exec.ErrNotFound) {
+			t.Skip("git is not installed")
+		}
+		got, whole := envConfig()
+		same(t, text, whole, err == nil)
+		if whole {
+			same(t, text, listed(got.settings), string(want))
+		}
+	}
 }

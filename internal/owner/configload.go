@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -53,7 +53,8 @@ func loadConfig(disk *fsguard.Store, d *GitDir, own ...configFile) (*Config, err
 		}
 		files = append(files, file)
 	}
-	files = append(append(files, own...), envConfig())
+	env, _ := envConfig()
+	files = append(append(files, own...), env)
 
 	in := includer{disk: disk, dir: d}
 	config, err := in.expandAll(files)
@@ -74,9 +75,9 @@ func userConfigPaths() []string {
 	if !envBool("GIT_CONFIG_NOSYSTEM") {
 		system, ok := os.LookupEnv("GIT_CONFIG_SYSTEM")
 		if !ok {
-			system = filepath.Join(systemFolder(), "gitconfig")
+			system = filepath.Join(installed().etc, "gitconfig")
 		}
-		paths = append(paths, system)
+		paths = append(paths, installed().vendor, system)
 	}
 	if global, ok := os.LookupEnv("GIT_CONFIG_GLOBAL"); ok {
 		return append(paths, global)
@@ -84,27 +85,11 @@ func userConfigPaths() []string {
 	return append(paths, xdgPath("config"), homePath(".gitconfig"))
 }
 
-func envConfig() configFile {
-	file := configFile{Config: &Config{}}
-	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	for i := range count {
-		key, ok := os.LookupEnv("GIT_CONFIG_KEY_" + strconv.Itoa(i))
-		if !ok {
-			break
-		}
-		file.settings = append(file.settings, setting{key: canonical(key), value: os.Getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))})
-	}
-	return file
-}
-
 // homePath returns name in the home folder, or "" if there is none.
 func homePath(name string) string {
-	home := os.Getenv("HOME") // git prefers it on Windows too
+	home := homeFolder(runtime.GOOS)
 	if home == "" {
-		home, _ = os.UserHomeDir()
-		if home == "" {
-			return ""
-		}
+		return ""
 	}
 	return filepath.Join(home, name)
 }
@@ -178,9 +163,15 @@ func (in *includer) includes(key, from string) bool {
 		below = "/**"
 	}
 	switch kind {
-	case "gitdir", "gitdir/i":
+	case "gitdir", "gitdir/i", "worktree", "worktree/i":
 		glob = gitdirGlob(strings.TrimSuffix(glob, "/"), from) + below
-		return gitrules.MatchGlob(glob, filepath.ToSlash(in.dir.Git.Root()), kind == "gitdir/i")
+		matches := func(path string) bool {
+			return gitrules.MatchGlob(glob, filepath.ToSlash(path), strings.HasSuffix(kind, "/i"))
+		}
+		if strings.HasPrefix(kind, "worktree") {
+			return matches(in.dir.workTree)
+		}
+		return matches(in.dir.Git.Root()) || in.dir.reachedAs(matches)
 	case "onbranch":
 		head, _ := in.dir.refs().read("HEAD") // Head reports one that is damaged
 		branch, ok := strings.CutPrefix(head.Target, branchPrefix)
@@ -193,7 +184,25 @@ func (in *includer) includes(key, from string) bool {
 	return false
 }
 
-// gitdirGlob makes the pattern of a gitdir condition absolute.
+// reachedAs tries the other name that git has for a .git folder: the one with its
+// links left in, by way of $PWD if that is the top of the work tree.
+func (d *GitDir) reachedAs(matches func(path string) bool) bool {
+	if d.workTree == "" {
+		return false
+	}
+	top, shells := d.workTree, os.Getenv("PWD")
+	// Matching comes first, since it asks nothing of the disk.
+	if !matches(filepath.Join(top, ".git")) && !matches(filepath.Join(shells, ".git")) {
+		return false
+	}
+	if filepath.IsAbs(shells) && realOrSame(shells) == top {
+		top = shells
+	}
+	info, err := os.Stat(filepath.Join(top, ".git"))
+	return err == nil && info.IsDir() && matches(filepath.Join(top, ".git"))
+}
+
+// gitdirGlob makes the pattern of a gitdir or worktree condition absolute.
 func gitdirGlob(glob, from string) string {
 	switch first, _, _ := strings.Cut(glob, "/"); {
 	case first == "~":

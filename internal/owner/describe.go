@@ -106,7 +106,7 @@ func baseRules(o Owner) (ignore *gitrules.Ignore, attrs *gitrules.Attributes, di
 // attributeFiles returns the paths of those outside the work tree; "" for none.
 func attributeFiles(o Owner) (info, system, user string) {
 	if !envBool("GIT_ATTR_NOSYSTEM") {
-		system = filepath.Join(systemFolder(), "gitattributes")
+		system = filepath.Join(installed().etc, "gitattributes")
 	}
 	return o.Dir().Common.Path("info/attributes"), system, userRules(o, "core.attributesFile", "attributes")
 }

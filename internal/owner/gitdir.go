@@ -18,7 +18,10 @@ type GitDir struct {
 	Config  *Config
 	// SHA256 says that its ids are keys; see [pack.Tail].
 	SHA256 bool
+	// Precious says that no object may be deleted: other repositories borrow them.
+	Precious bool
 
+	workTree string // "" if it was opened without one
 	linked   bool
 	reftable bool // see refs
 }
@@ -61,6 +64,10 @@ func (d *GitDir) configure() (placement *Config, err error) {
 	}
 	format, _ := local.Get("extensions.objectFormat")
 	d.reftable, d.SHA256 = hasReftable(local.Config), format == "sha256"
+	d.Precious, err = local.Bool("extensions.preciousObjects", false)
+	if err != nil {
+		return nil, err
+	}
 	if d.Config, err = loadConfig(d.Git, d, local, own); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -111,6 +112,9 @@ func probe(git *fsguard.Store) (string, error) {
 		return "", err
 	} else if !links {
 		settings += "\tsymlinks = false\n"
+	}
+	if runtime.GOOS == "darwin" { // git heeds it nowhere else, and every filesystem of Apple's folds Unicode
+		settings += "\tprecomposeunicode = true\n"
 	}
 	folded, err := git.Info("hEaD")
 	if folded.Kind != fsguard.Missing {

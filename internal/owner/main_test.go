@@ -123,11 +123,6 @@ func leftovers(t testing.TB, root string) (names []string) {
 	return names
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 func needUnix(t *testing.T) {
 	t.Helper()
 	if runtime.GOOS == "windows" {

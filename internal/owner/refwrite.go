@@ -116,11 +116,12 @@ func (r *Reflog) tidied() *Reflog {
 	if r == nil {
 		return nil
 	}
-	oneLine := func(text, banned string) string {
-		return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return c <= ' ' || strings.ContainsRune(banned, c) }), " ")
+	oneLine := func(text string) string {
+		return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return c <= ' ' }), " ")
 	}
+	unbracketed := strings.NewReplacer("<", "", ">", "").Replace
 	when := time.Unix(max(r.When.Unix(), 1), 0).In(r.When.Location())
-	return &Reflog{oneLine(r.Name, "<>"), oneLine(r.Email, "<>"), when, oneLine(r.Message, "")}
+	return &Reflog{oneLine(unbracketed(r.Name)), oneLine(unbracketed(r.Email)), when, oneLine(r.Message)}
 }
 
 // logsOf names the refs whose logs tell of a move of name.

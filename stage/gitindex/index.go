@@ -111,7 +111,7 @@ func (x *Index) Rewritable() error {
 				WithHint("resolve it and `git add` the file")
 		case e.Mode == filemode.Dir:
 			return errs.New(errs.Unsupported, "a sparse index cannot be rewritten").
-				WithHint("run `git sparse-checkout reapply --no-sparse-index`; the checkout stays sparse")
+				WithHint("run `git sparse-checkout reapply --no-sparse-index`, which leaves the checkout sparse, or use `git commit`")
 		}
 	}
 	return nil

@@ -113,29 +113,33 @@ func (a *Attributes) macro(name string) []attrState {
 }
 
 func summarize(decided []attrState) (attrs Attrs) {
-	crlf := ""
+	var text, crlf attrState
 	for _, s := range decided {
 		switch s.name {
 		case "filter":
 			attrs.Filter = s.value
 		case "text":
-			attrs.Text = s.textMode()
+			text = s
 		case "crlf":
-			crlf = s.textMode()
+			crlf = s
 		case "eol":
 			if s.value == "lf" || s.value == "crlf" {
 				attrs.EOL = s.value
 			}
 		case "working-tree-encoding":
-			if name := lower(s.value); name != "utf-8" && name != "utf8" {
+			if name := Lower(s.value); name != "utf-8" && name != "utf8" {
 				attrs.Encoding = s.value
 			}
 		case "ident":
 			attrs.Ident = s.form == '+'
 		}
 	}
-	if attrs.Text == "" {
-		attrs.Text = crlf
+	if text.textMode() == "" {
+		text = crlf
+	}
+	attrs.Text = text.textMode()
+	if text.value == "input" && attrs.EOL == "" {
+		attrs.EOL = "lf"
 	}
 	return attrs
 }

@@ -40,6 +40,23 @@ func (g *Ignore) Push(dir string, content []byte) *Ignore {
 // Match reports whether git ignores path, given that it ignores none of its
 // parents.
 func (g *Ignore) Match(path string, folder bool) bool {
+	matched, _ := g.decide(path, folder)
+	return matched
+}
+
+// Covers reports whether a file matches as in a sparse checkout, where the nearest of
+// it and its parents that has a rule decides.
+func (g *Ignore) Covers(path string) bool {
+	for folder := false; path != ""; folder = true {
+		if matched, decided := g.decide(path, folder); decided {
+			return matched
+		}
+		path = path[:max(strings.LastIndexByte(path, '/'), 0)]
+	}
+	return false
+}
+
+func (g *Ignore) decide(path string, folder bool) (matched, decided bool) {
 	path, name := subject(path, g.fold)
 	for ; g.rules != nil && name != ""; g = g.below {
 		relative, ok := g.scope.relative(path)
@@ -49,11 +66,11 @@ func (g *Ignore) Match(path string, folder bool) bool {
 		rules := g.rules()
 		for i := len(rules) - 1; i >= 0; i-- {
 			if rule := &rules[i]; rule.mayMatch(name) && rule.match(relative, name, folder) {
-				return !rule.negated
+				return !rule.negated, true
 			}
 		}
 	}
-	return false
+	return false, false
 }
 
 func parseIgnore(content string, fold bool) []ignoreRule {

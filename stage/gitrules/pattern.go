@@ -21,7 +21,7 @@ type pattern struct {
 }
 
 // compilePattern compiles a line without its "!". With fold, it matches paths
-// that have been through lower.
+// that have been through Lower.
 func compilePattern(glob string, fold bool) pattern {
 	glob, folderOnly := strings.CutSuffix(glob, "/")
 	p := compileGlob(strings.TrimPrefix(glob, "/"), fold)
@@ -32,7 +32,7 @@ func compilePattern(glob string, fold bool) pattern {
 // compileGlob returns a pattern that must match a whole path.
 func compileGlob(glob string, fold bool) pattern {
 	if fold {
-		glob = strings.ReplaceAll(lower(glob), "[:upper:]", "[:lower:]")
+		glob = strings.ReplaceAll(Lower(glob), "[:upper:]", "[:lower:]")
 	}
 	glob, literals, ok := splitGlob(glob)
 	if !ok {
@@ -152,7 +152,7 @@ func (p *pattern) match(path, name string, folder bool) bool {
 // MatchGlob matches glob against all of text, as config conditions do.
 func MatchGlob(glob, text string, fold bool) bool {
 	if fold {
-		text = lower(text)
+		text = Lower(text)
 	}
 	p := compileGlob(glob, fold)
 	return text != "" && p.match(text, "", false)
@@ -167,7 +167,7 @@ func newScope(dir string, fold bool) scope {
 	case dir == "":
 		return ""
 	case fold:
-		dir = lower(dir)
+		dir = Lower(dir)
 	}
 	return scope(dir + "/")
 }
@@ -175,7 +175,7 @@ func newScope(dir string, fold bool) scope {
 // subject returns path as patterns see it, and its last component.
 func subject(path string, fold bool) (folded, name string) {
 	if fold {
-		path = lower(path)
+		path = Lower(path)
 	}
 	return path, path[strings.LastIndexByte(path, '/')+1:]
 }

@@ -7,8 +7,8 @@ const (
 	byteOrderMark = "\ufeff"
 )
 
-// lower folds ASCII only, as git does, and keeps bytes that are not UTF-8.
-func lower(s string) string {
+// Lower folds ASCII only, as git does, and keeps bytes that are not UTF-8.
+func Lower(s string) string {
 	var folded []byte
 	for i := range len(s) {
 		if c := s[i]; 'A' <= c && c <= 'Z' {

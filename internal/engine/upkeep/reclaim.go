@@ -252,6 +252,10 @@ func (r *reclaimer) compact(ctx context.Context) (err error) {
 	if r.held, err = r.Reach(ctx, tips, tips); err != nil {
 		return err
 	}
+	if r.Git.Precious {
+		r.deferred = "extensions.preciousObjects forbids deleting objects; `sprawlctl store move home` keeps new ones out of git"
+		return r.Objects.Tidy(ctx)
+	}
 	var failure error
 	// The roots are read once Compact has begun, so that it notices any object
 	// that git reuses after that.

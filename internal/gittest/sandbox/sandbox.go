@@ -69,7 +69,14 @@ func Enter(home string) error {
 	if err != nil {
 		return err
 	}
-	return stopGoTelemetry()
+	return errors.Join(introduce(home), stopGoTelemetry())
+}
+
+// introduce gives git an identity, without which nothing lands. Any other config overrides this one.
+func introduce(home string) error {
+	dir := filepath.Join(home, ".config", "git")
+	const config = "[user]\n\tname = Owner\n\temail = owner@example.com\n"
+	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600))
 }
 
 // stopGoTelemetry does what `go telemetry off` does. In a new home the go

@@ -1,0 +1,53 @@
+package owner
+
+import (
+	"cmp"
+	"runtime"
+	"strings"
+
+	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage/gitrules"
+)
+
+// AddRules are the settings that bear on `git add`, beside those of a capture.
+type AddRules struct {
+	Symlinks, FileMode, IgnoreCase bool
+	// Sparse has the patterns of a sparse checkout, or is nil.
+	Sparse *gitrules.Ignore
+
+	ctime, inode bool // git compares them
+}
+
+// AddRules reads them.
+func (c *Checkout) AddRules() (r AddRules, err error) {
+	flag := func(key string, def bool) bool {
+		value, bad := c.Config.Bool(key, def)
+		err = cmp.Or(err, bad)
+		return value
+	}
+	r.Symlinks, r.FileMode = flag("core.symlinks", runtime.GOOS != "windows"), flag("core.filemode", true)
+	r.IgnoreCase = flag("core.ignoreCase", false)
+	checkStat, _ := c.Config.Get("core.checkStat")
+	r.inode = !strings.EqualFold(checkStat, "minimal")
+	r.ctime = flag("core.trustctime", true) && r.inode
+	if !flag("core.sparseCheckout", false) || err != nil {
+		return r, err
+	}
+	patterns, err := c.Git.ReadFile("info/sparse-checkout")
+	if absent(err) {
+		return r, nil // git then takes every path to be inside
+	}
+	r.Sparse = gitrules.NewIgnore(r.IgnoreCase).Push("", patterns)
+	return r, err
+}
+
+// SameStat is git's test for a file that it need not read. now is from [Checkout.Recorded].
+func (r AddRules) SameStat(now, indexed fsguard.Stat) bool {
+	return uint32(now.Size) == uint32(indexed.Size) && now.Mtime == indexed.Mtime &&
+		(!r.ctime || now.Ctime == indexed.Ctime) && (!r.inode || uint32(now.Inode) == uint32(indexed.Inode))
+}
+
+// Filters reports whether git has a command for a filter's way in.
+func (c *Checkout) Filters(driver string) bool {
+	return c.Config.All("filter."+driver+".clean") != nil || c.Config.All("filter."+driver+".process") != nil
+}
