@@ -56,9 +56,9 @@ func (b *bench) fork(t tree) {
 		}}
 	}
 	b.race(race{title: "fork, " + t.name, target: target{speedup: 1.5}, runs: 3},
-		forking("sprawl", ours, func(dest string) { ours.timedSprawl("fork", id, dest) }),
+		forking("sprawl", ours, func(dest string) { ours.timedSprawl("fork", id, dest, "--branch", filepath.Base(dest)) }),
 		forking("git worktree add, sync", git, func(dest string) {
-			git.timed("git", "worktree", "add", "-q", "--detach", dest)
+			git.timed("git", "worktree", "add", "-q", "-b", filepath.Base(dest), dest)
 			git.timed("sync")
 		}))
 }
