@@ -49,9 +49,18 @@ func (t idTable) find(id ID) (int, bool) {
 	if id[0] > 0 {
 		low = int(word(t.fanout, int(id[0])-1))
 	}
-	i, ok := sort.Find(high-low, func(i int) int {
-		return bytes.Compare(id[:], t.ids[(low+i)*(idSize+t.tail):][:idSize])
-	})
+	compare := func(i int) int { return bytes.Compare(id[:], t.ids[i*(idSize+t.tail):][:idSize]) }
+	// Ids are spread evenly, so the next two bytes say about where this one lies.
+	// Each look that is spared is a miss in the processor's cache.
+	at := low + int(int64(high-low)*int64(binary.BigEndian.Uint16(id[1:]))>>16)
+	for step := 4; low <= at && at < high; step *= 2 {
+		if compare(at) > 0 {
+			low, at = at+1, at+step
+		} else {
+			high, at = at+1, at-step
+		}
+	}
+	i, ok := sort.Find(high-low, func(i int) int { return compare(low + i) })
 	return low + i, ok
 }
 

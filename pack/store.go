@@ -124,13 +124,19 @@ func errKeepsChanging() error {
 
 // Has reports whether the repository holds the object now. That does not keep
 // git gc from pruning it a moment later, unless a ref reaches it.
-func (s *Store) Has(id ID) (bool, error) {
+func (s *Store) Has(id ID) (bool, error) { return s.has(id, true) }
+
+// HasNamed is a cheaper Has for an object that a live ref names. That cannot have been
+// pruned, so it is either in a pack once seen to have it, or was never fetched.
+func (s *Store) HasNamed(id ID) (bool, error) { return s.has(id, false) }
+
+func (s *Store) has(id ID, prunable bool) (bool, error) {
 	var found bool
 	var failure error
 	err := s.retry(ifChanged, func(v *view) bool {
 		var packed bool
 		found, packed, failure = s.hasIn(v, id)
-		return found && !packed // a mapped pack may since have been pruned
+		return found && !(packed && prunable) // a mapped pack may since have been pruned
 	})
 	if err != nil {
 		return false, err

@@ -45,6 +45,7 @@ type cacheHeader struct {
 	Token          string // the watcher's, from before the last whole capture
 	Vault          string // see [walker.vaultIdentity]; as of the last whole capture
 	Compact        int    // the file's size when it was last written afresh
+	Notes          int    // how many there were, to make room for them at once
 	Root           []byte // a record with the root as its one entry
 	// Mounting and Walked tell of the last walk: see [cache.beginWalk]. Files with
 	// a ctime after SuspectAfter, unless that is 0, are read whatever their stamps say.

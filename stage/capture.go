@@ -178,11 +178,12 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 	if notes == 0 || same && !slices.Contains(w.listed, "") {
 		return nil
 	}
-	list, err := w.allNotes(nil, &w.cache.root, "")
+	list, err := w.allNotes(make(noteList, 0, w.cache.Notes+64), &w.cache.root, "")
 	if err != nil {
 		return err
 	}
 	slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
+	w.cache.Notes = len(list)
 	r.notes = func() (noteList, error) { return list, nil }
 	if same {
 		return nil

@@ -22,11 +22,12 @@ type holdings struct {
 	all      lazy[map[pack.ID]bool]
 }
 
+// has is only ever half of an answer: something live must name the object too.
 func (h *holdings) has(id pack.ID) (bool, error) {
 	if h.objects == nil {
 		return false, nil
 	}
-	return h.objects.Has(id)
+	return h.objects.HasNamed(id)
 }
 
 // baseFolders returns the entries that each base has in the folder at.

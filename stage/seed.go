@@ -1,10 +1,13 @@
 package stage
 
 import (
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
@@ -38,6 +41,7 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 		}
 		slices.SortFunc(r.entries, byName)
 		r.include(inFolder[at])
+		var folders []*entry
 		for i := range r.entries {
 			child := &r.entries[i]
 			path := at.Join(child.name)
@@ -63,10 +67,21 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 					child.set(closed, true)
 				}
 			} else if child.entered() {
-				if err := seed(child, path); err != nil {
-					return err
-				}
+				folders = append(folders, child)
 			}
+		}
+		var g errgroup.Group
+		g.SetLimit(runtime.GOMAXPROCS(0))
+		for _, child := range folders {
+			below := func() error { return seed(child, at.Join(child.name)) }
+			if !strings.Contains(string(at), "/") { // enough pieces for every core
+				g.Go(below)
+			} else if err := below(); err != nil {
+				return err
+			}
+		}
+		if err := g.Wait(); err != nil {
+			return err
 		}
 		return r.summarize(e, at, umask)
 	}

@@ -14,7 +14,8 @@ type pattern struct {
 	last       byte // that every match ends with; 0 if unknown
 	anywhere   bool // has no slash, so it is matched against the last component
 	folderOnly bool
-	slashes    int // in every match; -1 if that varies
+	starred    bool // is prefix, one star and suffix
+	slashes    int  // in every match; -1 if that varies
 
 	prefix, longest, suffix string
 	wild                    func() *gitignore.Matcher // nil: prefix is the whole pattern
@@ -51,6 +52,7 @@ func compileGlob(glob string, fold bool) pattern {
 	if p.suffix != "" {
 		p.last = p.suffix[len(p.suffix)-1]
 	}
+	p.starred = len(literals) == 2 && p.suffix == literals[1] && glob == p.prefix+"*"+p.suffix
 	if len(literals) > 1 {
 		p.wild = sync.OnceValue(func() *gitignore.Matcher {
 			// Negated, a rule is tried on the path alone and not on its parents.
@@ -146,7 +148,8 @@ func (p *pattern) match(path, name string, folder bool) bool {
 		return path == p.prefix
 	}
 	return strings.HasPrefix(path, p.prefix) && strings.HasSuffix(path, p.suffix) && strings.Contains(path, p.longest) &&
-		(p.slashes < 0 || p.slashes == strings.Count(path, "/")) && p.wild().MatchDetail(path+"/").Matched
+		(p.slashes < 0 || p.slashes == strings.Count(path, "/")) &&
+		(p.starred && len(path) >= len(p.prefix)+len(p.suffix) || p.wild().MatchDetail(path+"/").Matched)
 }
 
 // MatchGlob matches glob against all of text, as config conditions do.
