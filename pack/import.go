@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/parallel"
 )
 
 // Import installs the pack that r holds, durably and byte for byte, if it is
@@ -57,7 +58,10 @@ func Check(ctx context.Context, dir *fsguard.Store, name string, walk Walk) erro
 		return err
 	}
 	defer m.Close() //nolint:errcheck // only read
-	data := m.Bytes()
+	return parallel.Guarded(func() error { return check(ctx, dir, name, m.Bytes(), walk) })()
+}
+
+func check(ctx context.Context, dir *fsguard.Store, name string, data []byte, walk Walk) error {
 	records, checksum, err := verify(ctx, data, walk.Progress)
 	if err != nil {
 		return err

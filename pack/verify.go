@@ -46,13 +46,13 @@ func verify(ctx context.Context, data []byte, progress Progress) ([]record, ID, 
 	v.pack = &packFile{data: data, locate: v.locate}
 
 	var trailer errgroup.Group
-	trailer.Go(func() error {
+	trailer.Go(parallel.Guarded(func() error {
 		if sha1.Sum(data) != checksum {
 			return errors.New("its checksum does not match")
 		}
 		return nil
-	})
-	err := v.scan(ctx)
+	}))
+	err := parallel.Guarded(func() error { return v.scan(ctx) })()
 	if mismatch := trailer.Wait(); mismatch != nil {
 		err = mismatch
 	}
@@ -65,7 +65,7 @@ func verify(ctx context.Context, data []byte, progress Progress) ([]record, ID, 
 	switch {
 	case ctx.Err() != nil:
 		return nil, ID{}, ctx.Err()
-	case err != nil && !errors.Is(err, errs.Exhausted):
+	case err != nil && !errors.Is(err, errs.Exhausted) && !errors.Is(err, errs.IO):
 		return nil, ID{}, errBadPack(err)
 	}
 	return v.records, checksum, err

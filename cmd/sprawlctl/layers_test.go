@@ -18,8 +18,8 @@ const module = "github.com/sprawlctl/sprawl/"
 // layers, and from the subfolders of its own entry.
 func layers() [][]string {
 	return [][]string{
-		{"errs", "internal/lease", "internal/merge", "internal/parallel", "internal/park"},
-		{"fsguard"},
+		{"errs", "internal/lease", "internal/merge", "internal/park"},
+		{"fsguard", "internal/parallel"},
 		{"pack", "scan", "internal/ledger"},
 		{"stage"},
 		{"internal/owner", "internal/watch"},

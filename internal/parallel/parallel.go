@@ -4,9 +4,12 @@ package parallel
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sprawlctl/sprawl/errs"
 )
 
 // Each calls do for 0 to n-1 on every core, until one call fails or ctx ends.
@@ -40,11 +43,29 @@ func EachWith[S any](ctx context.Context, n int, release func(*S), do func(state
 	if cores == 1 {
 		// A walk down a line of commits comes here for each, and waking
 		// another core costs more than reading one.
-		return work(ctx)
+		return Guarded(func() error { return work(ctx) })()
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for range cores {
-		group.Go(func() error { return work(ctx) })
+		group.Go(Guarded(func() error { return work(ctx) }))
 	}
 	return group.Wait()
+}
+
+// Guarded returns work that fails, where it would kill the process, if it reads a page
+// that a mapped file no longer has. [Each] guards its own.
+func Guarded(work func() error) func() error {
+	return func() (err error) {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		defer func() {
+			switch cause := recover().(type) {
+			case nil:
+			case interface{ Addr() uintptr }:
+				err = errs.New(errs.IO, "a file was cut short, or its disk failed, while it was being read").WithHint("try again once nothing else writes to it")
+			default:
+				panic(cause)
+			}
+		}()
+		return work()
+	}
 }
