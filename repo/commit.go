@@ -19,7 +19,7 @@ type (
 // user.name or user.email, commit.gpgSign, a changed path under a filter, a merge
 // or rebase in progress.
 func (r *Repo) Land(ctx context.Context, req LandRequest) (*Landed, error) {
-	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Landed, error) { return tx.Land(ctx, req) })
+	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Landed, error) { return tx.Land(ctx, req, func(*Landed) error { return nil }) })
 }
 
 // BaseCheckpoint adopts a workspace: it makes the first commit if HEAD is
@@ -31,7 +31,7 @@ func (r *Repo) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 // stays out. Where git has no identity, it is the actor's. If its tree is not
 // the files' raw bytes, a checkpoint of those is pinned on top of it and returned.
 func (r *Repo) BaseCheckpoint(ctx context.Context, req Request) (*Checkpoint, error) {
-	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Checkpoint, error) { return tx.Base(ctx, req) })
+	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Checkpoint, error) { return tx.Base(ctx, req, engine.Purpose{}) })
 }
 
 // EnsureBase makes the first commit if HEAD is unborn, and otherwise nothing.
@@ -42,7 +42,7 @@ func (r *Repo) EnsureBase(ctx context.Context, req Request) (head string, err er
 			if err := tx.CanCommit(); err != nil {
 				return "", err
 			}
-			_, err = tx.Base(ctx, req)
+			_, err = tx.Base(ctx, req, engine.Purpose{})
 		}
 		return tx.Head.Tail.Text(tx.Head.Commit), err
 	})

@@ -36,7 +36,9 @@ func digest(format string, args ...any) string {
 
 // An answer is enough to give an operation's result again.
 type answer struct {
-	Request    string       `json:"request"`
+	Request string `json:"request"`
+	// Intended marks one that went before its work, and holds only if that was done.
+	Intended   bool         `json:"intended,omitempty"`
 	Checkpoint string       `json:"checkpoint,omitempty"`
 	Step       string       `json:"step,omitempty"`
 	Travel     *Trip        `json:"travel,omitempty"`

@@ -13,19 +13,20 @@ import (
 // allows, and otherwise an ordinary checkpoint. If that commit's tree is not the files' raw
 // bytes, a checkpoint of those is pinned on top of it and returned. Where git has no identity
 // the commit is the actor's, as every checkpoint is.
-func (tx *Tx) Base(ctx context.Context, req Request) (*Checkpoint, error) {
+func (tx *Tx) Base(ctx context.Context, req Request, purpose Purpose) (*Checkpoint, error) {
 	if !tx.Head.Commit.IsZero() {
-		return tx.Capture(ctx, req, Purpose{})
+		return tx.Capture(ctx, req, purpose)
 	}
 	l, err := tx.newLanding()
 	if errors.Is(err, errs.Unsupported) || errors.Is(err, errs.Precondition) {
 		tx.workspace.placing.say("this is an ordinary checkpoint: " + err.Error() + "; make the first commit with `git add -A && git commit`")
-		return tx.Capture(ctx, req, Purpose{})
+		return tx.Capture(ctx, req, purpose)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d, err := tx.Draft(ctx, req, Purpose{first: true})
+	purpose.first = true
+	d, err := tx.Draft(ctx, req, purpose)
 	if err != nil {
 		return nil, err
 	}

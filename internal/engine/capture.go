@@ -38,6 +38,9 @@ type Purpose struct {
 	// Only spares the walk; see [stage.Request].
 	Only stage.Scope
 
+	// Intend, if set, is told the checkpoint's id just before that is recorded.
+	Intend func(id string) error
+
 	first bool // its files are about to be committed
 }
 
@@ -52,8 +55,9 @@ type Draft struct {
 	batch    *pack.Batch
 	private  *vault.Batch
 	keeper   pack.ID // if it is new
-	copied   int64   // bytes, by [Tx.copyRepositories]
-	gitCache []byte  // see [Tx.recordGit]
+	intend   func(id string) error
+	copied   int64  // bytes, by [Tx.copyRepositories]
+	gitCache []byte // see [Tx.recordGit]
 	summary  Summary
 	count    int64 // of checkpoints before this one
 }
@@ -73,7 +77,7 @@ func (tx *Tx) Capture(ctx context.Context, req Request, purpose Purpose) (*Check
 func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft, err error) {
 	// So that checkpoints of nothing neither pile up nor become what a rewind goes to.
 	purpose.Auto = purpose.Auto || tx.Owner.Gone()
-	d := &Draft{tx: tx, batch: tx.Store.Objects.NewBatch(), private: tx.Store.Vault.NewBatch(), summary: Summary{Title: tx.Label(req.Title), Auto: purpose.Auto}}
+	d := &Draft{tx: tx, intend: purpose.Intend, batch: tx.Store.Objects.NewBatch(), private: tx.Store.Vault.NewBatch(), summary: Summary{Title: tx.Label(req.Title), Auto: purpose.Auto}}
 	defer func() {
 		if err != nil {
 			d.Close()
@@ -87,9 +91,6 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 		if err := req.Scope.Direct(tx.Root); err != nil {
 			return nil, err
 		}
-	}
-	if d.previous, err = tx.Previous(); err != nil {
-		return nil, err
 	}
 	if d.count, err = tx.Count(); err != nil {
 		return nil, err
@@ -114,7 +115,10 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	if capture.Now, err = tx.Store.DiskTime(); err != nil {
 		return nil, err
 	}
-	capture.Complete = func(r *stage.Result) error { return d.saveGit(ctx, r, capture.Now, capture.Budget) }
+	capture.Complete = func(r *stage.Result) error {
+		d.previous = tx.previous
+		return d.saveGit(ctx, r, capture.Now, capture.Budget)
+	}
 	if d.result, err = tx.capture(ctx, capture); err != nil {
 		return nil, err
 	}
@@ -267,6 +271,11 @@ func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) erro
 
 // record queues the checkpoint's record, which moves its run's cursor to it.
 func (d *Draft) record(c *Checkpoint, deltas []stage.Delta) error {
+	if d.intend != nil {
+		if err := d.intend(c.ID); err != nil {
+			return err
+		}
+	}
 	data := &history.Checkpoint{
 		Tree: c.Tree, ID: c.ID, Manifest: c.Manifest, Title: c.Title, Auto: c.Auto,
 		Model: c.Model, Effort: c.Effort, Predecessor: c.Predecessor, Head: c.Head, Branch: c.Branch,

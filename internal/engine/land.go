@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -36,8 +38,8 @@ type Landed struct {
 }
 
 // Land commits the scope to the current branch as `git add -A <scope> && git
-// commit` would, but runs no hook and no filter.
-func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
+// commit` would, but runs no hook and no filter. intend is called before the branch moves.
+func (tx *Tx) Land(ctx context.Context, req LandRequest, intend func(*Landed) error) (*Landed, error) {
 	l, err := tx.newLanding()
 	if err != nil {
 		return nil, err
@@ -77,7 +79,31 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 		return nil, err
 	}
 	landed := &Landed{l.id.String(), l.tree.String(), tx.Head.Branch, l.files}
-	return landed, tx.Log.Save(ctx, store.Save{Batch: l.batch, Record: func() error { return l.install(ctx, who) }})
+	return landed, tx.Log.Save(ctx, store.Save{
+		Batch: l.batch, BeforePins: func() error { return intend(landed) }, Record: func() error { return l.install(ctx, who) },
+	})
+}
+
+// HasLanded reports whether a commit is on the line of first parents of its branch.
+func (tx *Tx) HasLanded(l *Landed) (bool, error) {
+	objects, id, tip := tx.Store.Known, plumbing.NewHash(l.ID), tx.Head.Commit
+	if l.Branch != tx.Head.Branch && l.Branch != "" {
+		var err error
+		tip, _, err = tx.Owner.Dir().Ref(l.Branch)
+		if err != nil {
+			return false, err
+		}
+	}
+	for tip != id {
+		c, err := objects.Commit(tip)
+		if errors.Is(err, errs.NotFound) || err == nil && len(c.Parents) == 0 {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		tip = c.Parents[0]
+	}
+	return true, nil
 }
 
 // CanCommit refuses an owner in whose repository only git can make a commit.

@@ -89,13 +89,19 @@ func (tx *Tx) Previous() (*Saved, error) {
 		tx.previous = tx.ifWhole(last)
 	}
 	if tx.previous == nil {
-		head, err := stage.OfCommit(tx.Store.Known, tx.Head.Commit)
-		if err != nil {
-			return nil, errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
-		}
-		tx.previous = &Saved{Snapshot: head}
+		err = tx.startFromHead()
 	}
-	return tx.previous, nil
+	return tx.previous, err
+}
+
+// startFromHead has the next capture build on no checkpoint.
+func (tx *Tx) startFromHead() error {
+	head, err := stage.OfCommit(tx.Store.Known, tx.Head.Commit)
+	if err != nil {
+		return errs.New(errs.Corrupt, "cannot read the commit at HEAD: %w", err).WithHint("run `git fsck`")
+	}
+	tx.previous = &Saved{Snapshot: head}
+	return nil
 }
 
 // ifWhole opens a checkpoint that the next one can safely build on, or returns
