@@ -13,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/engine/upkeep"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/scan"
@@ -35,7 +36,8 @@ const attempts = 4
 // Export writes the workspace that dir is in, or the plain folder dir, as a
 // bundle at dest, which must be absent or empty and lie outside the workspace.
 // The manifest lists what stayed behind. A path that cannot be read or an
-// object that is missing is an error, never a shorter bundle.
+// object that is missing is an error, never a shorter bundle, unless only
+// checkpoints need it: those are listed as unavailable.
 func Export(ctx context.Context, dir, dest string, opts ExportOptions) (m *Manifest, err error) {
 	r, err := repo.OpenFolder(ctx, dir, repo.Options{Lenient: true, Rules: opts.Rules})
 	if err != nil {
@@ -45,18 +47,43 @@ func Export(ctx context.Context, dir, dest string, opts ExportOptions) (m *Manif
 	w := (*engine.Workspace)(r)
 	// A checkpoint only adds, so it disturbs no export. Upkeep removes, which
 	// looks like damage, but then the ledger has moved on too.
+	var audit *upkeep.Audit
 	for attempt := 1; ; attempt++ {
 		var head string
 		err := w.View(ctx, func(tx *engine.Tx) (err error) {
 			e := &exporter{tx: tx, opts: opts, meter: meter{report: opts.Progress}}
+			if audit != nil {
+				e.lost = audit.Lost()
+			}
 			head = e.tx.Log.Head()
 			m, err = e.export(ctx, dest)
 			return err
 		})
-		if !errors.Is(err, errs.Corrupt) || attempt == attempts || !movedOn(ctx, w, head) {
+		if !errors.Is(err, errs.Corrupt) || attempt == attempts {
 			return m, err
 		}
+		if audit == nil {
+			audit = verified(ctx, w)
+			if audit != nil {
+				continue
+			}
+		}
+		if !movedOn(ctx, w, head) {
+			return nil, err
+		}
 	}
+}
+
+// verified returns nil if the store cannot be verified, or is sound.
+func verified(ctx context.Context, w *engine.Workspace) (audit *upkeep.Audit) {
+	_ = w.View(ctx, func(tx *engine.Tx) (err error) {
+		audit, err = upkeep.Verify(ctx, tx.Store.Store)
+		return err
+	})
+	if audit == nil || len(audit.Damage) == 0 {
+		return nil
+	}
+	return audit
 }
 
 func movedOn(ctx context.Context, w *engine.Workspace, head string) (moved bool) {
@@ -68,6 +95,8 @@ func movedOn(ctx context.Context, w *engine.Workspace, head string) (moved bool)
 
 // An exporter is one attempt at an export.
 type exporter struct {
+	// lost, once damage has been found, has the checkpoints that it spoils.
+	lost    map[string]bool
 	tx      *engine.Tx
 	opts    ExportOptions
 	staging *staging

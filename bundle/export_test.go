@@ -166,27 +166,15 @@ func TestCheckpointWhosePinWasDeletedStillTravels(t *testing.T) {
 }
 
 func TestExportFailsRatherThanComeOutShort(t *testing.T) {
-	for _, lose := range []func(dir string) (name string){
-		func(dir string) string {
-			blob := git(t, dir, "rev-parse", "HEAD:a.txt")
-			for _, repository := range []string{filepath.Join(dir, ".git"), stores.Git(t, dir)} {
-				must(t, os.RemoveAll(filepath.Join(repository, "objects", blob[:2], blob[2:])))
-			}
-			return blob
-		},
-		func(dir string) string {
-			manifest := checkpoint(t, dir).Manifest
-			must(t, os.Remove(filepath.Join(stores.State(t, dir), string(casPath(manifest)))))
-			return manifest
-		},
-	} {
-		dir, parent := clone(t, gittest.Repo(t, tree{"a.txt": "first\n"})), t.TempDir() // a copy, which need not pass fsck
-		checkpoint(t, dir)
-		naming := lose(dir)
-		_, err := Export(t.Context(), dir, filepath.Join(parent, "bundle"), ExportOptions{})
-		fails(t, err, errs.Corrupt, naming)
-		same(t, "left behind", nil, names(t, parent))
+	dir, parent := clone(t, gittest.Repo(t, tree{"a.txt": "first\n"})), t.TempDir() // a copy, which need not pass fsck
+	checkpoint(t, dir)
+	blob := git(t, dir, "rev-parse", "HEAD:a.txt")
+	for _, repository := range []string{filepath.Join(dir, ".git"), stores.Git(t, dir)} {
+		must(t, os.RemoveAll(filepath.Join(repository, "objects", blob[:2], blob[2:])))
 	}
+	_, err := Export(t.Context(), dir, filepath.Join(parent, "bundle"), ExportOptions{})
+	fails(t, err, errs.Corrupt, blob)
+	same(t, "left behind", nil, names(t, parent))
 
 	ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
 		if filepath.Base(op.Path) == "closed" {
@@ -196,7 +184,7 @@ func TestExportFailsRatherThanComeOutShort(t *testing.T) {
 	})
 	whole := small(t)
 	tree{"closed": "c"}.Write(t, whole)
-	_, err := Export(ctx, whole, filepath.Join(t.TempDir(), "bundle"), ExportOptions{})
+	_, err = Export(ctx, whole, filepath.Join(t.TempDir(), "bundle"), ExportOptions{})
 	fails(t, err, errs.IO, "closed")
 }
 

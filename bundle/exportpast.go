@@ -45,6 +45,11 @@ func (e *exporter) readPast() (p past, err error) {
 		if err != nil {
 			return p, err
 		}
+		if e.lost != nil {
+			if _, err := e.tx.Log.Content.Get(digest); errors.Is(err, errs.Corrupt) {
+				continue
+			}
+		}
 		p.stored = append(p.stored, digest)
 	}
 	if err := e.coverCheckpoints(&p); err != nil {
@@ -79,13 +84,17 @@ func (e *exporter) readRefs() (refs refList, err error) {
 // coverCheckpoints makes sure that p holds all that the ledger's checkpoints
 // need. A pin that has been deleted travels all the same.
 func (e *exporter) coverCheckpoints(p *past) error {
-	pinned, inVault := p.refs.byName(), map[fsguard.Address]bool{}
+	pinned, needed, inVault := p.refs.byName(), map[string]bool{}, map[fsguard.Address]bool{}
 	vault := upkeep.VaultNeeds{Log: e.tx.Log}
 	for c, err := range history.Series[history.Checkpoint](e.tx.Log.View, history.CheckpointKey(""), 0) {
 		if err != nil {
 			return err
 		}
 		if c.Pruned {
+			continue
+		}
+		if e.lost[c.ID] {
+			e.m.Unavailable = append(e.m.Unavailable, c.ID)
 			continue
 		}
 		needs, err := e.tx.Log.Needs(c)
@@ -102,11 +111,15 @@ func (e *exporter) coverCheckpoints(p *past) error {
 			return errs.New(errs.Corrupt, "checkpoint %s is not whole: %w", history.Short(c.ID), err).WithHint(upkeepHint)
 		}
 		for name, id := range needs.Pins {
+			needed[name] = true
 			if _, ok := pinned[name]; !ok {
 				pinned[name] = owner.Ref{Name: name, ID: id}
 				p.refs = append(p.refs, pinned[name])
 			}
 		}
+	}
+	if e.lost != nil {
+		p.refs = slices.DeleteFunc(p.refs, func(ref owner.Ref) bool { return strings.HasPrefix(ref.Name, history.Pins) && !needed[ref.Name] })
 	}
 	e.m.InVault = slices.Sorted(maps.Keys(inVault))
 	return nil

@@ -104,7 +104,7 @@ func (b *source) checkHistory(ctx context.Context) error {
 			return err
 		}
 		objects := pack.Open(scratch, scratch)
-		_, err := b.importHistory(ctx, objects)
+		_, _, err := b.importHistory(ctx, objects)
 		return errors.Join(err, objects.Close(), scratch.RemoveAll(""))
 	}
 	if b.m.HistoryPacks == 0 {
@@ -137,8 +137,8 @@ func (b *source) readPack(ctx context.Context, use func(io.Reader) error) error 
 }
 
 // importHistory is checkHistory that keeps the objects. It returns those that the
-// refs reach.
-func (b *source) importHistory(ctx context.Context, into *pack.Store) (objects pack.Set, err error) {
+// owner's refs reach, and those that only the pins do.
+func (b *source) importHistory(ctx context.Context, into *pack.Store) (owned, pinned pack.Set, err error) {
 	receive := func(r io.Reader) error { return into.Import(ctx, r, b.meter.objects) }
 	from, refsFrom := packFile, refsFile
 	if b.copied {
@@ -148,18 +148,22 @@ func (b *source) importHistory(ctx context.Context, into *pack.Store) (objects p
 		err = b.readPack(ctx, receive)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	objects, err = into.Reachable(ctx, b.history.walk())
+	owners, pins := b.history.refs.split()
+	owned, err = into.Reachable(ctx, pack.Walk{Tips: owners.tips(), Shallow: b.history.shallow})
+	if err == nil {
+		pinned, err = into.Reachable(ctx, pack.Walk{Tips: pins.tips(), Shallow: b.history.shallow, Besides: owned})
+	}
 	if err != nil {
-		return nil, blame(from, err)
+		return nil, nil, blame(from, err)
 	}
-	for _, ref := range b.history.refs {
-		if branch := ref.Name == "HEAD" || strings.HasPrefix(ref.Name, "refs/heads/"); branch && ref.Target == "" && objects[ref.ID] != plumbing.CommitObject {
-			return nil, damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, objects[ref.ID])
+	for _, ref := range owners {
+		if branch := ref.Name == "HEAD" || strings.HasPrefix(ref.Name, "refs/heads/"); branch && ref.Target == "" && owned[ref.ID] != plumbing.CommitObject {
+			return nil, nil, damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, owned[ref.ID])
 		}
 	}
-	return objects, nil
+	return owned, pinned, nil
 }
 
 // repack streams what the refs of a copied repository reach to receive, as the

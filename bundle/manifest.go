@@ -69,6 +69,8 @@ type Manifest struct {
 	OlderStashes int               `json:"older_stashes,omitempty"`
 	// InVault are the private files of the checkpoints. No saved version of them travels.
 	InVault []fsguard.Address `json:"in_vault,omitempty"`
+	// Unavailable are the checkpoints that were damaged, and so are only listed.
+	Unavailable []string `json:"unavailable,omitempty"`
 
 	Perm     stage.Perm `json:"perm,omitempty"` // of the workspace's own folder
 	Folders  []Folder   `json:"folders,omitempty"`

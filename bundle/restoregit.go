@@ -23,15 +23,18 @@ import (
 // writeHistory fills the new repository and the store.
 func (r *restorer) writeHistory(ctx context.Context) error {
 	owners, pins := r.history.refs.split()
-	if r.git != nil && (r.into.Kind == store.Git || len(pins) == 0) {
-		if _, err := r.importHistory(ctx, r.into.Owned); err != nil {
+	if r.git != nil && len(pins) == 0 {
+		if _, _, err := r.importHistory(ctx, r.into.Owned); err != nil {
 			return err
 		}
 		return r.fillRepository(r.history.refs, r.history.shallow)
 	}
-	owned, err := r.partObjects(ctx, owners)
+	owned, err := r.partObjects(ctx)
 	if err != nil {
 		return err
+	}
+	if r.into.Kind == store.Git {
+		return r.fillRepository(r.history.refs, r.history.shallow)
 	}
 	if err := r.into.Git.Fill(owner.Filling{Refs: pins, Shallow: r.history.shallow}); err != nil || r.git == nil {
 		return err
@@ -40,20 +43,16 @@ func (r *restorer) writeHistory(ctx context.Context) error {
 }
 
 // partObjects gives the repository what the owner's refs reach, which it returns,
-// and a home store the rest: a local clone would carry off whatever is in .git.
-func (r *restorer) partObjects(ctx context.Context, owners refList) (pack.Set, error) {
+// and the store the rest, as a pack of its own: upkeep can free what is in no other,
+// and a local clone would carry off whatever is in .git.
+func (r *restorer) partObjects(ctx context.Context) (pack.Set, error) {
 	scratch := r.staging.folder.Sub(scratchName)
 	whole := pack.Open(scratch, scratch)
 	defer whole.Close()
-	rest, err := r.importHistory(ctx, whole)
+	owned, rest, err := r.importHistory(ctx, whole)
 	if err != nil {
 		return nil, err
 	}
-	owned, err := whole.Reachable(ctx, pack.Walk{Tips: owners.tips(), Shallow: r.history.shallow})
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(rest, func(id pack.ID, _ plumbing.ObjectType) bool { return owned.Has(id) })
 	var copies errgroup.Group
 	copies.Go(func() error { return whole.CopyTo(ctx, r.into.Objects, rest, nil) })
 	if r.git != nil {

@@ -11,6 +11,9 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
+	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -147,4 +150,38 @@ func TestWorkspaceThatGitNeverTouchedMoves(t *testing.T) {
 	files.Check(t, dest)
 	next := checkpoint(t, dest)
 	same(t, "previous and tree", []string{base.ID, base.Tree}, []string{next.Previous, next.Tree})
+}
+
+func TestPruneFreesWhatCameInABundle(t *testing.T) {
+	dir := gittest.Repo(t, tree{"a": "0"})
+	tree{"gone": "only a checkpoint has this"}.Write(t, dir)
+	blob := git(t, dir, "hash-object", "gone")
+	checkpoint(t, dir)
+	must(t, os.Remove(filepath.Join(dir, "gone")))
+	checkpoint(t, dir)
+	bundle, _ := export(t, dir, ExportOptions{})
+	dest := restore(t, bundle)
+	git(t, stores.Git(t, dest), "cat-file", "-e", blob)
+	_, err := openTimeline(t, dest).Prune(t.Context(), timeline.PruneOptions{Keep: 1})
+	must(t, err)
+	if _, err := gittest.Try(t, stores.Git(t, dest), "cat-file", "-e", blob); err == nil {
+		t.Error("the blob is still there")
+	}
+}
+
+func TestNotesThatMakeNoSenseDoNotStopTheNextCheckpoint(t *testing.T) {
+	dir := gittest.Repo(t, tree{"a": "0"})
+	last := checkpoint(t, dir)
+	state := fsguard.OpenStore(t.Context(), stores.State(t, dir))
+	notes, err := ledger.OpenCAS(state).Put([]byte(`[{"path":"b"},{"path":"a"}]`))
+	must(t, err)
+	manifest, err := ledger.OpenCAS(state).Put([]byte(`{"version":2,"umask":"022","notes":"` + notes + `"}`))
+	must(t, err)
+	w, err := ledger.Open(state).Begin(t.Context())
+	must(t, err)
+	_, err = w.Add(history.Entry(last.Run, last.Actor, &history.Checkpoint{ID: last.ID, Tree: last.Tree, Manifest: string(manifest)}, history.LatestKey))
+	must(t, errors.Join(err, w.Sync(), w.Close()))
+
+	tree{"a": "1"}.Write(t, dir)
+	same(t, "a", "1", git(t, stores.Git(t, dir), "show", checkpoint(t, dir).ID+":a"))
 }

@@ -102,7 +102,8 @@ func (a *app) emitBundle(done, path string, m *bundle.Manifest) error {
 		LFSObjects   []string          `json:"lfs_objects"`
 		OlderStashes int               `json:"older_stashes"`
 		InVault      []fsguard.Address `json:"in_vault"`
-	}{path, m.Digest, m.Counts, append([]stage.Exclusion{}, m.Excluded...), append([]string{}, m.LFSObjects...), m.OlderStashes, append([]fsguard.Address{}, m.InVault...)}
+		Unavailable  []string          `json:"unavailable"`
+	}{path, m.Digest, m.Counts, append([]stage.Exclusion{}, m.Excluded...), append([]string{}, m.LFSObjects...), m.OlderStashes, append([]fsguard.Address{}, m.InVault...), append([]string{}, m.Unavailable...)}
 	return a.emit(result, func(p *printer) {
 		p.line("%s %s: %s, %s, %s", done, path, plural(m.Files, "file"), plural(m.HistoryRefs, "ref"), plural(int64(m.Records), "ledger record"))
 		if m.Digest != "" {
@@ -115,7 +116,7 @@ func (a *app) emitBundle(done, path string, m *bundle.Manifest) error {
 }
 
 func (p *printer) stayedBehind(m *bundle.Manifest) {
-	if len(m.Excluded)+len(m.LFSObjects)+m.OlderStashes+len(m.InVault) == 0 {
+	if len(m.Excluded)+len(m.LFSObjects)+m.OlderStashes+len(m.InVault)+len(m.Unavailable) == 0 {
 		return
 	}
 	p.line("not in the bundle:")
@@ -135,6 +136,10 @@ func (p *printer) stayedBehind(m *bundle.Manifest) {
 		p.line("  the vault's versions of %s", path)
 	}
 	p.more(len(m.InVault), listed)
+	for _, id := range m.Unavailable[:min(len(m.Unavailable), listed)] {
+		p.line("  checkpoint %s, which is damaged", p.id(id))
+	}
+	p.more(len(m.Unavailable), listed)
 	for _, id := range m.LFSObjects[:min(len(m.LFSObjects), listed)] {
 		p.line("  LFS object %s", id)
 	}

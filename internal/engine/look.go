@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/scan"
 	"github.com/sprawlctl/sprawl/stage"
@@ -46,7 +48,15 @@ func (tx *Tx) capture(ctx context.Context, req stage.Request) (*stage.Result, er
 			req.Watcher = watcher
 		}
 	}
-	return stage.Capture(ctx, req)
+	result, err := stage.Capture(ctx, req)
+	if errors.Is(err, errs.Corrupt) && req.Previous.Digest != "" {
+		// Its digests proved it whole, but not that it makes sense.
+		if _, senseless := req.Previous.Excluded(); senseless != nil && tx.startFromHead() == nil {
+			req.Previous = tx.previous.Snapshot
+			return stage.Capture(ctx, req)
+		}
+	}
+	return result, err
 }
 
 // Look captures the scope as it is now without storing or refusing anything.
