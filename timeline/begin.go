@@ -18,6 +18,8 @@ type StepOptions struct {
 	Kind    Kind
 	Title   string
 	Command []string
+	// Folder is where in the workspace Command runs. A Key does not carry over to another.
+	Folder Address
 	// Scope is the files and folders that the step may change; none is the
 	// whole workspace. Naming them spares the walk.
 	Scope []Address

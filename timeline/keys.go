@@ -20,7 +20,7 @@ func (t *Timeline) operation(key, verb string, request any) operation {
 	text := fmt.Sprintf("%#v", request)
 	// An option that came after state format 1 counts only when it is set, so that the
 	// digests in a ledger from before it still match.
-	for _, unset := range [...]string{", Keep:[]fsguard.Address(nil)", ", Turn:false", `, Name:""`, ", Named:false", `, Fork:""`, ", FromStart:false", `, Subagent:"", Prompt:""`} {
+	for _, unset := range [...]string{", Keep:[]fsguard.Address(nil)", ", Turn:false", `, Name:""`, ", Named:false", `, Fork:""`, ", FromStart:false", `, Subagent:"", Prompt:""`, `, Folder:""`} {
 		text = strings.Replace(text, unset, "", 1)
 	}
 	id := operation{request: digest("%q %q %s", cmp.Or(t.who.Run, repo.DefaultRun), verb, text)}

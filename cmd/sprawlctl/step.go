@@ -42,6 +42,13 @@ workspace's files can be undone.`,
 			}
 			opts.Command = argv
 			return a.inOrCreate(func(tl *timeline.Timeline, _ []string) error {
+				if opts.Key != "" {
+					here, err := a.addresses(tl.Repo(), []string{"."})
+					if err != nil {
+						return err
+					}
+					opts.Folder = here[0]
+				}
 				step, err := tl.Step(a.ctx, opts, change)
 				return a.ranStep(tl, step, err)
 			})(cmd, argv)
