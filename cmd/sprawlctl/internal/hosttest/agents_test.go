@@ -12,8 +12,8 @@ import (
 // An agent is how to start one host offline, and how its tools are spelled.
 type agent struct {
 	name string
-	// home has its settings, and env its variables, for a model at url.
-	home func(url string) gittest.Tree
+	// home has its settings, and env its variables, for a model at url and work in dir.
+	home func(url, dir string) gittest.Tree
 	env  func(url string) []string
 	// start and resume are command lines, to which the prompt is added.
 	start, resume []string
@@ -40,7 +40,7 @@ func claude() agent {
 		"--disallowedTools", "Bash(rm -rf test)", "--output-format", "stream-json", "--verbose"}
 	return agent{
 		name: "claude", start: append(start[:len(start):len(start)], "-p"), resume: append(start, "--continue", "-p"),
-		home: func(string) gittest.Tree { return gittest.Tree{".claude/settings.json": "{}\n"} },
+		home: func(_, _ string) gittest.Tree { return gittest.Tree{".claude/settings.json": "{}\n"} },
 		env: func(url string) []string {
 			return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=none", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 		},
@@ -68,7 +68,7 @@ func codex() agent {
 	}
 	return agent{
 		name: "codex", gaps: "description messages", start: start, resume: append(start, "resume", "--last"),
-		home: func(url string) gittest.Tree {
+		home: func(url, dir string) gittest.Tree {
 			return gittest.Tree{".codex/config.toml": `model = "gpt-5.5"
 model_provider = "mock"
 [features]
@@ -78,6 +78,8 @@ name = "mock"
 base_url = "` + url + `/v1"
 env_key = "MOCK_KEY"
 wire_api = "responses"
+[projects."` + dir + `"]
+trust_level = "trusted"
 `}
 		},
 		env:   func(string) []string { return []string{"MOCK_KEY=none"} },
@@ -97,7 +99,7 @@ wire_api = "responses"
 func copilot() agent {
 	return agent{
 		name: "copilot", gaps: "model", start: []string{"copilot", "--deny-tool", "shell(rm -rf test)", "-p"}, resume: []string{"copilot", "--continue", "-p"},
-		home: func(string) gittest.Tree { return gittest.Tree{".copilot/settings.json": "{}\n"} },
+		home: func(_, _ string) gittest.Tree { return gittest.Tree{".copilot/settings.json": "{}\n"} },
 		env: func(url string) []string {
 			return []string{"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL=" + url + "/v1", "COPILOT_MODEL=mock", "COPILOT_ALLOW_ALL=true"}
 		},
@@ -120,7 +122,7 @@ func copilot() agent {
 func opencode() agent {
 	return agent{
 		name: "opencode", start: []string{"opencode", "run"}, resume: []string{"opencode", "run", "--continue"},
-		home: func(url string) gittest.Tree {
+		home: func(url, _ string) gittest.Tree {
 			provider := fields{"npm": "@ai-sdk/openai-compatible", "options": fields{"baseURL": url + "/v1", "apiKey": "none"}, "models": fields{"mock": fields{}}}
 			return gittest.Tree{".config/opencode/opencode.json": encode(fields{
 				"model": "mock/mock", "provider": fields{"mock": provider}, "permission": fields{"bash": fields{"*": "allow", "rm -rf test": "deny"}},
@@ -150,7 +152,7 @@ func gemini() agent {
 	start := []string{"gemini", "--yolo", "--model", "gemini-2.5-flash"}
 	return agent{
 		name: "gemini", gaps: "subagent", start: append(start[:len(start):len(start)], "--prompt"), resume: append(start, "--resume", "latest", "--prompt"),
-		home: func(string) gittest.Tree {
+		home: func(_, _ string) gittest.Tree {
 			const policy = "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = \"rm -rf test\"\ndecision = \"deny\"\npriority = 100\n"
 			return gittest.Tree{".gemini/policies/deny.toml": policy, ".gemini/settings.json": encode(fields{
 				"privacy": fields{"usageStatisticsEnabled": false}, "general": fields{"enableAutoUpdate": false},

@@ -95,7 +95,8 @@ func conversation(t *testing.T, a agent) {
 	}
 }
 
-// project has the hooks at both levels, in a repository. Copilot also runs Claude Code's.
+// project has the hooks at both levels, in a repository, and then a new worktree that has
+// only the user's. Copilot also runs Claude Code's.
 func project(t *testing.T, a agent) {
 	u := newUser(t, a, gittest.Repo(t, start()))
 	u.run("sprawlctl", "hook", "install", a.name)
@@ -122,6 +123,13 @@ func project(t *testing.T, a agent) {
 	if seen := strings.TrimPrefix(gittest.Git(t, u.dir, "status", "--porcelain"), "?? one.txt"); seen != "" {
 		t.Errorf("git sees %s", seen)
 	}
+
+	side := filepath.Join(t.TempDir(), "side")
+	gittest.Git(t, u.dir, "worktree", "add", "--detach", side)
+	u.dir = side
+	u.say(a.start, "Aside", a.shell("rm greeting.txt", "Remove"))
+	u.run("sprawlctl", "undo", "--yes")
+	start().Check(t, side)
 }
 
 // trouble has hooks that fail, and then none to run. Neither may stop the agent.
@@ -148,7 +156,7 @@ func trouble(t *testing.T, a agent) {
 
 func newUser(t *testing.T, a agent, dir string) *user {
 	m, home := newModel(t), t.TempDir()
-	a.home(m.url).Write(t, home)
+	a.home(m.url, dir).Write(t, home)
 	gittest.Tree{".gitconfig": "[user]\nname = User\nemail = user@example.com\n"}.Write(t, home)
 	return &user{t, a, m, dir, os.Getenv("PATH"), append(a.env(m.url), "HOME="+home, "TMPDIR="+t.TempDir())}
 }
