@@ -67,7 +67,7 @@ function facts(entry, checkpoint) {
   const words = say();
   const who = step ?? mark;
   const pairs = [
-    [words.actor, who && [who.actor, checkpoint?.model].filter(Boolean).join(" · ")],
+    [words.actor, who && [who.actor, step?.subagent, checkpoint?.model].filter(Boolean).join(" · ")],
     [words.branch, checkpoint && placeOf(checkpoint)],
     [words.checkpoint, short(stateOf(entry))],
     [words.step, step?.step],

@@ -23,7 +23,7 @@ export function drawRow(story, { entry, fold, open, nested }, changes) {
   const kind = mark ? "mark" : !step ? "edits" : step.target ? "travel" : "step";
   const current = stateOf(entry) === story.newest?.cursor && (mark || (step?.after && step.after !== step.before));
   const who = step ?? mark;
-  const facts = [mark && (story.prompts.has(mark.id) ? say().prompt : say().checkpoint), story.filtered && who?.run, who ? visible(who.actor) : say().byHand, visible(step?.receipt ?? ""),
+  const facts = [mark && (story.prompts.has(mark.id) ? say().prompt : say().checkpoint), story.filtered && who?.run, who ? visible(step?.subagent ?? who.actor) : say().byHand, visible(step?.receipt ?? ""),
     step?.attempt && say().attemptNumber(step.attempt), checkpoint && placeOf(checkpoint)];
   return el("div", `row ${kind}${indent}`,
     el("div", "line", el("span", step?.command && !step.title ? "title clip command" : "title clip", titleOf(story, entry)),
