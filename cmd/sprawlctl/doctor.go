@@ -17,6 +17,7 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/home"
+	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -112,9 +113,11 @@ func examineHome(ctx context.Context, dir string) (c hook.Check, path string) {
 		return hook.Faulty("home", err, mend), ""
 	}
 	o, err := engine.Locate(ctx, dir)
-	if err == nil {
-		err = cmp.Or(h.CheckOutside(o.Root()), writable(h.Path()))
+	// A folder that is refused has a fault of its own, which moving the home would not mend.
+	if err == nil && owner.CheckRoot(o) == nil {
+		err = h.CheckOutside(o.Root())
 	}
+	err = cmp.Or(err, writable(h.Path()))
 	if err != nil {
 		return hook.Faulty("home", err, mend), ""
 	}

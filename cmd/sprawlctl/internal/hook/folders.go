@@ -25,7 +25,7 @@ func (h *Host) project() string {
 
 // folders returns a folder in each workspace that the event concerns.
 func (e *event) folders(ctx context.Context, dir string) []string {
-	if len(e.Roots) > 0 {
+	if e.Roots != nil {
 		return e.hookedRoots(ctx)
 	}
 	project := e.host.project()
@@ -39,7 +39,8 @@ func (e *event) folders(ctx context.Context, dir string) []string {
 }
 
 // hookedRoots chooses, among the folders open in Cursor, those that our
-// hooks cover or that were deleted with them, or else the first.
+// hooks cover or that were deleted with them, or else the first. With none open, the
+// hook stands in Cursor's own folder, which is no workspace.
 func (e *event) hookedRoots(ctx context.Context) (hooked []string) {
 	for _, root := range e.Roots {
 		root = native(root)
@@ -47,7 +48,7 @@ func (e *event) hookedRoots(ctx context.Context) (hooked []string) {
 			hooked = append(hooked, root)
 		}
 	}
-	if hooked == nil {
+	if hooked == nil && len(e.Roots) > 0 {
 		return []string{native(e.Roots[0])}
 	}
 	return hooked

@@ -41,8 +41,11 @@ func (h *Host) ofUser() (settingsFile, error) {
 func (h *Host) levels(root string) []settingsFile {
 	own := h.inProject(root)
 	user, err := h.ofUser()
-	if err != nil {
+	switch {
+	case err != nil:
 		return []settingsFile{own}
+	case user.shown == filepath.Join(root, own.name): // the workspace is the user's home
+		return []settingsFile{user}
 	}
 	return []settingsFile{user, own}
 }

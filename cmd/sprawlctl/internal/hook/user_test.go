@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 )
 
@@ -39,6 +40,15 @@ func TestTheUsersHooksProtectAnyFolderAndWriteNothingThere(t *testing.T) {
 		if left := must(os.ReadDir(dir))(t); len(left) != before {
 			t.Errorf("%s has %v", dir, left)
 		}
+	}
+}
+
+func TestCursorWithNoFolderOpenProtectsNothing(t *testing.T) {
+	own := filepath.Join(newUser(t, cursor()), ".cursor")
+	event := encode(fields{"hook_event_name": "beforeSubmitPrompt", "conversation_id": "c", "workspace_roots": []string{}})
+	must(Run(t.Context(), "cursor", own, strings.NewReader(event)))(t)
+	if _, err := openWorkspace(t.Context(), own, nil); !errors.Is(err, errs.NotFound) {
+		t.Errorf("Cursor's own folder is a workspace: %v", err)
 	}
 }
 

@@ -145,6 +145,9 @@ func trouble(t *testing.T, a agent) {
 		}
 	}
 	want("failing", "hook failed")
+	if report, _ := u.try("sprawlctl", "doctor"); !strings.Contains(report, "have failed") {
+		t.Error(report)
+	}
 	u.run("sprawlctl", "hook", "install", "--user", a.name)
 	program, _ := exec.LookPath("sprawlctl")
 	u.path = strings.ReplaceAll(u.path, filepath.Dir(program)+":", "")
