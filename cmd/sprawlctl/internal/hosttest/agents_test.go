@@ -24,6 +24,8 @@ type agent struct {
 	shell func(command, description string) call
 	// delegate starts a subagent and waits for it, unless the host does.
 	delegate func(prompt string) []call
+	// linger starts a command that outlasts its call, where that changes what hooks are sent.
+	linger []call
 	// finish ends a subagent, if its last word does not.
 	finish []call
 
@@ -57,6 +59,7 @@ func claude() agent {
 		delegate: func(prompt string) []call {
 			return []call{{tool: "Agent", args: fields{"description": "Help out", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": true}}}
 		},
+		linger: []call{{tool: "Bash", args: fields{"command": "sleep 2", "run_in_background": true}}},
 	}
 }
 
@@ -93,6 +96,7 @@ trust_level = "trusted"
 				{namespace: "collaboration", tool: "wait_agent", args: fields{"timeout_ms": 120000}},
 			}
 		},
+		linger: []call{{tool: "exec_command", args: fields{"cmd": "sleep 60", "yield_time_ms": 250}}},
 	}
 }
 

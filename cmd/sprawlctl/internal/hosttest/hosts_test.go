@@ -52,14 +52,14 @@ func conversation(t *testing.T, a agent) {
 	u.run("sprawlctl", "hook", "install", "--user", a.name)
 	greeting := filepath.Join(u.dir, "greeting.txt")
 	help := u.model.script("help", append([]call{a.shell("sleep 2; echo help > help.txt", "Help")}, a.finish...)...)
-	u.say(a.start, "Tidy up", append([]call{
+	u.say(a.start, "Tidy up", slices.Concat(a.linger, []call{
 		a.read(greeting),
 		a.shell("rm -rf test", "Drop the tests"), // which each host is set to refuse
 		a.edit(greeting, "hello", "goodbye"),
 		a.edit(greeting, "no such line", "x"),
 		a.write(filepath.Join(u.dir, "plan.txt"), "plan\n"),
 		a.shell("rm -r old; exit 3", "Clear out"),
-	}, a.delegate("Please "+help)...)...)
+	}, a.delegate("Please "+help))...)
 
 	log := u.log()
 	steps := slices.DeleteFunc(log.Steps, func(s timeline.Step) bool { return s.Changed == 0 && s.Outcome != "" })
