@@ -54,19 +54,14 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 			root.AddCommand(c)
 		}
 	}
-	group("Save",
-		a.initCommand(), a.checkpointCommand(), a.nameCommand(), a.runCommand(), a.beginCommand(), a.endCommand(), a.landCommand(), a.guardCommand(),
-	)
+	group("Start here", a.hookCommand(), a.runCommand(), a.undoCommand(), a.logCommand(), a.rewindCommand(), a.statusCommand())
+	group("Save", a.initCommand(), a.checkpointCommand(), a.nameCommand(), a.beginCommand(), a.endCommand(), a.landCommand(), a.guardCommand())
 	group("Get back",
-		a.undoCommand(), a.redoCommand(), a.revertCommand(), a.rewindCommand(), a.previewCommand(),
-		a.restoreCommand(), a.takeBackCommand(), a.recoverCommand(), a.forkCommand(), a.applyCommand(), a.forksCommand(),
+		a.redoCommand(), a.revertCommand(), a.previewCommand(), a.restoreCommand(), a.takeBackCommand(), a.recoverCommand(),
+		a.forkCommand(), a.applyCommand(), a.forksCommand(),
 	)
-	group("Look",
-		a.statusCommand(), a.logCommand(), a.showCommand(), a.diffCommand(), a.catCommand(), a.scanCommand(),
-	)
-	group("Connect",
-		a.hookCommand(), a.doctorCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand(),
-	)
+	group("Look", a.showCommand(), a.diffCommand(), a.catCommand(), a.scanCommand())
+	group("Connect", a.doctorCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand())
 	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand(), a.storeCommand(), a.workspacesCommand())
 	root.AddCommand(a.versionCommand())
 	root.SetOut(a.out.w)
