@@ -146,6 +146,30 @@ func TestLocksWorkWithoutHardLinks(t *testing.T) {
 	})
 }
 
+func TestWithoutHardLinksTheSweepStillTellsOurLocksFromGits(t *testing.T) {
+	root, first, second := history(t)
+	d, abandoned := opened(t, root), 0
+	for n, reached := int64(1), true; reached; n++ {
+		crash := faulttest.CrashAt(n)
+		ctx := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
+			if op.Name == "link" {
+				return errors.ErrUnsupported
+			}
+			return crash.Hook(op)
+		})
+		_ = must(Open(ctx, root)).UpdateRef(ctx, "refs/heads/main", second, first, nil)
+		reached = crash.Reached()
+		if exists(root + "/.git/refs/heads/main.lock") {
+			abandoned++
+		}
+		gittest.Tree{".git/refs/heads/gits.lock": first.String() + "\n"}.Write(t, root) // the very same bytes
+		check(t, d.SweepLocks())
+		same(t, "leftovers", leftovers(t, root), []string{".git/refs/heads/gits.lock"})
+		git(t, root, "update-ref", "refs/heads/main", second.String())
+	}
+	same(t, "a crash left a lock", abandoned > 0, true)
+}
+
 func TestARefIsSyncedBeforeItIsLockedAndItsFolderAfter(t *testing.T) {
 	root, first, second := history(t)
 	check(t, opened(t, root).Common.MakeDirs(draftFolder))

@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,9 +19,13 @@ import (
 // To take one of git's locks we hard-link a draft to the lock's name. So the
 // lock holds its synced content from the start, and after a crash the draft
 // proves whose it is: no file of git's can have the same inode.
+//
+// Without hard links a lock is a copy of the draft, renamed into place. Both
+// are dated back, so no lock of git's can have the same time and content.
 const (
 	draftFolder = "sprawling/drafts" // in Common
 	lockSuffix  = ".lock"
+	modelSuffix = ".model"    // of a draft that locks are copies of
 	lockWait    = time.Second // git's default for packed-refs
 	raceRetries = 20          // against git removing a folder that we just made
 )
@@ -55,16 +60,30 @@ func (f *draft) writeAs(name string) error {
 	}
 	if len(f.content) > 0 {
 		_, err = file.Write(f.content)
-		if err == nil && !f.modified.IsZero() {
-			err = file.SetModified(f.modified)
-		}
-		if err == nil {
-			err = file.Sync()
-		}
+	}
+	if err == nil && !f.modified.IsZero() {
+		err = file.SetModified(f.modified)
+	}
+	if err == nil && (len(f.content) > 0 || !f.modified.IsZero()) {
+		err = file.Sync()
 	}
 	err = errors.Join(err, file.Close())
 	if err != nil {
 		_ = f.common.Remove(name)
+	}
+	return err
+}
+
+// placeAs is writeAs in one step.
+func (f *draft) placeAs(name string) error {
+	twin := draftName()
+	err := f.writeAs(twin)
+	if err != nil {
+		return err
+	}
+	err = f.common.RenameNoReplace(twin, name)
+	if err != nil {
+		_ = f.common.Remove(twin)
 	}
 	return err
 }
@@ -100,7 +119,8 @@ func syncFolderOf(s *fsguard.Store, name string) error {
 // draft. Paths are relative to Common.
 type locker struct {
 	*draft
-	held map[string]bool
+	held  map[string]bool
+	model *draft // once a lock has had to be a copy
 }
 
 // newLocker also makes the draft's name durable, or a power cut could keep a
@@ -114,7 +134,7 @@ func newLocker(common *fsguard.Store, content []byte, modified time.Time) (*lock
 		f.discard()
 		return nil, err
 	}
-	return &locker{f, map[string]bool{}}, nil
+	return &locker{draft: f, held: map[string]bool{}}, nil
 }
 
 // lock takes git's lock on target, or fails with [errs.Busy] after wait.
@@ -123,9 +143,11 @@ func (l *locker) lock(ctx context.Context, target string, wait time.Duration) er
 	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 32*time.Millisecond) {
 		err := inFolder(l.common, name, func() error {
 			err := l.common.Link(l.name, name)
-			if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EXDEV) {
-				// No hard links here. Such a lock works, but is never swept.
-				return l.writeAs(name)
+			if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
+				err = l.copyTo(name)
+			}
+			if errors.Is(err, syscall.EXDEV) {
+				return l.writeAs(name) // such a lock works, but is never swept
 			}
 			return err
 		})
@@ -141,6 +163,26 @@ func (l *locker) lock(ctx context.Context, target string, wait time.Duration) er
 		time.Sleep(pause)
 	}
 	return ctx.Err()
+}
+
+// copyTo makes the lock name where there are no hard links.
+func (l *locker) copyTo(name string) error {
+	if l.model == nil {
+		model := &draft{l.common, l.name + modelSuffix, l.content, l.modified}
+		if model.modified.IsZero() {
+			model.modified = time.Now().Add(-time.Minute)
+		}
+		err := model.placeAs(model.name) // whole, since one not yet dated back could match a lock of git's
+		if err != nil {
+			return err
+		}
+		l.model = model
+		err = l.common.SyncDir(draftFolder)
+		if err != nil {
+			return err
+		}
+	}
+	return l.model.placeAs(name)
 }
 
 // commit durably replaces target with the lock's content, which frees the lock.
@@ -166,33 +208,39 @@ func (l *locker) close() {
 	for target := range l.held {
 		_ = l.unlock(target)
 	}
-	if len(l.held) == 0 {
-		l.discard()
+	if len(l.held) > 0 {
+		return
+	}
+	l.discard()
+	if l.model != nil {
+		l.model.discard()
 	}
 }
 
 // SweepLocks removes what a crashed sprawl left behind: its drafts, and those
-// of git's locks that are links to them.
+// of git's locks that are links to them, or copies.
 func (d *GitDir) SweepLocks() error {
 	drafts, err := d.Common.Names(draftFolder)
 	if err != nil || len(drafts) == 0 {
 		return err
 	}
-	type identity struct{ device, inode uint64 }
-	ours := make(map[identity]bool)
+	ours := make(map[string]fsguard.Stat)
 	for _, name := range drafts {
 		st, err := d.Common.Info(draftFolder + "/" + name)
 		if err != nil {
 			return err
 		}
-		if st.Kind == fsguard.File && st.Links > 1 && st.Inode != 0 {
-			ours[identity{st.Device, st.Inode}] = true
+		if st.Kind == fsguard.File && (st.Links > 1 && st.Inode != 0 || strings.HasSuffix(name, modelSuffix)) {
+			ours[draftFolder+"/"+name] = st
 		}
 	}
 	if len(ours) > 0 {
 		err := d.walkLocks(func(name string, st fsguard.Stat) error {
-			if !strings.HasSuffix(name, lockSuffix) || !ours[identity{st.Device, st.Inode}] {
+			if !strings.HasSuffix(name, lockSuffix) {
 				return nil
+			}
+			if proven, err := d.madeFrom(ours, name, st); err != nil || !proven {
+				return err
 			}
 			if err := d.Common.Remove(name); err != nil {
 				return err
@@ -209,6 +257,29 @@ func (d *GitDir) SweepLocks() error {
 		}
 	}
 	return nil
+}
+
+// madeFrom reports whether the lock name, which st describes, came from one of the drafts.
+func (d *GitDir) madeFrom(drafts map[string]fsguard.Stat, name string, st fsguard.Stat) (bool, error) {
+	for draft, was := range drafts {
+		if was.Links > 1 && was.Device == st.Device && was.Inode == st.Inode {
+			return true, nil
+		}
+		if !strings.HasSuffix(draft, modelSuffix) || was.Mtime != st.Mtime || was.Size != st.Size {
+			continue
+		}
+		model, err := d.Common.ReadFile(draft)
+		if err != nil {
+			return false, err
+		}
+		lock, err := d.Common.ReadFile(name)
+		if absent(err) {
+			return false, nil
+		} else if err != nil || bytes.Equal(lock, model) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // walkLocks visits every place where we take a lock, for any worktree.
