@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,13 @@ const accessACL = "system.posix_acl_access"
 var ofTheBytes = []string{
 	"security.capability", "security.ima", "security.evm", "user.checksum.", "user.shatag.",
 	"trusted.overlay.", "user.overlay.", "com.apple.cs.", "com.apple.decmpfs",
+}
+
+// Owned reports whether name belongs to this user, by the rule with which git trusts a
+// repository. Root also owns what belongs to whoever ran sudo.
+func (s *Store) Owned(name string) (bool, error) {
+	st, err := s.Info(name)
+	return int(st.UID) == os.Geteuid() || isRoot && strconv.Itoa(int(st.UID)) == os.Getenv("SUDO_UID"), err
 }
 
 // unlessRefused keeps only the errors of a failing or full disk. Any other says

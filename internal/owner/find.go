@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -28,7 +27,7 @@ func Find(ctx context.Context, start string) (*Checkout, error) {
 		case err != nil:
 			return nil, err
 		case st.Kind != fsguard.Missing:
-			if err := checkOwner(tree, st); err != nil {
+			if err := checkOwner(tree); err != nil {
 				return nil, err
 			}
 			return open(tree, path)
@@ -50,7 +49,7 @@ func mayClimb(folder *fsguard.Store) (bool, error) {
 		return false, nil
 	}
 	for _, ceiling := range filepath.SplitList(os.Getenv("GIT_CEILING_DIRECTORIES")) {
-		if filepath.IsAbs(ceiling) && realOrSame(ceiling) == parent {
+		if filepath.IsAbs(ceiling) && fsguard.Same(filepath.Clean(ceiling), parent) {
 			return false, nil
 		}
 	}
@@ -67,16 +66,12 @@ func mayClimb(folder *fsguard.Store) (bool, error) {
 
 // checkOwner applies git's safe.directory rule. Without it, whoever made
 // /tmp/.git would receive the files of everyone who works below /tmp.
-func checkOwner(tree *fsguard.Store, dotGit fsguard.Stat) error {
-	uid := os.Geteuid()
-	if uid < 0 { // Windows has no numeric owners
-		return nil
+func checkOwner(tree *fsguard.Store) error {
+	mine, err := tree.Owned("")
+	if err == nil && mine {
+		mine, err = tree.Owned(".git")
 	}
-	mine := func(st fsguard.Stat) bool {
-		return int(st.UID) == uid || uid == 0 && strconv.Itoa(int(st.UID)) == os.Getenv("SUDO_UID")
-	}
-	folder, err := tree.Info("")
-	if err != nil || mine(folder) && mine(dotGit) {
+	if err != nil || mine {
 		return err
 	}
 	user, err := loadConfig(tree, nil)
@@ -90,10 +85,11 @@ func checkOwner(tree *fsguard.Store, dotGit fsguard.Stat) error {
 		switch {
 		case entry == "":
 			safe = false
-		case entry == "*", filepath.IsAbs(entry) && realOrSame(entry) == tree.Root():
+		case entry == "*", filepath.IsAbs(entry) && fsguard.Same(entry, tree.Root()):
 			safe = true
-		case below && strings.HasPrefix(tree.Root(), realOrSame(parent)+"/"):
-			safe = true
+		case below && filepath.IsAbs(parent+"/"):
+			way, inside := fsguard.Below(realOrSame(parent+"/"), tree.Root())
+			safe = safe || inside && way != "."
 		}
 	}
 	if safe {
