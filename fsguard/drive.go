@@ -32,8 +32,8 @@ func WithDriveCache(ctx context.Context) context.Context {
 	return context.WithValue(ctx, faultsKey{}, &f)
 }
 
-// AlwaysOrdered returns a context for a Store that outlives one call of [Ordered], and
-// is changed only within such calls.
+// AlwaysOrdered returns a context for Stores that are changed only within calls of
+// [Ordered], and are opened without the context of one.
 func AlwaysOrdered(ctx context.Context) context.Context {
 	return faultsOf(ctx).ordered(ctx, new(atomic.Bool))
 }

@@ -192,13 +192,16 @@ func view[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (resu
 // run's own open steps are left for f to judge; see [op.makeWay].
 func update[T any](ctx context.Context, t *Timeline, f func(*op) (T, error)) (result T, err error) {
 	for {
-		err = t.workspace.Update(ctx, t.in(ctx, func(o *op) (err error) {
-			if err := o.settle(); err != nil {
+		// Update is ordered by itself, but the op works with this context.
+		err = fsguard.Ordered(ctx, func(ctx context.Context) error {
+			return t.workspace.Update(ctx, t.in(ctx, func(o *op) (err error) {
+				if err := o.settle(); err != nil {
+					return err
+				}
+				result, err = f(o)
 				return err
-			}
-			result, err = f(o)
-			return err
-		}))
+			}))
+		})
 		if half, found := errors.AsType[halfTravel](err); found {
 			t.finishTravel(ctx, half.stepRecord)
 			continue

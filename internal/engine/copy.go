@@ -38,7 +38,7 @@ func (tx *Tx) copyRepositories(ctx context.Context, r *stage.Result, now int64, 
 	if budget != nil {
 		req.Room = budget.Bytes
 	}
-	result := copies.Capture(ctx, req)
+	result := copies.Capture(fsguard.AlwaysOrdered(ctx), req)
 	r.Manifest.Repositories = result.Records
 	if result.Trouble != nil && ctx.Err() == nil && !slices.Equal(result.Records, req.Previous) {
 		tx.workspace.placing.say(fmt.Sprintf("a .git is not saved, because %v", result.Trouble))

@@ -190,8 +190,12 @@ func (w *Workspace) open(ctx context.Context, o owner.Owner, e *home.Entry) (s *
 	if s = w.stores[key]; s != nil {
 		return s, nil
 	}
+	ctx = fsguard.AlwaysOrdered(ctx) // only Update writes to it
+	if repository != nil {
+		repository = repository.In(ctx)
+	}
 	if e == nil {
-		s = store.Open(o.Dir(), w.opts.Clock)
+		s = store.Open(o.Dir().In(ctx), w.opts.Clock)
 		s.KeepPrivateIn(annexOf(o))
 	} else if s, err = store.OpenHome(ctx, e.Dir.Root(), repository, w.opts.Clock); err != nil {
 		return nil, err

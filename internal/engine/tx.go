@@ -68,6 +68,10 @@ func (w *Workspace) left(ctx context.Context, o owner.Owner, was place) bool {
 // Update calls f while no other sprawl writer runs in the store. If f succeeds,
 // what it recorded is durable before Update returns.
 func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
+	return fsguard.Ordered(ctx, func(ctx context.Context) error { return w.update(ctx, f) })
+}
+
+func (w *Workspace) update(ctx context.Context, f func(*Tx) error) error {
 	err := w.transact(ctx, func(tx *Tx) (err error) {
 		if err := owner.CheckRoot(tx.Owner); err != nil {
 			return err
@@ -84,7 +88,7 @@ func (w *Workspace) Update(ctx context.Context, f func(*Tx) error) error {
 		}
 	}, func(tx *Tx) error { return tx.update(ctx, f) })
 	if errors.Is(err, errCameOrWent) {
-		return w.Update(ctx, f)
+		return w.update(ctx, f)
 	}
 	if err == nil {
 		_ = sweepHome(ctx) // no concern of this workspace's

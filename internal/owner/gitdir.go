@@ -95,7 +95,7 @@ func (d *GitDir) seenFrom(git *fsguard.Store) *GitDir {
 // a pin written in the old one.
 func (d *GitDir) In(ctx context.Context) *GitDir {
 	within := *d
-	within.Git, within.Common = d.Git.In(ctx), d.Common.In(ctx)
+	within.Git, within.Common, within.Objects = d.Git.In(ctx), d.Common.In(ctx), d.Objects.In(ctx)
 	local, err := readConfig(d.Common, d.Common.Path("config"))
 	if err == nil {
 		within.reftable = hasReftable(local.Config)

@@ -33,6 +33,10 @@ type model struct {
 	// placed is set once a call has given a store its record, and renoting when it
 	// goes on to add the folder's identity, without which the path still leads there.
 	placed, renoting bool
+	// With cached set the drive is as on macOS. A sync counts from the barrier after it,
+	// until which it is in written, and a call may not end before that is flushed.
+	cached, unflushed bool
+	written           []string
 }
 
 // A debt is a sync that is owed.
@@ -127,7 +131,16 @@ func (m *model) observe(op fsguard.Op) {
 		m.data[path] = debt{}
 	case op.Name == "sync":
 		m.recorded = m.recorded || roleOf(path) == ledger
-		m.sync(path)
+		if m.cached {
+			m.written = append(m.written, path)
+		} else {
+			m.sync(path)
+		}
+	case op.Name == "barrier", op.Name == "flush":
+		for _, path := range m.written {
+			m.sync(path)
+		}
+		m.written, m.unflushed = nil, op.Name == "barrier"
 	case op.Name == "remove" && exists(path):
 		m.forget(path)
 		m.destroy(path)
@@ -286,6 +299,10 @@ func (m *model) breach(event, owed string) {
 
 // returned ends a call, which may have acknowledged its work.
 func (m *model) returned(acknowledged bool) {
+	if acknowledged && m.unflushed {
+		m.breach("the call succeeds", "the drive's cache")
+	}
+	m.written, m.unflushed = nil, false
 	if acknowledged {
 		for _, debts := range []map[string]debt{m.data, m.names} {
 			for path, d := range debts {

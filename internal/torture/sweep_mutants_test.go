@@ -43,7 +43,7 @@ func mutants() []mutant {
 		},
 		{
 			"a restored file's folder is not synced", "fsguard/commit.go",
-			"return d.self.syncEntry()", "if MUTANT { return nil }; return d.self.syncEntry()",
+			"if b.window.covers(&d.self) {", "if MUTANT || b.window.covers(&d.self) {",
 			sweep + "undo/crash/^0$", "before /work/edited is durable",
 		},
 		{

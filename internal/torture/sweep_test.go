@@ -23,6 +23,8 @@ import (
 
 var seed = flag.Uint64("seed", 1, "seed of the quick share and of every other random choice")
 
+var driveCache = flag.Bool("drive-cache", false, "sync as macOS does in every trial, and not only in one of each scenario")
+
 func random(name string) *rand.Rand {
 	return rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(name)))))
 }
@@ -64,6 +66,7 @@ func sweep(t *testing.T, model trial, template string) {
 		t.Run(fmt.Sprint(at), func(t *testing.T) {
 			r := model
 			r.world, r.disk, r.random = newWorld(t, template), newModel(), random(t.Name())
+			r.disk.cached = *driveCache || at == 0 && r.mode == oneError && !full
 			r.run(at, &operations)
 		})
 		return operations
@@ -107,7 +110,11 @@ type trial struct {
 func (r *trial) attempt(at int, call func(context.Context, *world) error) (seen int, err error) {
 	var mu sync.Mutex
 	var failed fsguard.Op
-	err = call(fsguard.WithFaults(r.Context(), func(op fsguard.Op) error {
+	ctx := r.Context()
+	if r.disk.cached {
+		ctx = fsguard.WithDriveCache(ctx)
+	}
+	err = call(fsguard.WithFaults(ctx, func(op fsguard.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
 		// A crash at a read leaves the same disk as one at the next write.
