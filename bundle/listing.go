@@ -15,10 +15,11 @@ import (
 
 // A listing is what lies in a bundle's folder, whatever its manifest says.
 type listing struct {
-	files   []File   // without the manifest, and without digests
-	folders []Folder // of the workspace, parents first
-	history bool     // there is a history/
-	copied  bool     // there is a city/.git
+	files    []File   // without the manifest, and without digests
+	folders  []Folder // of the workspace, parents first
+	restored []File   // of the manifest; see [listing.dropLitter]
+	history  bool     // there is a history/
+	copied   bool     // there is a city/.git
 	// keptModes is false once the bundle has passed through a filesystem or a
 	// copy that sets modes of its own, which shows on the manifest.
 	keptModes bool
@@ -46,6 +47,9 @@ func (l *listing) walk(ctx context.Context, dir *fsguard.Dir, at fsguard.Address
 	}
 	slices.Sort(names)
 	for _, name := range names {
+		if _, working := inCity(at.Join(name)); !working && fsguard.Litter(name) {
+			continue
+		}
 		st, err := dir.Lstat(name)
 		if err == nil {
 			err = l.add(at.Join(name), st)
@@ -130,6 +134,7 @@ func (l *listing) compare(m *Manifest) error {
 		return errs.New(errs.Reserved, "%q in the bundle is a repository, which only the oldest form has, in place of %s/", copiedGit, historyFolder).
 			WithHint(recopyHint)
 	}
+	l.dropLitter(m)
 	if !m.foreign() {
 		if err := l.compareFiles(m.Contents); err != nil {
 			return err
@@ -145,6 +150,33 @@ func (l *listing) compare(m *Manifest) error {
 	}
 	return nil
 }
+
+// dropLitter forgets the litter that is not the workspace's own. The oldest form lists no
+// files, so there only their number can tell. What is the workspace's own may have been
+// rewritten or cleaned away since, and is restored as it is found.
+func (l *listing) dropLitter(m *Manifest) {
+	if m.foreign() && count(l.files, cityFolder) == m.Files {
+		return
+	}
+	found := map[fsguard.Address]File{}
+	l.files = slices.DeleteFunc(l.files, func(f File) bool {
+		if isLitter(f.Path) {
+			found[f.Path] = f
+		}
+		return isLitter(f.Path)
+	})
+	for _, f := range m.Contents {
+		now, still := found[f.Path]
+		if isLitter(f.Path) {
+			l.files, f.Size = append(l.files, f), now.Size
+		}
+		if still || !isLitter(f.Path) {
+			l.restored = append(l.restored, f)
+		}
+	}
+}
+
+func isLitter(path fsguard.Address) bool { return fsguard.Litter(path.Base()) }
 
 func (l *listing) compareFiles(stated []File) error {
 	found := make(map[fsguard.Address]File, len(l.files))

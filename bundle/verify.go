@@ -85,7 +85,7 @@ func open(ctx context.Context, dir string, progress func(Progress)) (_ *source, 
 	if err := found.compare(b.m); err != nil {
 		return nil, err
 	}
-	b.files, b.folders, b.copied = b.m.Contents, b.m.Folders, found.copied
+	b.files, b.folders, b.copied = found.restored, b.m.Folders, found.copied
 	if b.m.foreign() {
 		b.files, b.folders = found.files, found.folders
 	}
@@ -120,7 +120,7 @@ func (b *source) eachFile(ctx context.Context, use func(f File, read func(io.Wri
 }
 
 func (b *source) checkDigest(f File, digest string) error {
-	if !b.m.foreign() && digest != f.Digest || casFolder.Contains(f.Path) && digest != f.Path.Base() {
+	if !b.m.foreign() && digest != f.Digest && !isLitter(f.Path) || casFolder.Contains(f.Path) && digest != f.Path.Base() {
 		return damaged(f.Path, "does not match its digest")
 	}
 	return nil

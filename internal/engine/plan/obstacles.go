@@ -36,6 +36,9 @@ func (p *Plan) checkFolders() error {
 			continue
 		}
 		inside, err := p.Live.Under(w.Path)
+		if err == nil {
+			err = p.clearLitter(w.Path, inside)
+		}
 		if err != nil {
 			return err
 		}

@@ -150,8 +150,12 @@ func (p *Plan) group(path fsguard.Address) fsguard.Address {
 	return stage.OtherVCSFolder(path)
 }
 
-// noteIgnored remembers a goal that concerns an ignored path, which never blocks.
+// noteIgnored remembers a goal that concerns an ignored path or a file manager's
+// litter, which never blocks.
 func (p *Plan) noteIgnored(g Goal, live stage.Node) {
+	if fsguard.Litter(g.Path.Base()) {
+		p.ignored[g.Path] = stage.Ignored
+	}
 	for _, n := range [...]stage.Node{live, g.Expect, g.Want} {
 		if n.Ignored() {
 			p.ignored[g.Path] = cmp.Or(n.Private, n.Reason)
