@@ -84,7 +84,7 @@ func placeOutside(dest, source string) (string, error) {
 			return "", errs.New(errs.Invalid, "cannot make a folder at %q: %w", dest, err).WithHint("name a new or empty folder")
 		}
 		real = filepath.Join(real, below)
-		if inside, err := filepath.Rel(source, real); err == nil && filepath.IsLocal(inside) {
+		if _, inside := fsguard.Below(source, real); inside {
 			return "", errs.New(errs.Invalid, "%q lies inside %q, which is being copied", dest, source).
 				WithHint("name a folder outside it, such as %q", source+"-copy")
 		}

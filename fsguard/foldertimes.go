@@ -22,15 +22,21 @@ const (
 // probed has, by device, the latest result of [Store.ProbeFolderTimes].
 var probed sync.Map
 
-// FolderTimesAt answers for the folder at path, which st describes. It writes nothing.
-func FolderTimesAt(path string, st Stat) FolderTimes {
+// FolderTimesAt answers for the folder at path. It writes nothing.
+func FolderTimesAt(path string) FolderTimes {
 	if native(path) {
 		return TimesNative
 	}
-	if move, _ := probed.Load(st.Device); move == true {
+	st, err := statPath(path, true)
+	if move, _ := probed.Load(st.Device); err == nil && move == true {
 		return TimesProbed
 	}
 	return TimesUnproven
+}
+
+// FolderTimesMove reports whether the times of the folder name will show a change to its entries.
+func (s *Store) FolderTimesMove(name string) bool {
+	return FolderTimesAt(s.Path(name)) != TimesUnproven
 }
 
 // ProbeFolderTimes lets [FolderTimesAt] answer for the filesystem of s. Unless that is

@@ -38,3 +38,13 @@ func Below(folder, path string) (string, bool) {
 	}
 	return way, true
 }
+
+// Direct reports whether real, the [RealPath] of path, differs from it in no more than spelling.
+func Direct(path, real string) bool {
+	if path == real || Fold(path) != Fold(real) {
+		return path == real
+	}
+	// A link may have the name of its target in another case.
+	st, err := statPath(path, false)
+	return err == nil && !st.Kind.redirects() && Direct(filepath.Dir(path), filepath.Dir(real))
+}

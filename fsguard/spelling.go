@@ -67,7 +67,7 @@ func (d *Dir) compose(names []string) {
 // Spelling returns a with each name as its folder lists it. From the first that is
 // not there, or cannot be listed, a stays as it is.
 func (r *Root) Spelling(a Address) Address {
-	if a == "" || isASCII(string(a)) && !r.FoldsCase() {
+	if a == "" || r.Unambiguous(a) {
 		return a
 	}
 	folder := r.Spelling(a.Dir())
@@ -101,3 +101,12 @@ func (d *Dir) spelling(name string) string {
 	}
 	return names[i]
 }
+
+// Confuses reports whether two paths that differ may be one here. It does not know
+// whether the filesystem folds Unicode, and takes it that it does.
+func (r *Root) Confuses(a, b Address) bool {
+	return a != b && Fold(string(a)) == Fold(string(b)) && (Compose(string(a)) == Compose(string(b)) || r.FoldsCase())
+}
+
+// Unambiguous reports whether a can have no other spelling here.
+func (r *Root) Unambiguous(a Address) bool { return isASCII(string(a)) && !r.FoldsCase() }

@@ -76,7 +76,7 @@ func stampFolder(dirs []*fsguard.Store, folder string) ([]byte, error) {
 	now, h := time.Now(), fnv.New64a()
 	for _, dir := range dirs {
 		st, err := dir.Info(folder)
-		if err != nil || st.Kind != fsguard.Missing && (st.Kind != fsguard.Folder || !settled(time.Unix(0, max(st.Mtime, st.Ctime)), now)) {
+		if err != nil || st.Kind != fsguard.Missing && (st.Kind != fsguard.Folder || !dir.FolderTimesMove(folder) || !settled(time.Unix(0, max(st.Mtime, st.Ctime)), now)) {
 			return nil, err
 		}
 		for _, field := range []uint64{st.Inode, uint64(st.Mtime), uint64(st.Ctime)} {

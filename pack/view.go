@@ -65,7 +65,7 @@ func takeStamp(dir *fsguard.Store) stamp {
 	if err != nil {
 		return stamp{dir: dir, settled: errors.Is(err, fs.ErrNotExist)}
 	}
-	return stamp{dir: dir, changed: info.ModTime(), settled: settled(info.ModTime(), now)}
+	return stamp{dir: dir, changed: info.ModTime(), settled: settled(info.ModTime(), now) && dir.FolderTimesMove(packDir)}
 }
 
 // settled reports whether a folder that changed at one time cannot change

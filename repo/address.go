@@ -34,7 +34,7 @@ func (r *Repo) Address(path string) (fsguard.Address, error) {
 		if err != nil {
 			break
 		}
-		if inside, err := filepath.Rel(r.Root(), resolved); err == nil && filepath.IsLocal(inside) {
+		if inside, below := fsguard.Below(r.Root(), resolved); below {
 			address := filepath.ToSlash(filepath.Join(inside, strings.TrimPrefix(full[end:], string(filepath.Separator))))
 			if address == "." {
 				return "", nil

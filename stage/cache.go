@@ -44,6 +44,7 @@ type cacheHeader struct {
 	Sparse         bool   // the index has skip-worktree entries
 	Token          string // the watcher's, from before the last whole capture
 	Vault          string // see [walker.vaultIdentity]; as of the last whole capture
+	Composed       bool   // see [fsguard.Root.Precompose]; likewise
 	Compact        int    // the file's size when it was last written afresh
 	Notes          int    // how many there were, to make room for them at once
 	Root           []byte // a record with the root as its one entry

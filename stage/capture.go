@@ -86,6 +86,7 @@ func withWalker(req Request, work func(*walker) error) error {
 		w.held = &holdings{objects: req.Objects, head: head, previous: previous, bases: append([]pack.ID{head.Tree}, req.Held...)}
 		w.read, w.admit, w.booted, w.began = w.readUnlessVouched, w.admitIfClean, bootTime(), time.Now()
 		w.overrides, w.otherVault = req.overrides(), c.Vault != w.vaultIdentity()
+		w.relist = c.Composed != req.Root.Precomposes()
 		err := cmp.Or(w.openIndex(), w.listPrivate())
 		if err == nil {
 			err = work(w)
@@ -112,7 +113,7 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 		err = w.walkPart(ctx, focusOnChanges(w.Only))
 	default:
 		err = w.walkAll(ctx)
-		w.cache.SuspectAfter, w.cache.Vault = 0, w.vaultIdentity()
+		w.cache.SuspectAfter, w.cache.Vault, w.cache.Composed = 0, w.vaultIdentity(), w.Root.Precomposes()
 	}
 	if err != nil {
 		return nil, err

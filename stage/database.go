@@ -49,10 +49,10 @@ func (d *databases) deferToSet(name string) bool {
 
 func (at *visit) lstat(name string) (fsguard.Stat, error) {
 	switch {
+	case at.dir == nil, at.aliases[name]:
+		return fsguard.Stat{}, nil
 	case at.set != nil:
 		return at.set.Lstat(name), nil
-	case at.dir == nil:
-		return fsguard.Stat{}, nil
 	}
 	return at.dir.Lstat(name)
 }

@@ -31,7 +31,7 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	}
 	e.private = reasonIndex(at.private)
 	// No cached listing has a .sprawling, or a name with a token in it.
-	at.sameNames = e.unchanged(st) && !w.Include.NestedState
+	at.sameNames = e.unchanged(st) && !w.Include.NestedState && !w.relist && w.timesMove(at.addr, st)
 	if r.hasSecretName() {
 		at.sameNames = false
 		at.widen()
@@ -193,6 +193,7 @@ func (at *visit) inFocus(r *record, e *entry) []int {
 	if at.focus.whole {
 		return nil
 	}
+	at.findAliases(r)
 	known := len(r.entries)
 	r.include(slices.DeleteFunc(slices.Collect(maps.Keys(at.focus.below)), fsguard.Skipped))
 	if len(r.entries) > known {

@@ -52,7 +52,7 @@ func (w *walker) lookAtOutsider(at *visit, e *entry, st fsguard.Stat, why Reason
 		w.exclude(at, e, st, Unreadable)
 	case at.crowded && !wanted:
 		w.exclude(at, e, st, Bulky)
-	case e.why() == Bulky && e.unchanged(st) && at.sameRules:
+	case e.why() == Bulky && e.unchanged(st) && at.sameRules && (!folder || w.timesMove(path, st)):
 	case !folder && st.Size > maxPrivateFile && !protected:
 		w.leaveUnsaved(at, e, st, Bulky)
 	case !folder && e.private != 0 && e.unchanged(st):

@@ -94,7 +94,7 @@ func (w *walker) lookAtPresent(at *visit, e *entry, st fsguard.Stat) (slow func(
 	case !w.verdictStands(at, e, st):
 		return func() error { return w.read(at, e, st) }
 	case e.stored() && st.Kind == fsguard.File:
-		e.mode = w.modeOf(at, e, st)
+		e.setMode(w.modeOf(at, e, st), st)
 	}
 	return nil
 }

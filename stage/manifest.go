@@ -160,7 +160,8 @@ type note struct {
 	Operation string `json:"operation,omitempty"`
 	Sparse    bool   `json:"sparse,omitempty"`
 	LFS       bool   `json:"lfs,omitempty"`
-	Perm      *Perm  `json:"perm,omitempty"`
+	// Perm on a link in the tree says that a plain file stands for it.
+	Perm *Perm `json:"perm,omitempty"`
 	// Files and Programs replace the umask's permissions for the plain and the
 	// executable files directly in this folder.
 	Files    *Perm `json:"files,omitempty"`

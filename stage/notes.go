@@ -52,12 +52,14 @@ func (r *record) ownNotes(notes []note, e *entry, at fsguard.Address, umask Perm
 				n.Perm = new(Perm(e.perm))
 			}
 		case e.private != 0 && !e.isFolder():
-			n = note{Private: e.whyPrivate(), Name: e.id.String(), Link: e.mode == filemode.Symlink}
+			n = note{Private: e.whyPrivate(), Name: e.id.String(), Link: e.isLink()}
 			if !n.Link {
 				n.Size, n.Perm = e.stamp.size, unusual(Perm(e.perm), files)
 			}
 		case e.is(sparse):
 			n.Sparse = true
+		case e.is(standIn):
+			n.Perm = new(Perm(e.perm))
 		case e.mode == filemode.Executable:
 			n = note{Perm: unusual(Perm(e.perm), programs), LFS: e.is(asPointer)}
 		case e.mode == filemode.Regular:

@@ -146,23 +146,24 @@ func (w *walker) tooLarge(st fsguard.Stat) bool {
 
 // restamp gives e the stamp of a file whose content is read after now.
 func (e *entry) restamp(mode filemode.FileMode, st fsguard.Stat, now int64) {
-	e.mode, e.stamp, e.perm = mode, stampOf(st), uint16(st.Perm)
+	e.setMode(mode, st)
+	e.stamp, e.perm = stampOf(st), uint16(st.Perm)
 	e.set(trusted, st.SettledAt(now))
 	e.set(volatile, st.Links > 1)
 }
 
 // modeOf returns a file's mode in the tree. Where the disk has no executable
-// bit to speak of, git keeps the one in the index.
+// bit to speak of, or no links, git keeps what the index has.
 func (w *walker) modeOf(at *visit, old *entry, st fsguard.Stat) filemode.FileMode {
-	executable := st.Perm&0o100 != 0
-	if at.repo.NoFileMode {
-		executable = old.mode == filemode.Executable
-		if !old.stored() || !at.sameGit {
-			indexed, _ := at.repo.index().Find(at.repo.path(at, old.name))
-			executable = indexed.Mode == filemode.Executable
-		}
+	kept := old.mode
+	if (at.repo.NoFileMode || at.repo.NoSymlinks) && (!old.stored() || old.isLink() || !at.sameGit) {
+		indexed, _ := at.indexed(old.name)
+		kept = indexed.Mode
 	}
-	if executable {
+	switch {
+	case at.repo.NoSymlinks && kept == filemode.Symlink:
+		return kept
+	case at.repo.NoFileMode && kept == filemode.Executable, !at.repo.NoFileMode && st.Perm&0o100 != 0:
 		return filemode.Executable
 	}
 	return filemode.Regular
@@ -179,7 +180,7 @@ func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filte
 	if !w.lacksRoom(c.st) && w.committedByKey(at, e.name, c) {
 		return w.store(e, c)
 	}
-	if e.mode == filemode.Symlink || c.st.Links > 1 {
+	if e.isLink() || c.st.Links > 1 {
 		w.report(nil, path)
 	}
 	if filter == encryptingFilter {

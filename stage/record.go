@@ -92,6 +92,7 @@ const (
 	hasPrivate // a folder with a private file below it
 	inDatabase // SQLite writes it, and never through a mapping
 	gitFree    // a folder whose record has [anyGit]
+	standIn    // a plain file that git takes for a link, under core.symlinks=false
 )
 
 // nameVerdicts are the flags that outlast a change of content.
@@ -105,6 +106,15 @@ func (e *entry) set(f flags, on bool) {
 		e.flags |= f
 	}
 }
+
+// setMode gives e its mode in the tree. st describes it on disk.
+func (e *entry) setMode(mode filemode.FileMode, st fsguard.Stat) {
+	e.mode = mode
+	e.set(standIn, mode == filemode.Symlink && st.Kind == fsguard.File)
+}
+
+// isLink reports whether e is a link on disk.
+func (e *entry) isLink() bool { return e.mode == filemode.Symlink && !e.is(standIn) }
 
 // clear makes e say that nothing stands there.
 func (e *entry) clear() { *e = entry{name: e.name} }

@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -76,6 +77,8 @@ type Repository struct {
 	// has a filter that may keep a file's size.
 	AttributesSince int64
 	NoFileMode      bool // the index, and not the disk, says what is executable
+	NoSymlinks      bool // and which plain files stand for links
+	IgnoreCase      bool // it has a file whatever the case of its name
 	Sparse          bool // it is a sparse checkout
 	// GitPerm is the mode of the git folder. Git made that under the owner's
 	// umask, which makes it a steady guess at the permissions of most files.
@@ -145,7 +148,11 @@ func (r *Request) complete() (err error) {
 	if r.Scope, err = r.Scope.Spelled(r.Root); err != nil {
 		return err
 	}
-	r.Scope, err = r.Scope.Masked(r.Scanner)
+	r.Named = slices.Clone(r.Named)
+	for i, path := range r.Named {
+		r.Named[i] = r.Root.Spelling(path)
+	}
+	r.Scope, err = r.Scope.withFormer(r.Root, r.Previous).Masked(r.Scanner)
 	return err
 }
 

@@ -26,6 +26,8 @@ type repository struct {
 	key   uint64 // fingerprint of the index, HEAD and settings
 	index func() *gitindex.Index
 	fail  func(error) // ends the walk
+
+	spellings lazy[map[string]string] // of the index's paths, by [lowerASCII]
 }
 
 func (w *walker) newRepository(git Repository, top fsguard.Address) *repository {
@@ -37,11 +39,14 @@ func (w *walker) newRepository(git Repository, top fsguard.Address) *repository 
 		git.ReadIndex = func() (gitindex.File, error) { return gitindex.File{}, nil }
 	}
 	settings := fmt.Appendf(nil, "%d %s %v %v %v %v %q %q", w.Limits.FileSize, w.Scanner, w.Include, w.SkipTemporary, git.NoFileMode, git.LFS != nil, w.Protect, w.Skip)
+	if git.NoSymlinks {
+		settings = append(settings, " no links"...)
+	}
 	return &repository{Repository: git, top: top, rules: fingerprint(0, settings, git.RulesDigest[:]), fail: w.check}
 }
 
 // asksOfEveryFile reports whether the index has a say in files that no rule names.
-func (g *repository) asksOfEveryFile() bool { return g.Sparse || g.NoFileMode }
+func (g *repository) asksOfEveryFile() bool { return g.Sparse || g.NoFileMode || g.NoSymlinks }
 
 // path returns the path of a name in the folder at, as the repository has it.
 func (g *repository) path(at *visit, name string) string {
@@ -172,7 +177,7 @@ func (w *walker) matches(at *visit, name string, folder bool) bool {
 // index.
 func (w *walker) tracked(at *visit, e *entry, folder bool) bool {
 	if !e.is(asked) {
-		index, path := at.repo.index(), at.repo.path(at, e.name)
+		index, path := at.repo.index(), at.repo.indexedPath(at.repo.path(at, e.name))
 		indexed, found := index.Find(path)
 		if folder {
 			found = indexed.Mode == filemode.Submodule || len(index.Under(path)) > 0

@@ -53,22 +53,6 @@ func (s Scope) Clean() (Scope, error) {
 	return clean, nil
 }
 
-// Spelled is [Scope.Clean] with each name as the disk has it. Where case is
-// folded, a name typed in another case would otherwise enter a tree twice.
-func (s Scope) Spelled(root *fsguard.Root) (Scope, error) {
-	clean, err := s.Clean()
-	if err != nil || len(clean) == 0 || !root.FoldsCase() {
-		return clean, err
-	}
-	for i, typed := range clean {
-		clean[i] = ""
-		for name := range strings.SplitSeq(string(typed), "/") {
-			clean[i] = clean[i].Join(spelling(root, clean[i], name))
-		}
-	}
-	return clean.Clean()
-}
-
 // Masked widens each path with a token in it to the folder above that name, so
 // that the scope can be recorded.
 func (s Scope) Masked(scanner *scan.Scanner) (Scope, error) {
@@ -90,20 +74,4 @@ func (s Scope) Direct(root *fsguard.Root) error {
 		}
 	}
 	return nil
-}
-
-// spelling leaves the name as typed if the folder cannot be listed; the walk
-// finds out why.
-func spelling(root *fsguard.Root, folder fsguard.Address, name string) string {
-	dir, err := root.OpenDir(folder)
-	if err != nil {
-		return name
-	}
-	defer dir.Close()
-	names, _ := dir.Names()
-	i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-	if i < 0 || slices.Contains(names, name) {
-		return name
-	}
-	return names[i]
 }

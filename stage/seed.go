@@ -47,6 +47,7 @@ func seedCache(s *Snapshot, umask Perm) (*cache, error) {
 			path := at.Join(child.name)
 			own := notes.at(path)
 			child.perm = uint16(s.node(pack.Entry{Mode: child.mode}, own, self).Perm)
+			child.set(standIn, child.mode == filemode.Symlink && own.Perm != nil)
 			child.set(sparse, own.Sparse)
 			child.set(asPointer, own.LFS)
 			if own.Folder {

@@ -195,7 +195,7 @@ func (s *Snapshot) node(e pack.Entry, own, folder note) Node {
 		return Node{Kind: Folder, Perm: perm(true, nil), Private: own.Private}
 	case e.Mode == filemode.Empty:
 		return Node{}
-	case e.Mode == filemode.Symlink:
+	case e.Mode == filemode.Symlink && own.Perm == nil:
 		return Node{Kind: Link, ID: e.ID}
 	case e.Mode == filemode.Executable:
 		return Node{Kind: File, ID: e.ID, Perm: perm(true, folder.Programs), LFS: own.LFS}

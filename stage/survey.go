@@ -92,7 +92,7 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 			item.Kind, item.Reason, item.IsFolder = LeftOut, cmp.Or(e.why(), e.whyPrivate()), e.mode == filemode.Dir
 		case e.is(sparse):
 			item.Node = Node{Kind: Sparse, IsFolder: e.mode == filemode.Dir}
-		case e.mode == filemode.Symlink:
+		case e.isLink():
 			item.Node = Node{Kind: Link, ID: e.id}
 		case e.entered():
 			item.Node = Node{Kind: Folder, Perm: item.Perm}

@@ -46,6 +46,9 @@ type walker struct {
 	booted     int64
 	lastWrite  lazy[int64] // before booted
 
+	folderTimes sync.Map // by device
+	relist      bool     // the cache's names were not composed as they are now
+
 	running        atomic.Int32
 	looked         atomic.Int64
 	enteredLeftOut atomic.Bool // a folder that was left out before
@@ -77,6 +80,7 @@ type visit struct {
 	sameRules, sameGit bool
 	sameNames          bool // as in the old record
 	changed            atomic.Bool
+	aliases            map[string]bool // names that count as missing; see [visit.findAliases]
 
 	hasIgnore, hasAttrs bool // rule files of its own
 	ignore              lazy[*gitrules.Ignore]

@@ -51,7 +51,7 @@ func (w *walker) walkAll(ctx context.Context) error {
 		return w.walk(ctx, focusOnScope(nil))
 	}
 	f := focusOnChanges(events.Paths)
-	f.whole = f.whole || !events.Known || w.otherVault
+	f.whole = f.whole || !events.Known || w.otherVault || w.relist
 	if err := w.walk(ctx, f); err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func (o *op) compare(d *stepRecord, now *stage.Snapshot) (e effect, err error) {
 		if err != nil {
 			return e, err
 		}
-		scope := saved.Snapshot.Manifest.Scope
+		scope := saved.Snapshot.Manifest.Scope.Respelled(o.tx.Root, e.after.Manifest.Scope)
 		deltas, err := plan.Within(saved.Snapshot, e.after, scope)
 		if err != nil {
 			return e, err

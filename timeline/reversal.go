@@ -223,8 +223,8 @@ func (v *travelOp) pending(live *stage.Snapshot) (changed []*stepRecord, err err
 
 // narrow keeps of a move what the request's Paths and Keep leave.
 func (v *travelOp) narrow(move *plan.Move) error {
-	only, onlyErr := stage.Scope(v.Paths).Spelled(v.tx.Root)
-	keep, keepErr := stage.Scope(v.Keep).Spelled(v.tx.Root)
+	only, onlyErr := stage.Scope(v.Paths).SpelledIn(v.tx.Root, move.Target)
+	keep, keepErr := stage.Scope(v.Keep).SpelledIn(v.tx.Root, move.Target)
 	if err := errors.Join(onlyErr, keepErr); err != nil {
 		return err
 	}

@@ -162,6 +162,9 @@ func (w *Workspace) transact(ctx context.Context, begin, f func(*Tx) error) (err
 	if tx.Log, err = tx.Store.Log(ctx, tx.Owner.StateID()); err != nil {
 		return err
 	}
+	for _, folder := range [...]*fsguard.Store{tx.Log.Folder, tx.Log.Folder.At(tx.Owner.Root())} {
+		folder.ProbeFolderTimes(tx.Log.Cache(), tx.Store.Writing())
+	}
 	if tx.Head, err = tx.Owner.Head(); err != nil {
 		return err
 	}

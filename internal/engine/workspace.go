@@ -147,7 +147,17 @@ func OpenRoot(ctx context.Context, o owner.Owner) (*fsguard.Root, error) {
 	if err := NeedFolder(o); err != nil {
 		return nil, err
 	}
-	return fsguard.OpenRoot(ctx, o.Root(), o.Dir().Git.Root(), o.Dir().Common.Root())
+	// A plain folder's names are as they will be once `git init` has set this.
+	_, plain := o.Repository()
+	precompose, err := o.Dir().Config.Bool("core.precomposeUnicode", plain != nil)
+	if err != nil {
+		return nil, err
+	}
+	root, err := fsguard.OpenRoot(ctx, o.Root(), o.Dir().Git.Root(), o.Dir().Common.Root())
+	if err == nil && precompose {
+		root.Precompose()
+	}
+	return root, err
 }
 
 // Root returns the workspace's folder.

@@ -196,7 +196,7 @@ func open(ctx context.Context, root string, folder fsguard.Address) (*owner.GitD
 		return nil, err
 	}
 	// A state from a bundle must not reach a repository outside the workspace.
-	if real, _ := fsguard.RealPath(root); checkout.Root() != filepath.Join(real, filepath.FromSlash(string(folder))) {
+	if real, _ := fsguard.RealPath(root); !fsguard.Direct(filepath.Join(real, filepath.FromSlash(string(folder))), checkout.Root()) {
 		return nil, errs.New(errs.Alias, "%q lies behind a link", path)
 	}
 	return checkout.GitDir, nil

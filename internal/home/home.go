@@ -159,7 +159,7 @@ func (h *Home) create() error {
 func (h *Home) CheckOutside(folder string) error {
 	for path := h.Path(); path != filepath.Dir(path); path = filepath.Dir(path) {
 		if real, err := fsguard.RealPath(path); err == nil {
-			if within(folder, real) || within(folder, h.Path()) {
+			if _, inside := fsguard.Below(folder, real); inside || within(folder, h.Path()) {
 				return unusable(errors.New(h.Path() + " lies inside the workspace"))
 			}
 			break

@@ -36,11 +36,13 @@ func (c *Checkout) Describe(ctx context.Context, head Head) (stage.Repository, e
 
 // describe gives the rules and settings, which any owner has.
 func describe(ctx context.Context, o Owner) (r stage.Repository, err error) {
-	fileMode, err := o.Dir().Config.Bool("core.filemode", true)
-	if err != nil {
+	fileMode, modeErr := o.Dir().Config.Bool("core.filemode", true)
+	symlinks, linksErr := o.Dir().Config.Bool("core.symlinks", true)
+	ignoreCase, caseErr := o.Dir().Config.Bool("core.ignoreCase", false)
+	if err := cmp.Or(modeErr, linksErr, caseErr); err != nil {
 		return r, err
 	}
-	r.NoFileMode = !fileMode
+	r.NoFileMode, r.NoSymlinks, r.IgnoreCase = !fileMode, !symlinks, ignoreCase
 	r.Nested = func(folder fsguard.Address) (stage.Repository, stage.Reason) { return describeNested(ctx, o, folder) }
 	r.Ignore, r.Attributes, r.RulesDigest, err = baseRules(o)
 	return r, err
@@ -59,7 +61,7 @@ func describeNested(ctx context.Context, outer Owner, folder fsguard.Address) (r
 		if err == nil {
 			r, err = plain.Describe(ctx, Head{})
 		}
-	case inner.Common.Root() == outer.Dir().Common.Root():
+	case fsguard.Same(inner.Common.Root(), outer.Dir().Common.Root()):
 		return r, stage.Worktree
 	default:
 		head, _ := inner.Head() // noted as having none

@@ -123,7 +123,7 @@ func CheckRoot(o Owner) error {
 		what = "your home folder"
 		// With no home folder to be found, this is not it.
 		home, _ := os.UserHomeDir()
-		if real, _ := fsguard.RealPath(home); home == "" || real != root {
+		if home == "" || !fsguard.Same(home, root) {
 			return nil
 		}
 	}

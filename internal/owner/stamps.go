@@ -45,6 +45,7 @@ func (s *Stamps) Add(dir *fsguard.Store, names ...string) {
 func (s *Stamps) add(dir *fsguard.Store, name string) fsguard.Stat {
 	st, err := dir.Info(name)
 	s.trusted = s.trusted && (err == nil || absent(err)) && (st.Kind == fsguard.Missing || st.SettledAt(s.now))
+	s.trusted = s.trusted && (st.Kind != fsguard.Folder || dir.FolderTimesMove(name))
 	s.list = append(s.list, stamp{dir.Path(name), summary(st)})
 	if st.Kind != fsguard.Link {
 		return st

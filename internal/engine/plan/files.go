@@ -30,7 +30,7 @@ func (in *Planner) Files(ctx context.Context, target *stage.Snapshot, f Files) (
 	if len(f.Paths) == 0 {
 		return nil, errs.New(errs.Invalid, "no path was given").WithHint("name the files, or use `sprawlctl rewind` for everything")
 	}
-	paths, err := stage.Scope(f.Paths).Spelled(root)
+	paths, err := stage.Scope(f.Paths).SpelledIn(root, target)
 	if err != nil {
 		return nil, err
 	}

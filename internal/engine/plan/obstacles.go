@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -243,30 +244,33 @@ func (p *Plan) use(path fsguard.Address) string {
 
 // checkCase finds new names that this filesystem would take for another.
 func (p *Plan) checkCase() error {
-	if len(p.writes) == 0 || !p.Root.FoldsCase() {
-		return nil
-	}
-	writes := p.sorted()
-	fold := func(path fsguard.Address) string { return strings.ToLower(strings.ToUpper(string(path))) }
+	writes := slices.DeleteFunc(p.sorted(), func(w stage.Delta) bool { return p.Root.Unambiguous(w.Path) })
 	cleared, created := map[string]bool{}, map[string]fsguard.Address{}
 	for _, w := range writes {
-		cleared[fold(w.Path)] = cleared[fold(w.Path)] || p.clears(w.Path)
+		key := fsguard.Fold(string(w.Path))
+		cleared[key] = cleared[key] || p.clears(w.Path)
 	}
 	for _, w := range writes {
 		if w.From.Kind != stage.Absent || w.Path == "" { // a workspace that is gone has a stand-in for a root
 			continue
 		}
-		key := fold(w.Path)
-		if twin, taken := created[key]; taken {
+		key := fsguard.Fold(string(w.Path))
+		if twin, taken := created[key]; taken && p.collide(twin, w.Path) {
 			p.conflict(w.Path, CaseCollision, "this filesystem cannot tell it from %q", twin)
 		} else if cleared[key] {
 			p.respelled = append(p.respelled, w.Path)
 		} else if p.occupied(w.Path) {
-			p.conflict(w.Path, CaseCollision, "the same name in another case stands there")
+			p.conflict(w.Path, CaseCollision, "the same name in another spelling stands there")
 		}
 		created[key] = w.Path
 	}
 	return nil
+}
+
+// collide goes by the system for Unicode, since only a write would tell. Elsewhere the
+// batch refuses such twins, before it lands either.
+func (p *Plan) collide(a, b fsguard.Address) bool {
+	return strings.EqualFold(string(a), string(b)) && p.Root.FoldsCase() || runtime.GOOS == "darwin" && p.Root.Confuses(a, b)
 }
 
 func (p *Plan) occupied(path fsguard.Address) bool {

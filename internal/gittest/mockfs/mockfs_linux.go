@@ -7,6 +7,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -87,7 +88,6 @@ func Enter(t *testing.T, habits Habits) bool {
 }
 
 // A mock changes the names that go to a plain folder and the times that come back.
-// The kernel caches neither.
 type mock struct {
 	fuse.RawFileSystem
 	habits    Habits
@@ -148,8 +148,20 @@ func (m *mock) described(a *fuse.Attr, status fuse.Status) fuse.Status {
 }
 
 func (m *mock) Lookup(c <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	return m.found(out, m.RawFileSystem.Lookup(c, in, m.spelling(in.NodeId, name), out))
+	given := m.spelling(in.NodeId, name)
+	status := m.found(out, m.RawFileSystem.Lookup(c, in, given, out))
+	// The kernel knows a folder by one name at a time, but may keep a stale one of a file.
+	if status.Ok() && (m.habits&APFS == 0 || out.IsDir() && given == name) {
+		out.SetEntryTimeout(time.Hour)
+	}
+	return status
 }
+
+// The kernel asks for these only once if they are refused, and takes them as done.
+
+func (m *mock) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status    { return fuse.ENOSYS }
+func (m *mock) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status    { return fuse.ENOSYS }
+func (m *mock) FsyncDir(<-chan struct{}, *fuse.FsyncIn) fuse.Status { return fuse.ENOSYS }
 
 func (m *mock) GetAttr(c <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return m.described(&out.Attr, m.RawFileSystem.GetAttr(c, in, out))
