@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -43,6 +44,10 @@ func (l *Log) Follow(ctx context.Context, worktree *owner.GitDir, head pack.ID) 
 	// A git gc that is run in the store drops whatever no pin reaches.
 	if bytes.Equal(last, now) && (head.IsZero() || !l.tx.lacks(head)) {
 		return nil
+	}
+	// Where times are whole seconds, the next index may have this one's stamp.
+	if index.Mtime%int64(time.Second) == 0 && !index.SettledAt(time.Now().UnixNano()) {
+		now = nil
 	}
 	if err := l.tx.Mirror(ctx); err != nil {
 		return err
