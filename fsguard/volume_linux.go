@@ -32,13 +32,17 @@ func realPath(path string) (string, error) {
 }
 
 // spelled has to list folders, since Linux knows a file by the name that it was asked for.
+// Asking for another case may spare that. But under FUSE and 9p it would change the path
+// of every process that works below the folder.
 func spelled(path string) string {
-	if path == "/" || native(path) {
+	var st unix.Statfs_t
+	if path == "/" || native(path) || unix.Statfs(path, &st) != nil {
 		return path
 	}
+	mayAsk := uint32(st.Type) != unix.FUSE_SUPER_MAGIC && uint32(st.Type) != unix.V9FS_MAGIC
 	parent, name := spelled(filepath.Dir(path)), filepath.Base(path)
 	path = filepath.Join(parent, name)
-	if isASCII(name) && !Same(path, filepath.Join(parent, flipCase(name))) {
+	if mayAsk && isASCII(name) && !Same(path, filepath.Join(parent, flipCase(name))) {
 		return path
 	}
 	file, err := openDirPath(parent)
