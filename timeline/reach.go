@@ -30,13 +30,13 @@ func (o *op) reach(named stage.Scope) (scope stage.Scope, outside bool, err erro
 			scope = append(scope, "") // there is no telling what a write would create
 			continue
 		}
-		inside, err := filepath.Rel(o.tx.Root.Path(), filepath.Join(target, string(path[len(at):])))
+		inside, below := fsguard.Below(o.tx.Root.Path(), filepath.Join(target, string(path[len(at):])))
 		if inside == "." {
 			inside = ""
 		}
 		beyond, refused := stage.Scope{Address(filepath.ToSlash(inside))}.Clean()
 		switch {
-		case err != nil || refused != nil:
+		case !below || refused != nil:
 			outside = true
 		case len(beyond) == 0:
 			scope = append(scope, "")
