@@ -34,6 +34,11 @@ func (f *fixture) commitEncoded(encoding, content string) {
 	f.run("add wide .gitattributes", "commit -qm encoded")
 }
 
+func (f *fixture) addSubmodule(settings string) {
+	f.write(tree{"sub/s": "1", ".gitmodules": "[submodule \"s\"]\npath=sub\nurl=./sub\n" + settings})
+	f.run("init -q sub", "-C sub add s", "-C sub commit -qm sub", "add -f sub .gitmodules")
+}
+
 func TestLandIsGitAddAndCommit(t *testing.T) {
 	gittest.NeedUnix(t, "Unix permissions")
 	for name, c := range map[string]struct {
@@ -105,6 +110,10 @@ func TestLandIsGitAddAndCommit(t *testing.T) {
 			f.run("update-index --index-version 4 --split-index")
 			f.write(tree{"a": "2"})
 		}},
+		"an ignored worktree": {nil, func(f *fixture) {
+			f.write(tree{".gitignore": "inner\n"})
+			f.run("worktree add -q --detach inner")
+		}},
 		"a detached HEAD": {nil, func(f *fixture) {
 			f.run("checkout -q --detach")
 			f.write(tree{"a": "2"})
@@ -162,8 +171,27 @@ func TestLandRefusesWithNothingChanged(t *testing.T) {
 		"a name git refuses":         {func(f *fixture) { f.write(tree{"git~1": "1"}) }, errs.IO, "git~1"},
 		"signing":                    {func(f *fixture) { f.run("config commit.gpgSign true") }, errs.Unsupported, "git commit"},
 		"no name":                    {func(f *fixture) { f.git("config", "user.name", "") }, errs.Precondition, "git commit"},
+		"a tab in a name":            {func(f *fixture) { f.git("config", "user.name", "A\tB") }, errs.Unsupported, "git commit"},
 		"another user's home":        {func(f *fixture) { f.run("config core.attributesFile ~root/absent") }, errs.Unsupported, "git commit"},
 		"a changed UTF-16 file":      {func(f *fixture) { f.commitEncoded("UTF-16", wide); f.write(tree{"wide": wide + "b\x00"}) }, errs.Unsupported, "git commit"},
+		"an inner worktree":          {func(f *fixture) { f.run("worktree add -q --detach inner") }, errs.Unsupported, "inner"},
+		"a file that two repositories rule": {func(f *fixture) {
+			f.run("init -q d")
+			f.write(tree{".gitignore": "*.o\n", "d/x.o": "1"})
+		}, errs.Unsupported, "d/x.o"},
+		"attributes that go": {func(f *fixture) {
+			f.write(tree{".gitattributes": "* text\n"})
+			f.run("add .gitattributes")
+			f.remove(".gitattributes")
+		}, errs.Unsupported, ".gitattributes"},
+		"a moved submodule that is ignored": {func(f *fixture) {
+			f.addSubmodule("ignore=all\n")
+			f.run("-C sub commit -qm moved --allow-empty")
+		}, errs.Unsupported, "ignore=all"},
+		"a squash with work put aside": {func(f *fixture) {
+			f.run("checkout -qb other", "rm -q d/b", "commit -qm other", "checkout -q main", "commit -qm main --allow-empty",
+				"merge -q --squash --autostash other")
+		}, errs.Precondition, "squash"},
 		"a merge": {func(f *fixture) {
 			f.run("checkout -qb other", "commit -qm other --allow-empty", "checkout -q main", "merge -q --no-ff --no-commit other")
 		}, errs.Precondition, "merge"},
@@ -199,11 +227,52 @@ func TestLandTrustsACtimeOnlyWhereGitDoes(t *testing.T) {
 	}
 }
 
-func TestLandRefusesANamedPathThatIsIgnored(t *testing.T) {
+func TestLandRefusesANamedPathThatIsIgnoredOrInASubmodule(t *testing.T) {
 	f := start(t, tree{"a": "1", ".gitignore": "out\n"})
-	f.write(tree{"a": "2", "out/x": "1"})
-	for _, path := range (paths{"out", "out/x"}) {
+	f.addSubmodule("")
+	f.write(tree{"a": "2", "out/x": "1", "sub/s": "2"})
+	for _, path := range (paths{"out", "out/x", "sub/s"}) {
 		refused(t, failure(f.land("a", path)), errs.Precondition, "git commit")
+	}
+}
+
+func TestLandRefusesWhereTheEnvironmentSendsGitElsewhere(t *testing.T) {
+	f := open(t.Context(), t, gittest.Repo(t, tree{"a": "1"}), repo.Options{})
+	f.write(tree{"a": "2"})
+	for name, here := range map[string]string{
+		"GIT_DIR": ".git", "GIT_COMMON_DIR": f.path(".git"), "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": ".git/index", "GIT_OBJECT_DIRECTORY": ".git/objects",
+	} {
+		t.Setenv(name, t.TempDir())
+		refused(t, failure(f.land()), errs.Unsupported, name)
+		t.Setenv(name, here)
+	}
+	ok(t, failure(f.land()))
+}
+
+func TestLandEndsASquashAsGitDoes(t *testing.T) {
+	for _, command := range []string{"merge -q --squash other", "cherry-pick -n other"} {
+		f := open(t.Context(), t, gittest.Repo(t, tree{"a": "1", "b": "1"}), repo.Options{})
+		f.run("checkout -qb other", "rm -q b", "commit -qm other", "checkout -q main", "bisect start", command)
+		ok(t, failure(f.land()))
+		_, err := gittest.Try(t, f.dir, "commit", "--allow-empty", "--no-edit")
+		if err == nil {
+			t.Errorf("git took the message of `git %s` for the next commit", command)
+		}
+		f.run("bisect log")
+	}
+}
+
+func TestLandKeepsTheTrailersOfAMessage(t *testing.T) {
+	f := start(t, tree{"a": "1"})
+	for message, trailers := range map[string]string{
+		"fix: no trailer":                                 "",
+		"Subject\n\nNote: this\nis prose":                 "",
+		"Subject\n\nBody\n\nCo-authored-by: A\n B\nCc: C": "Co-authored-by: A\n B\nCc: C\n",
+		"Subject\n\n[amended]\nSigned-off-by: A\n":        "Signed-off-by: A\n",
+	} {
+		f.write(tree{"a": message})
+		ok(t, failure(f.Land(f.ctx, repo.LandRequest{Message: message})))
+		equal(t, strings.TrimSpace(f.git("log", "-1", "--format=%(trailers:only)")), trailers+"Sprawling-Run: main\nSprawling-Actor: sprawl")
 	}
 }
 

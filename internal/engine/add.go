@@ -28,12 +28,14 @@ type adder struct {
 	rules    owner.AddRules
 	rootStat fsguard.Stat // its owner is most likely each file's
 	added    map[string]gitindex.Entry
-	unread   *gitrules.Ignore // the ignore files that only the index has, which git reads and a survey does not
+	unread   *gitrules.Ignore     // the ignore files that only the index has, which git reads and a survey does not
+	deleted  *gitrules.Attributes // those that this commit deletes, which git heeds or not by the order of its work
 
 	// These hold paths by [adder.key].
 	attrs  map[fsguard.Address]*gitrules.Attributes
 	closed map[fsguard.Address]bool // the index stays as it is here and below
 	within stage.Scope
+	shared stage.Scope // nested repositories in which the index has files too
 }
 
 // addAll returns the entries of the new index.
@@ -81,6 +83,7 @@ func (l *landing) newAdder(ctx context.Context) (*adder, error) {
 	}
 	slices.Sort(a.within)
 	a.attrs, a.unread = map[fsguard.Address]*gitrules.Attributes{}, gitrules.NewIgnore(a.rules.IgnoreCase)
+	a.deleted = gitrules.NewAttributes(nil, a.rules.IgnoreCase)
 	a.enter("", described.Attributes)
 	a.rootStat, err = l.tx.Root.Lstat("")
 	return a, err
@@ -98,6 +101,10 @@ func (a *adder) outOfReach(e gitindex.Entry) bool {
 
 func (a *adder) outsideSparse(path string) bool {
 	return a.rules.Sparse != nil && !a.rules.Sparse.Covers(path)
+}
+
+func (a *adder) isShared(path fsguard.Address) bool {
+	return slices.ContainsFunc(a.shared, func(folder fsguard.Address) bool { return folder.Contains(a.key(path)) })
 }
 
 func (a *adder) isClosed(path fsguard.Address) bool {
@@ -122,14 +129,23 @@ func (a *adder) add(item stage.Item) error {
 			WithHint("use `git add --sparse -A && git commit`")
 	case !indexed && item.Stored() && a.inScope(item.Path) && a.unread.Covers(string(item.Path)):
 		return errs.New(errs.Unsupported, "%q comes under a .gitignore that is in the index and not on disk", item.Path).WithHint(owner.UseGit)
+	case !a.first && !indexed && !hasFiles && a.inScope(item.Path) && a.isShared(item.Path):
+		return errs.New(errs.Unsupported, "%q is new in a folder that two repositories track, and sprawl has only the inner one's ignore rules", item.Path).
+			WithHint("land other paths, or " + owner.UseGit)
+	case item.Reason == stage.Nested && indexed && item.Head != old.ID && a.inScope(item.Path) && a.git.IgnoresSubmodule(old.Path):
+		return errs.New(errs.Unsupported, "the submodule %q has moved under ignore=all, which older gits commit and newer ones do not", item.Path).
+			WithHint("land other paths, or " + owner.UseGit)
 	case item.Reason == stage.Nested && !hasFiles:
 		if !item.Head.IsZero() && a.inScope(item.Path) {
 			a.added[string(item.Path)] = gitindex.Entry{Path: string(item.Path), Mode: filemode.Submodule, ID: item.Head}
 		} else if !a.first && !indexed {
 			return errs.New(errs.Precondition, "%q is a repository of its own, and can land only whole and with a commit checked out", item.Path).
-				WithHint("commit there first, or ignore it")
+				WithHint("commit there first, ignore it, or " + owner.UseGit)
 		}
 	case item.Kind == stage.Folder && old.Mode != filemode.Submodule:
+		if item.Reason == stage.Nested {
+			a.shared = append(a.shared, a.key(item.Path))
+		}
 		a.enter(item.Path, a.attrs[a.key(item.Path.Dir())])
 		return nil
 	case item.Stored():
@@ -141,7 +157,11 @@ func (a *adder) add(item stage.Item) error {
 	case item.Reason == stage.Ignored, item.Reason == stage.Temporary:
 		return nil // what the index has here is of another kind, and so is gone
 	case item.Reason == stage.Unreadable:
-		return errs.New(errs.IO, "cannot read %q, or git refuses its name", item.Path).WithHint("mend it, ignore it, or land other paths")
+		return errs.New(errs.IO, "cannot read %q, or git refuses its name", item.Path).
+			WithHint("mend it, ignore it, land other paths, or " + owner.UseGit)
+	case item.Reason == stage.Worktree, item.Reason == stage.Junction, item.Reason == stage.Special && indexed:
+		return errs.New(errs.Unsupported, "%q is another worktree, a junction or a special file, which sprawl does not open", item.Path).
+			WithHint("ignore it, land other paths, or " + owner.UseGit)
 	case item.Reason == stage.Sensitive:
 		before := len(a.findings)
 		for _, f := range a.withheld {
@@ -162,8 +182,11 @@ func (a *adder) add(item stage.Item) error {
 func (a *adder) enter(folder fsguard.Address, above *gitrules.Attributes) {
 	path := folder.Join(".gitattributes")
 	attrs, err := a.read(path)
-	if e, indexed := a.oldIndex.Find(string(path)); err != nil && indexed && a.outOfReach(e) {
+	if e, indexed := a.oldIndex.Find(string(path)); err != nil && indexed {
 		_, attrs, _ = a.tx.Store.Objects.Read(e.ID) // git, too, goes on without it
+		if !a.outOfReach(e) {
+			a.deleted, attrs = a.deleted.Push(string(folder), attrs), nil
+		}
 	}
 	a.attrs[a.key(folder)] = above.Push(string(folder), attrs)
 	if e, _ := a.oldIndex.Find(string(folder.Join(".gitignore"))); e.SkipWorktree && !a.onDisk(e) {
@@ -203,6 +226,9 @@ func (a *adder) addFile(item stage.Item, old gitindex.Entry) (err error) {
 	attrs := a.attrs[a.key(item.Path.Dir())].Of(e.Path)
 	sameBytes := item.ID == old.ID && !old.IntentToAdd
 	switch {
+	case a.deleted.Of(e.Path) != gitrules.Attrs{} && !sameBytes:
+		return errs.New(errs.Unsupported, "%q has changed, and comes under a .gitattributes that is being deleted", item.Path).
+			WithHint("`git rm` that file first, or " + owner.UseGit)
 	case e.Mode == filemode.Symlink || !a.git.MayConvert(attrs):
 		if !sameBytes {
 			err = a.storeRaw(item)

@@ -77,11 +77,6 @@ func (a *adder) respell(items []stage.Item) error {
 	return nil
 }
 
-func (a *adder) isGitlink(path fsguard.Address) bool {
-	e, _ := a.oldIndex.Find(string(path))
-	return e.Mode == filemode.Submodule
-}
-
 func (a *adder) keepsAFile(folder fsguard.Address) bool {
 	return slices.ContainsFunc(a.oldIndex.Under(string(folder)), func(e gitindex.Entry) bool { return a.outOfReach(e) || a.onDisk(e) })
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -45,6 +46,7 @@ func (tx *Tx) Land(ctx context.Context, req LandRequest, intend func(*Landed) er
 		return nil, err
 	}
 	who, err := req.clean(tx.Scanner)
+	err = cmp.Or(err, l.git.CheckEnvironment())
 	if err != nil {
 		return nil, err
 	}
@@ -141,6 +143,7 @@ type landing struct {
 
 	author, committer pack.Signature
 	nameless          error // why there are none
+	uncommitted       bool  // the commit ends an [owner.Uncommitted]
 
 	oldRaw, raw     gitindex.File
 	oldIndex, index *gitindex.Index
@@ -165,6 +168,8 @@ func (l *landing) checkNames(items []stage.Item) error {
 		case len(entries) > 0:
 			return errs.New(errs.Precondition, "%q is marked skip-worktree, or is outside the sparse checkout", path).
 				WithHint("leave it out, or use `git add --sparse -A && git commit`")
+		case l.inSubmodule(path):
+			return errs.New(errs.Precondition, "%q is in a submodule", path).WithHint("land or `git commit` it there")
 		case err == nil && st.Kind == fsguard.Missing:
 			if !slices.ContainsFunc(l.oldIndex.Entries, func(e gitindex.Entry) bool { return path.Contains(fsguard.Address(e.Path)) }) {
 				return errs.New(errs.NotFound, "there is no %q to land", path).WithHint("paths are literal, and never patterns")
@@ -176,12 +181,20 @@ func (l *landing) checkNames(items []stage.Item) error {
 	return nil
 }
 
+func (l *landing) inSubmodule(path fsguard.Address) bool {
+	return path != "" && (l.isGitlink(path.Dir()) || l.inSubmodule(path.Dir()))
+}
+
+func (l *landing) isGitlink(path fsguard.Address) bool {
+	e, _ := l.oldIndex.Find(string(path))
+	return e.Mode == filemode.Submodule
+}
+
 // prepare works out the new index and its tree, and writes only to the batch.
 func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
-	if busy, err := l.git.Operation(); err != nil {
+	l.uncommitted, err = l.git.CheckOperation()
+	if err != nil {
 		return err
-	} else if busy.Name != "" && busy.Name != owner.Uncommitted {
-		return errs.New(errs.Precondition, "a %s is in progress", busy.Name).WithHint("finish it with git (`git commit`, or its --continue) or abort it; `sprawlctl checkpoint` works meanwhile")
 	}
 	if l.oldRaw, err = l.git.ReadIndex(); err != nil {
 		return err
@@ -308,6 +321,9 @@ func (l *landing) advance(ctx context.Context, who Provenance) error {
 		return err
 	}
 	l.tx.Head.Commit = l.id
+	if l.uncommitted {
+		_ = l.git.EndUncommitted(ctx) // the commit stands, and git's next one clears the message too
+	}
 	_, err := l.tx.Log.Add(who.Run, who.Actor, history.Landed{ID: l.id.String(), Branch: l.tx.Head.Branch, Changed: len(l.files)})
 	return err
 }

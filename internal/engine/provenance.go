@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -69,10 +70,25 @@ func oneLine(mask func(string) string, text string) string {
 	return string(runes)
 }
 
+// endsInTrailers reports whether git finds trailers, such as Co-authored-by, in the
+// message. It looks only at the last paragraph, so ours have to join that.
+func endsInTrailers(message string) bool {
+	start := strings.LastIndex(message, "\n\n")
+	if start < 0 {
+		return false
+	}
+	last := message[start+1:]
+	return strings.Contains(last, "\nSigned-off-by: ") || strings.Contains(last, "\n(cherry picked from commit ") ||
+		regexp.MustCompile(`^(\n[A-Za-z0-9-]+[ \t]*:.*(\n[ \t].*)*)+$`).MatchString(last)
+}
+
 // commit returns the commit of tree on top of parent, which may be zero.
 func (p Provenance) commit(tree, parent pack.ID, when time.Time, message, manifest string) pack.Commit {
 	var text strings.Builder
-	text.WriteString(message + "\n\n")
+	text.WriteString(message + "\n")
+	if !endsInTrailers(message) {
+		text.WriteString("\n")
+	}
 	for _, trailer := range [][2]string{
 		{"Run", p.Run}, {"Actor", p.Actor}, {"Model", p.Model}, {"Effort", p.Effort},
 		{"Predecessor", p.Predecessor}, {"Manifest", manifest},

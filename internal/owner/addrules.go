@@ -2,7 +2,9 @@ package owner
 
 import (
 	"cmp"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -45,6 +47,16 @@ func (c *Checkout) AddRules() (r AddRules, err error) {
 func (r AddRules) SameStat(now, indexed fsguard.Stat) bool {
 	return uint32(now.Size) == uint32(indexed.Size) && now.Mtime == indexed.Mtime &&
 		(!r.ctime || now.Ctime == indexed.Ctime) && (!r.inode || uint32(now.Inode) == uint32(indexed.Inode))
+}
+
+// IgnoresSubmodule reports whether .gitmodules has ignore=all for the submodule at path.
+func (c *Checkout) IgnoresSubmodule(path string) bool {
+	modules, _ := readConfig(c.Git, filepath.Join(c.root, ".gitmodules")) // git says what is wrong with it
+	return slices.ContainsFunc(modules.settings, func(s setting) bool {
+		section, isPath := strings.CutSuffix(s.key, ".path")
+		ignore, _ := modules.Get(section + ".ignore")
+		return isPath && s.value == path && ignore == "all"
+	})
 }
 
 // Filters reports whether git has a command for a filter's way in.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 )
 
 // UseGit is the hint for a commit that sprawl cannot make as git would.
@@ -43,6 +44,21 @@ func (c *Checkout) CheckCommit() error {
 		}
 	}
 	return c.checkSystemConfig()
+}
+
+// CheckEnvironment refuses if a variable that [Find] ignores sends git elsewhere.
+func (c *Checkout) CheckEnvironment() error {
+	for _, v := range [...]struct{ name, ours string }{
+		{"GIT_DIR", c.Git.Root()}, {"GIT_COMMON_DIR", c.Common.Root()}, {"GIT_WORK_TREE", c.root},
+		{"GIT_INDEX_FILE", c.Git.Path("index")}, {"GIT_OBJECT_DIRECTORY", c.Common.Path("objects")},
+	} {
+		value := os.Getenv(v.name)
+		gits := resolve(c.root, value) // git starts its hooks and aliases there
+		if value != "" && !fsguard.Same(gits, v.ours) {
+			return errs.New(errs.Unsupported, "%s sends git to %q, and sprawl works in %q", v.name, value, v.ours).WithHint("unset it, or " + UseGit)
+		}
+	}
+	return nil
 }
 
 // checkSystemConfig refuses if the git on PATH has a system config other than the

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -43,8 +44,8 @@ func (d *GitDir) signature(role string, now time.Time) (pack.Signature, error) {
 		return s, errs.New(errs.Precondition, "user.useConfigOnly is set, and the %s's name or email is not", role).WithHint(hint)
 	case !known:
 		return s, errs.New(errs.Precondition, "%w: the %s has no name or no email", ErrNoIdentity, role).WithHint(hint)
-	case !utf8.ValidString(name + email):
-		return s, leaveToGit("the %s's name or email is not UTF-8", role)
+	case !utf8.ValidString(name+email) || strings.ContainsFunc(name+email, unicode.IsControl):
+		return s, leaveToGit("the %s's name or email is not UTF-8, or has a control character", role)
 	}
 	variable := "GIT_" + strings.ToUpper(role) + "_DATE"
 	if date := os.Getenv(variable); date != "" {

@@ -1,9 +1,11 @@
 package owner
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -57,6 +59,36 @@ func (d *GitDir) Operation() (Operation, error) {
 		return Operation{sign.name, fmt.Sprintf("%x", sum[:6])}, nil
 	}
 	return Operation{}, nil
+}
+
+// CheckOperation refuses a commit in the middle of anything but [Uncommitted], and
+// reports whether that is under way.
+func (d *GitDir) CheckOperation() (uncommitted bool, err error) {
+	busy, err := d.Operation()
+	if err != nil || busy.Name == "" {
+		return false, err
+	}
+	autostash, err := d.value("MERGE_AUTOSTASH") // which git's commit applies
+	if err == nil && (busy.Name != Uncommitted || autostash != "") {
+		err = errs.New(errs.Precondition, "a %s is in progress", busy.Name).
+			WithHint("finish it with git (`git commit`, or its --continue) or abort it; `sprawlctl checkpoint` works meanwhile")
+	}
+	return err == nil, err
+}
+
+// EndUncommitted does what git does after a commit, or it would offer the message for the next one.
+func (d *GitDir) EndUncommitted(ctx context.Context) error {
+	t, err := d.Prepare(ctx, Edit{Operation: func(files OperationFiles) (OperationFiles, error) {
+		left := maps.Clone(files) // a bisection goes on
+		for _, name := range [...]string{"SQUASH_MSG", "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE"} {
+			delete(left, name)
+		}
+		return left, nil
+	}})
+	if err != nil {
+		return err
+	}
+	return t.Commit()
 }
 
 // progress returns the text of file, if mark exists. With no file, mark is a
