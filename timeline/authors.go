@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -138,6 +139,19 @@ func (v *travelOp) markAuthors(changes []restore.Change, target *engine.Saved, l
 		}
 	}
 	return nil
+}
+
+// cutOwnFirst returns n of the changes, in byte order. It drops the run's own first, so
+// that no long list hides whose work a rewind takes back.
+func cutOwnFirst(changes []restore.Change, n int) []restore.Change {
+	byOthers := map[bool][]restore.Change{}
+	for _, c := range changes {
+		others := c.ByHand || c.ByRun != ""
+		byOthers[others] = append(byOthers[others], c)
+	}
+	listed := append([]restore.Change{}, slices.Concat(byOthers[true], byOthers[false])[:n]...)
+	slices.SortStableFunc(listed, func(a, b restore.Change) int { return cmp.Compare(a.Path, b.Path) })
+	return listed
 }
 
 // stepEndingAt returns the step whose second checkpoint is target, or nil.

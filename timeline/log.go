@@ -26,7 +26,7 @@ type LogOptions struct {
 	// Paths, if given, lists only the ended steps of any run, and the edits outside
 	// any, that touched those files and folders. Limit is then the most of both together.
 	Paths []Address
-	// Text, if given, does likewise for those with it in a title, a command or a path, and
+	// Text, if given, does likewise for those with it in a title, a command, a subagent or a path, and
 	// adds the prompts with it in a title or name. Case is ignored. It reads history through.
 	Text string
 }
@@ -188,7 +188,7 @@ func newest[T any](o *op, runs []string, series func(run string) string, seq fun
 func (p *page) addStep(d *stepRecord) (err error) {
 	step := d.Step
 	step.Touched, err = p.touchedBy(d)
-	if p.titled(d.Title, strings.Join(d.Command, " ")) {
+	if p.titled(d.Title, strings.Join(d.Command, " "), d.Subagent) {
 		step.Touched = d.Touched
 	} else if p.search && step.Touched.Count == 0 {
 		return err

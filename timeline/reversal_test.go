@@ -153,6 +153,11 @@ func TestARewindMarksWhatIsNotTheRunsOwn(t *testing.T) {
 		said[c.Path] = fmt.Sprint(c.ByHand, c.ByRun)
 	}
 	equal(t, said, map[timeline.Address]string{"both": "true", "hand": "true", "other": "falseb", "own": "false"})
+
+	f.write(tree{"z": "1"})
+	f.git("config sprawl.maxPreviewChanges 4")
+	cut := f.preview(rewindTo(id, fromPresent))
+	equal(t, fmt.Sprint(cut.ChangeCount, cut.Changes[3].Path, cut.Changes[3].ByHand), fmt.Sprint(5, timeline.Address("z"), true))
 }
 
 func TestTheLastActiveRunIsTheOneThatLastChangedSomething(t *testing.T) {

@@ -60,7 +60,8 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	}
 	if err == nil && v.resumed == nil && v.Kind == Rewind {
 		nameDeletedRepositories(&p.Preview, v.target.Manifest, live.Manifest)
-		err = v.markAuthors(p.Changes, v.rewound, live)
+		err = v.markAuthors(p.Described, v.rewound, live)
+		p.Changes = cutOwnFirst(p.Described, len(p.Changes))
 	}
 	if err != nil {
 		return nil, err

@@ -44,7 +44,8 @@ type UnsavedChange struct {
 	Kind ChangeKind `json:"kind"`
 }
 
-// UnsavedOf lists those of a step or a turn, in byte order. Rebuilt output is not among them.
+// UnsavedOf lists those of a step or a turn, in byte order. Rebuilt output is among them
+// only if it was deleted.
 func (t *Timeline) UnsavedOf(ctx context.Context, w Work) ([]UnsavedChange, error) {
 	return view(ctx, t, func(o *op) (changes []UnsavedChange, err error) {
 		sum, err := o.sum(w)
@@ -52,7 +53,9 @@ func (t *Timeline) UnsavedOf(ctx context.Context, w Work) ([]UnsavedChange, erro
 			return nil, err
 		}
 		for _, d := range sum.Deltas() {
-			if x, found := unsavedIn(d); found {
+			x, found := unsavedIn(d)
+			x.Rebuilt = d.From.Rebuilt() && !d.From.Inside && d.To.Kind == stage.Absent
+			if found || x.Rebuilt {
 				changes = append(changes, UnsavedChange{x, unsavedKind(d)})
 			}
 		}

@@ -80,6 +80,11 @@ export class Workspace {
     return spawnSync(sprawlctl, args, { ...this.options, input }).status;
   }
 
+  /** Sends what Claude Code would to its hook. */
+  hook(hook_event_name, fields = {}) {
+    assert.equal(this.sprawlctl(["hook", "run", "claude"], JSON.stringify({ hook_event_name, session_id: "talk", cwd: this.dir, ...fields })), 0);
+  }
+
   git(...args) {
     return execFileSync("git", ["-c", "user.name=Owner", "-c", "user.email=owner@example.com", ...args], this.options).toString();
   }

@@ -24,6 +24,12 @@ scenario("each kind of change shows as itself, down to the words", async (w) => 
   assert.ok((await file(page, "long.txt").innerText()).length < 1000);
   await file(page, "long.txt").getByText("characters").first().click();
   await shows("long.txt", "x".repeat(2500));
+
+  await w.post("steps/begin", { title: "No files" });
+  w.git("branch", "feat");
+  await w.post("steps/end", {});
+  await row(page, "No files").click();
+  await see(page, "#detail", "No file changed, but git did: branch feat created");
 });
 
 scenario("a command reads as it was typed, and a failed one is not folded away", async (w) => {
@@ -39,6 +45,33 @@ scenario("a command reads as it was typed, and a failed one is not folded away",
   await see(page, ".file");
   assert.ok((await page.locator(".file").boundingBox()).y < 600);
 });
+
+scenario("a subagent's step is shown as its own, and stays with the prompt that began it", async (w) => {
+  const helper = { agent_id: "a7ec", agent_type: "Explore" };
+  const call = (name, by) => {
+    const fields = { tool_name: "Bash", tool_use_id: name, tool_input: { command: `touch ${name}` }, ...by };
+    w.hook("PreToolUse", fields);
+    w.write({ [name]: "" });
+    w.hook("PostToolUse", fields);
+  };
+  w.hook("UserPromptSubmit", { prompt: "First" });
+  w.hook("SubagentStart", helper);
+  call("early", helper);
+  w.hook("UserPromptSubmit", { prompt: "Second" });
+  call("own");
+  call("late", helper);
+  const page = await w.open();
+  await see(page, ".row:not(.nested)", /touch late.*Explore \w+.*for “First”/);
+  assert.deepEqual(await textOf(page, ".row .title"), ["touch late", "Second", "touch own", "First", "touch early"]);
+  assert.deepEqual(await textOf(page, ".row:has(.subagent) .title"), ["touch late", "touch early"]);
+  await see(page, "#detail dl", /SubagentExplore \w+PromptFirst/);
+  await press(page, "Undo");
+  await see(page, "dialog .subject", /touch late Explore/);
+  await page.evaluate(() => (location.hash = "text=explore"));
+  await see(page, "#filter", "Found in all runs");
+  await see(page, ".row", "touch early");
+  assert.deepEqual(await textOf(page, ".row.step .title"), ["touch late", "touch early"]);
+}, { bare: true });
 
 scenario("a step has a link, Back returns to it, the arrows work after any click, and days are told", async (w) => {
   await w.step({ title: "Edit b" }, { "b.txt": "changed\n" });

@@ -78,6 +78,8 @@ scenario("the page follows a new run, or says that it has not, and dialogs name 
 }, { bare: true });
 
 scenario("an edit between two prompts is the person's, in the timeline and in a rewind", async (w) => {
+  // The person's file comes last in a list that is too long.
+  w.git("config", "sprawl.maxPreviewChanges", "2");
   await w.prompt("First", "claude-1");
   await w.step({ title: "Edit a", actor: "claude" }, { "a.txt": "agent\n" }, {}, "claude-1");
   w.write({ "notes.txt": "mine\n" });
@@ -105,6 +107,11 @@ scenario("the selection stays on a running step that ends with no change", async
   await w.post("steps/begin", { title: "Look" });
   const page = await w.open();
   await row(page, "running").click();
+  await press(page, "Undo");
+  await see(page, "dialog", "Still open: Look");
+  await page.locator("#confirm").click();
+  await see(page, "dialog [role=alert]", "or a step is still open");
+  await press(page, "Cancel");
   await w.post("steps/end", {});
   await see(page, ".fold", "1 step changed nothing");
   await see(page, ".row[aria-selected=true]", "Look");
@@ -130,4 +137,12 @@ scenario("what was not saved is told at its own step, and again after the undo",
   await page.locator("#confirm").click();
   await see(page, "dialog", /^Nothing was written.*Cannot come back.*dev\.db/);
   assert.equal(await page.locator("#toast").innerText(), "");
+
+  await press(page, "Close");
+  await w.step({ title: "Clean" }, { node_modules: null, "b.txt": null });
+  await row(page, "Clean").click();
+  await see(page, "#unsaved", /deleted.*node_modules.*Generated files/);
+  await press(page, "Undo");
+  await page.locator("#confirm").click();
+  await see(page, "dialog", /^Undone, but not all of it.*Cannot come back.*node_modules/);
 });

@@ -46,6 +46,8 @@ type Planner struct {
 // as its transaction.
 type Plan struct {
 	Preview
+	// Described is the whole list, of which the preview's Changes are the first.
+	Described []Change
 
 	*Planner
 	move        Move
@@ -157,7 +159,8 @@ func (p *Plan) summarize() {
 	}
 	p.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
 	conflicts := slices.SortedFunc(maps.Values(p.conflicts), func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
-	p.Changes, p.ChangeCount = capped(p.describe(writes), p.MaxChanges)
+	p.Described = p.describe(writes)
+	p.Changes, p.ChangeCount = capped(p.Described, p.MaxChanges)
 	p.Conflicts, p.ConflictCount = capped(append(p.general, conflicts...), p.MaxConflicts)
 	p.Left, p.LeftCount = cappedLeft(p.left, p.MaxChanges)
 }

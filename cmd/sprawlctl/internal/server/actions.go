@@ -24,6 +24,7 @@ func (c *call) begin() (any, error) {
 	seconds := int32(time.Hour / time.Second)
 	if err := c.read(&opts.Key, fields{
 		"kind": &opts.Kind, "title": &opts.Title, "command": &opts.Command, "paths": &opts.Scope, "call": &opts.Call,
+		"subagent": &opts.Subagent, "prompt": &opts.Prompt,
 		"receipt": &opts.Receipt, "attempt": &opts.Attempt, "generation": &opts.Generation, "lease_seconds": &seconds,
 	}); err != nil {
 		return nil, err

@@ -49,6 +49,15 @@ func TestTextIsFoundInPromptsCommandsAndPaths(t *testing.T) {
 	f.get(checkpoints+"?text=nowhere").is(200, "steps", "[]", "checkpoints", "[]", "edits", "[]")
 }
 
+func TestASubagentsStepKeepsItsPromptAndIsFoundByName(t *testing.T) {
+	f := serve(t, timeline.Options{})
+	first := f.post(checkpoints, "").is(200).at("id")
+	f.post(checkpoints, "").is(200)
+	f.post(steps+"/begin", `{"call": "1", "subagent": "reviewer", "prompt": "`+first+`"}`).is(200)
+	f.post(steps+"/end", "").is(200)
+	f.get(checkpoints+"?text=review").is(200, "steps.0.subagent", "reviewer", "steps.0.prompt", first)
+}
+
 func TestChangesArePagedAndTellOfWhatIsNotSaved(t *testing.T) {
 	f := serve(t, timeline.Options{})
 	gittest.Git(t, f.dir, "config", "sprawl.skip", "*.db")

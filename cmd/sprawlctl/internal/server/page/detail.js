@@ -7,8 +7,8 @@ import { fileList, subjectOf } from "./files.js";
 import { caveats, gaps } from "./gaps.js";
 import { link, linkIn } from "./place.js";
 import { askFork, askName } from "./saving.js";
-import { stateOf } from "./story.js";
-import { commandOf, oneLine, outcomeTag, placeOf, titleOf } from "./titles.js";
+import { promptOf, stateOf } from "./story.js";
+import { commandOf, oneLine, outcomeTag, placeOf, titleOf, withoutFiles } from "./titles.js";
 import { takeBack, takeBackTool, travel } from "./travel.js";
 import { loading } from "./trouble.js";
 import { fullTime, say } from "./words.js";
@@ -27,7 +27,7 @@ export function drawEntry(view, entry) {
     el("p", "line when", el("a", { href: own, title: say().ownLink }, el("time", "", fullTime(entry.time))), outcomeTag(entry), ...(mark?.names ?? []).map((name) => tag(name))),
     !gone && actions(view, entry),
     step && script(step),
-    facts(entry, checkpoint),
+    facts(entry, checkpoint, promptOf(view.story, entry)),
     ...(step ? caveats(step) : []),
     ...(gone ? [el("p", "note bad", say().unavailable)] : mark ? ofCheckpoint(view, entry, mark) : ofChange(view, entry)),
   ];
@@ -61,13 +61,15 @@ function script(step) {
   return !!text && (Boolean(step.title) || oneLine(text) !== text) && el("pre", { tabIndex: 0 }, text.split("\n").map(visible).join("\n"));
 }
 
-/** @param {Entry} entry @param {Summary} [checkpoint] */
-function facts(entry, checkpoint) {
+/** @param {Entry} entry @param {Summary} [checkpoint] @param {Summary} [prompt] */
+function facts(entry, checkpoint, prompt) {
   const { step, mark } = entry;
   const words = say();
   const who = step ?? mark;
   const pairs = [
-    [words.actor, who && [who.actor, step?.subagent, checkpoint?.model].filter(Boolean).join(" · ")],
+    [words.actor, who && [who.actor, who.model ?? checkpoint?.model].filter(Boolean).join(" · ")],
+    [words.subagent, step?.subagent],
+    [words.prompt, step?.subagent && prompt?.title],
     [words.branch, checkpoint && placeOf(checkpoint)],
     [words.checkpoint, short(stateOf(entry))],
     [words.step, step?.step],
@@ -97,7 +99,7 @@ function ofChange(view, entry) {
   return [
     edits && aside(say().outsideHelp),
     el("h3", "", step && !step.outcome ? say().changesSoFar : say().changes),
-    step?.outcome && !step.after ? false : fileList(view.client, subjectOf(view.story, entry), tools),
+    step?.outcome && !step.after ? false : fileList(view.client, subjectOf(view.story, entry), tools, withoutFiles(step)),
   ];
 }
 

@@ -35,15 +35,18 @@ export const chips = (paths) => paged(paths, pathOf, undefined, el("div", "chips
 /** What a step did to paths that no checkpoint holds. @param {Changes["unsaved"]} changes */
 export function unsaved(changes) {
   return changes && el("div", { id: "unsaved", className: "note partial" }, el("h3", "", say().unsavedChanges),
-    paged(changes, (change) => el("div", "item", tag(word(say().verbs, change.kind), change.kind), pathOf(change), el("span", "aside", word(say().reasons, change.reason)))));
+    paged(changes, (change) => el("div", "item", tag(word(say().verbs, change.kind), change.kind), pathOf(change), el("span", "aside", word(say().reasons, reasonOf(change))))));
 }
+
+/** Rebuilt output that stays is no loss. @param {Left} file */
+export const isNews = ({ rebuilt, lost }) => lost || !rebuilt;
 
 /** The paths that a travel does not write. @param {Left[]} left @param {(file: Left) => Child} [way] */
 export function leftBehind(left, way) {
   /** @param {string} heading @param {string} tone @param {Left[]} files */
   const part = (heading, tone, files) => files.length > 0 && el("div", `note left ${tone}`, el("h3", "", heading),
     paged(files, (file) => el("div", "item", pathOf(file), whyLeft(file), way?.(file))));
-  const named = left.filter((file) => !file.rebuilt);
+  const named = left.filter(isNews);
   return [part(say().lost, "bad", named.filter((file) => file.lost)), part(say().left, "partial", named.filter((file) => !file.lost))];
 }
 
@@ -54,5 +57,5 @@ export const isLeftAlone = ({ lost, detail, was, reason }) => Boolean(detail) &&
 function whyLeft(file) {
   if (file.was) return el("span", "aside", say().seemsRenamed(visible(file.was)));
   if (isLeftAlone(file)) return el("span", "aside", say().leftAlone);
-  return file.detail ? original(file.detail) : el("span", "aside", word(say().reasons, file.reason));
+  return file.detail ? original(file.detail) : el("span", "aside", word(say().reasons, reasonOf(file)));
 }

@@ -5,7 +5,7 @@
 /** @import { Trip, Write } from "./types.js" */
 import { choice } from "./dialog.js";
 import { aside, el, folding, paged, pathOf, pathsOf, tag, tool, visible } from "./dom.js";
-import { caveats, chips, gaps, isLeftAlone, leftBehind } from "./gaps.js";
+import { caveats, chips, gaps, isLeftAlone, isNews, leftBehind } from "./gaps.js";
 import { drawPatch } from "./patch.js";
 import { loading } from "./trouble.js";
 import { say, word } from "./words.js";
@@ -62,7 +62,7 @@ export function effects(draft, trip) {
     trip.index && el("p", "", say().index),
     trip.git && el("div", { id: "git", className: "list writes" }, ...trip.git.map((move) => el("div", "item", tag("git"), el("span", "", visible(say().gitMove(move)))))),
     ...(trip.subject ? caveats(trip.subject) : []),
-    gaps([], trip.left.filter((file) => file.rebuilt)),
+    gaps([], trip.left.filter((file) => !isNews(file))),
     unlisted(trip.left_count, trip.left),
     !blocked && trip.change_count > 0 && !draft.request.discard && aside(say().savedFirst),
   ];

@@ -5,8 +5,8 @@
 /** @import { Changes, Entry } from "./types.js" */
 import { counts, el, tag, visible } from "./dom.js";
 import { doubtsOf } from "./gaps.js";
-import { stateOf } from "./story.js";
-import { outcomeTag, placeOf, titleOf } from "./titles.js";
+import { promptOf, stateOf } from "./story.js";
+import { oneLine, outcomeTag, placeOf, subagentTag, titleOf, withoutFiles } from "./titles.js";
 import { briefTime, say } from "./words.js";
 
 /** @param {Story} story @param {Row} row @param {Changes} [changes] if they have been read */
@@ -23,13 +23,14 @@ export function drawRow(story, { entry, fold, open, nested }, changes) {
   const kind = mark ? "mark" : !step ? "edits" : step.target ? "travel" : "step";
   const current = stateOf(entry) === story.newest?.cursor && (mark || (step?.after && step.after !== step.before));
   const who = step ?? mark;
-  const facts = [mark && (story.prompts.has(mark.id) ? say().prompt : say().checkpoint), story.filtered && who?.run, who ? visible(step?.subagent ?? who.actor) : say().byHand, visible(step?.receipt ?? ""),
-    step?.attempt && say().attemptNumber(step.attempt), checkpoint && placeOf(checkpoint)];
+  const prompt = !nested && promptOf(story, entry);
+  const facts = [mark && (story.prompts.has(mark.id) ? say().prompt : say().checkpoint), prompt && say().forPrompt(oneLine(prompt.title)),
+    story.filtered && who?.run, who ? visible(who.actor) : say().byHand, visible(step?.receipt ?? ""), step?.attempt && say().attemptNumber(step.attempt), checkpoint && placeOf(checkpoint)];
   return el("div", `row ${kind}${indent}`,
     el("div", "line", el("span", step?.command && !step.title ? "title clip command" : "title clip", titleOf(story, entry)),
       ...(mark?.names ?? []).map((name) => tag(name)), !!current && tag(say().current, "accent"), outcomeTag(entry), el("time", "end", briefTime(entry.time))),
     !mark && drawFiles(entry, changes),
-    el("div", "line", el("span", "clip", facts.filter(Boolean).join(" · ")),
+    el("div", "line", subagentTag(step), el("span", "clip", facts.filter(Boolean).join(" · ")),
       checkpoint?.grade === "unavailable" ? el("span", "end grade unavailable", say().states.unavailable)
         : !!step && doubtsOf(step).length > 0 && el("span", "end grade partial", say().states.partial)));
 }
@@ -41,9 +42,8 @@ export function drawFiles({ step, edits }, found) {
   const paths = touched?.first.map(({ path }) => visible(path)).join(", ");
   const files = touched && (touched.count > 2 ? say().files(touched.count, paths ?? "") : paths);
   const git = step?.git && say().gitChange(visible(step.git));
-  // The count of changes also takes in folders and the index.
-  if (!files && !git) return el("div", "line", step?.changed ? say().noFiles : say().noChanges);
+  if (!files && !git) return el("div", "line", withoutFiles(step));
   const sum = (/** @type {"added" | "removed"} */ side) => found?.changes.reduce((total, change) => total + change[side], 0) ?? 0;
   return el("div", "line files", el("span", "clip", [git, files].filter(Boolean).join(" · ")),
-    found?.unsaved && tag(say().notSaved, "partial"), !found?.more && el("span", "end", counts({ added: sum("added"), removed: sum("removed") })));
+    found?.unsaved?.some((change) => !change.rebuilt) && tag(say().notSaved, "partial"), !found?.more && el("span", "end", counts({ added: sum("added"), removed: sum("removed") })));
 }

@@ -85,5 +85,8 @@ export class Story {
 /** @param {Summary} mark @returns {Entry} */
 export const markEntry = (mark) => ({ key: mark.id, seq: mark.seq, time: mark.time, mark });
 
+/** @param {Story} story @param {Entry} entry */
+export const promptOf = (story, { step }) => story.checkpoints.get(step?.prompt ?? "");
+
 /** The checkpoint with the files as an entry left them. @param {Entry} entry */
 export const stateOf = ({ key, step, edits }) => step?.after ?? step?.before ?? edits?.after ?? key;

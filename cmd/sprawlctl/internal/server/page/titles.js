@@ -48,6 +48,12 @@ export function placeOf({ branch, head }) {
   return `${visible(branch.replace(/^refs\/heads\//, "")) || say().detached}${head && ` @ ${head.slice(0, 7)}`}`;
 }
 
+/** @param {Step} [step] */
+export const subagentTag = (step) => !!step?.subagent && Object.assign(tag(visible(step.subagent), "subagent clip"), { title: say().subagent });
+
+/** What a step did if it changed no file. Its count of changes also takes in folders and git. @param {Step} [step] */
+export const withoutFiles = (step) => (step?.git ? say().onlyGit(visible(say().gitChange(step.git))) : step?.changed ? say().noFiles : say().noChanges);
+
 /** Says how a step ended, unless it simply completed. @param {Entry} entry */
 export function outcomeTag({ step }) {
   if (!step || step.outcome === "completed") return undefined;

@@ -5,10 +5,10 @@ import { Client, actor } from "./api.js";
 import { conflicts } from "./conflicts.js";
 import { ask } from "./dialog.js";
 import { aside, el, fill, pathsOf, tool } from "./dom.js";
-import { leftBehind } from "./gaps.js";
+import { isNews, leftBehind } from "./gaps.js";
 import { missed } from "./missed.js";
 import { choices, effects } from "./preview.js";
-import { titleOf } from "./titles.js";
+import { subagentTag, titleOf } from "./titles.js";
 import { failure } from "./trouble.js";
 import { say } from "./words.js";
 
@@ -56,7 +56,8 @@ export function travel(view, asked, { run = view.client.run, about, aim } = {}) 
         const expected = draft.request.from_present ? "" : trip.cursor;
         reviewed = { ...draft.request, kind: undefined, expected_current_checkpoint_id: expected, reviewed_digest: trip.digest };
         const subject = trip.subject || trip.prompt ? titleOf(view.story, { step: trip.subject, mark: trip.prompt }) : about;
-        fill(box, missed(trip.hook_failures), !!subject && el("p", "subject", subject), ...choices(draft), conflicts(draft, trip), ...effects(draft, trip));
+        fill(box, missed(trip.hook_failures), !!subject && el("p", "subject", subject, " ", subagentTag(trip.subject)),
+          ...stillOpen(view, run), ...choices(draft), conflicts(draft, trip), ...effects(draft, trip));
         allow(trip.conflict_count === 0);
       } catch (error) {
         if (mine === previews) fill(box, ...choices(draft), failure(error, kind, tool(say().retry, () => draft.adjust())));
@@ -78,11 +79,17 @@ export function travel(view, asked, { run = view.client.run, about, aim } = {}) 
   draft.adjust();
 }
 
+/** A travel cuts such a step short, or is refused for it. @param {View} view @param {string} run */
+function stillOpen({ story }, run) {
+  const open = [...story.steps.values()].filter((step) => !step.outcome && step.run === run);
+  return open.map((step) => el("p", "note partial", `${say().isOpen} ${titleOf(story, { step })}`));
+}
+
 /** @param {Trip} trip */
 function outcomeOf(trip) {
   const wrote = trip.change_count > 0 || trip.index || trip.git;
   const message = wrote ? say().done[trip.kind] : say().nothingWritten;
-  if (trip.left.every((file) => file.rebuilt)) return { message };
+  if (!trip.left.some(isNews)) return { message };
   return { message: wrote ? say().inPart(message) : message, report: leftBehind(trip.left) };
 }
 

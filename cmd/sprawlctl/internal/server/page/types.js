@@ -9,9 +9,10 @@
  * @typedef {{id: string, run: string, title: string, actor: string, model?: string, time: string, seq: number, auto: boolean,
  *   head: string, branch: string, scope: string[], grade: string, reasons: string[], names?: string[]}} Summary
  * @typedef {Summary & {excluded: Exclusion[]}} Checkpoint
- * @typedef {{step: string, run: string, kind: string, actor: string, subagent?: string, title?: string, command?: string[], receipt?: string,
- *   attempt?: number, scope?: string[], target?: string, before: string, after?: string, started: string, outcome?: string,
- *   exit?: number, git?: string, reasons: string[], changed: number, touched?: Brief, prompt?: string, seq: number}} Step
+ * @typedef {{step: string, run: string, kind: string, actor: string, model?: string, subagent?: string, title?: string,
+ *   command?: string[], receipt?: string, attempt?: number, scope?: string[], target?: string, before: string, after?: string,
+ *   started: string, outcome?: string, exit?: number, git?: string, reasons: string[], changed: number, touched?: Brief,
+ *   prompt?: string, seq: number}} Step
  * @typedef {{before: string, after: string, time: string, seq: number, touched: Brief}} Edits
  * @typedef {{used: number, quota: number, checkpoints: number, near_limit: boolean}} Usage
  * @typedef {{host: string, code: string, message: string, hint: string, count: number, last?: string}} HookFailure
