@@ -109,7 +109,7 @@ func (r *trial) commitFiles() {
 	for _, name := range trialFiles { // or git would trust none of their stat data
 		ok(r, os.Chtimes(r.path(name), time.Time{}, time.Unix(1e9, 0)))
 	}
-	r.run("init -q --template=", "add -Af", "commit -qm first")
+	r.run("init -q --template=", "-c core.autocrlf="+r.pick("false", "false", "input")+" add -Af", "commit -qm first")
 	if r.rarely(6) {
 		patterns := r.pick("other new", "Dir/sub new", "--no-cone *.txt /new/ !/Dir/sub/")
 		r.run("sparse-checkout set " + patterns)

@@ -226,6 +226,8 @@ func (a *adder) addFile(item stage.Item, old gitindex.Entry) (err error) {
 	attrs := a.attrs[a.key(item.Path.Dir())].Of(e.Path)
 	sameBytes := item.ID == old.ID && !old.IntentToAdd
 	switch {
+	case e.Mode == old.Mode && a.rules.SameStat(e.Stat, old.Stat):
+		e.ID = old.ID // git does not read it, whatever has become of the rules that it was added under
 	case a.deleted.Of(e.Path) != gitrules.Attrs{} && !sameBytes:
 		return errs.New(errs.Unsupported, "%q has changed, and comes under a .gitattributes that is being deleted", item.Path).
 			WithHint("`git rm` that file first, or " + owner.UseGit)
@@ -233,7 +235,7 @@ func (a *adder) addFile(item stage.Item, old gitindex.Entry) (err error) {
 		if !sameBytes {
 			err = a.storeRaw(item)
 		}
-	case e.Mode == old.Mode && a.rules.SameStat(e.Stat, old.Stat), attrs.Filter != "" && a.filtersTo(item, attrs.Filter, old):
+	case attrs.Filter != "" && a.filtersTo(item, attrs.Filter, old):
 		e.ID = old.ID
 	default:
 		e.ID, err = a.storeClean(item, attrs, old)

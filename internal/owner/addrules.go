@@ -11,6 +11,9 @@ import (
 	"github.com/sprawlctl/sprawl/stage/gitrules"
 )
 
+// linksByDefault is core.symlinks where it is not set.
+const linksByDefault = runtime.GOOS != "windows"
+
 // AddRules are the settings that bear on `git add`, beside those of a capture.
 type AddRules struct {
 	Symlinks, FileMode, IgnoreCase bool
@@ -27,7 +30,7 @@ func (c *Checkout) AddRules() (r AddRules, err error) {
 		err = cmp.Or(err, bad)
 		return value
 	}
-	r.Symlinks, r.FileMode = flag("core.symlinks", runtime.GOOS != "windows"), flag("core.filemode", true)
+	r.Symlinks, r.FileMode = flag("core.symlinks", linksByDefault), flag("core.filemode", true)
 	r.IgnoreCase = flag("core.ignoreCase", false)
 	checkStat, _ := c.Config.Get("core.checkStat")
 	r.inode = !strings.EqualFold(checkStat, "minimal")
@@ -45,7 +48,7 @@ func (c *Checkout) AddRules() (r AddRules, err error) {
 
 // SameStat is git's test for a file that it need not read. now is from [Checkout.Recorded].
 func (r AddRules) SameStat(now, indexed fsguard.Stat) bool {
-	return uint32(now.Size) == uint32(indexed.Size) && now.Mtime == indexed.Mtime &&
+	return indexed.Kind != fsguard.Missing && uint32(now.Size) == uint32(indexed.Size) && now.Mtime == indexed.Mtime &&
 		(!r.ctime || now.Ctime == indexed.Ctime) && (!r.inode || uint32(now.Inode) == uint32(indexed.Inode))
 }
 

@@ -37,7 +37,7 @@ func (c *Checkout) Describe(ctx context.Context, head Head) (stage.Repository, e
 // describe gives the rules and settings, which any owner has.
 func describe(ctx context.Context, o Owner) (r stage.Repository, err error) {
 	fileMode, modeErr := o.Dir().Config.Bool("core.filemode", true)
-	symlinks, linksErr := o.Dir().Config.Bool("core.symlinks", true)
+	symlinks, linksErr := o.Dir().Config.Bool("core.symlinks", linksByDefault)
 	ignoreCase, caseErr := o.Dir().Config.Bool("core.ignoreCase", false)
 	if err := cmp.Or(modeErr, linksErr, caseErr); err != nil {
 		return r, err
