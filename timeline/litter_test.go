@@ -37,6 +37,21 @@ func TestAFolderWithMoreThanLitterStillBlocks(t *testing.T) {
 	_ = f.conflicts(anUndo, conflicts{"b": "external_change"})
 }
 
+func TestLitterInGitsFolderBlocksNoTravel(t *testing.T) {
+	t.Parallel()
+	f := open(t.Context(), t, gittest.Repo(t, tree{"a": "1"}), timeline.Options{})
+	f.sh("git switch -qc other && echo 2 >a && git commit -qam 2 && git switch -q main && echo 3 >a && git commit -qam 3")
+	before := f.git("status")
+	f.run("git branch topic/new; git rebase other || true")
+	after := f.git("status")
+	f.sh(`find .git -type d -exec sh -c 'for d; do echo x >$d/desktop.ini; echo x >$d/.DS_Store; done' sh {} +`)
+	f.undo()
+	equal(t, f.git("status"), before)
+	f.redo()
+	equal(t, f.git("status"), after)
+	f.sh(`find .git -name desktop.ini -delete -o -name .DS_Store -delete`) // for git fsck
+}
+
 func TestLitterInTheStoreDoesNoHarm(t *testing.T) {
 	t.Parallel()
 	f := open(t.Context(), t, gittest.Repo(t, tree{".gitignore": ".env\n", "a": "1"}), timeline.Options{})

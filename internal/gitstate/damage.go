@@ -33,7 +33,7 @@ func (c *capture) basics(folder fsguard.Address) (found []string) {
 		found = append(found, "packs")
 	}
 	modules, _ := git.Names("modules")
-	for _, name := range modules {
+	for _, name := range slices.DeleteFunc(modules, fsguard.Litter) {
 		found = append(found, "modules-"+digestOf([]byte(name))[:8]) // the name may have a token in it
 	}
 	return found

@@ -9,13 +9,13 @@ import (
 )
 
 // Litter does to dir and all below it what a file manager and a copy to FAT would: each
-// folder gets a .DS_Store, and each entry a ._ file beside it.
+// folder gets a .DS_Store and a desktop.ini, and each entry a ._ file beside it.
 func Litter(t testing.TB, dir string) {
 	t.Helper()
 	var paths []string
 	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() {
-			paths = append(paths, filepath.Join(path, ".DS_Store"))
+			paths = append(paths, filepath.Join(path, ".DS_Store"), filepath.Join(path, "desktop.ini"))
 		}
 		if err == nil && path != dir && !strings.HasPrefix(d.Name(), "._") {
 			paths = append(paths, filepath.Join(filepath.Dir(path), "._"+d.Name()))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
@@ -108,6 +109,9 @@ func (d fileRefs) looseRefs(prefix string) ([]Ref, error) {
 			ref, found, err := readLoose(home, name)
 			if found {
 				refs = append(refs, ref)
+			}
+			if errors.Is(err, errs.Corrupt) && fsguard.Litter(path.Base(name)) {
+				return nil // desktop.ini could be a ref's name, but this one is not
 			}
 			return err
 		})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -115,7 +116,7 @@ func (d *GitDir) readParts() (OperationFiles, error) {
 		if absent(err) {
 			return nil
 		}
-		if _, ok := partNamed(name); ok && !strings.HasSuffix(name, lockSuffix) {
+		if _, ok := partNamed(name); ok && !strings.HasSuffix(name, lockSuffix) && !fsguard.Litter(path.Base(name)) {
 			files[name] = string(data)
 		}
 		return err
