@@ -62,9 +62,15 @@ func TestADrivesCacheIsFlushedOnlyAFewTimes(t *testing.T) {
 			atMost(5, "an undo of files, a commit and a nested repository", func() { f.undo() })
 			atMost(5, "its redo", func() { f.redo() })
 			atMost(5, "a rewind", func() { f.rewind(first) })
+			fork := f.forked()
+			fork.edit(tree{"a": "4", ".env": "3"})
+			atMost(5, "an apply", func() { f.travel(applying(fork)) })
+			atMost(5, "a take-back", func() { f.takeBack(first, "a", ".env") })
 			if f.inHome() {
-				f.step(func() { f.remove(".git") })
+				f.delete(".git")
 				atMost(5, "an undo that rebuilds .git", func() { f.undo() })
+				f.remove("")
+				atMost(5, "a recovery of the folder", func() { f.travel(timeline.Travel{Kind: timeline.Recover}) })
 			}
 		})
 	}
