@@ -128,6 +128,19 @@ func TestOneFileHasOneNameWhereCaseIsFolded(t *testing.T) {
 		equal(t, f.git("status --porcelain --ignored"), "?? .gitignore")
 		equal(t, f.saved(f.checkpoint()), []string{".gitignore", "OUT/kept.log"})
 	})
+	t.Run("a deleted folder is known in any spelling", func(t *testing.T) {
+		f := start(t, before)
+		f.delete("src")
+		at(t, f.path("SRC")).undo()
+		f.holds(before)
+		if f.inHome() {
+			f.step(func() { ok(t, os.RemoveAll(filepath.Dir(f.dir))) })
+			g := at(t, filepath.Join(os.TempDir(), strings.ToUpper(strings.TrimPrefix(f.path("src"), os.TempDir()))))
+			equal(t, g.tl.Root(), f.dir)
+			g.undo()
+			f.holds(before)
+		}
+	})
 	t.Run("an inner worktree is known in any spelling", func(t *testing.T) {
 		f := start(t, tree{"a": "1"})
 		f.git("worktree add -q inner")

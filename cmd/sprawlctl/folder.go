@@ -44,7 +44,7 @@ func (a *app) enter(cmd *cobra.Command) error {
 	if !owner.Gone(dir) {
 		return errs.New(errs.NotFound, "%w", err).WithHint("-C needs a folder that you may enter")
 	}
-	a.here, err = owner.Resolve(dir)
+	a.here, err = engine.Resolve(a.ctx, dir)
 	if err != nil || a.dir == "" {
 		return err // in a deleted folder, no relative path leads astray
 	}

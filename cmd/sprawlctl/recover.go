@@ -63,7 +63,7 @@ func (a *app) folderNamed(name string) (string, error) {
 		}
 		name = filepath.Join(here, name)
 	}
-	return owner.Resolve(name)
+	return engine.Resolve(a.ctx, name)
 }
 
 // hasCheckpoints leaves any other trouble for the recovery to report.

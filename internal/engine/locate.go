@@ -3,7 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -16,7 +19,7 @@ import (
 // upward as git does, or else a folder that has a store, or else dir. If dir is gone,
 // it is only ever a workspace that went with it.
 func Locate(ctx context.Context, dir string) (owner.Owner, error) {
-	dir, err := owner.Resolve(dir)
+	dir, err := Resolve(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +47,37 @@ func Locate(ctx context.Context, dir string) (owner.Owner, error) {
 		}
 	}
 	return o, nil
+}
+
+// Resolve is [owner.Resolve], with a deleted workspace's folder as it was spelled. The disk
+// can no longer say that, and a shell or an agent may know it in another case.
+func Resolve(ctx context.Context, path string) (string, error) {
+	path, err := owner.Resolve(path)
+	if err != nil || !owner.Gone(path) {
+		return path, err
+	}
+	above := Surviving(path)
+	root, err := fsguard.OpenRoot(ctx, above)
+	if err != nil {
+		return path, nil // it may have been typed rightly
+	}
+	defer root.Close()
+	if root.Unambiguous(fsguard.Address(path[len(above):])) {
+		return path, nil
+	}
+	known := slices.Sorted(maps.Keys(desertedWorktrees(ctx, above)))
+	entries, _ := homeEntries(ctx) // for whoever needs the store to say
+	for _, e := range entries {
+		known = append(known, string(e.Folder))
+	}
+	for folder := path; folder != above && !slices.Contains(known, folder); folder = filepath.Dir(folder) {
+		for _, was := range known {
+			if strings.HasPrefix(was, above) && root.Confuses(fsguard.Address(was), fsguard.Address(folder)) {
+				return was + path[len(folder):], nil
+			}
+		}
+	}
+	return path, nil
 }
 
 func locateGone(ctx context.Context, dir string) (owner.Owner, error) {
@@ -146,7 +180,7 @@ func (tx *Tx) keepApart(ctx context.Context) error {
 // openAround opens the workspace from which the folder dir was deleted. Its history
 // must have that folder, or a mistyped path would reach whatever lies above.
 func openAround(ctx context.Context, dir string, opts Options, placing Placing) *Workspace {
-	dir, err := owner.Resolve(dir)
+	dir, err := Resolve(ctx, dir)
 	if err != nil || !owner.Gone(dir) {
 		return nil
 	}
@@ -157,7 +191,10 @@ func openAround(ctx context.Context, dir string, opts Options, placing Placing) 
 	}
 	inside, _ := filepath.Rel(w.root, dir) // both are absolute
 	last, _ := In(ctx, w.View, func(tx *Tx) (*history.Checkpoint, error) {
-		return lastWith(tx.Log, func(s *stage.Snapshot) bool { return ownsFolder(s, fsguard.Address(filepath.ToSlash(inside))) })
+		return lastWith(tx.Log, func(s *stage.Snapshot) bool {
+			spelled, _ := stage.Scope{fsguard.Address(filepath.ToSlash(inside))}.SpelledIn(tx.Root, s) // none, if it is no address
+			return len(spelled) > 0 && ownsFolder(s, spelled[0])
+		})
 	})
 	if last == nil {
 		_ = w.Close() // only read
