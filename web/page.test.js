@@ -53,13 +53,25 @@ scenario("a rewind explains index drift, and does only what was previewed", asyn
   assert.equal(w.git("show", ":b.txt"), "staged\n");
 });
 
-scenario("what hooks missed comes first, as text, until they are installed again", async (w) => {
+scenario("what an undo does to git is told above its files, and can be left out", async (w) => {
+  await w.post("steps/begin", { title: "Commit" });
+  w.write({ "b.txt": "agent\n" });
+  w.git("commit", "-qam", "Agent");
+  await w.post("steps/end", {});
+  const page = await w.open();
+  await press(page, "Undo");
+  await see(page, "dialog", /1 commit leaves the branch.*1 path will change/);
+  await page.locator("#files-only").check();
+  await confirm(page, "Undone");
+  assert.deepEqual([w.read("b.txt"), w.git("log", "--format=%s")], ["two\n", "Agent\nStart\n"]);
+});
+
+scenario("what hooks missed comes first, as text, until it is cleared", async (w) => {
   const page = await w.open();
   await see(page, ".row", "Edit a");
   assert.equal(await page.locator(".missed").count(), 0);
 
-  assert.equal(w.sprawlctl(["hook", "run", "<b>vim</b>"]), 1);
-  for (const _ of [1, 2]) assert.equal(w.sprawlctl(["hook", "run", "claude"], "no event"), 1);
+  for (const host of ["<b>vim</b>", "claude", "claude"]) w.sprawlctl(["hook", "run", host], "no event");
   await see(page, "#missed", /Hooks have failed.*claude · 2 times, last at .*not a hook event.*<b>vim<\/b>/);
   assert.ok((await page.locator("#missed").boundingBox()).y < (await page.locator("main").boundingBox()).y);
   await press(page, "Undo");
@@ -68,7 +80,7 @@ scenario("what hooks missed comes first, as text, until they are installed again
   await page.locator("#language").click();
   await see(page, "#missed", "claude · 2 次");
 
-  assert.equal(w.sprawlctl(["hook", "install", "claude"]), 0);
+  w.sprawlctl(["doctor", "--clear"]);
   await page.locator("#missed .missed").waitFor({ state: "detached" });
 });
 
@@ -121,6 +133,8 @@ scenario("a private file is marked and never shown, and undo brings it back", as
   const page = await w.open();
   await see(page, ".file", /dev\.db.*private.*Saved in the vault/);
   assert.doesNotMatch(await page.locator("body").innerText(), /hush|Not covered/);
+  await press(page, "Download the patch");
+  await see(page, "#toast", "leaves out the content of 1 file");
   await page.keyboard.press("u");
   await see(page, "dialog .writes", /dev\.db.*private/);
   await page.click("#confirm");
@@ -158,6 +172,8 @@ scenario("a wrong token is asked for again, a link does for one, and the read to
   for (const control of ["#confirm", "#checkpoint"]) assert.ok(await page.locator(control).isDisabled());
   await see(page, "dialog", "has the read token");
 
+  await press(page, "Cancel");
+  await press(page, "Enter a token");
   await press(page, "Cancel");
   await press(page, "Enter a token");
   await page.locator("#token").fill(w.access.control_token);

@@ -25,6 +25,14 @@ scenario("each kind of change shows as itself, down to the words", async (w) => 
   await file(page, "long.txt").getByText("characters").first().click();
   await shows("long.txt", "x".repeat(2500));
 
+  const latin = (text) => Buffer.from(text, "latin1");
+  w.write({ "unseen.txt": "first line\n\tsecond line\n", "latin.txt": latin("caf\xe9\n") });
+  await w.step({ title: "Unseen" }, { "unseen.txt": "\ufefffirst line\n    second line\n", "latin.txt": latin("caf\xe8\n") });
+  await row(page, /Unseen.*latin/).click();
+  await shows("latin.txt", "not UTF-8");
+  await shows("unseen.txt", "\\ufeff");
+  assert.deepEqual(await textOf(file(page, "unseen.txt"), "mark"), ["→\t", "\\ufeff", "    "]);
+
   await w.post("steps/begin", { title: "No files" });
   w.git("branch", "feat");
   await w.post("steps/end", {});
@@ -44,6 +52,11 @@ scenario("a command reads as it was typed, and a failed one is not folded away",
   assert.deepEqual(await textOf(page, "#detail pre"), [heredoc]);
   await see(page, ".file");
   assert.ok((await page.locator(".file").boundingBox()).y < 600);
+
+  const prompt = `${"Say more. ".repeat(18)}The end`;
+  await w.prompt(prompt);
+  await row(page, "Say more").click();
+  await see(page, "#detail pre", prompt);
 });
 
 scenario("a subagent's step is shown as its own, and stays with the prompt that began it", async (w) => {

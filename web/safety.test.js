@@ -107,16 +107,38 @@ scenario("the selection stays on a running step that ends with no change", async
   await w.post("steps/begin", { title: "Look" });
   const page = await w.open();
   await row(page, "running").click();
+  await see(page, "#detail .live", "No file changed");
   await press(page, "Undo");
   await see(page, "dialog", "Still open: Look");
+  await press(page, "Cancel");
+  await press(page, "Checkpoint");
+  await see(page, "dialog", "Still open: Look");
   await page.locator("#confirm").click();
-  await see(page, "dialog [role=alert]", "or a step is still open");
+  await see(page, "dialog [role=alert]", "Wait until it ends");
   await press(page, "Cancel");
   await w.post("steps/end", {});
   await see(page, ".fold", "1 step changed nothing");
   await see(page, ".row[aria-selected=true]", "Look");
   await see(page, "#detail h2", "Look");
   assert.equal(await page.getByText("Revert this step").count(), 0);
+});
+
+scenario("a step that arrives during a click does not take the click away", async (w) => {
+  const page = await w.open();
+  await see(page, ".row .counts");
+  await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true, configurable: true }));
+  await w.step({ title: "Edit b" }, { "b.txt": "changed\n" });
+  await row(page, "Start").hover();
+  await page.mouse.down();
+  // The page polls, and has the time to draw what it finds.
+  await page.evaluate(() => {
+    delete document.hidden;
+    document.dispatchEvent(new Event("visibilitychange"));
+    return new Promise((resolve) => setTimeout(resolve, 300));
+  });
+  await page.mouse.up();
+  await see(page, ".row", "Edit b");
+  await see(page, "#detail h2", "Start");
 });
 
 scenario("what was not saved is told at its own step, and again after the undo", async (w) => {

@@ -1,6 +1,7 @@
 // The client of the HTTP API.
 
 /** @import { Changes, Checkpoint, Fork, Log, Patch, Removal, Runs, Status, Step, Subject, Trip } from "./types.js" */
+import { clickEnded } from "./click.js";
 
 /** A poll that takes longer is given up, so that the next can start. */
 const longestPoll = 60_000;
@@ -55,10 +56,12 @@ export class Client {
     let response, reply;
     try {
       response = await fetch(url, { method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body), signal });
-      reply = response.headers.get("Content-Type") === "text/x-diff" ? await response.blob() : await response.json();
+      const { headers: told } = response;
+      reply = told.get("Content-Type") === "text/x-diff" ? { blob: await response.blob(), withheld: Number(told.get("Sprawl-Withheld")) } : await response.json();
     } catch (cause) {
       throw new Silence("no answer", { cause });
     }
+    await clickEnded();
     if (!response.ok) throw new Refusal(response.status, reply.error);
     return reply;
   }
@@ -113,7 +116,7 @@ export class Client {
     return this.#call(`${route}/diff`, query);
   }
 
-  /** @param {Subject} subject @returns {Promise<Blob>} */
+  /** @param {Subject} subject @returns {Promise<{blob: Blob, withheld: number}>} */
   patch({ route, ...query }) {
     return this.#call(`${route}/patch`, query);
   }

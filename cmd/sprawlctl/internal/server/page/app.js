@@ -23,11 +23,11 @@ const main = find("main", HTMLElement);
 const trouble = find("#trouble", HTMLElement);
 const signInForm = find("#sign-in", HTMLFormElement);
 const token = find("#token", HTMLInputElement);
+const keepToken = find("#keep-token", HTMLButtonElement);
 const search = find("#text", HTMLInputElement);
 
 /**
  * @typedef {object} Shown what only this file needs of a view
- * @property {Story} own the run's story, which a search does not replace
  * @property {List} list
  * @property {string} address its link, less the selection
  * @property {string[]} known the runs that there were at first
@@ -180,6 +180,7 @@ function fail(error) {
 
 /** @param {boolean} shown */
 function showSignIn(shown) {
+  keepToken.hidden = !hasToken();
   if (shown === !signInForm.hidden) return;
   signInForm.hidden = !shown;
   main.hidden = workspaces.hidden = find("#actions", HTMLElement).hidden = find("#news", HTMLElement).hidden = shown;
@@ -236,6 +237,7 @@ find("#search", HTMLFormElement).onsubmit = (event) => {
   if (view) location.hash = linkIn(view.client, { text: search.value.trim() });
   closePane();
 };
+keepToken.onclick = () => showSignIn(false);
 signInForm.onsubmit = (event) => {
   event.preventDefault();
   useToken(token.value);

@@ -1,7 +1,7 @@
 // The selected entry: what it is, what can be done with it, and what it changed.
 
 /** @import { Child } from "./dom.js" */
-/** @import { Change, Entry, Step, Summary, View } from "./types.js" */
+/** @import { Change, Entry, Summary, View } from "./types.js" */
 import { aside, button, el, folding, live, pathsOf, short, tag, tool, visible } from "./dom.js";
 import { fileList, subjectOf } from "./files.js";
 import { caveats, gaps } from "./gaps.js";
@@ -26,7 +26,7 @@ export function drawEntry(view, entry) {
     el("h2", step?.command && !step.title ? "command" : "", titleOf(view.story, entry)),
     el("p", "line when", el("a", { href: own, title: say().ownLink }, el("time", "", fullTime(entry.time))), outcomeTag(entry), ...(mark?.names ?? []).map((name) => tag(name))),
     !gone && actions(view, entry),
-    step && script(step),
+    ...wholeTexts(entry),
     facts(entry, checkpoint, promptOf(view.story, entry)),
     ...(step ? caveats(step) : []),
     ...(gone ? [el("p", "note bad", say().unavailable)] : mark ? ofCheckpoint(view, entry, mark) : ofChange(view, entry)),
@@ -55,10 +55,11 @@ function actions(view, entry) {
     mark && button(words.giveName, () => askName(view, mark)));
 }
 
-/** All of a command, where the heading has only some or none of it. @param {Step} step */
-function script(step) {
-  const { text } = commandOf(step);
-  return !!text && (Boolean(step.title) || oneLine(text) !== text) && el("pre", { tabIndex: 0 }, text.split("\n").map(visible).join("\n"));
+/** All of a title and of a command, where the heading has only some or none of it. @param {Entry} entry */
+function wholeTexts({ step, mark }) {
+  const [title, command] = [(step ?? mark)?.title ?? "", step ? commandOf(step).text : ""];
+  const cut = [oneLine(title) !== title && title, (title || oneLine(command) !== command) && command];
+  return cut.map((text) => !!text && el("pre", { tabIndex: 0 }, text.split("\n").map(visible).join("\n")));
 }
 
 /** @param {Entry} entry @param {Summary} [checkpoint] @param {Summary} [prompt] */
@@ -96,11 +97,9 @@ function ofChange(view, entry) {
     step?.after ? revertTool(view, entry, change) : takeBackTool(view, before, change),
     !!after && change.kind !== "deleted" && tool(say().thisVersion, () => takeBack(view, [after], [change.path])),
   ];
-  return [
-    edits && aside(say().outsideHelp),
-    el("h3", "", step && !step.outcome ? say().changesSoFar : say().changes),
-    step?.outcome && !step.after ? false : fileList(view.client, subjectOf(view.story, entry), tools, withoutFiles(step)),
-  ];
+  const files = () => fileList(view.client, subjectOf(view.story, entry), tools, withoutFiles(step));
+  if (step && !step.outcome) return [el("h3", "", say().changesSoFar), live(files)];
+  return after ? [edits && aside(say().outsideHelp), el("h3", "", say().changes), files()] : [];
 }
 
 /** What a checkpoint found is not its maker's doing, and has a row of its own. @param {View} view @param {Entry} entry @param {Summary} mark @returns {Child[]} */

@@ -3,7 +3,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { View } from "./types.js" */
 import { aside, button, el, fill, find, toast, visible } from "./dom.js";
-import { runTitle } from "./titles.js";
+import { runTitle, titleOf } from "./titles.js";
 import { explain, failure, passing } from "./trouble.js";
 import { say } from "./words.js";
 
@@ -86,4 +86,10 @@ export function ask(view, { action, title, verb, run = view.client.run, prepare,
 export function choice(id, label, checked, set) {
   /** @type {HTMLInputElement} */ const input = el("input", { id, type: "checkbox", checked: Boolean(checked), onchange: () => set(input.checked) });
   return el("label", "choice", input, label);
+}
+
+/** A checkpoint or a travel may cut such a step short, or be refused for it. @param {View} view @param {string} run */
+export function stillOpen({ own }, run) {
+  const open = [...own.steps.values()].filter((step) => !step.outcome && step.run === run);
+  return open.map((step) => el("p", "note partial", `${say().isOpen} ${titleOf(own, { step })}`));
 }

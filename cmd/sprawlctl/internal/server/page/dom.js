@@ -46,9 +46,13 @@ export function find(selector, type) {
 }
 
 /** Spells out the characters that could hide or reorder text. Tabs stay. @param {string} text */
-export function visible(text) {
-  return text.replace(/(?!\t)[\p{Cc}\p{Cs}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
+export const visible = (text) => text.replace(/(?!\t)[\p{Cc}\p{Cs}\p{Bidi_Control}]/gu, codeOf);
+
+/** Spells out those too that take no room, such as a byte order mark. @param {string} text */
+export const allVisible = (text) => visible(text).replace(/\p{Default_Ignorable_Code_Point}/gu, codeOf);
+
+/** @param {string} character */
+const codeOf = (character) => character.split("").map((half) => `\\u${half.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
 
 /** @param {string} id */
 export const short = (id) => id.slice(0, 8);

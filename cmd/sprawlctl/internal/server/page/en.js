@@ -119,6 +119,7 @@ export const en = {
   unsavedChanges: "Changed but not saved, so no undo can take it back",
   moreFiles: "Show more files",
   download: "Download the patch",
+  /** @type {Counted} */ withheld: (n) => `The patch leaves out the content of ${many(n, "file")}, such as a private one.`,
   moved: "Moved, with its content unchanged.",
   /** @type {(from: string, to: string) => string} */ modeChange: (from, to) => `Its mode changed from ${from} to ${to}.`,
   permissions: "Its permissions changed.",
@@ -126,6 +127,7 @@ export const en = {
   emptyAdded: "A new, empty file.",
   emptyDeleted: "An empty file was deleted.",
   /** @type {Named} */ endings: (change) => `Only the line endings changed: ${change}.`,
+  notUTF8: "Each \ufffd may stand for any byte that is not UTF-8. The downloaded patch has the bytes themselves.",
   noNewline: "No newline at the end of the file",
   /** @type {Counted} */ characters: (n) => `… ${many(n, "character")} …`,
 

@@ -51,7 +51,9 @@ function file(client, subject, change, tools, open) {
 /** A plain link cannot carry the token. @param {Client} client @param {Subject} subject */
 async function download(client, subject) {
   try {
-    const href = URL.createObjectURL(await client.patch(subject));
+    const { blob, withheld } = await client.patch(subject);
+    const href = URL.createObjectURL(blob);
+    if (withheld > 0) toast(say().withheld(withheld));
     el("a", { href, download: "changes.patch" }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {

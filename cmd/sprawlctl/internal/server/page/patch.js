@@ -2,7 +2,7 @@
 
 /** @import { Part } from "./marks.js" */
 /** @import { Patch } from "./types.js" */
-import { aside, el, paged, tool, visible } from "./dom.js";
+import { allVisible, aside, el, paged, tool, visible } from "./dom.js";
 import { compare } from "./marks.js";
 import { say } from "./words.js";
 
@@ -56,6 +56,7 @@ function notes({ patch, kind, binary, private: hidden }, lines) {
     /^(new|deleted) file mode 120000/m.test(patch) && words.link,
     hidden ? words.privateHelp : binary && words.binary,
     empty && { added: words.emptyAdded, deleted: words.emptyDeleted, modified: words.sameText }[kind],
+    patch.includes("\ufffd") && words.notUTF8,
     onlyEndings && words.endings(now.length > old.length ? "LF → CRLF" : "CRLF → LF"),
   ].filter((note) => typeof note === "string");
 }
@@ -84,13 +85,15 @@ function drawLine(line) {
     el("span", "text", ...parts.map((part, i) => drawPart(part, i === parts.length - 1, text.length > longestLine))));
 }
 
-/** A line's CR shows only if that is what changed. @param {Part} part @param {boolean} last @param {boolean} shorten */
+/** A line's CR, a tab or a character of no width, shows only if that is what changed. @param {Part} part @param {boolean} last @param {boolean} shorten */
 function drawPart({ text, changed }, last, shorten) {
   if (last) text = text.replace(/\r$/, changed ? "␍" : "");
-  const whole = () => el(changed ? "mark" : "span", "", visible(text));
+  if (changed && !text.trim()) text = text.replaceAll("\t", "→\t");
+  const [name, spell] = changed ? /** @type {const} */ (["mark", allVisible]) : /** @type {const} */ (["span", visible]);
+  const whole = () => el(name, "", spell(text));
   if (!shorten || text.length <= 3 * context) return whole();
   /** @type {HTMLElement} */
-  const cut = el(changed ? "mark" : "span", "", visible(text.slice(0, context)),
-    tool(say().characters(text.length - 2 * context), () => cut.replaceWith(whole())), visible(text.slice(-context)));
+  const cut = el(name, "", spell(text.slice(0, context)),
+    tool(say().characters(text.length - 2 * context), () => cut.replaceWith(whole())), spell(text.slice(-context)));
   return cut;
 }

@@ -23,7 +23,7 @@ export const onlyTool = (draft, paths) => tool(say().only, () => draft.adjust({ 
 
 /** The options of this kind of travel, and what has been chosen so far. @param {Draft} draft @returns {Child[]} */
 export function choices({ view, asked, request, adjust }) {
-  const next = view.story.steps.get(view.story.newest?.undo ?? "");
+  const next = view.own.steps.get(view.own.newest?.undo ?? "");
   /** @param {"keep" | "paths" | "discard"} field */
   const chosen = (field) => request[field] && request[field] !== asked[field] && el("div", "note chosen",
     el("div", "item", el("h3", "", say().chosen[field]), tool(say().clear, () => adjust({ [field]: asked[field] }))), chips(request[field].map((path) => ({ path }))));
@@ -55,17 +55,23 @@ export function effects(draft, trip) {
     ...leftBehind(trip.left, (file) => isLeftAlone(file) && tool(say().kinds["take-back"], () => draft.takeBack(trip, [file.path]))),
     others.length > 0 && el("div", { id: "others", className: "note partial" }, el("p", "", say().othersWork(others.length)),
       tool(say().keepThose, () => draft.adjust({ keep: [...(draft.request.keep ?? []), ...others.flatMap(pathsOf)] }))),
+    inGit(draft, trip),
     trip.change_count > 0 && el("h3", "", blocked ? say().wouldChange : say().willChange(trip.change_count)),
     trip.change_count === 0 && !blocked && !trip.git && el("p", "", say().nothingToDo),
     writes.length > 0 && paged(writes, (change) => write(draft, change, writes.length > 1), writesAtOnce, el("div", "list writes")),
     unlisted(trip.change_count, trip.changes),
-    trip.index && el("p", "", say().index),
-    trip.git && el("div", { id: "git", className: "list writes" }, ...trip.git.map((move) => el("div", "item", tag("git"), el("span", "", visible(say().gitMove(move)))))),
     ...(trip.subject ? caveats(trip.subject) : []),
     gaps([], trip.left.filter((file) => !isNews(file))),
     unlisted(trip.left_count, trip.left),
     !blocked && trip.change_count > 0 && !draft.request.discard && aside(say().savedFirst),
   ];
+}
+
+/** What a travel does to git stands above its files, however many they are. @param {Draft} draft @param {Trip} trip */
+function inGit(draft, { git = [], index, conflict_count }) {
+  const moves = [...git.map((move) => visible(say().gitMove(move))), ...(index ? [say().index] : [])];
+  return moves.length > 0 && el("div", { id: "git", className: "note" }, paged(moves, (move) => el("div", "line", tag("git"), el("span", "", move))),
+    conflict_count === 0 && !draft.request.files_only && canNarrow(draft) && filesChoice(false, draft.adjust));
 }
 
 /** @param {Draft} draft @param {Write} change @param {boolean} several */

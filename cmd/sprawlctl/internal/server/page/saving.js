@@ -2,7 +2,7 @@
 
 /** @import { Summary, View } from "./types.js" */
 import { actor } from "./api.js";
-import { ask, choice } from "./dialog.js";
+import { ask, choice, stillOpen } from "./dialog.js";
 import { aside, el, short, visible } from "./dom.js";
 import { gaps } from "./gaps.js";
 import { link } from "./place.js";
@@ -19,7 +19,8 @@ export function askCheckpoint(view) {
     view.wrote(client.run, true);
     return { message: say().saved };
   };
-  ask(view, { action: "checkpoint", title: say().checkpoint, verb: say().save, prepare }, aside(say().checkpointHelp), el("label", "", say().title, title));
+  ask(view, { action: "checkpoint", title: say().checkpoint, verb: say().save, prepare },
+    aside(say().checkpointHelp), ...stillOpen(view, client.run), el("label", "", say().title, title));
 }
 
 /** @param {View} view @param {Summary} checkpoint */

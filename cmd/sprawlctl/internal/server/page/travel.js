@@ -3,7 +3,7 @@
 /** @import { Touch, Travel, Trip, View } from "./types.js" */
 import { Client, actor } from "./api.js";
 import { conflicts } from "./conflicts.js";
-import { ask } from "./dialog.js";
+import { ask, stillOpen } from "./dialog.js";
 import { aside, el, fill, pathsOf, tool } from "./dom.js";
 import { isNews, leftBehind } from "./gaps.js";
 import { missed } from "./missed.js";
@@ -77,12 +77,6 @@ export function travel(view, asked, { run = view.client.run, about, aim } = {}) 
   };
   const allow = ask(view, { action: "travel", title: say().ask[kind], verb: say().kinds[kind], run, prepare, refused: () => draft.adjust() }, box);
   draft.adjust();
-}
-
-/** A travel cuts such a step short, or is refused for it. @param {View} view @param {string} run */
-function stillOpen({ story }, run) {
-  const open = [...story.steps.values()].filter((step) => !step.outcome && step.run === run);
-  return open.map((step) => el("p", "note partial", `${say().isOpen} ${titleOf(story, { step })}`));
 }
 
 /** @param {Trip} trip */

@@ -49,6 +49,7 @@
  * @typedef {object} View
  * @property {import("./api.js").Client} client
  * @property {import("./story.js").Story} story what the timeline lists
+ * @property {import("./story.js").Story} own the run's story, which a search does not replace
  * @property {Runs} runs as last read
  * @property {(run: string, toNewest?: boolean) => void} wrote tells the page that an action has changed a run
  */

@@ -149,6 +149,7 @@ export const zh = {
   unsavedChanges: "有改动但未保存，无法撤销",
   moreFiles: "显示更多文件",
   download: "下载补丁",
+  withheld: (n) => `补丁不含其中 ${n} 个文件的内容，例如私密文件。`,
   moved: "已移动，内容未变。",
   modeChange: (from, to) => `权限从 ${from} 改为 ${to}。`,
   permissions: "权限有变化。",
@@ -156,6 +157,7 @@ export const zh = {
   emptyAdded: "新建的空文件。",
   emptyDeleted: "删除了一个空文件。",
   endings: (change) => `只改动了换行符：${change}。`,
+  notUTF8: "每个 \ufffd 都可能代表任意一个非 UTF-8 字节。下载的补丁含有原始字节。",
   noNewline: "文件末尾没有换行符",
   characters: (n) => `… ${n} 个字符 …`,
 
