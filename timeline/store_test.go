@@ -239,7 +239,7 @@ func TestAMovedStoreKeepsItsIdsAndLeavesNothing(t *testing.T) {
 		equal(t, hasObject(t, f.dir, blob), to == timeline.InGit)
 		equal(t, f.git("for-each-ref refs/sprawling") != "", to == timeline.InGit)
 	}
-	for _, left := range []string{home, f.path(".git/sprawling")} {
+	for _, left := range []string{home, f.path(".git/sprawling"), f.path(".git/refs/sprawling")} {
 		if _, err := os.Stat(left); err == nil {
 			t.Errorf("%s is left", left)
 		}

@@ -164,6 +164,12 @@ func (d *GitDir) DeleteRefs(ctx context.Context, names []string) error {
 	return d.refs().remove(ctx, names)
 }
 
+// RemoveOwnRefFolders removes the empty folders of [OwnRefs], the topmost of which
+// [GitDir.DeleteRefs] spares.
+func (d *GitDir) RemoveOwnRefFolders(ctx context.Context) {
+	removeEmptyTree(ctx, d.Common, strings.TrimSuffix(OwnRefs, "/"))
+}
+
 // PackRefs moves the loose refs whose names start with prefix into
 // packed-refs. They must not name annotated tags, which are packed with their
 // targets.

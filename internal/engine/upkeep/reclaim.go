@@ -76,6 +76,7 @@ func Vacate(ctx context.Context, tx *store.Tx) error {
 	if err := tx.Git.DeleteRefs(ctx, names); err != nil {
 		return err
 	}
+	tx.Git.RemoveOwnRefFolders(ctx)
 	if err := (&reclaimer{Tx: tx}).compact(ctx); err != nil {
 		return err
 	}
