@@ -93,6 +93,23 @@ func TestOnePlainUndoTakesBackWhatAStepDidToGit(t *testing.T) {
 	}
 }
 
+func TestATravelsCheckpointStandsWhereItLeftHead(t *testing.T) {
+	for _, script := range []string{"git reset --hard HEAD~1", "git switch -c try; git commit -qam wip"} {
+		t.Run(script, func(t *testing.T) {
+			f := busy(t)
+			files, git := f.files(), f.asGitSees()
+			f.run(script)
+			after, err := f.tl.Repo().Show(f.ctx, f.undo().After)
+			ok(t, err)
+			equal(t, after.Head+" "+after.Branch, f.git("rev-parse HEAD")+" "+f.git("symbolic-ref HEAD"))
+			f.run("git commit -qam later")
+			f.rewind(after.ID)
+			f.holds(files)
+			equal(t, f.asGitSees(), git)
+		})
+	}
+}
+
 func TestThePreviewSpeaksInGitsWords(t *testing.T) {
 	f := busy(t)
 	was := f.git("rev-parse --short=7 HEAD")

@@ -225,6 +225,10 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 	}
 	defer v.release(d.ID)
 	outcome, applyErr := Completed, v.apply(d, p)
+	if len(p.Git) > 0 {
+		// The step's second checkpoint stands on the commit that the travel has led to.
+		applyErr = cmp.Or(applyErr, v.tx.ReadHead())
+	}
 	if applyErr != nil {
 		outcome = Failed
 		if v.ctx.Err() != nil {

@@ -54,7 +54,7 @@ func (tx *Tx) ChangeRepository(ctx context.Context, change func() error) (*fsgua
 	s, err := tx.workspace.open(ctx, tx.Owner, tx.place.entry)
 	if err == nil {
 		tx.Store.ChangeOwner(ctx, s)
-		tx.Head, err = tx.Owner.Head()
+		err = tx.ReadHead()
 	}
 	if err == nil {
 		err = tx.follow(ctx)

@@ -134,6 +134,15 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 	return err
 }
 
+// ReadHead brings Head up to date, for a caller that may have moved it.
+func (tx *Tx) ReadHead() error {
+	head, err := tx.Owner.Head()
+	if err == nil {
+		tx.Head = head
+	}
+	return err
+}
+
 // follow gives a home store what HEAD and the index, as they were last read, name.
 func (tx *Tx) follow(ctx context.Context) error {
 	return tx.Log.Follow(ctx, tx.Owner.Dir(), tx.Head.Commit)
@@ -165,7 +174,7 @@ func (w *Workspace) transact(ctx context.Context, begin, f func(*Tx) error) (err
 	for _, folder := range [...]*fsguard.Store{tx.Log.Folder, tx.Log.Folder.At(tx.Owner.Root())} {
 		folder.ProbeFolderTimes(tx.Log.Cache(), tx.Store.Writing())
 	}
-	if tx.Head, err = tx.Owner.Head(); err != nil {
+	if err := tx.ReadHead(); err != nil {
 		return err
 	}
 	folder, err := tx.Root.Lstat("")
