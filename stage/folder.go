@@ -49,11 +49,11 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	if before.reason != 0 {
 		w.enteredLeftOut.Store(true)
 	}
-	if !at.sameNames {
+	if !at.sameNames || at.emptyGit {
 		// Only a listing vouches for the names: a folder that a scope found gone
 		// may come back with the stamp it had.
 		e.stamp = stampOf(st)
-		e.set(trusted, at.focus.whole && w.settled(st))
+		e.set(trusted, at.focus.whole && w.settled(st) && !at.emptyGit)
 	}
 	if err := w.lookAtAll(at, r, at.inFocus(r, e)); err != nil {
 		return err

@@ -64,6 +64,7 @@ func (w *walker) enterNested(at *visit, r *record) Reason {
 		git, why = w.Repository.Nested(at.addr)
 	}
 	if why != Nested {
+		at.emptyGit = why == ""
 		return why
 	}
 	git.Sparse, git.LFS = false, nil // its files are stored as they lie

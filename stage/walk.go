@@ -79,6 +79,7 @@ type visit struct {
 	// sameRules and sameGit: the old record's verdicts rest on what holds now.
 	sameRules, sameGit bool
 	sameNames          bool // as in the old record
+	emptyGit           bool // which may be filled with no change to this folder
 	changed            atomic.Bool
 	aliases            map[string]bool // names that count as missing; see [visit.findAliases]
 

@@ -216,6 +216,9 @@ func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	basics := c.basics(folder)
 	c.cache[basicsEntry+string(folder)] = strings.Join(basics, " ")
 	dir, err := open(ctx, c.Root, folder)
+	if errors.Is(err, errs.NotFound) {
+		stamps.Add(c.disk, dotGit) // an empty one may be filled
+	}
 	if errors.Is(err, errs.NotFound) || c.hasToken(string(folder)) || !validFolder(string(folder)) {
 		c.remember(stampsEntry, folder, stamps)
 		return nil

@@ -64,7 +64,7 @@ func (c *Checkout) MainRoot() (string, error) {
 }
 
 // Open opens the repository whose .git lies in root itself. It fails with
-// [errs.NotFound] only if nothing there has that name.
+// [errs.NotFound] only if nothing there has that name, or an empty folder.
 func Open(ctx context.Context, root string) (*Checkout, error) {
 	root, err := realFolder(root)
 	if err != nil {
@@ -103,10 +103,23 @@ func openWith(git *fsguard.Store, root string) (c *Checkout, err error) {
 	return c, err
 }
 
+// dotGit describes a work tree's .git. An empty folder counts as none, as it does for
+// git. Sandboxes make one to mount over, in each folder that a command may write.
+func dotGit(tree *fsguard.Store) (fsguard.Stat, error) {
+	st, err := tree.Info(".git")
+	if st.Kind != fsguard.Folder {
+		return st, err
+	}
+	if head, _ := tree.Info(".git/HEAD"); head.Kind == fsguard.Missing && Deserted(tree.Path(".git")) {
+		return fsguard.Stat{}, nil
+	}
+	return st, nil
+}
+
 // gitFolder resolves the .git of a work tree: a folder, a file that names one,
 // or a link to either.
 func gitFolder(tree *fsguard.Store) (*fsguard.Store, error) {
-	st, err := tree.Info(".git")
+	st, err := dotGit(tree)
 	switch {
 	case err != nil:
 		return nil, err

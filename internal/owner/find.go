@@ -22,7 +22,7 @@ func Find(ctx context.Context, start string) (*Checkout, error) {
 	disk := fsguard.OpenStore(ctx, start)
 	for path := start; ; path = filepath.Dir(path) {
 		tree := disk.At(path)
-		st, err := tree.Info(".git")
+		st, err := dotGit(tree)
 		switch {
 		case err != nil:
 			return nil, err

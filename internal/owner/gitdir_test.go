@@ -129,7 +129,6 @@ func TestARepositoryThatWillNotOpenIsNeverPassedOverOrReplaced(t *testing.T) {
 		files gittest.Tree
 		code  errs.Code
 	}{
-		"empty folder":      {gittest.Tree{".git/": ""}, errs.Corrupt},
 		"empty file":        {gittest.Tree{".git": ""}, errs.Corrupt},
 		"dangling file":     {gittest.Tree{".git": "gitdir: gone\n"}, errs.Corrupt},
 		"dangling link":     {gittest.Tree{".git": "-> gone"}, errs.Corrupt},

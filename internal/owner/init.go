@@ -21,7 +21,7 @@ func Init(ctx context.Context, root string) (*Checkout, error) {
 		return nil, err
 	}
 	tree := fsguard.OpenStore(ctx, root)
-	if st, err := tree.Info(".git"); err != nil {
+	if st, err := dotGit(tree); err != nil {
 		return nil, err
 	} else if st.Kind != fsguard.Missing || isBare(tree) {
 		return open(tree, root)
@@ -30,11 +30,14 @@ func Init(ctx context.Context, root string) (*Checkout, error) {
 	draft := initPrefix + rand.Text() + initSuffix
 	err = populate(tree, draft)
 	if err == nil {
+		if st, _ := tree.Info(".git"); st.Kind == fsguard.Folder {
+			_ = tree.Remove(".git") // only an empty one goes
+		}
 		err = tree.RenameNoReplace(draft, ".git")
 	}
 	if err != nil {
 		_ = tree.RemoveAll(draft)
-		if st, _ := tree.Info(".git"); st.Kind == fsguard.Missing {
+		if st, _ := dotGit(tree); st.Kind == fsguard.Missing {
 			return nil, err
 		}
 	}

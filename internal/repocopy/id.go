@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner"
 )
 
 const (
@@ -33,6 +34,9 @@ func identify(git *fsguard.Store) (id string, broken bool, _ error) {
 		return digest("link", target), false, err
 	case fsguard.Folder:
 		id, broken, err = bornID(git, st)
+		if broken && owner.Deserted(git.Root()) {
+			return "", false, nil
+		}
 		data, _ := git.ReadFile(idFile) // most have none
 		inherited, ok := strings.CutPrefix(strings.TrimSpace(string(data)), id+" ")
 		if ok && validID(inherited) {
@@ -47,7 +51,7 @@ func validID(id string) bool { return len(id) == 2*idSize && isHex(id) }
 
 func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
 
-// bornID counts the objects folder in, since `rm -rf .git/*` leaves the other.
+// bornID counts the objects folder in, since a repository that is made anew may keep the other.
 func bornID(git *fsguard.Store, st fsguard.Stat) (id string, broken bool, _ error) {
 	objects, objectsErr := git.Info("objects")
 	head, headErr := git.Info("HEAD")

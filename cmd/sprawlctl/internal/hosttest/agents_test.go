@@ -76,6 +76,8 @@ func codex() agent {
 model_provider = "mock"
 [features]
 multi_agent_v2 = true
+[sandbox_workspace_write]
+exclude_slash_tmp = true # or it leaves empty folders there
 [model_providers.mock]
 name = "mock"
 base_url = "` + url + `/v1"

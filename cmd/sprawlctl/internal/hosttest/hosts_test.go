@@ -62,7 +62,7 @@ func conversation(t *testing.T, a agent) {
 	}, a.delegate("Please "+help))...)
 
 	log := u.log()
-	steps := slices.DeleteFunc(log.Steps, func(s timeline.Step) bool { return s.Changed == 0 && s.Outcome != "" })
+	steps := slices.DeleteFunc(log.Steps, func(s timeline.Step) bool { return s.Touched.Count == 0 && s.Outcome != "" })
 	if len(steps) != 4 || len(log.Prompts) != 1 || !strings.Contains(log.Prompts[0].Title, "Tidy up") || !strings.HasPrefix(log.Run, a.name+"-") {
 		t.Fatal(u.run("sprawlctl", "log", "--all"))
 	}
@@ -73,9 +73,9 @@ func conversation(t *testing.T, a agent) {
 	}
 	t.Log(u.run("sprawlctl", "log", "--all"))
 	done := gittest.Tree{"greeting.txt": "goodbye\n", "plan.txt": "plan\n", "help.txt": "help\n", "test/t": "t\n"}
-	done.Check(t, u.dir)
+	u.wantFiles(done)
 	u.run("sprawlctl", "rewind", "--yes")
-	start().Check(t, u.dir)
+	u.wantFiles(start())
 	u.run("sprawlctl", "undo", "--yes")
 	want := maps.Clone(done)
 	for _, back := range []func(){
@@ -85,7 +85,7 @@ func conversation(t *testing.T, a agent) {
 	} {
 		u.run("sprawlctl", "undo", "--yes")
 		back()
-		want.Check(t, u.dir)
+		u.wantFiles(want)
 	}
 
 	u.say(a.resume, "Go on")
@@ -129,7 +129,7 @@ func project(t *testing.T, a agent) {
 	u.dir = side
 	u.say(a.start, "Aside", a.shell("rm greeting.txt", "Remove"))
 	u.run("sprawlctl", "undo", "--yes")
-	start().Check(t, side)
+	u.wantFiles(start())
 }
 
 // trouble has hooks that fail, and then none to run. Neither may stop the agent.
@@ -194,6 +194,16 @@ func (u *user) log() (log timeline.Log) {
 		u.Fatal(err)
 	}
 	return log
+}
+
+// wantFiles allows for the empty folders that Codex's sandbox leaves if a command is killed.
+func (u *user) wantFiles(want gittest.Tree) {
+	u.Helper()
+	got := gittest.Read(u, u.dir)
+	maps.DeleteFunc(got, func(name, _ string) bool { return slices.Contains([]string{".agents/", ".aws/", ".codex/"}, name) })
+	if !maps.Equal(got, want) {
+		u.Errorf("the files are %q, want %q", got, want)
+	}
 }
 
 // wantNote requires that the model was told once of a change to just those paths.
