@@ -58,7 +58,7 @@ func keptOf(ctx context.Context, e *home.Entry) Kept {
 // another store of a repository there or above. In doubt, it would.
 func leadsTo(ctx context.Context, folder string, e *home.Entry) bool {
 	checkout, err := owner.Find(ctx, folder)
-	if err != nil || checkout.Root() != folder && standsApart(ctx, folder) {
+	if err != nil || checkout.Root() != folder && (refused(checkout) || standsApart(ctx, folder)) {
 		return true
 	}
 	if e.Annex() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/home"
@@ -41,10 +42,14 @@ func Locate(ctx context.Context, dir string) (owner.Owner, error) {
 	if err != nil {
 		return nil, err
 	}
+	passOver := len(dir) > len(o.Root()) && refused(o)
 	for folder := dir; len(folder) > len(o.Root()); folder = filepath.Dir(folder) {
-		if standsApart(ctx, folder) {
+		if passOver && hasStore(ctx, folder) || standsApart(ctx, folder) {
 			return owner.OpenPlain(ctx, folder)
 		}
+	}
+	if passOver {
+		return owner.OpenPlain(ctx, dir)
 	}
 	return o, nil
 }
@@ -150,6 +155,15 @@ func repositoryOf(ctx context.Context, main string) *owner.GitDir {
 // apartFile, in a home store, says that its workspace has been one inside another's
 // repository. It stays one without a .git, or the next undo would be the other's.
 const apartFile = "apart"
+
+// refused reports whether o may not be a workspace, as a home folder that is a repository
+// of dotfiles. The folders in it are then plain ones.
+func refused(o owner.Owner) bool { return errors.Is(owner.CheckRoot(o), errs.Exhausted) }
+
+func hasStore(ctx context.Context, folder string) bool {
+	e, _ := inHome(ctx, folder) // whoever opens the store says what is wrong with the home
+	return e != nil
+}
 
 func standsApart(ctx context.Context, folder string) bool {
 	e, _ := inHome(ctx, folder) // a store in git works without a home
