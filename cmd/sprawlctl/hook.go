@@ -99,8 +99,10 @@ func (a *app) installHooks(cmd *cobra.Command, args []string) error {
 		if program != hook.PortableProgram {
 			a.say("the hooks run %s; before you move it or commit the settings, put it on the PATH and install again", program)
 		}
-		if changed && h.Tracked(a.ctx, tl.Root()) {
+		if tracked := h.Tracked(a.ctx, tl.Root()); tracked && changed {
 			a.say("git tracks %s, so a stash or a checkout can take the hooks away; commit it, or install with --user instead", h.Settings)
+		} else if !tracked && h.Unignored(a.ctx, tl.Root()) {
+			a.say("a .gitignore keeps %s in git's sight, so `git stash -u` would stop the hooks; ignore it there, or install with --user instead", h.Settings)
 		}
 		return a.emit(hookResult{h.Name, h.Settings, changed, c.ID}, func(p *printer) {
 			if changed {

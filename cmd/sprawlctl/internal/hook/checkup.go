@@ -50,6 +50,9 @@ func Examine(ctx context.Context, dir string) ([]Check, error) {
 	checks, known := []Check{folder}, readMemory(stateFolder(ctx, w))
 	for _, h := range Hosts() {
 		checks = append(checks, h.examine(ctx, w.Root(), known.Fired)...)
+		if !folder.Fault && h.covers(ctx, w.Root()) && !p.adopts(ctx, h) && lacksStore(ctx, dir) {
+			checks = append(checks, Check{h.Name, "this plain folder has no checkpoint, and its hooks cannot make the first", true, "run `sprawlctl checkpoint`"})
+		}
 	}
 	if len(checks) == 1 {
 		checks = append(checks, Check{"hooks", "no agent was found, and none has hooks", true, "run `sprawlctl hook install --user HOST`"})
@@ -61,6 +64,14 @@ func Examine(ctx context.Context, dir string) ([]Check, error) {
 	return checks, nil
 }
 
+func lacksStore(ctx context.Context, dir string) bool {
+	w, err := openWorkspace(ctx, dir, nil)
+	if err == nil {
+		defer w.Close()
+	}
+	return errors.Is(err, errs.NotFound)
+}
+
 func (h *Host) examine(ctx context.Context, root string, fired map[string]time.Time) (checks []Check) {
 	var places []string
 	for _, s := range h.levels(root) {
@@ -69,6 +80,12 @@ func (h *Host) examine(ctx context.Context, root string, fired map[string]time.T
 		}
 		if found, mend := s.fault(ctx); found != "" {
 			checks = append(checks, Check{h.Name, s.shown + " " + found, true, mend})
+		}
+	}
+	if h.shared != "" && places != nil {
+		d, err := parseDocument(settingsFile{root: root, name: h.shared}.read(ctx))
+		if err == nil && d.turnsHooksOff() != "" {
+			checks = append(checks, Check{h.Name, h.shared + " turns all hooks off", true, "remove " + d.turnsHooksOff() + " from it"})
 		}
 	}
 	where := "hooks in " + strings.Join(places, " and ")
@@ -103,10 +120,13 @@ func (s settingsFile) fault(ctx context.Context) (found, mend string) {
 		if current, _ := s.host.with(data, program); current != nil {
 			return "lacks some hooks, or has those of an earlier release", again
 		}
-		if checkout := s.checkout(ctx); checkout != nil && !s.user {
-			excluded, _ := checkout.Common.ReadFile(excludeFile)
-			if !strings.Contains(string(excluded), s.excludeComment()) && !s.host.Tracked(ctx, s.root) {
-				return "is in git's sight, so `git stash -u` would stop the hooks", again
+		if checkout := s.checkout(ctx); checkout != nil && !s.user && !s.host.Tracked(ctx, s.root) {
+			const inSight = "is in git's sight, so `git stash -u` would stop the hooks"
+			if excluded, _ := checkout.Common.ReadFile(excludeFile); !strings.Contains(string(excluded), s.excludeComment()) {
+				return inSight, again
+			}
+			if s.host.Unignored(ctx, s.root) {
+				return inSight, "a line with ! in a .gitignore overrules info/exclude; ignore the file below that line"
 			}
 		}
 	}

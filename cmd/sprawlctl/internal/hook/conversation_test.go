@@ -221,6 +221,15 @@ func TestTheModelHearsOnceOfWhatATravelChanged(t *testing.T) {
 	}
 }
 
+func TestTheNoteToTheModelIsBriefAndHidesNothing(t *testing.T) {
+	long := timeline.Address(strings.Repeat("x", 1500))
+	r := ReplyTo("claude")
+	r.tellModel("/w", timeline.Travelled{Paths: []timeline.Address{"é\u202e\U000e0041\xff", long, long}})
+	if want := `["é\u202e\udb40\udc41\udcff","` + string(long) + `"] and 1 more.`; !strings.Contains(r.note, want) {
+		t.Errorf("the model hears %s", r.note)
+	}
+}
+
 func TestThePersonHearsOfAFailureOnceATurn(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	a := newAgent(t, "claude", gittest.Tree{"a": "1", "b": "1"})

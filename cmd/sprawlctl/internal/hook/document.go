@@ -20,10 +20,18 @@ type document struct {
 	top             *hujson.Object
 	mark            string // a byte order mark, or ""
 	newline, indent string
+	// found has the closing space of each object and array that the file had empty.
+	found map[*hujson.Extra]bool
+	// emptied is set if the file held nothing but what was removed.
+	emptied bool
 }
 
+// foundEmpty ends the line before the first item that is added to an object or array that
+// the file had empty. By it a removal knows to leave that, with the space it had.
+const foundEmpty = " "
+
 func parseDocument(data []byte) (*document, error) {
-	d := &document{newline: "\n", indent: "  "}
+	d := &document{newline: "\n", indent: "  ", found: map[*hujson.Extra]bool{}}
 	data, marked := bytes.CutPrefix(data, []byte(byteOrderMark))
 	if marked {
 		d.mark = byteOrderMark
@@ -31,7 +39,8 @@ func parseDocument(data []byte) (*document, error) {
 	if bytes.Contains(data, []byte("\r\n")) {
 		d.newline = "\r\n"
 	}
-	if len(bytes.Trim(data, space)) == 0 {
+	blank := len(bytes.Trim(data, space)) == 0
+	if blank {
 		data = []byte("{}" + d.newline)
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
@@ -49,6 +58,17 @@ func parseDocument(data []byte) (*document, error) {
 	if !ok {
 		return nil, errors.New("it is not a JSON object")
 	}
+	if blank {
+		return d, nil
+	}
+	for v := range d.value.All() {
+		switch c := v.Value.(type) {
+		case *hujson.Object:
+			d.found[&c.AfterExtra] = len(c.Members) == 0
+		case *hujson.Array:
+			d.found[&c.AfterExtra] = len(c.Elements) == 0
+		}
+	}
 	if len(d.top.Members) > 0 {
 		before := string(d.top.Members[0].Name.BeforeExtra)
 		if i := strings.LastIndexByte(before, '\n'); i >= 0 && strings.Trim(before[i:], space) == "" {
@@ -59,6 +79,9 @@ func parseDocument(data []byte) (*document, error) {
 }
 
 func (d *document) text() []byte {
+	if d.emptied {
+		return []byte{}
+	}
 	return append([]byte(d.mark), bytes.TrimSuffix(d.value.Pack(), []byte("\n"))...)
 }
 
@@ -130,16 +153,20 @@ func trailingComma(last hujson.Value) hujson.Extra { return last.AfterExtra[:0:0
 // makeRoom returns what goes before a new last item. It takes over the comments
 // in closing, which are about the items that were there.
 func (d *document) makeRoom(closing *hujson.Extra, depth, items int) hujson.Extra {
-	comments := bytes.TrimRight(*closing, space)
-	*closing = (*closing)[len(comments):]
-	if items == 0 && !bytes.Contains(*closing, []byte("\n")) {
-		*closing = hujson.Extra(d.newline + strings.Repeat(d.indent, depth-1))
+	kept := bytes.TrimRight(*closing, space)
+	rest := (*closing)[len(kept):]
+	if items == 0 && len(kept) == 0 && d.found[closing] {
+		kept, rest = slices.Concat(rest, []byte(foundEmpty)), nil
 	}
-	return slices.Concat(comments, []byte(d.newline+strings.Repeat(d.indent, depth)))
+	if items == 0 && !bytes.Contains(rest, []byte("\n")) {
+		rest = hujson.Extra(d.newline + strings.Repeat(d.indent, depth-1))
+	}
+	*closing = rest
+	return slices.Concat(kept, []byte(d.newline+strings.Repeat(d.indent, depth)))
 }
 
 // removeElements and removeMembers report whether they took out the last thing
-// that the container held, counting comments.
+// that the container held, counting comments, and it was not [foundEmpty].
 func removeElements(array *hujson.Array, doomed func(*hujson.Value) bool) (emptied bool) {
 	return remove(&array.Elements, &array.AfterExtra, doomed, func(v *hujson.Value) (first, last *hujson.Value) { return v, v })
 }
@@ -164,13 +191,20 @@ func remove[T any](items *[]T, closing *hujson.Extra, doomed func(*hujson.Value)
 			first.BeforeExtra, previous.AfterExtra = slices.Concat(previous.AfterExtra, first.BeforeExtra), trailingComma(*last)
 		}
 		*next = keepComments(first.BeforeExtra, keepComments(last.AfterExtra, *next))
+		had, found := bytes.CutSuffix(withoutLastLine(first.BeforeExtra), []byte(foundEmpty))
 		*items = slices.Delete(*items, i, i+1)
 		emptied = len(*items) == 0 && len(bytes.Trim(*closing, space)) == 0
-		if emptied {
+		if emptied && found {
+			*closing, emptied = had, false
+		} else if emptied {
 			*closing = nil
 		}
 	}
 	return emptied
+}
+
+func withoutLastLine(text []byte) []byte {
+	return bytes.TrimSuffix(text[:max(bytes.LastIndexByte(text, '\n'), 0)], []byte("\r"))
 }
 
 // keepComments puts the comments of gone before next.

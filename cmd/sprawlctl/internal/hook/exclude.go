@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
+	"github.com/sprawlctl/sprawl/stage/gitrules"
 )
 
 // A project's settings that git sees get committed by the agent's `git add -A`, and its
@@ -42,6 +44,29 @@ func (h *Host) Tracked(ctx context.Context, root string) bool {
 	return found
 }
 
+// Unignored reports whether a .gitignore in the workspace at root overrules our line with
+// a "!", so that git sees the host's settings.
+func (h *Host) Unignored(ctx context.Context, root string) bool {
+	s := h.inProject(root)
+	_, file, err := s.locate(ctx)
+	if err != nil || s.checkout(ctx) == nil {
+		return false
+	}
+	rules, dir := gitrules.NewIgnore(false).Push("", []byte(excludePattern(file))), ""
+	for name := range strings.SplitSeq(string(file), "/") {
+		own, _ := fsguard.OpenStore(ctx, root).ReadFile(path.Join(dir, ".gitignore")) // most folders have none
+		rules, dir = rules.Push(dir, own), path.Join(dir, name)
+		if rules.Match(dir, dir != string(file)) {
+			return false
+		}
+	}
+	return true
+}
+
+func excludePattern(file fsguard.Address) string {
+	return "/" + regexp.MustCompile(`[\\*?[ ]`).ReplaceAllString(string(file), `\$0`)
+}
+
 // checkout is nil for a plain folder.
 func (s settingsFile) checkout(ctx context.Context) *owner.Checkout {
 	checkout, err := owner.Open(ctx, s.root)
@@ -56,15 +81,14 @@ func (s settingsFile) exclude(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pattern := "/" + regexp.MustCompile(`[\\*?[ ]`).ReplaceAllString(string(file), `\$0`)
+	pattern := excludePattern(file)
 	return s.editExcludes(ctx, func(text string) string {
 		if strings.Contains(text, s.excludeComment()) || strings.ContainsAny(pattern, "\r\n") {
 			return text
 		}
-		if text != "" && !strings.HasSuffix(text, "\n") {
-			text += "\n"
-		}
-		return text + s.excludeComment() + "\n" + pattern + "\n"
+		// At the top, the lines need no change to a last one that has no newline.
+		rest := strings.TrimPrefix(text, byteOrderMark)
+		return strings.TrimSuffix(text, rest) + s.excludeComment() + "\n" + pattern + "\n" + rest
 	})
 }
 
@@ -85,17 +109,22 @@ func (s settingsFile) editExcludes(ctx context.Context, change func(string) stri
 	if checkout == nil {
 		return nil
 	}
-	path, err := realPath(ctx, checkout.Common.Path(excludeFile))
+	target, err := realPath(ctx, checkout.Common.Path(excludeFile))
 	var data []byte
 	if err == nil {
-		data, err = fsguard.OpenStore(ctx, path).ReadFile("")
+		data, err = fsguard.OpenStore(ctx, target).ReadFile("")
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		text := change(string(data))
-		if text == string(data) {
+		folder, name := checkout.Common.At(filepath.Dir(target)), filepath.Base(target)
+		link, _ := checkout.Common.Info(excludeFile)
+		switch text := change(string(data)); {
+		case text == string(data):
 			return nil
+		case text == "" && link.Kind != fsguard.Link:
+			err = folder.Remove(name)
+		default:
+			err = folder.WriteFile(name, []byte(text), 0o666)
 		}
-		err = checkout.Common.At(filepath.Dir(path)).WriteFile(filepath.Base(path), []byte(text), 0o666)
 	}
 	if err != nil {
 		return errs.New(errs.CodeOf(err), "%s is done, but not git's %s: %w", s.shown, excludeFile, err).WithHint("mend that and try again")

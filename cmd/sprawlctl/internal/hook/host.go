@@ -24,6 +24,8 @@ type Host struct {
 	// Next is what a person must do before newly installed hooks run.
 	Next string
 
+	// shared is another of a project's files, which may turn all hooks off.
+	shared string
 	user   userSettings
 	format format
 	events []trigger

@@ -3,11 +3,13 @@ package hook
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine"
+	"github.com/sprawlctl/sprawl/internal/owner"
 )
 
 // A ManualError is a settings file that was left alone, with the lines that a
@@ -23,6 +25,13 @@ func (e *ManualError) Unwrap() error { return e.error }
 // that file from git's sight, and clears the host's failures. It reports whether the
 // file changed. One that cannot be edited is a [*ManualError].
 func (h *Host) Install(ctx context.Context, root, program string) (changed bool, err error) {
+	o, err := owner.OpenAt(ctx, root)
+	if err == nil {
+		err = owner.CheckRoot(o) // there, a project's settings may be the user's own
+	}
+	if err != nil {
+		return false, err
+	}
 	s := h.inProject(root)
 	changed, err = s.install(ctx, program)
 	if err != nil {
@@ -60,6 +69,12 @@ func (h *Host) UninstallForUser(ctx context.Context) (path string, changed bool,
 	s, err := h.ofUser()
 	if err == nil {
 		changed, err = s.uninstall(ctx)
+	}
+	// An empty folder is one that install made, and would pass for the host. One that a
+	// variable names has to exist.
+	own := fsguard.OpenStore(ctx, s.root)
+	if st, _ := own.Info(""); changed && st.Kind == fsguard.Folder && (os.Getenv(h.user.variable) == "" || h.user.below != "") {
+		_ = own.Remove("") // which fails if it holds anything
 	}
 	return s.shown, changed, err
 }

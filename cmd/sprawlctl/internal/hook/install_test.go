@@ -23,6 +23,7 @@ func settingsAsPeopleSaveThem() []string {
 		"// mine\n{\n    \"a\": 1, // why\n    /* more */ \"b\": [] // last\n}\n// end",
 		"{\n  \"a\": 1,\n}",
 		`{"a":1}`,
+		"{}\n", "{\r\n}\r\n", "{\n  \"a\": 1,\n  \"hooks\": {}\n}\n", `{"hooks": {"Stop": [ ]}}`,
 		"{\n  // nothing yet\n}\n",
 		`{"hooks": 1, "hooks": {"Stop": [{"hooks": [{"command": "say done"}]}], "Other": []}}`,
 		`{"hooks":{"Stop":[{"hooks":[{"command":"other hook run claude"},{"command":"make && sprawlctl hook run claude"},{"command":"sprawlctl hook run codex"}]}]}}`,
@@ -73,6 +74,17 @@ func TestFreshSettingsHaveEachHostsShapeAndLeaveNoTrace(t *testing.T) {
 		}
 		must(h.Uninstall(t.Context(), dir))(t)
 		gittest.Tree{}.Check(t, dir)
+	}
+}
+
+func TestEmptySettingsOutliveTheHooksOfAVersionedHost(t *testing.T) {
+	h, dir := cursor(), gittest.Repo(t, nil)
+	for _, original := range []string{"{}", "{\n  \"version\": 1,\n  \"hooks\": {}\n}\n"} {
+		tree := gittest.Tree{h.Settings: original}
+		tree.Write(t, dir)
+		must(h.Install(t.Context(), dir, PortableProgram))(t)
+		must(h.Uninstall(t.Context(), dir))(t)
+		tree.Check(t, dir)
 	}
 }
 
@@ -159,6 +171,9 @@ func FuzzSettings(f *testing.F) {
 			return
 		}
 		removed := must(edited(installed, func(d *document) error { h.drop(d); return nil }))(t)
+		if len(removed) == 0 { // the file goes
+			removed = []byte("{}")
+		}
 		plain := func(text []byte) bool { return json.Valid(bytes.TrimPrefix(text, []byte(byteOrderMark))) }
 		if plain(data) && !(plain(installed) && plain(removed)) {
 			t.Fatalf("no longer plain JSON:\n%s\n%s", installed, removed)

@@ -6,7 +6,7 @@ func claude() *Host {
 	return &Host{
 		Name: "claude", Settings: ".claude/settings.local.json", tick: time.Second, projectVar: "CLAUDE_PROJECT_DIR",
 		user: userSettings{folder: ".claude", variable: "CLAUDE_CONFIG_DIR", file: "settings.json"},
-		Next: "restart Claude Code",
+		Next: "restart Claude Code", shared: ".claude/settings.json",
 		events: []trigger{
 			{"UserPromptSubmit", atPrompt}, {"PreToolUse", beforeTool}, {"PostToolUse", afterTool},
 			{"PostToolUseFailure", afterFailure}, {"PostToolBatch", afterBatch},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ type policy struct {
 	wait time.Duration
 }
 
+// adopts reports whether the host's hooks give a store to a plain folder that has none.
+func (p policy) adopts(ctx context.Context, h *Host) bool { return p.mayAdopt && h.coversAll(ctx) }
+
 // policyOf refuses, with a [Warning], a folder that is never a workspace.
 func policyOf(ctx context.Context, folder string) (p policy, err error) {
 	p.wait = 20 * time.Second
@@ -32,8 +36,9 @@ func policyOf(ctx context.Context, folder string) (p policy, err error) {
 		return p, nil // opening it will say why, or find what it was deleted from
 	}
 	config := o.Dir().Config
-	for _, entry := range config.All("sprawl.hooksOff") {
-		p.off = entry != "false" && (p.off || entry == "true" || names(ctx, entry, o.Root()))
+	p.off, err = config.Bool("sprawl.hooksOff", false)
+	if err != nil { // the last entry is no boolean, but a folder
+		p.off = slices.ContainsFunc(config.All("sprawl.hooksOff"), func(entry string) bool { return names(ctx, entry, o.Root()) })
 	}
 	if p.off {
 		return p, nil

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/sprawlctl/sprawl/timeline"
 )
@@ -74,25 +77,44 @@ func (r *Reply) add(u Untold) {
 	r.Changed, r.LeftOut = append(r.Changed, u.Changed...), append(r.LeftOut, u.LeftOut...)
 }
 
-// tellModel says what has changed under the model. The names are JSON, which also
-// spells out < and >, so that none can pass for an instruction or close the host's tag.
+// tellModel says what has changed under the model, in less than any host would cut.
 func (r *Reply) tellModel(root string, t timeline.Travelled) {
-	const most = 20
+	const most, mostBytes = 20, 2 << 10
 	if len(t.Paths) == 0 && t.Git == "" {
 		return
 	}
-	r.note += fmt.Sprintf("Since the previous prompt, work in %s was undone or restored with sprawlctl.", encode(root))
+	r.note += fmt.Sprintf("Since the previous prompt, work in %s was undone or restored with sprawlctl.", inert(root))
 	if len(t.Paths) > 0 {
-		r.note += " These paths changed, so read them again before you rely on them: " + encode(t.Paths[:min(len(t.Paths), most)])
-		if len(t.Paths) > most {
-			r.note += fmt.Sprintf(" and %d more", len(t.Paths)-most)
+		n := min(len(t.Paths), most)
+		for n > 1 && len(inert(t.Paths[:n])) > mostBytes {
+			n--
+		}
+		r.note += " These paths changed, so read them again before you rely on them: " + inert(t.Paths[:n])
+		if len(t.Paths) > n {
+			r.note += fmt.Sprintf(" and %d more", len(t.Paths)-n)
 		}
 		r.note += "."
 	}
 	if t.Git != "" {
-		r.note += " In git: " + encode(t.Git) + "."
+		r.note += " In git: " + inert(t.Git) + "."
 	}
 	r.note += "\n"
+}
+
+// inert returns names as JSON that spells out <, > and whatever a person would not see,
+// so that none can pass for an instruction or close the host's tag.
+func inert(names any) string {
+	var text []byte
+	for _, r := range encode(names) {
+		if unicode.IsPrint(r) {
+			text = utf8.AppendRune(text, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			text = fmt.Appendf(text, `\u%04x`, unit)
+		}
+	}
+	return string(text)
 }
 
 // toldThisTurn reports whether the person has had such an error since the last prompt.

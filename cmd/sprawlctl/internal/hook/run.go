@@ -122,7 +122,7 @@ func (e *event) apply(ctx context.Context, folder string, reply *Reply, warn fun
 		}
 	}}
 	t, err := timeline.Open(ctx, folder, opts)
-	if errors.Is(err, errs.NotFound) && p.mayAdopt && e.via.coversAll(ctx) {
+	if errors.Is(err, errs.NotFound) && p.adopts(ctx, e.via) {
 		if !begins {
 			return nil
 		}

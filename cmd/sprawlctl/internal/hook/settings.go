@@ -44,12 +44,13 @@ func (h *Host) with(data []byte, program string) ([]byte, error) {
 }
 
 // without returns settings that have no hooks of ours, or nil if they have none already.
+// They are empty if the file held nothing else.
 func (h *Host) without(data []byte) ([]byte, error) {
 	switch {
 	case h.format != plugin:
 		return edited(data, func(d *document) error { h.drop(d); return nil })
 	case pluginProgram(data) != nil:
-		return []byte(h.blank()), nil
+		return []byte{}, nil
 	}
 	return nil, nil
 }
@@ -121,19 +122,18 @@ func (h *Host) drop(d *document) {
 		return
 	}
 	events, ok := hooks.Value.(*hujson.Object)
-	// Cursor requires "hooks", even if it is empty.
-	if ok && removeMembers(events, func(list *hujson.Value) bool { return dropFrom(list, entry) }) && h.format == grouped {
+	if !ok || !removeMembers(events, func(list *hujson.Value) bool { return dropFrom(list, entry) }) {
+		return
+	}
+	version := member(d.top, "version")
+	switch {
+	case h.format == grouped:
 		at := hooks.StartOffset
-		removeMembers(d.top, func(v *hujson.Value) bool { return v.StartOffset == at })
+		d.emptied = removeMembers(d.top, func(v *hujson.Value) bool { return v.StartOffset == at })
+	case version != nil && len(d.top.Members) == 2: // beside anything else, Cursor requires both
+		d.emptied = removeMembers(d.top, func(*hujson.Value) bool { return true })
 	}
-}
-
-// blank is what drop leaves of a file that install made.
-func (h *Host) blank() string {
-	if h.format != grouped {
-		return "{\n  \"version\": 1,\n  \"hooks\": {}\n}\n"
-	}
-	return "{}\n"
+	d.emptied = d.emptied && len(bytes.Trim(slices.Concat(d.value.BeforeExtra, d.value.AfterExtra), space)) == 0
 }
 
 func commandOf(handler *hujson.Value) *hujson.Value {

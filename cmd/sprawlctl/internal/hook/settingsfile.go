@@ -72,7 +72,7 @@ func (s settingsFile) read(ctx context.Context) []byte {
 func (s settingsFile) programs(ctx context.Context) []string { return s.host.programsIn(s.read(ctx)) }
 
 // edit replaces the file atomically, unless someone else has meanwhile. A change that
-// returns nil leaves it as it is.
+// returns nil leaves it as it is, and one that returns no bytes removes it.
 func (s settingsFile) edit(ctx context.Context, change func([]byte) ([]byte, error)) (changed bool, err error) {
 	folder, file, err := s.locate(ctx)
 	if err != nil {
@@ -94,8 +94,10 @@ func (s settingsFile) edit(ctx context.Context, change func([]byte) ([]byte, err
 	batch := root.NewBatch()
 	defer batch.Abort()
 	// Removing the target of a link would leave the link dangling.
-	link, _ := fsguard.OpenStore(ctx, s.root).Info(s.name)
-	if string(data) != s.host.blank() || link.Kind == fsguard.Link {
+	if link, _ := fsguard.OpenStore(ctx, s.root).Info(s.name); len(data) == 0 && link.Kind == fsguard.Link {
+		data = []byte("{}\n")
+	}
+	if len(data) > 0 {
 		err = batch.Write(file, bytes.NewReader(data), was.Perm, was)
 	} else {
 		err = batch.Remove(file, was)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +44,36 @@ func TestTheUsersHooksProtectAnyFolderAndWriteNothingThere(t *testing.T) {
 	}
 }
 
+// Codex's sandbox makes one in each folder that a command may write, and may leave it.
+func TestAnEmptyDotGitIsNoRepository(t *testing.T) {
+	newUser(t, codex())
+	start, plain := gittest.Tree{"w/a": "1", "w/sub/b": "1"}, t.TempDir()
+	for _, above := range []string{plain, gittest.Repo(t, nil)} {
+		start.Write(t, above)
+		a := agent{t, "codex", filepath.Join(above, "w"), "s"}
+		a.prompt("p")
+		a.call(bash("1", "serve"), gittest.Tree{".git/": "", "../.git/": "", "a": "2"})
+		a.call(bash("2", "sed"), gittest.Tree{"sub/b": "2"})
+		a.undo()
+		if trip := a.undo(); len(trip.Git) > 0 {
+			t.Errorf("git moves: %+v", trip.Git)
+		}
+		start.Check(t, above)
+
+		inner := a.dir
+		if above != plain {
+			a.dir = above
+		}
+		a.send("PreToolUse", bash("3", "git init"))
+		gittest.Git(t, inner, "init")
+		a.send("PostToolUse", bash("3", "git init"))
+		a.undo()
+		if _, err := os.Stat(filepath.Join(inner, ".git", "HEAD")); err == nil {
+			t.Errorf("the repository that filled it is still in %s", inner)
+		}
+	}
+}
+
 func TestCursorWithNoFolderOpenProtectsNothing(t *testing.T) {
 	own := filepath.Join(newUser(t, cursor()), ".cursor")
 	event := encode(fields{"hook_event_name": "beforeSubmitPrompt", "conversation_id": "c", "workspace_roots": []string{}})
@@ -63,7 +94,7 @@ func TestTheHomeFolderIsRefusedAndAnyFolderCanBeTurnedOff(t *testing.T) {
 		"one/a":      "", "one/inner/a": "", "many/x/a": "", "other/a": "",
 	}.Write(t, home)
 	repository := gittest.Repo(t, nil)
-	gittest.Git(t, repository, "config", "sprawl.hooksOff", "true")
+	gittest.Git(t, repository, "config", "sprawl.hooksOff", "yes")
 	for dir, off := range map[string]bool{
 		home: true, home + "/one": true, home + "/many/x": true, repository: true, home + "/one/inner": false, home + "/other": false,
 	} {
@@ -73,6 +104,49 @@ func TestTheHomeFolderIsRefusedAndAnyFolderCanBeTurnedOff(t *testing.T) {
 			t.Errorf("the store of %s is %q", dir, store.Path)
 		}
 		_ = w.Close()
+	}
+}
+
+func TestARepositoryOfDotfilesDoesNotRefuseTheFoldersInIt(t *testing.T) {
+	home := newUser(t, claude())
+	gittest.Git(t, home, "init")
+	if _, err := gemini().Install(t.Context(), home, PortableProgram); !errors.Is(err, errs.Exhausted) || gemini().coversAll(t.Context()) {
+		t.Errorf("a project's install in the home folder: %v", err)
+	}
+	start, a := gittest.Tree{"a": "1", "sub/b": "1"}, agent{t, "claude", filepath.Join(home, "notes"), "s"}
+	start.Write(t, a.dir)
+	a.prompt("p")
+	a.call(bash("x", "sed"), gittest.Tree{"a": "2"})
+	agent{T: t, dir: filepath.Join(a.dir, "sub")}.undo()
+	if hidden := must(a.person().HiddenStores(t.Context()))(t); len(hidden) > 0 {
+		t.Errorf("hidden: %+v", hidden)
+	}
+	start.Check(t, a.dir)
+}
+
+func TestUninstallLeavesNoFolderThatPassesForTheHost(t *testing.T) {
+	home := newUser(t, copilot())
+	if _, _, err := copilot().UninstallForUser(t.Context()); err != nil || len(must(os.ReadDir(home))(t)) > 0 {
+		t.Errorf("%v; the home has %v", err, must(os.ReadDir(home))(t))
+	}
+}
+
+func TestExamineFindsHooksThatAreThereButCannotHold(t *testing.T) {
+	newUser(t, codex())
+	for want, c := range map[string]struct {
+		dir   string
+		files gittest.Tree
+	}{
+		"cannot make the first":                 {t.TempDir(), nil},
+		".claude/settings.json turns all hooks": {gittest.Repo(t, nil), gittest.Tree{".claude/settings.json": `{"disableAllHooks": true}`}},
+		"is in git's sight":                     {gittest.Repo(t, nil), gittest.Tree{".gitignore": "*\n!*/\n!*.json\n"}},
+	} {
+		c.files.Write(t, c.dir)
+		must(claude().Install(t.Context(), c.dir, must(Program(t.Context()))(t)))(t)
+		checks := must(Examine(t.Context(), c.dir))(t)
+		if !slices.ContainsFunc(checks, func(c Check) bool { return c.Name == "claude" && c.Fault && strings.Contains(c.Found, want) }) {
+			t.Errorf("no %q in %+v", want, checks)
+		}
 	}
 }
 
@@ -113,7 +187,7 @@ func TestTheUsersSettingsMayBeALinkIntoDotfiles(t *testing.T) {
 }
 
 func TestAProjectsHooksAreOutOfGitsSight(t *testing.T) {
-	const mine = "# mine\r\n/.codex/hooks.json\r\n"
+	const mine = byteOrderMark + "# mine\r\n/.codex/hooks.json\r\nno newline"
 	dir, side := gittest.Repo(t, gittest.Tree{"a": "1"}), filepath.Join(t.TempDir(), "side")
 	gittest.Git(t, dir, "worktree", "add", "--detach", side)
 	gittest.Tree{".git/info/exclude": mine}.Write(t, dir)
