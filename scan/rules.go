@@ -157,6 +157,7 @@ func builtinRules() []Rule {
 
 		// Formats
 		{"age-key", `AGE-SECRET-KEY-1[02-9AC-HJ-NP-Z]{58}`},
+		{"sprawl-key", `SPRAWL-KEY-[0-9a-f]{64}`},
 		{"jwt", `eyJ[\w-]{12,}\.eyJ[\w-]{4,}\.[\w-]{32,}`},
 
 		// PEM private keys in base64 once more, as kubeconfig files hold them

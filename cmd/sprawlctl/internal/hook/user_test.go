@@ -124,6 +124,20 @@ func TestARepositoryOfDotfilesDoesNotRefuseTheFoldersInIt(t *testing.T) {
 	start.Check(t, a.dir)
 }
 
+func TestTheVaultsKeyStaysOutOfTheStoreOfItsOwnFolder(t *testing.T) {
+	newUser(t, claude())
+	a := agent{t, "claude", t.TempDir(), "s"}
+	t.Setenv("SPRAWL_KEY_FILE", filepath.Join(a.dir, "key"))
+	gittest.Tree{"a": "1", ".env": "TOKEN=1"}.Write(t, a.dir)
+	a.prompt("makes the key")
+	a.prompt("meets it")
+	must(os.Stat(filepath.Join(a.dir, "key")))(t)
+	store := must(a.person().Store(t.Context()))(t)
+	if files := strings.Fields(gittest.Git(t, store.Path, "--git-dir=.", "ls-tree", "--name-only", a.log().Cursor)); !slices.Contains(files, "a") || slices.Contains(files, "key") {
+		t.Errorf("the store has %v", files)
+	}
+}
+
 func TestUninstallLeavesNoFolderThatPassesForTheHost(t *testing.T) {
 	home := newUser(t, copilot())
 	if _, _, err := copilot().UninstallForUser(t.Context()); err != nil || len(must(os.ReadDir(home))(t)) > 0 {
