@@ -58,10 +58,10 @@ func Check(ctx context.Context, dir *fsguard.Store, name string, walk Walk) erro
 		return err
 	}
 	defer m.Close() //nolint:errcheck // only read
-	return parallel.Guarded(func() error { return check(ctx, dir, name, m.Bytes(), walk) })()
+	return parallel.Guarded(func() error { return checkMapped(ctx, dir, name, m.Bytes(), walk) })()
 }
 
-func check(ctx context.Context, dir *fsguard.Store, name string, data []byte, walk Walk) error {
+func checkMapped(ctx context.Context, dir *fsguard.Store, name string, data []byte, walk Walk) error {
 	records, checksum, err := verify(ctx, data, walk.Progress)
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func TestTheLibraryNamesOptionsAndTheCommandLineFlags(t *testing.T) {
 		flag       = regexp.MustCompile("(?:^|[ `(])(--?[a-z][a-z-]*)")
 		gitCommand = regexp.MustCompile("`git [^`]*`?")
 		onlyFlags  = regexp.MustCompile(`^(-\S+ ?)+$`) // of other programs, which the scanner knows
-		member     = regexp.MustCompile(`\b[A-Z][a-z]\w*\.[A-Z]\w*`)
+		member     = regexp.MustCompile("(?:^|[ `(])([A-Z][a-z]\\w*\\.[A-Z]\\w*)")
 		option     = regexp.MustCompile(`Options\.|^Timeline\.`) // the rest are for a programmer's mistakes
 	)
 	texts, members := libraryText(t)
@@ -77,7 +77,8 @@ func TestTheLibraryNamesOptionsAndTheCommandLineFlags(t *testing.T) {
 				t.Errorf("%s: %q names the flag %s", file, text, m[1])
 			}
 		}
-		for _, name := range member.FindAllString(text, -1) {
+		for _, found := range member.FindAllStringSubmatch(text, -1) {
+			name := found[1]
 			if !members[name] {
 				t.Errorf("%s: %q names %s, which does not exist", file, text, name)
 			}
