@@ -94,7 +94,13 @@ scenario("a search finds prompts, names and files in every run, and a file has a
   await see(page, "#detail", /Add coupons.*src\/cart\.go/);
   await search("gree");
   await see(page, "#detail h2", "Start");
+  let answer;
+  const asked = new Promise((resolve) => (answer = resolve));
+  await page.route(/text=nowhere/, (route) => asked.then(() => route.continue()));
   await search("nowhere");
+  await see(page, "#empty", "Searching…");
+  await see(page, "#filter", "Found in all runs");
+  answer();
   await see(page, "#empty", "No prompt, step or edit matches");
   await search("cart.g");
   await see(page, "#detail h2", "Write it");

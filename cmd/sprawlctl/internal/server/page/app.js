@@ -32,6 +32,7 @@ const search = find("#text", HTMLInputElement);
  * @property {string} address its link, less the selection
  * @property {string[]} known the runs that there were at first
  * @property {boolean} seeking the list is yet to go where the address says
+ * @property {string} [searched] the state of the runs at the last search
  * @property {string} day on which the rows were drawn
  */
 
@@ -47,14 +48,14 @@ function sync() {
   queue = queue.then(async () => {
     const move = moves;
     const timer = setTimeout(() => fail(new Silence()), patience);
-    await load(() => move === moves).catch((error) => move === moves && fail(error));
+    await load(() => move === moves, () => clearTimeout(timer)).catch((error) => move === moves && fail(error));
     clearTimeout(timer);
   });
   return queue;
 }
 
-/** @param {() => boolean} current */
-async function load(current) {
+/** @param {() => boolean} current @param {() => void} answered called once all that should be quick has come */
+async function load(current, answered) {
   if (!hasToken()) return showSignIn(true);
   const runs = await new Client(here().workspace ?? "", "").runs();
   if (!current()) return;
@@ -67,11 +68,17 @@ async function load(current) {
   const { own, story, list } = shown;
   const day = new Date().toDateString();
   let changed = (await own.refresh()) || day !== shown.day;
-  // A search may read all of history, so it is repeated only if some run has moved.
-  if (story !== own && (changed || !story.newest || JSON.stringify(runs) !== JSON.stringify(shown.runs))) changed = (await story.refresh()) || changed;
   if (!current() || !own.newest) return;
+  answered();
   Object.assign(shown, { runs, day });
   drawFrame(shown, own.newest, here(), () => showSignIn(true));
+  // A search may read all of history, so it is repeated only if something has moved.
+  const state = JSON.stringify([runs, own.newest]);
+  if (story !== own && state !== shown.searched) {
+    changed = (await story.refresh()) || changed;
+    shown.searched = state;
+    if (!current()) return;
+  }
   if (shown.seeking) await seek(shown, current);
   else if (changed) list.update();
   trouble.hidden = true;

@@ -89,6 +89,7 @@ export const en = {
   allRuns: "All runs",
   historyOf: "History of",
   foundInAll: "Found in all runs",
+  searching: "Searching…",
   nothingFound: "No prompt, step or edit matches.",
   noSuchEntry: "This link's entry is not in this timeline. It may have been pruned.",
   older: "Show older entries",

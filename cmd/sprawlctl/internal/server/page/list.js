@@ -37,6 +37,7 @@ export class List {
     this.story = story;
     this.on = on;
     box.onscroll = window.onresize = () => this.#draw();
+    this.#layOut();
   }
 
   /** Empties the timeline, and stops whatever is still on its way from drawing over the next. */
@@ -91,8 +92,9 @@ export class List {
     if (this.#selected) this.#unfolded.add(this.#selected);
     this.#rows = outline(this.story, this.#unfolded);
     canvas.style.height = `${this.#rows.length * rowHeight}px`;
-    empty.hidden = this.#rows.length > 0 || !this.story.newest;
-    empty.textContent = this.story.filtered ? say().nothingFound : say().empty;
+    const { newest, filter, filtered } = this.story;
+    empty.hidden = this.#rows.length > 0 || (!newest && !filter.text);
+    empty.textContent = !newest ? say().searching : filtered ? say().nothingFound : say().empty;
   }
 
   /** @param {string | undefined} id */

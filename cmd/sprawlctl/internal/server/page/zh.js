@@ -119,6 +119,7 @@ export const zh = {
   allRuns: "全部运行",
   historyOf: "文件历史",
   foundInAll: "全部运行中的搜索结果",
+  searching: "正在搜索…",
   nothingFound: "没有匹配的提示词、步骤或改动。",
   noSuchEntry: "此链接指向的记录不在这条时间线中，可能已被清理。",
   older: "显示更早的记录",
