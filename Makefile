@@ -25,7 +25,7 @@ test:
 
 lint: $(if $(wildcard web),web/node_modules)
 	$(GOLANGCI_LINT) run ./...
-	@set -e; for target in $(TARGETS); do \
+	@set -e; for target in linux/arm64 darwin/arm64 windows/amd64; do \
 		echo "go vet for $$target"; \
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet -tags torture,hosts ./...; \
 	done
