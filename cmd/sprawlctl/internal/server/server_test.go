@@ -226,7 +226,7 @@ func TestATravelFinishesThoughItsClientHangsUpAndTheServerStops(t *testing.T) {
 func TestAServerOutlivesItsFolder(t *testing.T) {
 	gittest.NeedUnix(t, "to delete a folder that is in use")
 	t.Setenv("GIT_CONFIG_COUNT", "0") // a store in the home
-	files, dir := gittest.Tree{"a.txt": "one\n"}, filepath.Join(t.TempDir(), "work")
+	files, dir := gittest.Tree{"a.txt": "one\n"}, t.TempDir()
 	files.Write(t, dir)
 	f := serveIn(t, dir, timeline.Options{})
 	f.post(steps+"/begin", "").is(200)
