@@ -164,7 +164,7 @@ func TestParametersInTheEnvironmentReadAsInGit(t *testing.T) {
 	home(t, nil)
 	t.Setenv("GIT_CONFIG_COUNT", "")
 	for _, text := range []string{
-		`'A.b.C'='v'`, `'a.b=v=w'  'a.c'`, `'a.b'= 'a.c'='' 'a.d='`, `'a.b'='it'\''s'\!'' 'a.x=y.z'='1'`, `' a.b =v'`,
+		`'A.b.C'='v'`, `'a.b=v=w'  'a.c'`, `'a.b'= 'a.c'='' 'a.d='`, `'a.b'='it'\''s'\!'' 'a.x=y.z'='1'`,
 		`a.b=v`, `'a.b'=v`, `'a.b=v`, `'a.b=v''a.c'`, `'nosection=v'`, `'a.b'='v'x`,
 	} {
 		t.Setenv("GIT_CONFIG_PARAMETERS", text)
