@@ -43,6 +43,10 @@ func TestADrivesCacheIsFlushedOnlyAFewTimes(t *testing.T) {
 			atMost(2, "the first checkpoint", func() { first = f.checkpoint() })
 			f.write(tree{"a": "1"})
 			atMost(2, "a checkpoint", func() { f.checkpoint() })
+			if parent != "" && !f.inHome() {
+				f.write(tree{".env": "0"})
+				atMost(4, "the checkpoint that makes the vault", func() { f.checkpoint() })
+			}
 			f.write(tree{"a": "2", ".env": "1"})
 			f.git("commit -qam more")
 			atMost(2, "a checkpoint of a private file and a commit", func() { first = f.checkpoint() })

@@ -37,11 +37,17 @@ func (l *Log) Save(ctx context.Context, s Save) error {
 	git := l.tx.Git
 	l.tx.stored += s.Other
 	var g errgroup.Group
-	g.Go(s.Batch.Flush)
 	if s.Private != nil {
 		l.tx.stored += s.Private.Size()
 		g.Go(s.Private.Flush)
 	}
+	// The vault of a git store may be on another drive, and each turn between two costs a flush.
+	if l.tx.Kind == Git {
+		if err := g.Wait(); err != nil {
+			return err
+		}
+	}
+	g.Go(s.Batch.Flush)
 	for _, data := range s.Content {
 		l.tx.stored += int64(len(data))
 		g.Go(func() error {
