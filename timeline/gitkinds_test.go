@@ -41,8 +41,6 @@ func TestUndoInRepositoriesOfEveryKind(t *testing.T) {
 		"no nested packs":   {"cd lib; git gc -q", "rm -rf lib/.git/objects/pack", false},
 		"no config":         {"git config a.b c", "rm .git/config", true},
 		"no hooks":          {"mkdir -p .git/hooks; echo true >.git/hooks/mine", "rm -rf .git/hooks; git commit -qam wip", true},
-		"one hook less":     {"mkdir -p .git/hooks; echo true >.git/hooks/mine; echo true >.git/hooks/other", "rm .git/hooks/mine", true},
-		"no linked hook":    {"mkdir -p .git/hooks; ln -s ../../README .git/hooks/mine", "rm .git/hooks/mine", true},
 		"unreadable refs":   {"cd lib; git pack-refs --all", "echo junk >lib/.git/packed-refs", false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,8 +57,8 @@ func TestUndoInRepositoriesOfEveryKind(t *testing.T) {
 			trip := f.undo()
 			equal(t, trip.Subject.ID, step.ID)
 			equal(t, trip.Left, nil)
-			if name == "submodule deinit" { // of git's config, only that of branches moves
-				f.sh("git submodule init; git -C sub config core.worktree ../../../sub")
+			if name == "submodule deinit" { // git needs it only to work from within modules/
+				f.sh("git -C sub config core.worktree ../../../sub")
 			}
 			f.shows("after undo", before)
 			equal(t, f.sh("ls .git/hooks"), hooks)
@@ -125,10 +123,10 @@ func TestAForkMadeBesideAStepIsNotItsDoing(t *testing.T) {
 func TestMendingAGitKeepsACommitMadeSince(t *testing.T) {
 	f := busy(t)
 	f.sh("mkdir -p lib/.git/hooks; echo mine >lib/.git/hooks/notes")
-	for _, script := range []string{"rm -rf lib/.git/hooks", "echo junk >lib/.git/refs/heads/side"} {
-		f.run(script)
+	for _, script := range []string{"rm -rf lib/.git/hooks", "rm lib/.git/refs/heads/side; echo junk >lib/.git/refs/heads/side"} {
+		step := f.run(script)
 		head := f.sh("cd lib; git commit -q --allow-empty -m person 2>/dev/null; git rev-parse HEAD")
-		f.undo()
+		equal(t, f.undo().Subject.ID, step.ID)
 		equal(t, f.sh("cd lib; git rev-parse HEAD; cat .git/hooks/notes"), head+"mine\n")
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 // Copies returns the workspace's repository copies.
 func (tx *Tx) Copies() repocopy.Copies {
-	return repocopy.Copies{Root: tx.Owner.Root(), Vault: tx.Store.Vault, Private: tx.Store.Private}
+	return repocopy.Copies{Root: tx.Owner.Root(), Vault: tx.Store.Vault, Cache: tx.Log.Cache(), Private: tx.Store.Private}
 }
 
 // copyRepositories gives a capture the record of each .git, and returns the bytes that
@@ -32,7 +32,7 @@ func (tx *Tx) copyRepositories(ctx context.Context, r *stage.Result, now int64, 
 		copies.Vault = nil
 	}
 	req := repocopy.Request{
-		Nested: slices.Collect(maps.Keys(nested)), Previous: previous.Snapshot.Manifest.Repositories, Cache: tx.Log.Cache(),
+		Nested: slices.Collect(maps.Keys(nested)), Previous: previous.Snapshot.Manifest.Repositories,
 		Now: now, GitStore: tx.Store.Kind == store.Git, ReadOnly: budget == nil,
 	}
 	if budget != nil {

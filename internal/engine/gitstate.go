@@ -9,6 +9,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
@@ -70,6 +71,7 @@ func (tx *Tx) recordGit(ctx context.Context, r *stage.Result, now int64, batch *
 	}
 	req := gitstate.Request{
 		Root: tx.Owner.Root(), Nested: slices.Collect(maps.Keys(nested)), Scanner: tx.Scanner, Now: now,
+		GitStore: tx.Store.Kind == store.Git,
 		Previous: previous.Snapshot.Manifest.Git,
 		Load:     func(string) ([]byte, error) { return previous.Snapshot.GitState() },
 	}

@@ -26,6 +26,8 @@ type Request struct {
 	Scanner *scan.Scanner
 	Vault   Vault  // nil if there is none
 	VaultID string // changes when the vault is another
+	// GitStore says that the workspace's own .git holds the store, and needs no vault.
+	GitStore bool
 	// Now is the time by the filesystem's own clock, in nanoseconds.
 	Now int64
 
@@ -54,7 +56,7 @@ func Capture(ctx context.Context, req Request) (Result, error) {
 	folders := append([]fsguard.Address{""}, req.Nested...)
 	slices.Sort(folders)
 	key := func(digest string) string {
-		return digestOf(fmt.Appendf(nil, "%q %q %q %q %q %t", digest, req.Root, folders, req.Scanner, req.VaultID, req.Vault == nil))
+		return digestOf(fmt.Appendf(nil, "%q %q %q %q %q %t %t", digest, req.Root, folders, req.Scanner, req.VaultID, req.Vault == nil, req.GitStore))
 	}
 	cache, _ := splitFiles(req.Cache)
 	if cache[keyEntry] != key(req.Previous) {

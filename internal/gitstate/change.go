@@ -26,7 +26,8 @@ type RepoChange struct {
 	operation *swap[operation]
 
 	settings map[string]swap[settings]
-	stashes  []swap[stack] // one for each step
+	setup    map[string][]swap[setupPart] // for each part, one for each step
+	stashes  []swap[stack]                // one for each step
 	index    *swap[index]
 	remotes  swap[map[string]remote]
 	cuts     []string // that a shallow clone had at any of the steps
@@ -109,6 +110,7 @@ func diffRepo(was, is *Repo) *RepoChange {
 			c.settings[name] = s
 		}
 	}
+	c.setup = diffSetup(was, is)
 	if s := diffStash(was, is); s != nil {
 		c.stashes = []swap[stack]{*s}
 	}
@@ -121,9 +123,9 @@ func diffRepo(was, is *Repo) *RepoChange {
 	return c
 }
 
-// MovesNothing reports whether refs, settings, the stash and the index stayed as they were.
+// MovesNothing reports whether refs, settings, hooks, the stash and the index stayed as they were.
 func (c *RepoChange) MovesNothing() bool {
-	return len(c.refs)+len(c.settings)+len(c.stashes) == 0 && c.index == nil
+	return len(c.refs)+len(c.settings)+len(c.setup)+len(c.stashes) == 0 && c.index == nil
 }
 
 // sameUpstream looks at two settings alone, since editors write others as they please.
@@ -151,11 +153,16 @@ func (c Change) Then(next Change) Change {
 }
 
 func (c *RepoChange) then(next *RepoChange) *RepoChange {
+	setup := map[string][]swap[setupPart]{}
+	for _, part := range keys(c.setup, next.setup) {
+		setup[part] = slices.Concat(c.setup[part], next.setup[part])
+	}
 	return &RepoChange{
 		Created: c.Created || next.Created, Deleted: c.Deleted || next.Deleted,
 		refs:      joinEach(c.refs, next.refs, func(a, b string) bool { return a == b }),
 		operation: join(c.operation, next.operation, operation.is),
 		settings:  joinEach(c.settings, next.settings, sameUpstream),
+		setup:     setup,
 		stashes:   slices.Concat(c.stashes, next.stashes),
 		cuts:      objectsIn(slices.Concat(c.cuts, next.cuts)),
 		// As with the workspace's index, only the last step's must still stand.
@@ -191,8 +198,9 @@ func (c Change) Inverse() Change {
 	inverse := Change{}
 	for folder, r := range c {
 		back := &RepoChange{Created: r.Deleted, Deleted: r.Created, refs: invertEach(r.refs), settings: invertEach(r.settings), remotes: r.remotes.inverse(), cuts: r.cuts}
-		for _, s := range slices.Backward(r.stashes) {
-			back.stashes = append(back.stashes, s.inverse())
+		back.stashes, back.setup = invertSteps(r.stashes), map[string][]swap[setupPart]{}
+		for part, steps := range r.setup {
+			back.setup[part] = invertSteps(steps)
 		}
 		if r.operation != nil {
 			back.operation = new(r.operation.inverse())
@@ -201,6 +209,13 @@ func (c Change) Inverse() Change {
 			back.index = new(r.index.inverse())
 		}
 		inverse[folder] = back
+	}
+	return inverse
+}
+
+func invertSteps[T any](steps []swap[T]) (inverse []swap[T]) {
+	for _, s := range slices.Backward(steps) {
+		inverse = append(inverse, s.inverse())
 	}
 	return inverse
 }

@@ -17,15 +17,6 @@ func (c *capture) basics(folder fsguard.Address) (found []string) {
 			found = append(found, name)
 		}
 	}
-	if st, _ := git.Info("hooks"); st.Kind == fsguard.Folder { // a copy has nothing behind a link
-		hooks, _ := git.Names("hooks")
-		for _, name := range hooks {
-			// No hook has a dot in its name, as samples and editors' backups do.
-			if !strings.ContainsAny(name, ".~#") {
-				found = append(found, "hooks-"+digestOf([]byte(name))[:8])
-			}
-		}
-	}
 	files, _ := git.Names("objects/pack")
 	// A git store adds packs itself, and one state must stay one checkpoint.
 	store, _ := git.Info("sprawling")

@@ -70,6 +70,9 @@ func (r *Repo) encode(line func(...string)) {
 			line("settings", name, s.text)
 		}
 	}
+	for _, name := range keys(r.setup, nil) {
+		line("setup", name, r.setup[name].digest, r.setup[name].saved.String())
+	}
 	for _, e := range r.stash {
 		if e.Logged() {
 			line("stash", e.ID, fmt.Sprint(e.When.Unix(), e.When.Format(" -0700")), e.Name, e.Email, e.Message)
@@ -187,6 +190,9 @@ func (r *Repo) decode(kind string, w []string) bool {
 	case kind == "private" && n == 3:
 		r.settings[w[0]] = settings{w[1], true, saved()}
 		return isBranch(w[0])
+	case kind == "setup" && n == 3:
+		r.setup[w[0]] = setupPart{w[1], saved()}
+		return validWord(w[1]) && slices.Contains([]string{owner.SetupConfig, owner.SetupHooks, owner.SetupRules}, w[0])
 	case kind == "stash" && n == 5:
 		when, ok := owner.ParseTime(w[1])
 		r.stash = append(r.stash, owner.LogEntry{ID: w[0], Reflog: owner.Reflog{When: when, Name: w[2], Email: w[3], Message: w[4]}})

@@ -19,6 +19,8 @@ const (
 	Tag       Kind = "tag"
 	Ref       Kind = "ref" // any other
 	Upstream  Kind = "upstream"
+	Setting   Kind = "setting" // a key of the config
+	File      Kind = "file"    // a hook, or a file of rules
 	Stash     Kind = "stash"
 	Operation Kind = "operation"
 	Index     Kind = "index"
@@ -26,13 +28,16 @@ const (
 	Repository Kind = "repository"
 )
 
+const present = "present"
+
 // A Move is one thing that a travel does to git.
 type Move struct {
 	Repo fsguard.Address `json:"repo,omitempty"` // the folder of a nested repository
 	Kind Kind            `json:"kind"`
-	Name string          `json:"name,omitempty"` // of a ref, in full
+	Name string          `json:"name,omitempty"` // of a ref, in full; of a setting; of a file, from the git folder
 	// From and To are "" for none. For a ref each is an id, or the name of another
-	// ref. For an operation each is "merge", "rebase" or the like.
+	// ref. For an operation each is "merge", "rebase" or the like. For a setting or
+	// a file each is "present", since its content may be a secret.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
 	// Leave and Return count a branch's commits, or stashes. They are zero if the
@@ -61,6 +66,15 @@ func (m Move) backward() string {
 	switch m.Kind {
 	case Upstream:
 		return "the upstream of " + short(m.Name) + " goes back to what it was"
+	case Setting, File:
+		name := "git's " + string(m.Kind) + " " + printable(m.Name)
+		switch {
+		case m.From == "":
+			return name + " comes back"
+		case m.To == "":
+			return name + " is removed"
+		}
+		return name + " goes back to what it was"
 	case Stash:
 		return list(count(m.Return, "stash comes back", "stashes come back"), count(m.Leave, "stash is dropped", "stashes are dropped"))
 	case Index:
@@ -169,6 +183,11 @@ func (c *RepoChange) tell() (told []string) {
 	told = []string{c.Damage}
 	for _, m := range moves {
 		told = append(told, m.forward())
+	}
+	for _, part := range keys(c.setup, nil) {
+		if !strings.Contains(c.Damage, part) {
+			told = append(told, "git's "+part+" changed")
+		}
 	}
 	return slices.DeleteFunc(told, func(text string) bool { return text == "" })
 }

@@ -105,6 +105,7 @@ func (r *repoPlan) plan(p Planner) {
 	r.planOperation()
 	r.planRefs()
 	r.planSettings()
+	r.planSetup()
 	r.planStash()
 	r.planIndex()
 	if len(r.Moves) > moves {

@@ -33,7 +33,7 @@ func (r *reader) read() (*Repo, error) {
 	r.was, r.objects = cmp.Or(r.was, &Repo{}), r.dir.OpenObjects()
 	defer func() { _ = r.objects.Close() }()
 	repo := newRepo()
-	for _, read := range [...]func(*Repo) error{r.refs, r.held, r.worktrees, r.settings, r.stash, r.operation, r.index, r.cuts} {
+	for _, read := range [...]func(*Repo) error{r.refs, r.held, r.worktrees, r.settings, r.setup, r.stash, r.operation, r.index, r.cuts} {
 		err := read(repo)
 		if err != nil {
 			return nil, err

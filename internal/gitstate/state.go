@@ -1,6 +1,6 @@
 // Package gitstate records what git commands change besides files, and takes it back:
-// HEAD, local refs, branches' settings, the stash, an operation under way, and a
-// nested repository's index.
+// HEAD, local refs, branches' settings, the stash, an operation under way, the
+// config and hooks, and a nested repository's index.
 //
 // [Capture] reads the [State] of a workspace's repositories. [Diff] gives the [Change]
 // between two states, and [Change.Then] joins those of several steps.
@@ -54,6 +54,7 @@ type Repo struct {
 	held      map[string]bool // branches that other worktrees have
 	worktrees []string        // git's names for those that it has linked
 	settings  map[string]settings
+	setup     map[string]setupPart
 	stash     []owner.LogEntry // oldest first
 	operation operation
 	index     index    // of a nested repository
@@ -62,7 +63,10 @@ type Repo struct {
 }
 
 func newRepo() *Repo {
-	return &Repo{refs: map[string]string{}, remotes: map[string]remote{}, held: map[string]bool{}, settings: map[string]settings{}}
+	return &Repo{
+		refs: map[string]string{}, remotes: map[string]remote{}, held: map[string]bool{},
+		settings: map[string]settings{}, setup: map[string]setupPart{},
+	}
 }
 
 // A remote is a remote-tracking ref.
@@ -122,6 +126,9 @@ func (s State) Private() (names []pack.ID) {
 		names = append(names, r.operation.saved, r.index.saved)
 		for _, branch := range slices.Sorted(maps.Keys(r.settings)) {
 			names = append(names, r.settings[branch].saved)
+		}
+		for _, part := range keys(r.setup, nil) {
+			names = append(names, r.setup[part].saved)
 		}
 	}
 	return slices.DeleteFunc(names, pack.ID.IsZero)

@@ -45,43 +45,25 @@ func branchOf(section string) (string, bool) {
 	return branchPrefix + name, ok && checkRef(branchPrefix+name) == nil
 }
 
-// withBranchSettings returns a config file with those branches' sections replaced,
-// provided that they are as each edit expects.
-func withBranchSettings(data []byte, edits map[string]Swap) ([]byte, error) {
-	text := configText(data)
-	var next strings.Builder
-	from, keep := 0, true
-	cut := func(section string, start int) {
-		if keep {
-			next.WriteString(text[from:start])
-		}
-		branch, ok := branchOf(section)
-		_, edited := edits[branch]
-		from, keep = start, !ok || !edited
-	}
-	settings, err := scanConfig(text, cut)
-	if err != nil {
-		return nil, errs.New(errs.Corrupt, "cannot read the git config: %w", err).WithHint("correct that file; git cannot read it either")
-	}
-	cut("", len(text))
-	if next.Len() > 0 && !strings.HasSuffix(next.String(), "\n") {
-		next.WriteByte('\n')
-	}
-	now := branchSettings(settings)
+// setBranches replaces those branches' sections, provided that they are as each edit expects.
+func (c *configDraft) setBranches(edits map[string]Swap) error {
+	now := branchSettings(c.settings)
 	for _, branch := range slices.Sorted(maps.Keys(edits)) {
 		if now[branch] != edits[branch].Old {
-			return nil, errMeanwhile("the settings of " + branch)
+			return errMeanwhile("the settings of " + branch)
 		}
+		section := "branch." + strings.TrimPrefix(branch, branchPrefix) + "."
+		c.pieces = slices.DeleteFunc(c.pieces, func(p piece) bool { return p.section == section })
 		if edits[branch].New == "" {
 			continue
 		}
-		header := `[branch "` + strings.ReplaceAll(strings.TrimPrefix(branch, branchPrefix), `"`, `\"`) + "\"]\n"
+		text := sectionHeader(section) + edits[branch].New
 		// The lines may come from a bundle, and must open no other section.
-		parsed, err := parseConfig([]byte(header + edits[branch].New))
+		parsed, err := parseConfig([]byte(text))
 		if err != nil || branchSettings(parsed)[branch] != edits[branch].New {
-			return nil, errs.New(errs.Corrupt, "the saved settings of %q are damaged", branch)
+			return errs.New(errs.Corrupt, "the saved settings of %q are damaged", branch)
 		}
-		next.WriteString(header + edits[branch].New)
+		c.pieces = append(c.pieces, piece{section: section, text: text})
 	}
-	return []byte(next.String()), nil
+	return nil
 }

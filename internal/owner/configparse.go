@@ -13,15 +13,16 @@ const (
 // parseConfig reads one config file. Its error names the line but does not
 // quote it, because a config may hold credentials.
 func parseConfig(data []byte) ([]setting, error) {
-	return scanConfig(configText(data), func(string, int) {})
+	return scanConfig(configText(data), func(string, string, int, int) {})
 }
 
 func configText(data []byte) string {
 	return strings.ReplaceAll(strings.TrimPrefix(string(data), byteOrderMark), "\r\n", "\n")
 }
 
-// scanConfig also tells header of each section's prefix, and where it starts.
-func scanConfig(text string, header func(section string, start int)) ([]setting, error) {
+// scanConfig also tells found where each setting lies, and each header, which has no
+// key. A section is known by the prefix of its keys.
+func scanConfig(text string, found func(section, key string, start, end int)) ([]setting, error) {
 	p := configParser{rest: text}
 	var settings []setting
 	section := ""
@@ -35,11 +36,12 @@ func scanConfig(text string, header func(section string, start int)) ([]setting,
 			p.skipLine()
 		case p.rest[0] == '[':
 			section, ok = p.section()
-			header(section, start)
+			found(section, "", start, len(text)-len(p.rest))
 		default:
 			var s setting
 			s, ok = p.setting(section)
 			settings = append(settings, s)
+			found(section, s.key, start, len(text)-len(p.rest))
 		}
 		if !ok {
 			return nil, fmt.Errorf("line %d is not git config syntax in UTF-8", 1+strings.Count(text[:start], "\n"))

@@ -179,7 +179,7 @@ func (t *Transaction) planOperation(next OperationFiles) error {
 		default:
 			t.parts = append(t.parts, p)
 			for file, content := range will[name] {
-				t.drafts["new/"+file] = content
+				t.drafts["new/"+file] = newFile{content: content}
 			}
 		}
 		if err != nil {

@@ -22,6 +22,8 @@ type Edit struct {
 	// Old is its New is only held in place.
 	Refs     map[string]Swap
 	Settings map[string]Swap // see [GitDir.BranchSettings]
+	// Setup has items by part and name; see [Setup].
+	Setup map[string]map[string]Swap
 	// Stash, unless nil, turns the stack as it is under the lock into the next.
 	Stash func([]LogEntry) ([]LogEntry, error)
 	// Operation, unless nil, does the same for what is under way.
@@ -42,13 +44,20 @@ type Transaction struct {
 	stack  []LogEntry // the next log of the stash, if a move is StashRef's
 	parts  []part     // the files and folders of an operation that change
 	config string     // its path from Common, if it changes
+	setup  []setupFile
 
-	folder  string            // in draftFolder
-	drafts  map[string]string // what to write in it, by name
+	folder  string             // in draftFolder
+	drafts  map[string]newFile // what to write in it, by name
 	lockers []*locker
 	index   *IndexLock
 	write   func() error // the refs
 	tidy    func()       // after the locks are gone
+}
+
+type newFile struct {
+	content string
+	perm    uint32 // if it is not the usual
+	link    bool
 }
 
 type refMove struct {
@@ -66,7 +75,7 @@ func (m refMove) stays() bool   { return m.old.Value() == m.next.Value() }
 // can see. It fails with [errs.Busy] if git holds a lock, or if anything is not as e
 // expects. End it with Commit or Abort.
 func (d *GitDir) Prepare(ctx context.Context, e Edit) (*Transaction, error) {
-	t := &Transaction{dir: d, log: e.Log.tidied(), folder: draftName(), drafts: map[string]string{}, tidy: func() {}}
+	t := &Transaction{dir: d, log: e.Log.tidied(), folder: draftName(), drafts: map[string]newFile{}, tidy: func() {}}
 	err := t.prepare(ctx, e)
 	if err != nil {
 		t.Abort()
@@ -113,7 +122,8 @@ func (t *Transaction) prepare(ctx context.Context, e Edit) (err error) {
 		t.checkObjects,
 		t.planHeadLog,
 		func() error { return t.lockIndex(ctx, e) },
-		func() error { return t.lockConfig(ctx, e.Settings) },
+		func() error { return t.lockConfig(ctx, e) },
+		func() error { return t.planSetupFiles(e.Setup) },
 		func() (err error) { t.write, err = d.refs().begin(ctx, t); return err },
 		func() error { return t.compare(e, stack, files) },
 	}
@@ -236,6 +246,9 @@ func (t *Transaction) Commit() error {
 		if err == nil {
 			err = syncFolderOf(t.dir.Common, t.config)
 		}
+	}
+	if err == nil {
+		err = t.swapSetupFiles()
 	}
 	if err == nil {
 		err = t.swapParts(false)

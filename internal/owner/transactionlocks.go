@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -30,8 +31,8 @@ func (t *Transaction) lockIndex(ctx context.Context, e Edit) (err error) {
 	return provideEmptyBlob(objects, batch, *e.Index)
 }
 
-func (t *Transaction) lockConfig(ctx context.Context, edits map[string]Swap) error {
-	if len(edits) == 0 {
+func (t *Transaction) lockConfig(ctx context.Context, e Edit) error {
+	if len(e.Settings)+len(e.Setup[SetupConfig]) == 0 {
 		return nil
 	}
 	common := t.dir.Common
@@ -44,10 +45,15 @@ func (t *Transaction) lockConfig(ctx context.Context, edits map[string]Swap) err
 		return err
 	}
 	data, err := common.ReadFile(t.config)
-	if err == nil || absent(err) {
-		data, err = withBranchSettings(data, edits)
+	if err != nil && !absent(err) {
+		return err
 	}
-	t.drafts[configName] = string(data)
+	config, err := newConfigDraft(data)
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(config.setKeys(e.Setup[SetupConfig]), config.setBranches(e.Settings))
+	t.drafts[configName] = newFile{content: config.String()}
 	return err
 }
 
@@ -96,18 +102,27 @@ func (t *Transaction) writeDrafts() error {
 		}
 		folders[path.Dir(file)] = true
 		err := common.MkdirAll(path.Dir(file), 0o777)
-		if err != nil {
-			return err
+		if err == nil {
+			err = t.drafts[name].write(to, file, syncer)
 		}
-		h, err := to.OpenHandle(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if err != nil {
-			return err
-		}
-		_, err = h.Write([]byte(t.drafts[name]))
-		err = errors.Join(err, syncer.Add(h))
 		if err != nil {
 			return err
 		}
 	}
 	return syncer.Sync(slices.Sorted(maps.Keys(folders)))
+}
+
+func (d newFile) write(to *fsguard.Store, name string, syncer *fsguard.Syncer) error {
+	if d.link {
+		return to.Filesystem().Symlink(d.content, name)
+	}
+	h, err := to.OpenHandle(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(d.perm, 0o666))
+	if err != nil {
+		return err
+	}
+	_, err = h.Write([]byte(d.content))
+	if err == nil && d.perm != 0 {
+		err = to.SetPerm(name, d.perm)
+	}
+	return errors.Join(err, syncer.Add(h))
 }

@@ -50,12 +50,14 @@ func (d fileRefs) begin(ctx context.Context, t *Transaction) (func() error, erro
 		switch {
 		case m.stays():
 		case !m.deletes():
-			t.drafts[strconv.Itoa(i)] = strings.Replace(m.next.Value(), symbolicPrefix, symbolicPrefix+" ", 1) + "\n"
+			t.drafts[strconv.Itoa(i)] = newFile{content: strings.Replace(m.next.Value(), symbolicPrefix, symbolicPrefix+" ", 1) + "\n"}
 		case !PerWorktree(m.name):
 			deleted = append(deleted, m.name)
 		}
 	}
-	t.eachStash(func(log *Reflog, old, next Ref) { t.drafts["stash"] += log.line(old, next) })
+	t.eachStash(func(log *Reflog, old, next Ref) {
+		t.drafts["stash"] = newFile{content: t.drafts["stash"].content + log.line(old, next)}
+	})
 	// What is slow comes before the locks that git does not wait for.
 	err := t.writeDrafts()
 	if err != nil {

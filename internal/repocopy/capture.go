@@ -24,7 +24,6 @@ import (
 type Request struct {
 	Nested   []fsguard.Address // the folders of the nested repositories, in any order
 	Previous []Record          // of the latest checkpoint
-	Cache    *fsguard.Store    // the workspace's cache folder
 	// Now is the time by the filesystem's own clock, in nanoseconds.
 	Now int64
 	// Room is how many bytes may be added. A hard link takes none.
@@ -48,9 +47,7 @@ type Result struct {
 func (c Copies) Capture(ctx context.Context, req Request) Result {
 	folders := append([]fsguard.Address{""}, req.Nested...)
 	slices.Sort(folders)
-	p := capture{Copies: c, Request: req, signs: map[fsguard.Address]*signs{}}
-	p.oldSigns = sync.OnceValue(func() map[fsguard.Address]*signs { return load[*signs](ctx, &p, signsFile) })
-	p.memos = sync.OnceValue(func() map[fsguard.Address]memo { return load[memo](ctx, &p, memosFile) })
+	p := c.newCapture(ctx, req)
 	for _, folder := range slices.Compact(folders) {
 		r, err := p.record(ctx, folder)
 		if err != nil {
@@ -70,6 +67,25 @@ func (c Copies) Capture(ctx context.Context, req Request) Result {
 		p.save(ctx, signsFile, p.signs)
 	}
 	return p.Result
+}
+
+// Matches reports whether a capture would give a .git the copy that its record has. It
+// writes nothing.
+func (c Copies) Matches(ctx context.Context, r Record) bool {
+	if r.Reason != Unsaved || r.Copy == "" {
+		return r.Copy != ""
+	}
+	git := fsguard.OpenStore(ctx, c.Root).Sub(string(r.Folder.Join(dotGit)))
+	w := c.newCapture(ctx, Request{ReadOnly: true}).newWalk(git, r)
+	t, err := w.top(ctx)
+	return err == nil && w.sameAsOld(t)
+}
+
+func (c Copies) newCapture(ctx context.Context, req Request) *capture {
+	p := &capture{Copies: c, Request: req, signs: map[fsguard.Address]*signs{}}
+	p.oldSigns = sync.OnceValue(func() map[fsguard.Address]*signs { return load[*signs](ctx, p, signsFile) })
+	p.memos = sync.OnceValue(func() map[fsguard.Address]memo { return load[memo](ctx, p, memosFile) })
+	return p
 }
 
 type capture struct {

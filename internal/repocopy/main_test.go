@@ -107,14 +107,15 @@ func (w *world) copies(ctx context.Context) Copies {
 			return dir, nil
 		}
 	}
-	return Copies{Root: w.root, Vault: vault.New(in("private/vault")).In(ctx), Private: in("private")}
+	cache := fsguard.OpenStore(ctx, filepath.Join(w.home, "cache"))
+	return Copies{Root: w.root, Vault: vault.New(in("private/vault")).In(ctx), Cache: cache, Private: in("private")}
 }
 
 func (w *world) now() Copies { return w.copies(w.Context()) }
 
 // try captures without making a checkpoint.
 func (w *world) try(ctx context.Context) Result {
-	w.req.Cache, w.req.Now = fsguard.OpenStore(ctx, filepath.Join(w.home, "cache")), time.Now().UnixNano()
+	w.req.Now = time.Now().UnixNano()
 	return w.copies(ctx).Capture(ctx, w.req)
 }
 

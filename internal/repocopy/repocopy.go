@@ -44,7 +44,8 @@ const (
 // Copies are those of one workspace.
 type Copies struct {
 	Root  string
-	Vault *vault.Vault // nil if there is none
+	Vault *vault.Vault   // nil if there is none
+	Cache *fsguard.Store // the workspace's cache folder
 	// Private gives the store's private folder, or nil if there is none and create is false.
 	Private func(ctx context.Context, create bool) (*fsguard.Store, error)
 }

@@ -91,11 +91,10 @@ func (w *walk) run(ctx context.Context, last bool) (name string, err error) {
 	if err := pools.MakeDirs(""); err != nil {
 		return "", err
 	}
-	found, err := w.entry(ctx, "", plainRole, true)
-	if err != nil || len(found) == 0 {
-		return "", cmp.Or(err, error(errChanged))
+	t, err := w.top(ctx)
+	if err != nil {
+		return "", err
 	}
-	t := top{git: found[0], packs: entry{Kind: inlineKind, Name: "packs", Data: digest(w.packs)}}
 	if w.sameAsOld(t) {
 		// Loose objects that nothing here names, as `git add` makes, can wait.
 		w.memo.Objects = w.old.Objects
@@ -114,6 +113,15 @@ func (w *walk) run(ctx context.Context, last bool) (name string, err error) {
 	}
 	w.stored = w.batch.Size()
 	return name, w.batch.Flush()
+}
+
+// top copies all but the objects.
+func (w *walk) top(ctx context.Context) (top, error) {
+	found, err := w.entry(ctx, "", plainRole, true)
+	if err != nil || len(found) == 0 {
+		return top{}, cmp.Or(err, error(errChanged))
+	}
+	return top{git: found[0], packs: entry{Kind: inlineKind, Name: "packs", Data: digest(w.packs)}}, nil
 }
 
 func (w *walk) sameAsOld(t top) bool {
@@ -151,7 +159,7 @@ func (w *walk) left() int64 { return w.room - w.copied - w.batch.Size() }
 
 func (w *walk) put(data []byte) (string, error) {
 	name := w.Vault.Name(pack.Hash(plumbing.BlobObject, data))
-	if w.Vault.Has(name) {
+	if w.ReadOnly || w.Vault.Has(name) {
 		return name.String(), nil
 	}
 	name, err := w.batch.Put(bytes.NewReader(data), int64(len(data)), w.left())
@@ -222,7 +230,10 @@ func (w *walk) content(at string, packed bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if st.Size > smallSize && !packed {
+	if large := st.Size > smallSize && !packed; large && w.ReadOnly {
+		id, err := pack.HashBlob(st.Size, file)
+		return w.Vault.Name(id).String(), err
+	} else if large {
 		name, err := w.batch.Put(file, st.Size, w.left())
 		return name.String(), err
 	}

@@ -35,7 +35,7 @@ func (p *Plan) planMending(ctx context.Context, folder fsguard.Address, steps []
 		move := gitstate.Move{Repo: folder, Kind: gitstate.Repository, From: now.ID, To: want.ID}
 		p.Git = append(p.Git, GitMove{move, string(folder.Join(".git")) + " gets back what it lost (" + damage + ")"})
 		return false, nil
-	case now.Copy == steps[0].After.Manifest.Repository(folder).Copy:
+	case now.Copy == steps[0].After.Manifest.Repository(folder).Copy && p.Folder.Copies().Matches(ctx, now):
 		return true, nil
 	default: // and nothing tells whose work that is
 		obstacle = errors.New("it has changed since")

@@ -1,5 +1,5 @@
 /** @type {Record<string, string>} */
-const refs = { branch: "分支", tag: "标签", ref: "引用", repository: "仓库" };
+const refs = { branch: "分支", tag: "标签", ref: "引用", repository: "仓库", setting: "配置项", file: "git 文件" };
 
 /** @type {[RegExp, (...found: string[]) => string][]} The history keeps what a step did to git as a line of English. */
 const gitPhrases = [
@@ -7,6 +7,7 @@ const gitPhrases = [
   [/\b(tag|ref) (?=\S+: \S+ -> )/, (_, kind) => `${refs[kind]} `],
   [/(\d+) stash(?:es)? (pushed|dropped)/g, (_, n, verb) => `${verb === "pushed" ? "新增" : "丢弃"}了 ${n} 个贮藏`],
   [/upstream of (\S+) changed$/, (_, name) => `${name} 的上游有变化`],
+  [/git's (config|hooks|rules) changed$/, (_, part) => `git 的${{ config: "配置", hooks: "钩子" }[part] ?? "规则"}有变化`],
   [/index changed$/, () => "暂存区有变化"],
   [/ (begun|ended|went on)$/, (_, verb) => ` ${{ begun: "已开始", ended: "已结束" }[verb] ?? "有进展"}`],
   [/^and (\d+) more$/, (_, n) => `另有 ${n} 项`],
@@ -28,7 +29,7 @@ function gitMove(move) {
     index: "暂存区恢复原状",
     operation: to ? `${to} 回到当时的进度` : `放弃 ${from}`,
     repository: to ? "恢复仓库" : "保存并移除仓库",
-  }[move.kind] ?? `${!from ? `恢复${ref}` : !to ? `删除${ref}` : `${ref}：${from} → ${to}`}${counted && `（${counted}）`}`;
+  }[move.kind] ?? `${!from || from === to ? `恢复${ref}` : !to ? `删除${ref}` : `${ref}：${from} → ${to}`}${counted && `（${counted}）`}`;
   return move.repo ? `${move.repo}：${told}` : told;
 }
 
