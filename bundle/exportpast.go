@@ -105,7 +105,9 @@ func (e *exporter) coverCheckpoints(p *past) error {
 		}
 		private, privateErr := vault.Of(c)
 		for _, need := range private {
-			inVault[need.Path] = true
+			if !need.Setup {
+				inVault[need.Path] = true
+			}
 		}
 		if err := cmp.Or(err, privateErr); err != nil {
 			return errs.New(errs.Corrupt, "checkpoint %s is not whole: %w", history.Short(c.ID), err).WithHint(upkeepHint)

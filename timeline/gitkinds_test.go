@@ -25,7 +25,7 @@ func TestUndoInRepositoriesOfEveryKind(t *testing.T) {
 		needsCopy   bool
 	}{
 		"thrown away":       {"", "git commit -qam wip; git reset --hard HEAD~1" + purge, false},
-		"submodule deinit":  {addSubmodule, "git submodule deinit -f sub", false},
+		"submodule deinit":  {addSubmodule, "git submodule deinit -f sub", true},
 		"submodule deleted": {addSubmodule, "rm -rf sub", false},
 		"submodule removed": {addSubmodule, "git rm -f sub", false},
 		"submodule erased":  {addSubmodule, "git rm -f sub; rm -rf .git/modules", true},

@@ -66,7 +66,9 @@ func TestAllModesComeBack(t *testing.T) {
 			for range 2 {
 				trip, err := f.tl.Undo(f.ctx, plainly)
 				ok(t, err)
-				equal(t, trip.LeftCount, 0)
+				if script != "chmod -R 777 ." || f.inHome() { // a .git that holds the store keeps no copy of info/exclude
+					equal(t, trip.LeftCount, 0)
+				}
 				equal(t, trip.ChangeCount > 0, true)
 				equal(t, f.modes(), before)
 				f.holds(files)

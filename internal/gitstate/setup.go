@@ -23,6 +23,14 @@ func (p setupPart) is(other setupPart) bool {
 	return p.digest == other.digest && (p.saved == other.saved || p.saved.IsZero() || other.saved.IsZero())
 }
 
+// Setup returns the names in the vault of the repository's config, hooks and rules.
+func (r *Repo) Setup() (names []pack.ID) {
+	for _, part := range keys(r.setup, nil) {
+		names = append(names, r.setup[part].saved)
+	}
+	return slices.DeleteFunc(names, pack.ID.IsZero)
+}
+
 func (r *reader) setup(repo *Repo) error {
 	setup, err := r.dir.ReadSetup(r.stamps)
 	for name, items := range setup {

@@ -102,7 +102,7 @@ type kept struct {
 	needs []string // objects that reach all that it names
 }
 
-// Tips returns, sorted, objects that reach all that the state needs. Remote-tracking
+// Tips returns, sorted, objects that reach all that the state needs, but for [Repo.Setup]. Remote-tracking
 // refs need none.
 func (r *Repo) Tips() []string {
 	tips := slices.Concat(r.operation.needs, r.index.needs)
@@ -126,9 +126,6 @@ func (s State) Private() (names []pack.ID) {
 		names = append(names, r.operation.saved, r.index.saved)
 		for _, branch := range slices.Sorted(maps.Keys(r.settings)) {
 			names = append(names, r.settings[branch].saved)
-		}
-		for _, part := range keys(r.setup, nil) {
-			names = append(names, r.setup[part].saved)
 		}
 	}
 	return slices.DeleteFunc(names, pack.ID.IsZero)

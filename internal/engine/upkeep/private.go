@@ -24,6 +24,8 @@ import (
 type Vaulted struct {
 	Path fsguard.Address
 	Name vault.Name
+	// Setup marks git's config, hooks or rules. As with a repository copy, the checkpoint is whole without.
+	Setup bool
 }
 
 // VaultNeeds says what a log's checkpoints need of the vault. Neighbours mostly agree,
@@ -60,12 +62,15 @@ func (n *VaultNeeds) Of(c *history.Checkpoint) ([]Vaulted, error) {
 func vaulted(s *stage.Snapshot) (needs []Vaulted, err error) {
 	files, err := s.Private()
 	for _, f := range files {
-		needs = append(needs, Vaulted{f.Path, f.To.ID})
+		needs = append(needs, Vaulted{Path: f.Path, Name: f.To.ID})
 	}
 	state, stateErr := plan.GitState(s)
 	for folder, repo := range state {
 		for _, name := range (gitstate.State{folder: repo}).Private() {
-			needs = append(needs, Vaulted{folder.Join(".git"), name})
+			needs = append(needs, Vaulted{Path: folder.Join(".git"), Name: name})
+		}
+		for _, name := range repo.Setup() {
+			needs = append(needs, Vaulted{Path: folder.Join(".git"), Name: name, Setup: true})
 		}
 	}
 	return needs, cmp.Or(err, stateErr)

@@ -38,6 +38,9 @@ func (v *verifier) checkVault(ctx context.Context, b *catalog) error {
 			}
 		}
 		for _, need := range needs {
+			if need.Setup && !v.Vault.Has(need.Name) {
+				continue
+			}
 			cause, err := v.checkPrivate(ctx, need.Name)
 			if err != nil {
 				return err
