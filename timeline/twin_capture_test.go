@@ -78,19 +78,27 @@ func (s *sighting) covers(name string) bool {
 	return len(s.scope) == 0 || slices.ContainsFunc(s.scope, func(a timeline.Address) bool { return within(name, a) })
 }
 
-func leavesOut(c *timeline.Checkpoint, name string) bool {
-	return slices.ContainsFunc(c.Excluded, func(x stage.Exclusion) bool { return within(name, x.Path) })
+func whyLeftOut(c *timeline.Checkpoint, name string) stage.Reason {
+	for _, x := range c.Excluded {
+		if within(name, x.Path) {
+			return x.Reason
+		}
+	}
+	return ""
 }
 
+func leavesOut(c *timeline.Checkpoint, name string) bool { return whyLeftOut(c, name) != "" }
+
 // compareCapture holds a checkpoint to a sighting. One that ends a step or is part
-// of a travel is holding: it may keep private what was so before.
+// of a travel is holding: it may keep private what was so before, for the same reason.
 func (h *history) compareCapture(id string, s *sighting, holding bool) {
 	h.Helper()
 	warm, err := h.tl.Repo().Show(h.ctx, id)
 	ok(h, err)
 	held := func(name string) bool {
-		return holding && leavesOut(warm, name) && !leavesOut(s.cold, name) &&
-			slices.ContainsFunc(h.wasPrivate, func(x stage.Exclusion) bool { return within(name, x.Path) })
+		why := whyLeftOut(warm, name)
+		return holding && why != whyLeftOut(s.cold, name) &&
+			slices.ContainsFunc(h.wasPrivate, func(x stage.Exclusion) bool { return within(name, x.Path) && x.Reason == why })
 	}
 	verdict := func(c *timeline.Checkpoint) []any { return []any{c.Tree, c.Excluded, c.Grade} }
 	diff := cmp.Diff(verdict(s.cold), verdict(warm))
