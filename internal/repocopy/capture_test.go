@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -217,4 +218,20 @@ func TestACopyMadeWhileGitPacksIsSound(t *testing.T) {
 			w.rebuild(result.Records[0], sight)
 		}
 	})
+}
+
+func TestACopyIsWholeToAReaderWhileACaptureThinsItsPool(t *testing.T) {
+	w := newWorld(t)
+	w.do("gc -q")
+	r := w.save()
+	w.do("write a more; commit -qam more; gc -q")
+	var once sync.Once
+	ctx := fsguard.WithFaults(w.Context(), func(op fsguard.Op) error {
+		if strings.HasSuffix(op.Path, ".pack") {
+			once.Do(func() { w.save() })
+		}
+		return nil
+	})
+	check(t, w.copies(ctx).CheckPool(ctx, r))
+	same(t, "a capture came between", w.req.Previous[0].Copy != r.Copy, true)
 }

@@ -122,6 +122,16 @@ func resolve(objects *fsguard.Store, wanted []string) (files, lost []string, _ e
 			lost = append(lost, at)
 		}
 	}
+	if len(lost) > 0 {
+		// A reader holds no lock, so a capture may have pooled a pack and thinned out what that covers.
+		now, err := s.dir.Names("")
+		if err != nil {
+			return nil, nil, err
+		}
+		if !slices.Equal(now, s.files) {
+			return resolve(objects, wanted)
+		}
+	}
 	for _, file := range partsOf(s.files, chosen...) {
 		files = append(files, packFolder+"/"+file)
 	}
