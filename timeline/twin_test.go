@@ -256,7 +256,7 @@ func (h *history) travel(req timeline.Travel, to *sighting) bool {
 }
 
 // forgetPending drops the edits that a travel from one state to origin took
-// back. It has left info/exclude as it was, and any ignored file that it named, so
+// back. It may have left info/exclude as it was, and any ignored file that it named, so
 // the twin is given those. It reports whether there were none to give.
 func (h *history) forgetPending(origin, from *sighting) (exact bool) {
 	h.pending = nil
