@@ -15,7 +15,9 @@ import (
 
 // Copies returns the workspace's repository copies.
 func (tx *Tx) Copies() repocopy.Copies {
-	return repocopy.Copies{Root: tx.Owner.Root(), Vault: tx.Store.Vault, Cache: tx.Log.Cache(), Private: tx.Store.Private}
+	return repocopy.Copies{
+		Root: tx.Owner.Root(), Vault: tx.Store.Vault, Cache: tx.Log.Cache(), Private: tx.Store.Private, Objects: tx.Store.Objects,
+	}
 }
 
 // copyRepositories gives a capture the record of each .git, and returns the bytes that

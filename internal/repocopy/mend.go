@@ -19,7 +19,7 @@ func (c Copies) Mend(ctx context.Context, r Record) error {
 	}
 	dir, err := c.holder(ctx, r.Folder)
 	if err == nil {
-		err = sweep(dir)
+		err = c.sweep(dir)
 	}
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (c Copies) Mend(ctx context.Context, r Record) error {
 			err = adopt(dir, folder, names...)
 		}
 	}
-	return cmp.Or(err, sweep(dir))
+	return cmp.Or(err, c.sweep(dir))
 }
 
 // adopt durably moves names, in the folder at, from the new .git to the living one.

@@ -110,7 +110,7 @@ func (c Copies) Rebuild(ctx context.Context, r Record, staged Staged) error {
 	if err == nil {
 		err = swap(dir)
 	}
-	return cmp.Or(err, sweep(dir))
+	return cmp.Or(err, c.sweep(dir))
 }
 
 // build makes the new .git beside its place. Links come last, so that no write passes through one.

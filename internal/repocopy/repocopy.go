@@ -18,6 +18,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/vault"
+	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -48,6 +49,9 @@ type Copies struct {
 	Cache *fsguard.Store // the workspace's cache folder
 	// Private gives the store's private folder, or nil if there is none and create is false.
 	Private func(ctx context.Context, create bool) (*fsguard.Store, error)
+	// Objects, unless nil, is closed before a .git is deleted. It may have mapped a pack
+	// that the two share, and Windows removes no name of such a file.
+	Objects *pack.Store
 }
 
 // pools returns nil if there is no private folder and create is false.

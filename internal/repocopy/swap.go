@@ -36,7 +36,7 @@ func (c Copies) Removable(ctx context.Context, folder fsguard.Address) error {
 func (c Copies) clear(ctx context.Context, folder fsguard.Address) (*fsguard.Store, error) {
 	dir, err := c.holder(ctx, folder)
 	if err == nil {
-		err = sweep(dir)
+		err = c.sweep(dir)
 	}
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (c Copies) Remove(ctx context.Context, folder fsguard.Address) error {
 	if err != nil {
 		return err
 	}
-	return sweep(dir)
+	return c.sweep(dir)
 }
 
 // Sweep clears what a crash in Rebuild or Remove left in those of the folders that exist.
@@ -65,7 +65,7 @@ func (c Copies) Sweep(ctx context.Context, folders ...fsguard.Address) (failed e
 	for _, folder := range folders {
 		dir, err := c.holder(ctx, folder)
 		if err == nil {
-			err = sweep(dir)
+			err = c.sweep(dir)
 		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errs.NotFound) && !errors.Is(err, errs.Alias) {
 			failed = errors.Join(failed, err)
@@ -87,7 +87,7 @@ func swap(dir *fsguard.Store) error {
 
 // sweep puts the old .git back if a swap stopped halfway, which is the only time that
 // both leftovers exist. Else it deletes the one that does.
-func sweep(dir *fsguard.Store) error {
+func (c Copies) sweep(dir *fsguard.Store) error {
 	coming, comingErr := dir.Info(newGit)
 	going, goingErr := dir.Info(oldGit)
 	err := cmp.Or(comingErr, goingErr)
@@ -101,7 +101,7 @@ func sweep(dir *fsguard.Store) error {
 		err = dir.SyncDir("") // or a power cut could bring back a .git that is half deleted
 	}
 	if err == nil {
-		err = dir.RemoveAll(newGit)
+		err = cmp.Or(c.Objects.Close(), dir.RemoveAll(newGit))
 	}
 	if err != nil {
 		return err
