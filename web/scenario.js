@@ -11,9 +11,9 @@ export function scenario(name, body, { bare = false, timeout = 180_000 } = {}) {
   if (scenarios.push({ name, body, bare, timeout }) === 1) queueMicrotask(runAll);
 }
 
-/** Much of a test is waiting for the page's next poll, so several run at once. */
+/** Much of a test is waiting for the page's next poll, so several run at once. In Firefox they would take each other's focus. */
 function runAll() {
-  describe("the page", { concurrency: 3 }, () => {
+  describe("the page", { concurrency: process.env.FIREFOX ? 1 : 3 }, () => {
     let browser;
     before(async () => (browser = await launch()));
     after(() => browser.close());
