@@ -61,7 +61,7 @@ func (b *bench) commands(t tree) {
 	once("fork", second, out.path("fork"), "--branch", "fork")
 	once("forks")
 	inFork := &workspace{bench: b, dir: out.path("fork")}
-	inFork.edit(files[2])
+	inFork.edit(files[0]) // which is the same in both
 	once("forks diff", inFork.dir)
 	once("apply", inFork.dir)
 	once("forks remove", inFork.dir)

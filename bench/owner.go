@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 )
 
 // afterGit times the checkpoint that follows the owner's own git add, or commit.
@@ -50,7 +51,7 @@ func (b *bench) fork(t tree) {
 	forking := func(name string, w *workspace, fork func(dest string)) contestant {
 		return contestant{name: name, turn: func() {
 			w.serial++
-			dest := &workspace{bench: b, dir: filepath.Join(out, fmt.Sprint("fork", w.serial, len(name)))}
+			dest := &workspace{bench: b, dir: filepath.Join(out, fmt.Sprint(strings.Fields(name)[0], w.serial))}
 			fork(dest.dir)
 			b.expect(dest.do("git", "status", "--porcelain") == "", "%s made other files", name)
 		}}
