@@ -92,7 +92,11 @@ func TestNoSecretLiesInTheState(t *testing.T) {
 		"write TOKEN 1; add .; commit -m x; !merge feat -m TOKEN", "TOKEN", token))
 	state, before := w.state(), w.look()
 	same(t, "the token is in the clear", bytes.Contains(state.Encode(), []byte(token)), false)
-	same(t, "private names", len(state.Private()), 3)
+	private := 0
+	for _, repo := range state {
+		private += len(repo.Private())
+	}
+	same(t, "private names", private, 3)
 	w.reverse(w.step("merge --abort; stash clear; branch -D other"))
 	w.arrive("after undo", before)
 	same(t, "the message", bytes.Contains(must(os.ReadFile(filepath.Join(w.dir, ".git", "MERGE_MSG"))), []byte(token)), true)

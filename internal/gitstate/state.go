@@ -102,7 +102,7 @@ type kept struct {
 	needs []string // objects that reach all that it names
 }
 
-// Tips returns, sorted, objects that reach all that the state needs, but for [Repo.Setup]. Remote-tracking
+// Tips returns, sorted, objects that reach all that the state needs. Remote-tracking
 // refs need none.
 func (r *Repo) Tips() []string {
 	tips := slices.Concat(r.operation.needs, r.index.needs)
@@ -119,14 +119,11 @@ func objectsIn(values []string) []string {
 	return slices.Compact(values)
 }
 
-// Private returns the names in the vault that the state needs.
-func (s State) Private() (names []pack.ID) {
-	for _, folder := range slices.Sorted(maps.Keys(s)) {
-		r := s[folder]
-		names = append(names, r.operation.saved, r.index.saved)
-		for _, branch := range slices.Sorted(maps.Keys(r.settings)) {
-			names = append(names, r.settings[branch].saved)
-		}
+// Private returns the names in the vault that the state needs, but for [Repo.Setup].
+func (r *Repo) Private() []pack.ID {
+	names := []pack.ID{r.operation.saved, r.index.saved}
+	for _, branch := range slices.Sorted(maps.Keys(r.settings)) {
+		names = append(names, r.settings[branch].saved)
 	}
 	return slices.DeleteFunc(names, pack.ID.IsZero)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
-	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/repocopy"
 	"github.com/sprawlctl/sprawl/internal/store"
@@ -66,7 +65,7 @@ func vaulted(s *stage.Snapshot) (needs []Vaulted, err error) {
 	}
 	state, stateErr := plan.GitState(s)
 	for folder, repo := range state {
-		for _, name := range (gitstate.State{folder: repo}).Private() {
+		for _, name := range repo.Private() {
 			needs = append(needs, Vaulted{Path: folder.Join(".git"), Name: name})
 		}
 		for _, name := range repo.Setup() {
