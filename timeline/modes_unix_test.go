@@ -62,13 +62,14 @@ func TestAllModesComeBack(t *testing.T) {
 			f.edit(tree{"earlier": "stays"})
 			files, before := f.files(), f.modes()
 			f.shell(script)
-			after := f.modes()
+			after, left := f.modes(), 0
+			if script == "chmod -R 777 ." && !f.inHome() {
+				left = 1 // a .git that holds the store keeps no copy of info/exclude
+			}
 			for range 2 {
 				trip, err := f.tl.Undo(f.ctx, plainly)
 				ok(t, err)
-				if script != "chmod -R 777 ." || f.inHome() { // a .git that holds the store keeps no copy of info/exclude
-					equal(t, trip.LeftCount, 0)
-				}
+				equal(t, trip.LeftCount, left)
 				equal(t, trip.ChangeCount > 0, true)
 				equal(t, f.modes(), before)
 				f.holds(files)
