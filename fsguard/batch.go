@@ -34,6 +34,8 @@ type Batch struct {
 	turn   sync.RWMutex // shared by changes; Commit and Abort have it alone
 	window window
 
+	entered sync.Map // the identity of each folder; see [Batch.reenter]
+
 	mu       sync.Mutex
 	parts    map[Address]*part // by the address of the part itself
 	folded   map[string]int    // how many parts have each address, under [Fold]

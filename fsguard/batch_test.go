@@ -75,6 +75,15 @@ func TestAPartSwappedForALinkDoesNotLand(t *testing.T) {
 	tree{"kept": "x"}.Check(t, root.Path())
 }
 
+func TestAReservedFolderPutInPlaceOfOneAlreadyWrittenInIsRefused(t *testing.T) {
+	root, b := workspace(t, tree{".git/hooks/kept": "x", "d/hooks/f": "x"})
+	ok(t, b.Remove("d/hooks/f", look(t, root, "d/hooks/f")))
+	d := filepath.Join(root.Path(), "d")
+	ok(t, cmp.Or(os.RemoveAll(d), os.Rename(filepath.Join(root.Path(), ".git"), d)))
+	is(t, write(b, "d/hooks/pre-commit", "ours", stat{}), errs.Reserved)
+	tree{"d/hooks/kept": "x"}.Check(t, root.Path())
+}
+
 func TestNamesAtTheLengthLimitWork(t *testing.T) {
 	root, b := workspace(t, nil)
 	names := []string{strings.Repeat("n", 249), strings.Repeat("n", 250), strings.Repeat("n", 255), strings.Repeat("n", 254) + "m", strings.Repeat("語", 85)}

@@ -18,6 +18,10 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 	}
 	b.turn.RLock()
 	defer b.turn.RUnlock()
+	if d := b.reenter(a.Dir()); d != nil {
+		defer b.root.leave(d)
+		return explain(d, act(d))
+	}
 	step := b.root.enter
 	if create {
 		step = func(parent *Dir, name string) (*Dir, error) {
@@ -25,7 +29,30 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 			return d, err
 		}
 	}
-	return b.inFolder(a.Dir(), step, act)
+	return b.inFolder(a.Dir(), step, func(d *Dir) error {
+		if st, err := d.Stat(); err == nil {
+			b.entered.Store(a.Dir(), st.identity())
+		}
+		return act(d)
+	})
+}
+
+// reenter opens, in one call, a folder that the batch has entered step by step before.
+// It returns nil if the system has no such call, or another folder stands there now.
+func (b *Batch) reenter(folder Address) *Dir {
+	was, known := b.entered.Load(folder)
+	if !known {
+		return nil
+	}
+	d := b.root.beneath(folder)
+	if d == nil {
+		return nil
+	}
+	if st, err := d.Stat(); err != nil || st.identity() != was {
+		b.root.leave(d)
+		return nil
+	}
+	return d
 }
 
 // inFolder calls act with folder open, and explains the failures that a user

@@ -139,12 +139,22 @@ func inParent[T any](r *Root, a Address, read func(*Dir, string) (T, error)) (no
 // reach opens a folder for reading, in one call where the system can refuse
 // links on the way. Only the descent can say which component is at fault.
 func (r *Root) reach(folder Address) (*Dir, error) {
-	if folder != "" {
-		if file := openBeneath(r.top.self.file, string(folder), r.top.path(string(folder))); file != nil {
-			return r.top.child(file, folder), nil
-		}
+	if d := r.beneath(folder); d != nil {
+		return d, nil
 	}
 	return r.descend(folder, (*Dir).OpenDir)
+}
+
+// beneath is that one call, or nil.
+func (r *Root) beneath(folder Address) *Dir {
+	if folder == "" {
+		return nil
+	}
+	file := openBeneath(r.top.self.file, string(folder), r.top.path(string(folder)))
+	if file == nil {
+		return nil
+	}
+	return r.top.child(file, folder)
 }
 
 // descend opens folder by one step for each component. The caller must leave

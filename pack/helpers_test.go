@@ -170,8 +170,13 @@ func (f *fixture) agreeWithGit() {
 
 func (f *fixture) has(id ID) bool {
 	f.Helper()
+	lacking, err := f.Lacking([]ID{id})
+	check(f, err)
 	found, err := f.Has(id)
 	check(f, err)
+	if found == lacking[id] {
+		f.Fatalf("Has and Lacking disagree about %s", id)
+	}
 	return found
 }
 

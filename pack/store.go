@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
@@ -129,6 +130,30 @@ func (s *Store) Has(id ID) (bool, error) { return s.has(id, true) }
 // HasNamed is a cheaper Has for an object that a live ref names. That cannot have been
 // pruned, so it is either in a pack once seen to have it, or was never fetched.
 func (s *Store) HasNamed(id ID) (bool, error) { return s.has(id, false) }
+
+// Lacking returns those of the objects that the repository does not hold now. Unlike a
+// call of Has for each, it looks for other processes' changes only once. Beside an
+// error, those that are in doubt count as lacking.
+func (s *Store) Lacking(ids []ID) (lacking map[ID]bool, err error) {
+	var failure error
+	err = s.retry(ifChanged, func(v *view) bool {
+		lacking, failure = map[ID]bool{}, nil
+		for _, id := range ids {
+			found, _, err := s.hasIn(v, id)
+			if !found {
+				lacking[id], failure = true, cmp.Or(failure, err)
+			}
+		}
+		return false // a mapped pack may since have been pruned
+	})
+	if err != nil {
+		lacking = map[ID]bool{}
+		for _, id := range ids {
+			lacking[id] = true
+		}
+	}
+	return lacking, cmp.Or(err, failure)
+}
 
 func (s *Store) has(id ID, prunable bool) (bool, error) {
 	var found bool

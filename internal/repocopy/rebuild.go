@@ -216,13 +216,13 @@ func (b *builder) addIndex(ctx context.Context, staged Staged) error {
 	}
 	notes := b.dir.Sub(newGit + "/.notes.staging") // without them the pack is git's
 	rebuilt := pack.Open(b.dir.Sub(newGit+"/objects"), notes)
-	defer rebuilt.Close() //nolint:errcheck // what it wrote is durable
+	defer rebuilt.Close()              //nolint:errcheck // what it wrote is durable
+	lacking, _ := rebuilt.Lacking(ids) // in doubt, it is given
 	ids = slices.DeleteFunc(ids, func(id pack.ID) bool {
-		has, _ := rebuilt.Has(id) // in doubt, it is given
-		if has {
+		if !lacking[id] {
 			return true
 		}
-		has, _ = staged.Objects.Has(id) // a partial clone may lack it
+		has, _ := staged.Objects.Has(id) // a partial clone may lack it
 		return !has
 	})
 	if len(ids) == 0 {

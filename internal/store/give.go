@@ -45,10 +45,8 @@ func (tx *Tx) GiveIndex(ctx context.Context, index gitindex.File, saved *stage.S
 	if err != nil {
 		return err
 	}
-	ids = slices.DeleteFunc(ids, func(id pack.ID) bool {
-		has, _ := tx.Owned.Has(id) // in doubt, give it
-		return has || tx.lacks(id)
-	})
+	lacking, _ := tx.Owned.Lacking(ids) // in doubt, give it
+	ids = slices.DeleteFunc(ids, func(id pack.ID) bool { return !lacking[id] || tx.lacks(id) })
 	objects, err := tx.Reach(ctx, ids, nil)
 	if err != nil {
 		return err

@@ -27,9 +27,9 @@ type edit struct {
 
 // applyInside is [Plan.Apply] in a root that exists.
 func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
-	var edits []edit
-	for _, w := range writes {
-		edits = append(edits, edit{Delta: w})
+	edits := make([]edit, len(writes))
+	for i, w := range writes {
+		edits[i].Delta = w
 	}
 	if err := parallel.Each(ctx, len(edits), func(i int) error { return p.recheck(&edits[i]) }); err != nil {
 		return err
@@ -80,8 +80,13 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 		}
 	}
 	for _, last := range [...]bool{false, true} {
-		round := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.last != last })
-		if err := parallel.Each(ctx, len(round), func(i int) error { return p.fill(batch, &round[i]) }); err != nil {
+		err := parallel.Each(ctx, len(edits), func(i int) error {
+			if edits[i].last != last {
+				return nil
+			}
+			return p.fill(batch, &edits[i])
+		})
+		if err != nil {
 			return err
 		}
 		if err := batch.Commit(); err != nil {

@@ -181,6 +181,7 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 	if err != nil {
 		return nil, err
 	}
+	ids, paths := make([]pack.ID, 0, len(index.Entries)), make([]string, 0, len(index.Entries))
 	for _, e := range index.Entries {
 		// SwapIndex provides the empty blob, and a partial clone fetches on demand.
 		if e.Mode == filemode.Submodule || e.IntentToAdd || e.SkipWorktree && partial {
@@ -193,21 +194,20 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 			}
 			e.ID = cmp.Or(copied.ID, e.ID)
 		}
-		if has, err := in.Store.Known.Has(e.ID); err != nil {
-			return nil, err
-		} else if !has {
-			return nil, unavailable("the staged content of " + e.Path + " is gone")
-		}
+		ids, paths = append(ids, e.ID), append(paths, e.Path)
 	}
-	stale := bytes.Contains(raw.Data, []byte("REUC")) // resolve-undo, whose blobs nothing pins
-	for _, id := range raw.CachedTrees() {
-		has, err := in.Store.Owned.Has(id)
-		if err != nil {
-			return nil, err
-		}
-		stale = stale || !has
+	lacking, err := in.Store.Known.Lacking(ids)
+	if err != nil {
+		return nil, err
 	}
-	if stale {
+	if i := slices.IndexFunc(ids, func(id pack.ID) bool { return lacking[id] }); i >= 0 {
+		return nil, unavailable("the staged content of " + paths[i] + " is gone")
+	}
+	lacking, err = in.Store.Owned.Lacking(raw.CachedTrees())
+	if err != nil {
+		return nil, err
+	}
+	if len(lacking) > 0 || bytes.Contains(raw.Data, []byte("REUC")) { // resolve-undo, whose blobs nothing pins
 		raw, err = raw.WithoutCaches()
 	}
 	return &raw, err

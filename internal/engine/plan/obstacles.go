@@ -32,10 +32,8 @@ func (p *Plan) checkFolders() error {
 		r, replaced := p.replaced[folder]
 		return replaced && r.removes()
 	})
-	for _, w := range slices.Backward(p.sorted()) {
-		if w.From.Kind != stage.Folder || w.To.Kind == stage.Folder {
-			continue
-		}
+	going := p.sortedIf(func(w stage.Delta) bool { return w.From.Kind == stage.Folder && w.To.Kind != stage.Folder })
+	for _, w := range slices.Backward(going) {
 		inside, err := p.Live.Under(w.Path)
 		if err == nil {
 			err = p.clearLitter(w.Path, inside)
@@ -244,7 +242,7 @@ func (p *Plan) use(path fsguard.Address) string {
 
 // checkCase finds new names that this filesystem would take for another.
 func (p *Plan) checkCase() error {
-	writes := slices.DeleteFunc(p.sorted(), func(w stage.Delta) bool { return p.Root.Unambiguous(w.Path) })
+	writes := p.sortedIf(func(w stage.Delta) bool { return !p.Root.Unambiguous(w.Path) })
 	cleared, created := map[string]bool{}, map[string]fsguard.Address{}
 	for _, w := range writes {
 		key := fsguard.Fold(string(w.Path))
@@ -284,15 +282,14 @@ func (p *Plan) checkLinks() error {
 	if supported, err := p.Dir.Config.Bool("core.symlinks", true); supported || err != nil {
 		return err
 	}
-	writes := p.sorted()
-	i := slices.IndexFunc(writes, func(w stage.Delta) bool { return w.To.Kind == stage.Link })
-	if i < 0 {
+	links := p.sortedIf(func(w stage.Delta) bool { return w.To.Kind == stage.Link })
+	if len(links) == 0 {
 		return nil
 	}
 	// The owner's git folder lies on the workspace's filesystem, if there is one.
 	if supported, err := cmp.Or(p.Store.Owner, p.Store.Git).Git.SupportsLinks(); supported || err != nil {
 		return err
 	}
-	return errs.New(errs.Unsupported, "%q is a symbolic link, and none can be made here", writes[i].Path).
+	return errs.New(errs.Unsupported, "%q is a symbolic link, and none can be made here", links[0].Path).
 		WithHint("name the other paths to `sprawlctl take-back`; on Windows, Developer Mode allows links")
 }

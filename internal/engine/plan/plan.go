@@ -141,7 +141,8 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 
 // summarize fills in the preview.
 func (p *Plan) summarize() {
-	writes := slices.SortedFunc(slices.Values(append(p.sorted(), p.opens...)), byPath)
+	writes := append(p.sorted(), p.opens...)
+	slices.SortFunc(writes, byPath)
 	digest := sha256.New()
 	for _, w := range writes {
 		if w.From.Private != "" {
@@ -170,8 +171,23 @@ func (p *Plan) Paths() []fsguard.Address {
 	return slices.AppendSeq(p.Opened(), maps.Keys(p.writes))
 }
 
-func (p *Plan) sorted() []stage.Delta {
-	return slices.SortedFunc(maps.Values(p.writes), byPath)
+func (p *Plan) sorted() []stage.Delta { return p.sortedIf(func(stage.Delta) bool { return true }) }
+
+// sortedIf returns the writes that are wanted, by path. It sorts the paths, which are
+// far less to move.
+func (p *Plan) sortedIf(wanted func(stage.Delta) bool) []stage.Delta {
+	paths := make([]fsguard.Address, 0, len(p.writes))
+	for path, w := range p.writes {
+		if wanted(w) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	writes := make([]stage.Delta, len(paths))
+	for i, path := range paths {
+		writes[i] = p.writes[path]
+	}
+	return writes
 }
 
 func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
@@ -294,15 +310,19 @@ func (p *Plan) considerUnsaved(g Goal, live stage.Node) error {
 
 // checkContent refuses a target whose content is gone before anything is written.
 func (p *Plan) checkContent() error {
-	for _, w := range p.writes {
-		if !w.To.Stored() || w.To.Private != "" || w.To.ID == w.From.ID || p.merged[w.Path] != nil || p.origin.has(w.To) {
-			continue
-		}
-		has, err := p.Store.Objects.Has(w.To.ID)
-		if err != nil {
-			return err
-		}
-		if !has {
+	writes := p.sortedIf(func(w stage.Delta) bool {
+		return w.To.Stored() && w.To.Private == "" && w.To.ID != w.From.ID && p.merged[w.Path] == nil && !p.origin.has(w.To)
+	})
+	ids := make([]pack.ID, len(writes))
+	for i, w := range writes {
+		ids[i] = w.To.ID
+	}
+	lacking, err := p.Store.Objects.Lacking(ids)
+	if err != nil {
+		return err
+	}
+	for _, w := range writes {
+		if lacking[w.To.ID] {
 			return errs.New(errs.Precondition, "the checkpoint is unavailable: the content of %q is gone", w.Path).
 				WithHint("`sprawlctl verify` names the damage")
 		}
