@@ -28,11 +28,16 @@ type Batch struct {
 
 	mu      sync.Mutex
 	draft   *draft
-	added   map[ID]int64 // where each starts
+	added   map[ID]place
 	flushed bool
 	size    int64
 	failed  error // why nothing more can be added
 }
+
+// A place is a [record] without its id. With the offset in halves, it needs no padding.
+type place struct{ crc, high, low uint32 }
+
+func (p place) offset() int64 { return int64(p.high)<<32 | int64(p.low) }
 
 // soloBytes is how much one encoder deflates before a second is worth setting up.
 const soloBytes = 128 << 10
@@ -42,7 +47,7 @@ func (s *Store) NewBatch() *Batch {
 	if s.checkOpen() != nil || s.sha256 {
 		return new(Batch)
 	}
-	b := &Batch{store: s, draft: s.newDraft(), added: map[ID]int64{}}
+	b := &Batch{store: s, draft: s.newDraft(), added: map[ID]place{}}
 	b.readOnly = readOnly{find: b.object, list: b.ids}
 	if s.encoders.first.Load() == nil {
 		// While the caller looks for something to add, an idle core can set one up.
@@ -122,8 +127,7 @@ func (b *Batch) add(limit int64, t plumbing.ObjectType, id ID, size int64, conte
 	case err != nil:
 		b.failed = b.draft.truncate(r.offset)
 	default:
-		b.added[id] = r.offset
-		b.draft.records = append(b.draft.records, r)
+		b.added[id] = place{r.crc, uint32(r.offset >> 32), uint32(r.offset)}
 		b.size += b.draft.size() - r.offset
 	}
 	return err
@@ -157,6 +161,10 @@ func (b *Batch) Flush() error {
 	b.failed = errFinished()
 	if len(b.added) == 0 {
 		return nil
+	}
+	b.draft.records = make([]record, 0, len(b.added))
+	for id, at := range b.added {
+		b.draft.records = append(b.draft.records, record{id, at.crc, at.offset()})
 	}
 	err := b.draft.flush()
 	b.flushed = err == nil

@@ -49,7 +49,7 @@ func (b *Batch) ids() ([]ID, error) {
 func (b *Batch) object(id ID) (*lazyObject, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	offset, ok := b.added[id]
+	at, ok := b.added[id]
 	switch {
 	case !ok:
 		return nil, errs.NotFound
@@ -58,10 +58,10 @@ func (b *Batch) object(id ID) (*lazyObject, error) {
 	case b.failed != nil:
 		return nil, b.failed
 	}
-	start := make([]byte, min(maxWholeHeader, b.draft.size()-offset))
-	_, err := b.draft.ReadAt(start, offset)
+	start := make([]byte, min(maxWholeHeader, b.draft.size()-at.offset()))
+	_, err := b.draft.ReadAt(start, at.offset())
 	h, malformed := parseEntry(start, 0)
-	open := func() (io.ReadCloser, error) { return b.open(id, offset+h.body) }
+	open := func() (io.ReadCloser, error) { return b.open(id, at.offset()+h.body) }
 	return &lazyObject{id: id, kind: h.kind, size: h.size, open: open}, cmp.Or(err, malformed)
 }
 

@@ -129,7 +129,7 @@ func (d *draft) seal() (ID, error) {
 			return ID{}, err
 		}
 		if twin.Kind == fsguard.Missing {
-			return checksum, d.spill(append(d.buf, checksum[:]...))
+			return checksum, d.end(checksum)
 		}
 		salt := []byte(rand.Text())
 		entry, err := d.store.encodeBytes(plumbing.BlobObject, salt)
@@ -141,6 +141,16 @@ func (d *draft) seal() (ID, error) {
 			return ID{}, err
 		}
 	}
+}
+
+// end writes out the rest of the pack, and lets go of its buffer.
+func (d *draft) end(checksum ID) error {
+	_, err := d.Write(checksum[:])
+	if err == nil {
+		err = d.spill(d.buf)
+	}
+	d.buf = nil
+	return err
 }
 
 // checksum has to read a spilled pack back, since it begins with the count.
@@ -202,17 +212,14 @@ func (d *draft) install(checksum ID) error {
 }
 
 func (d *draft) writeIndex(checksum ID) (*fsguard.Handle, error) {
-	content, err := encodeIndex(d.records, checksum)
-	if err != nil {
-		return nil, err
-	}
 	index, err := d.create("-idx")
 	if err != nil {
 		return nil, err
 	}
-	if _, err := index.Write(content); err != nil {
+	if err := encodeIndex(index, d.records, checksum); err != nil {
 		return nil, cmp.Or(err, index.Close())
 	}
+	d.records = nil
 	return index, nil
 }
 

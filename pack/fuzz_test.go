@@ -47,9 +47,9 @@ func FuzzCommitAndTag(f *testing.F) {
 }
 
 func FuzzIndex(f *testing.F) {
-	seed, err := encodeIndex([]record{{ID{1}, 1, 12}, {ID{2}, 2, 1 << 33}}, ID{})
-	check(f, err)
-	f.Add(seed)
+	var seed bytes.Buffer
+	check(f, encodeIndex(&seed, []record{{ID{1}, 1, 12}, {ID{2}, 2, 1 << 33}}, ID{}))
+	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		x, err := parseIndex(data, 0)
 		if err != nil {

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -66,12 +67,12 @@ func checkMapped(ctx context.Context, dir *fsguard.Store, name string, data []by
 	if err != nil {
 		return err
 	}
-	content, err := encodeIndex(records, checksum)
-	if err != nil {
+	var content bytes.Buffer
+	if err := encodeIndex(&content, records, checksum); err != nil {
 		return err
 	}
 	p := &packFile{dir: dir, name: name, data: data[:len(data)-idSize]}
-	p.index, err = parseIndex(content, 0)
+	p.index, err = parseIndex(content.Bytes(), 0)
 	if err != nil {
 		return err
 	}

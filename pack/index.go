@@ -1,10 +1,12 @@
 package pack
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"io"
 	"slices"
 	"sort"
 
@@ -14,6 +16,7 @@ import (
 const (
 	indexMagic = "\xfftOc\x00\x00\x00\x02"
 	fanoutSize = 256 * 4
+	isWide     = 1 << 31 // marks an offset that is a place in the table of wide ones
 )
 
 // An idTable is git's sorted list of ids behind a count for each first byte.
@@ -92,7 +95,6 @@ func parseIndex(data []byte, tail int) (index, error) {
 // offset returns where the i'th object starts. A damaged index gives an offset
 // that no pack has.
 func (x index) offset(i int) int64 {
-	const isWide = 1 << 31
 	offset := int64(word(x.offsets, i))
 	if offset < isWide {
 		return offset
@@ -133,22 +135,28 @@ func recordAt(records []record, offset int64) (int, bool) {
 	return sort.Find(len(records), func(i int) int { return cmp.Compare(offset, records[i].offset) })
 }
 
-func encodeIndex(records []record, checksum ID) ([]byte, error) {
-	var w idxfile.Writer
-	if err := w.OnHeader(uint32(len(records))); err != nil {
-		return nil, err
+// encodeIndex writes the index of distinct records, which it sorts by id. It fills in
+// go-git's tables itself, since idxfile.Writer would hold four times their size to do so.
+func encodeIndex(w io.Writer, records []record, checksum ID) error {
+	slices.SortFunc(records, func(a, b record) int { return bytes.Compare(a.id[:], b.id[:]) })
+	x := &idxfile.MemoryIndex{Version: idxfile.VersionSupported, PackfileChecksum: checksum}
+	count := uint32(0)
+	for first := range x.Fanout {
+		n := sort.Search(len(records), func(i int) bool { return int(records[i].id[0]) > first })
+		ids, crcs, offsets := make([]byte, 0, n*idSize), make([]byte, 0, n*4), make([]byte, 0, n*4)
+		for _, r := range records[:n] {
+			offset := uint32(r.offset)
+			if r.offset >= isWide {
+				offset = isWide | uint32(len(x.Offset64)/8)
+				x.Offset64 = binary.BigEndian.AppendUint64(x.Offset64, uint64(r.offset))
+			}
+			ids, crcs, offsets = append(ids, r.id[:]...), binary.BigEndian.AppendUint32(crcs, r.crc), binary.BigEndian.AppendUint32(offsets, offset)
+		}
+		count += uint32(n)
+		x.Fanout[first], x.FanoutMapping[first], records = count, first, records[n:]
+		x.Names, x.CRC32, x.Offset32 = append(x.Names, ids), append(x.CRC32, crcs), append(x.Offset32, offsets)
 	}
-	for _, r := range records {
-		w.Add(r.id, uint64(r.offset), r.crc)
-	}
-	if err := w.OnFooter(checksum); err != nil {
-		return nil, err
-	}
-	x, err := w.Index()
-	if err != nil {
-		return nil, err
-	}
-	out := bytes.NewBuffer(make([]byte, 0, len(indexMagic)+fanoutSize+len(records)*(idSize+8)+2*idSize))
-	_, err = idxfile.NewEncoder(out).Encode(x)
-	return out.Bytes(), err
+	out := bufio.NewWriterSize(w, min(int(count)*(idSize+8)+2*fanoutSize, 1<<20))
+	_, err := idxfile.NewEncoder(out).Encode(x)
+	return cmp.Or(err, out.Flush())
 }

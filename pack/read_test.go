@@ -170,9 +170,9 @@ func TestAStreamOutlivesItsPack(t *testing.T) {
 
 func TestOffsetsPastFourGigabytesSurviveTheIndex(t *testing.T) {
 	want := []record{{ID{9}, 1, 12}, {ID{3}, 2, 1<<31 - 1}, {ID{5}, 3, 1 << 31}, {ID{0}, 4, 1 << 40}}
-	content, err := encodeIndex(want, ID{7})
-	check(t, err)
-	x, err := parseIndex(content, 0)
+	var content bytes.Buffer
+	check(t, encodeIndex(&content, want, ID{7}))
+	x, err := parseIndex(content.Bytes(), 0)
 	check(t, err)
 	for _, r := range want {
 		if offset, _ := x.locate(r.id); offset != r.offset {
