@@ -3,25 +3,43 @@ package fsguard
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"github.com/sprawlctl/sprawl/errs"
 )
 
 // WriteFile replaces name atomically and durably, creating its parents.
 func (s *Store) WriteFile(name string, data []byte, perm uint32) error {
-	return s.put(name, data, perm, true)
+	return s.put(name, writing(data), perm, true)
 }
 
 // WriteCache replaces name atomically, creating its parents, and syncs nothing:
 // after a power cut the file may be empty.
 func (s *Store) WriteCache(name string, data []byte) error {
-	return s.put(name, data, 0o666, false)
+	return s.StreamCache(name, writing(data))
 }
 
-func (s *Store) put(name string, data []byte, perm uint32, durable bool) error {
+// StreamCache is [Store.WriteCache] of what fill writes.
+func (s *Store) StreamCache(name string, fill func(io.Writer) error) error {
+	if fill == nil {
+		return errs.New(errs.Invalid, "no content was given for %q", name)
+	}
+	return s.put(name, fill, 0o666, false)
+}
+
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
+func (s *Store) put(name string, fill func(io.Writer) error, perm uint32, durable bool) error {
 	folder := *s
 	folder.path = filepath.Dir(s.Path(name))
 	s, name = &folder, filepath.Base(s.Path(name))
@@ -35,7 +53,7 @@ func (s *Store) put(name string, data []byte, perm uint32, durable bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = h.Write(data)
+	err = fill(h)
 	if err == nil && durable {
 		err = h.Sync()
 	}

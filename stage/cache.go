@@ -1,16 +1,15 @@
 package stage
 
 import (
+	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"io"
 	"os"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 )
@@ -114,168 +113,115 @@ func (c *cache) frame(offset int64) []byte {
 	return rest[:size]
 }
 
-func appendFrame(out []byte, payload func([]byte) []byte) []byte {
-	start := len(out)
-	out = payload(append(out, make([]byte, 8)...))
-	binary.LittleEndian.PutUint32(out[start:], uint32(len(out)-start-8))
-	binary.LittleEndian.PutUint32(out[start+4:], crc32.ChecksumIEEE(out[start+8:]))
-	return out
+// A frameWriter keeps any error for Flush to return.
+type frameWriter struct {
+	*bufio.Writer
+	offset int64
+}
+
+// frame writes a payload, and returns the offset by which [cache.frame] finds it.
+func (w *frameWriter) frame(payload []byte) (offset int64) {
+	le := binary.LittleEndian
+	_, _ = w.Write(le.AppendUint32(le.AppendUint32(w.AvailableBuffer(), uint32(len(payload))), crc32.ChecksumIEEE(payload)))
+	_, _ = w.Write(payload)
+	offset, w.offset = w.offset, w.offset+8+int64(len(payload))
+	return offset
+}
+
+// An unsaved is a record that the file lacks. It waits encoded, which takes half the
+// memory and gives the collector nothing to follow.
+type unsaved struct {
+	data    []byte
+	folders []*unsaved // the fresh of each entry that is entered
+}
+
+func (r *record) setAside() *unsaved {
+	u := &unsaved{data: r.encode()}
+	for i := range r.entries {
+		if e := &r.entries[i]; e.entered() {
+			u.folders = append(u.folders, e.fresh)
+		}
+	}
+	return u
 }
 
 // load returns the record of e for the caller to change; an empty one if e was
 // not an entered folder.
 func (c *cache) load(e *entry) (*record, error) {
-	switch {
-	case e.fresh != nil:
-		return e.fresh, nil
-	case !e.entered():
+	if e.fresh == nil && !e.entered() {
 		return &record{}, nil
+	}
+	u := e.fresh
+	if u == nil {
+		u = &unsaved{data: c.frame(e.offset)}
 	}
 	r, _ := c.spare.Get().(*record)
 	if r == nil {
 		r = &record{}
 	}
-	if !r.decode(c.frame(e.offset)) {
+	if !r.decode(u.data) {
 		return nil, errDamagedCache
+	}
+	for i, folders := 0, u.folders; len(folders) > 0; i++ {
+		if e := &r.entries[i]; e.entered() {
+			e.fresh, folders = folders[0], folders[1:]
+		}
 	}
 	return r, nil
 }
 
 // save appends what changed, or rewrites the file once half of it is dead.
 func (c *cache) save(state *fsguard.Store) error {
-	afresh := len(c.data) == 0 || len(c.data) > 2*c.Compact+1<<20
-	base := int64(len(c.data))
-	var out []byte
-	if afresh {
-		base, out = 0, make([]byte, 0, c.root.paths*(entrySize+2*usualName))
-	}
-	out, err := c.write(out, base, &c.root, afresh)
-	if err != nil {
-		return err
-	}
-	if afresh {
-		c.Compact = len(out)
-	}
-	c.Version = cacheVersion
-	c.Root = (&record{entries: []entry{c.root}}).encode(nil)
-	header, err := json.Marshal(c.cacheHeader)
-	if err != nil {
-		return err
-	}
-	at := base + int64(len(out))
-	out = appendFrame(out, func(b []byte) []byte { return append(b, header...) })
-	out = binary.LittleEndian.AppendUint64(out, uint64(at))
-	c.close() // Windows cannot replace a mapped file
-	if afresh {
-		return state.WriteCache(cacheFile, out)
+	if len(c.data) == 0 || len(c.data) > 2*c.Compact+1<<20 {
+		return state.StreamCache(cacheFile, func(file io.Writer) error { return c.writeTo(file, 0) })
 	}
 	f, err := state.OpenHandle(cacheFile, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteAt(out, base)
-	return errors.Join(err, f.Close())
+	end := int64(len(c.data))
+	return errors.Join(c.writeTo(io.NewOffsetWriter(f, end), end), f.Close())
 }
 
-// write appends the records of e and below that the file lacks, or all of them.
-func (c *cache) write(out []byte, base int64, e *entry, all bool) ([]byte, error) {
+// writeTo writes the frames that follow those up to offset, and closes the cache:
+// Windows cannot replace a mapped file.
+func (c *cache) writeTo(file io.Writer, offset int64) error {
+	defer c.close()
+	out := &frameWriter{Writer: bufio.NewWriterSize(file, 64<<10), offset: offset}
+	if err := c.write(out, &c.root, offset == 0); err != nil {
+		return err
+	}
+	if offset == 0 {
+		c.Compact = int(out.offset)
+	}
+	c.Version, c.Root = cacheVersion, (&record{entries: []entry{c.root}}).encode()
+	header, err := json.Marshal(c.cacheHeader)
+	if err != nil {
+		return err
+	}
+	_, _ = out.Write(binary.LittleEndian.AppendUint64(nil, uint64(out.frame(header))))
+	return out.Flush()
+}
+
+// write adds the records of e and below that the file lacks, or all of them.
+func (c *cache) write(out *frameWriter, e *entry, all bool) error {
 	if !e.entered() || e.fresh == nil && !all {
-		return out, nil
+		return nil
+	}
+	if e.fresh != nil && len(e.fresh.folders) == 0 {
+		e.fresh, e.offset = nil, out.frame(e.fresh.data)
+		return nil
 	}
 	r, err := c.load(e)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer c.spare.Put(r)
 	for i := range r.entries {
-		if out, err = c.write(out, base, &r.entries[i], all); err != nil {
-			return nil, err
+		if err := c.write(out, &r.entries[i], all); err != nil {
+			return err
 		}
 	}
-	e.fresh, e.offset = nil, base+int64(len(out))
-	return appendFrame(out, r.encode), nil
-}
-
-const (
-	headSize   = 4*8 + 2 + 2*4 + 2
-	entrySize  = 4*8 + 20 + 4 + 3*2 + 2
-	folderSize = 3 * 8
-	usualName  = 24
-)
-
-func (r *record) encode(out []byte) []byte {
-	le := binary.LittleEndian
-	out = slices.Grow(out, headSize+len(r.entries)*(entrySize+usualName))
-	for _, v := range [...]uint64{r.rules, r.git, r.ruleStamps, r.ruleText} {
-		out = le.AppendUint64(out, v)
-	}
-	for _, on := range [...]bool{r.nested, r.sparse} {
-		out = append(out, 0)
-		if on {
-			out[len(out)-1] = 1
-		}
-	}
-	out = le.AppendUint32(out, uint32(len(r.entries)))
-	out = le.AppendUint32(out, 0)
-	out = append(out, byte(len(r.head)), byte(len(r.operation)))
-	names := len(out)
-	out = append(append(out, r.head...), r.operation...)
-	for i := range r.entries {
-		out = append(out, r.entries[i].name...)
-	}
-	le.PutUint32(out[names-6:], uint32(len(out)-names))
-	for i := range r.entries {
-		e := &r.entries[i]
-		for _, v := range [...]uint64{uint64(e.stamp.size), uint64(e.stamp.mtime), uint64(e.stamp.ctime), e.stamp.inode} {
-			out = le.AppendUint64(out, v)
-		}
-		out = le.AppendUint32(append(out, e.id[:]...), uint32(e.mode))
-		for _, v := range [...]uint16{e.perm, uint16(e.flags), uint16(len(e.name))} {
-			out = le.AppendUint16(out, v)
-		}
-		out = append(out, e.reason, e.private)
-		if e.entered() {
-			for _, v := range [...]uint64{e.notes, uint64(e.paths), uint64(e.offset)} {
-				out = le.AppendUint64(out, v)
-			}
-		}
-	}
-	return out
-}
-
-func (r *record) decode(b []byte) bool {
-	le := binary.LittleEndian
-	if len(b) < headSize {
-		return false
-	}
-	r.recordHead = recordHead{
-		rules: le.Uint64(b), git: le.Uint64(b[8:]), ruleStamps: le.Uint64(b[16:]), ruleText: le.Uint64(b[24:]),
-		nested: b[32] != 0, sparse: b[33] != 0,
-	}
-	count, nameBytes := int64(le.Uint32(b[34:])), int64(le.Uint32(b[38:]))
-	head, operation, b := b[42], int64(b[42])+int64(b[43]), b[headSize:]
-	if nameBytes+count*entrySize > int64(len(b)) || operation > nameBytes {
-		return false
-	}
-	r.head, r.operation = string(b[:head]), string(b[head:operation])
-	names, b := string(b[operation:nameBytes]), b[nameBytes:]
-	r.entries = append(r.entries[:0], make([]entry, count)...)
-	for i := range r.entries {
-		if len(b) < entrySize {
-			return false
-		}
-		e, length := &r.entries[i], int(le.Uint16(b[60:]))
-		e.stamp = stamp{int64(le.Uint64(b)), int64(le.Uint64(b[8:])), int64(le.Uint64(b[16:])), le.Uint64(b[24:])}
-		e.id, e.mode = [20]byte(b[32:]), filemode.FileMode(le.Uint32(b[52:]))
-		e.perm, e.flags, e.reason, e.private = le.Uint16(b[56:]), flags(le.Uint16(b[58:])), b[62], b[63]
-		b = b[entrySize:]
-		if length > len(names) || max(e.reason, e.private) >= reasonCount || e.entered() && len(b) < folderSize {
-			return false
-		}
-		e.name, names = names[:length], names[length:]
-		if e.entered() {
-			e.notes, e.paths, e.offset = le.Uint64(b), int64(le.Uint64(b[8:])), int64(le.Uint64(b[16:]))
-			b = b[folderSize:]
-		}
-	}
-	return len(b) == 0
+	e.fresh, e.offset = nil, out.frame(r.encode())
+	return nil
 }

@@ -35,7 +35,45 @@ func (d Delta) SparseOnly() bool {
 // Diff returns the addresses at which two snapshots differ, in byte order.
 // Its cost follows the difference.
 func Diff(from, to *Snapshot) ([]Delta, error) {
-	var paths []fsguard.Address
+	paths, err := suspects(from, to)
+	if len(paths) == 0 || err != nil {
+		return nil, err
+	}
+	return diffAt(from, to, paths)
+}
+
+// ChangedFiles is [FilesOf] a [Diff]. It never holds all the deltas, which are far
+// larger than their paths.
+func ChangedFiles(from, to *Snapshot) ([]fsguard.Address, error) {
+	paths, err := suspects(from, to)
+	if err != nil {
+		return nil, err
+	}
+	changed := paths[:0] // which never overtakes what is still to be read
+	for some := range slices.Chunk(paths, 4096) {
+		deltas, err := diffAt(from, to, some)
+		if err != nil {
+			return nil, err
+		}
+		changed = append(changed, FilesOf(deltas)...)
+	}
+	return changed, nil
+}
+
+// FilesOf returns the paths of the deltas that change a file or link. It is never nil.
+func FilesOf(deltas []Delta) []fsguard.Address {
+	files := []fsguard.Address{}
+	for _, d := range deltas {
+		if d.FileChanged() {
+			files = append(files, d.Path)
+		}
+	}
+	return files
+}
+
+// suspects returns, in byte order, the paths at which two snapshots may differ.
+func suspects(from, to *Snapshot) ([]fsguard.Address, error) {
+	paths := []fsguard.Address{}
 	collect := func(path fsguard.Address) { paths = append(paths, path) }
 	bare := from.Digest == "" || to.Digest == ""
 	everything := !bare && from.Manifest.Umask != to.Manifest.Umask
@@ -54,12 +92,13 @@ func Diff(from, to *Snapshot) ([]Delta, error) {
 			}
 		}
 	}
-	paths = slices.Concat(paths, from.Manifest.NamedPaths(), to.Manifest.NamedPaths())
-	if len(paths) == 0 {
-		return nil, nil
-	}
+	paths = append(append(paths, from.Manifest.NamedPaths()...), to.Manifest.NamedPaths()...)
 	slices.Sort(paths)
-	paths = slices.Compact(paths)
+	return slices.Compact(paths), nil
+}
+
+func diffAt(from, to *Snapshot, paths []fsguard.Address) ([]Delta, error) {
+	bare := from.Digest == "" || to.Digest == ""
 	toNotes, err := to.notes()
 	fromNotes := toNotes
 	if err == nil && from.Manifest.Notes != to.Manifest.Notes {

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"bufio"
 	"bytes"
 	"compress/zlib"
 	"encoding/json"
@@ -16,19 +17,19 @@ import (
 )
 
 func FuzzRecord(f *testing.F) {
-	f.Add((&record{}).encode(nil))
+	f.Add((&record{}).encode())
 	f.Add((&record{recordHead{rules: 1, nested: true}, []entry{
 		{name: "file", mode: filemode.Regular, id: pack.ID{1}, stamp: stamp{1, 2, 3, 4}, perm: 0o644, flags: trusted},
 		{name: "folder", mode: filemode.Dir, notes: 5, paths: 6, offset: 7},
 		{name: "out", mode: filemode.Dir, reason: 1},
-	}}).encode(nil))
+	}}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var first, second record
 		if !first.decode(data) {
 			return
 		}
 		first.ownNotes(nil, &entry{}, "at", 0o022)
-		if !second.decode(first.encode(nil)) || !reflect.DeepEqual(first, second) {
+		if !second.decode(first.encode()) || !reflect.DeepEqual(first, second) {
 			t.Fatalf("%+v came back as %+v", first, second)
 		}
 	})
@@ -63,11 +64,18 @@ func FuzzManifest(f *testing.F) {
 }
 
 func FuzzAFrameIsWhatWasWrittenOrNothing(f *testing.F) {
-	f.Add(appendFrame(nil, func(b []byte) []byte { return append(b, "payload"...) }), int64(0))
+	framed := func(payload []byte) []byte {
+		var file bytes.Buffer
+		w := &frameWriter{Writer: bufio.NewWriter(&file)}
+		w.frame(payload)
+		_ = w.Flush() // a buffer takes all
+		return file.Bytes()
+	}
+	f.Add(framed([]byte("payload")), int64(0))
 	f.Add([]byte("\xff\xff\xff\xff\x00\x00\x00\x00"), int64(-1))
 	f.Fuzz(func(t *testing.T, data []byte, offset int64) {
 		payload := (&cache{data: data}).frame(offset)
-		if payload != nil && !bytes.HasPrefix(data[offset:], appendFrame(nil, func(b []byte) []byte { return append(b, payload...) })) {
+		if payload != nil && !bytes.HasPrefix(data[offset:], framed(payload)) {
 			t.Fatalf("%q is not framed there", payload)
 		}
 	})

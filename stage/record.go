@@ -60,10 +60,10 @@ type entry struct {
 	private uint8
 
 	// Only for a folder that is entered:
-	notes  uint64  // fingerprint of the notes on it and below; 0 if there are none
-	paths  int64   // how many lie below
-	offset int64   // of its record in the cache file
-	fresh  *record // its record, if that is not in the file
+	notes  uint64   // fingerprint of the notes on it and below; 0 if there are none
+	paths  int64    // how many lie below
+	offset int64    // of its record in the cache file
+	fresh  *unsaved // its record, if that is not in the file
 }
 
 type stamp struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/stage"
@@ -182,7 +181,7 @@ func (e effect) changed() (n int) {
 }
 
 func (e effect) result(d *stepRecord) *StepResult {
-	r := &StepResult{Step: d.Step, Files: engine.ChangedFiles(e.deltas), Unsaved: []stage.Exclusion{}}
+	r := &StepResult{Step: d.Step, Files: stage.FilesOf(e.deltas), Unsaved: []stage.Exclusion{}}
 	for _, delta := range e.deltas {
 		if x, found := unsavedIn(delta); found {
 			r.Unsaved = append(r.Unsaved, x)

@@ -203,8 +203,7 @@ func (d *Draft) Pin(ctx context.Context) (*Checkpoint, error) {
 	if d.summary.Auto && last.Provenance == d.summary.Provenance && last.Tree == s.Tree.String() && last.Manifest == s.Digest && d.keeper.IsZero() {
 		d.remember()
 		c := &Checkpoint{Summary: last}
-		_, err := c.describe(s, s)
-		return c, err
+		return c, c.describe(s, s)
 	}
 	parent := d.tx.Head.Commit
 	if d.tx.Owner.Dir().SHA256 {
@@ -249,14 +248,12 @@ func addCommit(batch *pack.Batch, commit pack.Commit) (pack.ID, error) {
 // the pins.
 func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) error {
 	previous := d.previous.Snapshot
-	var deltas []stage.Delta
 	save := store.Save{
-		Batch: d.batch, Private: d.private, Other: d.copied, BeforePins: land, Record: func() error { return d.record(c, deltas) },
+		Batch: d.batch, Private: d.private, Other: d.copied, BeforePins: land, Record: func() error { return d.record(c) },
 		Pins: history.Needs(&history.Checkpoint{Run: c.Run, ID: c.ID}, d.Snapshot.Manifest).Pins,
-		Meanwhile: func() (err error) {
-			deltas, err = c.describe(previous, d.Snapshot)
-			d.remember()
-			return err
+		Meanwhile: func() error {
+			d.remember() // first, since that frees its memory
+			return c.describe(previous, d.Snapshot)
 		},
 	}
 	if !d.keeper.IsZero() {
@@ -270,7 +267,7 @@ func (d *Draft) save(ctx context.Context, c *Checkpoint, land func() error) erro
 }
 
 // record queues the checkpoint's record, which moves its run's cursor to it.
-func (d *Draft) record(c *Checkpoint, deltas []stage.Delta) error {
+func (d *Draft) record(c *Checkpoint) error {
 	if d.intend != nil {
 		if err := d.intend(c.ID); err != nil {
 			return err
@@ -292,7 +289,7 @@ func (d *Draft) record(c *Checkpoint, deltas []stage.Delta) error {
 		data.Count++
 	}
 	data.Run = c.Run
-	more, err := d.tx.index(data, deltas)
+	more, err := d.tx.index(data, d.previous.Snapshot, d.Snapshot)
 	if err != nil {
 		return err
 	}

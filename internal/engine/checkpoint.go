@@ -60,29 +60,15 @@ type Saved struct {
 	Snapshot *stage.Snapshot
 }
 
-// describe fills in what follows from comparing a snapshot with the one before, and
-// returns how they differ.
-func (c *Checkpoint) describe(previous, s *stage.Snapshot) ([]stage.Delta, error) {
-	deltas, err := stage.Diff(previous, s)
-	if err != nil {
-		return nil, err
+// describe fills in what follows from comparing a snapshot with the one before.
+func (c *Checkpoint) describe(previous, s *stage.Snapshot) (err error) {
+	if c.Files, err = stage.ChangedFiles(previous, s); err != nil {
+		return err
 	}
-	c.Files = ChangedFiles(deltas)
 	if c.Excluded, err = s.Excluded(); err != nil {
-		return nil, err
+		return err
 	}
 	c.Changed = len(c.Files)
 	c.Grade, c.Reasons = history.GradeOf(c.Excluded, s.Manifest.Index.Withheld)
-	return deltas, nil
-}
-
-// ChangedFiles returns the paths of the deltas that change a file or link.
-func ChangedFiles(deltas []stage.Delta) []fsguard.Address {
-	files := []fsguard.Address{}
-	for _, d := range deltas {
-		if d.FileChanged() {
-			files = append(files, d.Path)
-		}
-	}
-	return files
+	return nil
 }

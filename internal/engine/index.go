@@ -10,7 +10,7 @@ import (
 
 // index notes in a checkpoint's record the edits that it found outside any step, and
 // returns the keys by which the log finds those, and a prompt.
-func (tx *Tx) index(c *history.Checkpoint, deltas []stage.Delta) (keys []string, err error) {
+func (tx *Tx) index(c *history.Checkpoint, previous, s *stage.Snapshot) (keys []string, err error) {
 	_, indexed, err := tx.Log.Get(history.IndexedKey)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,14 @@ func (tx *Tx) index(c *history.Checkpoint, deltas []stage.Delta) (keys []string,
 		if err != nil {
 			return nil, err
 		}
+		if len(step.Scope) == 0 {
+			return keys, nil // it covers everything
+		}
 		open, beside = append(open, step), append(beside, step.ID)
+	}
+	deltas, err := stage.Diff(previous, s)
+	if err != nil {
+		return nil, err
 	}
 	edits := EditsOutside(open, deltas)
 	if len(edits) > 0 {

@@ -36,8 +36,7 @@ func (tx *Tx) Show(id string) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.describe(previous, saved.Snapshot)
-	return c, err
+	return c, c.describe(previous, saved.Snapshot)
 }
 
 // before returns the state that a checkpoint's files are counted from: the one
