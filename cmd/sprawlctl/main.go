@@ -10,8 +10,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -22,7 +20,7 @@ import (
 func main() {
 	ctx, cancel := context.WithCancel(context.Background())
 	go cancelOnSignal(cancel)
-	collectLate()
+	tuneCollector()
 	status := newApp(ctx).main(os.Args[1:])
 	if status == interrupted && ctx.Err() != nil {
 		dieOfCtrlC()
@@ -38,13 +36,6 @@ func cancelOnSignal(cancel func()) {
 	<-signals
 	cancel()
 	signal.Stop(signals)
-}
-
-// collectLate puts off the first garbage collection until the heap is some
-// 24 MiB, which most commands never reach.
-func collectLate() {
-	usual := debug.SetGCPercent(600)
-	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // interrupted is the status that a shell gives a program that Ctrl-C ended.
