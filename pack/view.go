@@ -79,7 +79,14 @@ func settled(changed, now time.Time) bool {
 }
 
 func (s stamp) stale() bool {
-	return !s.settled || !takeStamp(s.dir).changed.Equal(s.changed)
+	if !s.settled {
+		return true
+	}
+	info, err := s.dir.Stat(packDir)
+	if err != nil {
+		return !s.changed.IsZero()
+	}
+	return !info.ModTime().Equal(s.changed)
 }
 
 // newView lists the packs, sharing those that old has open.

@@ -30,6 +30,14 @@ func (h *holdings) has(id pack.ID) (bool, error) {
 	return h.objects.HasNamed(id)
 }
 
+// mayHold is has for an object that would be held only by one of the trees.
+func (h *holdings) mayHold(id pack.ID) (bool, error) {
+	if h.previous.IsZero() && !slices.ContainsFunc(h.bases, func(base pack.ID) bool { return !base.IsZero() }) {
+		return false, nil
+	}
+	return h.has(id)
+}
+
 // baseFolders returns the entries that each base has in the folder at.
 func (h *holdings) baseFolders(at *visit) ([][]pack.Entry, error) {
 	return at.bases.get(func() ([][]pack.Entry, error) {
@@ -58,7 +66,7 @@ func (h *holdings) baseTrees(at *visit) ([]pack.ID, error) {
 }
 
 func (h *holdings) hasTree(at *visit, id pack.ID) (bool, error) {
-	if has, err := h.has(id); !has || err != nil {
+	if has, err := h.mayHold(id); !has || err != nil {
 		return false, err // the usual answer, and no tree was read for it
 	}
 	ids, err := h.baseTrees(at)
@@ -97,7 +105,7 @@ func (h *holdings) atPath(at *visit, old *entry, id pack.ID) (bool, error) {
 	if same && old.stamp != (stamp{}) {
 		return true, nil // an earlier walk made sure of it
 	}
-	if has, err := h.has(id); !has || same || err != nil {
+	if has, err := h.mayHold(id); !has || same || err != nil {
 		return has, err
 	}
 	versions, err := h.versions(at, old)
@@ -109,7 +117,7 @@ func (h *holdings) atPath(at *visit, old *entry, id pack.ID) (bool, error) {
 // moved files again would cost more.
 func (h *holdings) elsewhere(id pack.ID, size int64, matters bool) (bool, error) {
 	const worthwhile = 1 << 20
-	if has, err := h.has(id); !has || err != nil || !matters && h.repeated.Add(size) < worthwhile {
+	if has, err := h.mayHold(id); !has || err != nil || !matters && h.repeated.Add(size) < worthwhile {
 		return false, err
 	}
 	all, err := h.all.get(func() (map[pack.ID]bool, error) {

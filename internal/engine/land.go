@@ -239,13 +239,18 @@ func (l *landing) compare(ctx context.Context, trees pack.Trees, head pack.ID) e
 	if err != nil {
 		return err
 	}
-	moved := map[pack.ID]bool{}
-	for _, c := range changes {
-		moved[c.From.ID] = true
+	moved, ids := map[pack.ID]bool{}, make([]pack.ID, len(changes))
+	for i, c := range changes {
+		moved[c.From.ID], ids[i] = true, c.To.ID
+	}
+	unstored, err := l.tx.Store.Known.Lacking(ids)
+	if err != nil {
+		return err
 	}
 	for _, c := range changes {
 		l.files = append(l.files, c.Path)
-		if !c.To.Mode.IsFile() || moved[c.To.ID] {
+		// What a first commit's capture has only just added, it has scanned.
+		if !c.To.Mode.IsFile() || moved[c.To.ID] || l.first && unstored[c.To.ID] {
 			continue
 		}
 		found, err := l.scan(c)
