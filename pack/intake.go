@@ -65,10 +65,13 @@ func (in *intake) begin() (err error) {
 		in.folders, err = in.to.Names("")
 		in.folders = slices.DeleteFunc(in.folders, func(name string) bool { return name != packDir && !isLooseFolder(name) })
 	}
+	if err == nil {
+		err = in.to.MakeDirs("") // or else MkdirAll would make it, and nobody sync its name
+	}
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(in.to.MakeDirs(""), in.to.MkdirAll(intakeDir, 0o777), in.discard()); err != nil {
+	if err := cmp.Or(in.to.MkdirAll(intakeDir, 0o777), in.discard()); err != nil {
 		return err
 	}
 	in.syncer, err = in.to.NewSyncer()
