@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -121,6 +122,7 @@ func (r *trial) attempt(at int, call func(context.Context, *world) error) (seen 
 		if r.mode == oneError || op.Name != "open" {
 			if seen++; seen == at {
 				failed, r.unread = op, r.unread || op.Name == "open"
+				r.keyUnread = r.keyUnread || op.Name == "open" && filepath.Base(op.Path) == "key"
 				r.disk.refuse(op)
 				return syscall.EIO
 			}

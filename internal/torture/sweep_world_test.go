@@ -102,6 +102,8 @@ type world struct {
 	later     string // the checkpoint made after a failure, if any
 	// readsFail is set if a checkpoint may have left a file out as unreadable.
 	readsFail bool
+	// keyUnread is set if one may have left ignored files out, for want of the vault's key.
+	keyUnread bool
 	collected bool // git gc has run
 }
 
@@ -222,8 +224,13 @@ func (w *world) comesBack(tl *timeline.Timeline, id string, want tree) {
 	ok(w, err)
 	trip, err := tl.Rewind(w.Context(), id, timeline.TravelOptions{FromPresent: true, FilesOnly: true})
 	ok(w, err)
+	unsaved := slices.DeleteFunc(slices.Clone(c.Excluded), func(e stage.Exclusion) bool {
+		keyless := w.keyUnread && e.Reason == stage.Ignored && !e.Private
+		return !keyless && string(e.Path) != leak && (!w.readsFail || e.Reason != stage.Unreadable)
+	})
 	for _, left := range trip.Left {
-		if left.Reason == stage.Ignored && !left.Lost { // as no step changed it
+		saved := !slices.ContainsFunc(unsaved, func(e stage.Exclusion) bool { return e.Path == left.Path })
+		if left.Reason == stage.Ignored && !left.Lost && saved { // as no step changed it
 			ok(w, failure(tl.Travel(w.Context(), timeline.Travel{Kind: timeline.TakeBack, Target: id, Paths: []timeline.Address{left.Path}})))
 		}
 	}
@@ -231,12 +238,10 @@ func (w *world) comesBack(tl *timeline.Timeline, id string, want tree) {
 		w.Fatal("a checkpoint's tree holds an ignored file")
 	}
 	got, want := w.files(), maps.Clone(want)
-	for _, e := range c.Excluded {
-		if path := string(e.Path); path == leak || w.readsFail && e.Reason == stage.Unreadable {
-			leftOut := func(name, _ string) bool { return e.Path.Contains(timeline.Address(strings.TrimSuffix(name, "/"))) }
-			maps.DeleteFunc(got, leftOut)
-			maps.DeleteFunc(want, leftOut)
-		}
+	for _, e := range unsaved {
+		leftOut := func(name, _ string) bool { return e.Path.Contains(timeline.Address(strings.TrimSuffix(name, "/"))) }
+		maps.DeleteFunc(got, leftOut)
+		maps.DeleteFunc(want, leftOut)
 	}
 	w.equal("a checkpoint does not restore", got, want)
 }

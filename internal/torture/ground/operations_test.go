@@ -176,6 +176,7 @@ func (w *world) prepareImport() call {
 			w.run("bundle", "restore", bundle, dir)
 		}
 		w.checkCopy(dir, files)
+		w.try("workspaces", "drop", dir) // a store in the home outlives its folder, and the disk is small
 		must(w.t, os.RemoveAll(bundle))
 	})
 	return call{args: []string{"bundle", "restore", bundle, dir}, acknowledged: func(reply) { done = true }}
