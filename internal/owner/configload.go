@@ -36,7 +36,11 @@ func readConfig(disk *fsguard.Store, path string) (configFile, error) {
 		file.settings, err = parseConfig(data)
 	}
 	if err != nil {
-		return file, errs.New(errs.Corrupt, "cannot read the git config %q: %w", path, err).
+		code := errs.Corrupt
+		if errs.CodeOf(err) == errs.IO { // which may pass, so nothing is given up for it
+			code = errs.IO
+		}
+		return file, errs.New(code, "cannot read the git config %q: %w", path, err).
 			WithHint("correct that file; git cannot read it either")
 	}
 	return file, nil
