@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 // A model follows the operations that reach the disk, and knows what a power
@@ -73,6 +75,12 @@ var gitFolders = regexp.MustCompile(`^(.*?/\.git|.*?/` + homeName + `/workspaces
 func gitFolder(path string) string { return strings.TrimSuffix(gitFolders.FindString(path), "/") }
 
 func inHome(path string) bool { return strings.Contains(path+"/", "/"+homeName+"/") }
+
+// ofAnnex reports whether a path serves only to give a git store its annex.
+func ofAnnex(path string) bool {
+	inGit := os.Getenv(sandbox.StoreVariable) == string(timeline.InGit)
+	return inGit && inHome(path) || strings.Contains(path, "/"+homeName+"/annexes/") || strings.HasSuffix(path, "/sprawling/annex")
+}
 
 // inWorkspace reports whether a path is neither git's nor the home's.
 func inWorkspace(path string) bool { return gitFolder(path) == "" && !inHome(path) }
@@ -167,7 +175,8 @@ func (m *model) refuse(op fsguard.Op) {
 			if strings.Contains(path, "/private/") {
 				debts[path] = debt{removal: d.removal, inherited: true}
 			} else if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
-				debts[path] = debt{removal: d.removal, inherited: true, refused: !m.renoting}
+				// So does one whose annex cannot be made, without its private files.
+				debts[path] = debt{removal: d.removal, inherited: true, refused: !m.renoting && !ofAnnex(path)}
 			}
 		}
 	}

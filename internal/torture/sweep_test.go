@@ -122,7 +122,7 @@ func (r *trial) attempt(at int, call func(context.Context, *world) error) (seen 
 		if r.mode == oneError || op.Name != "open" {
 			if seen++; seen == at {
 				failed, r.unread = op, r.unread || op.Name == "open"
-				r.keyUnread = r.keyUnread || op.Name == "open" && filepath.Base(op.Path) == "key"
+				r.vaultUnread = r.vaultUnread || op.Name == "open" && (filepath.Base(op.Path) == "key" || ofAnnex(op.Path))
 				r.disk.refuse(op)
 				return syscall.EIO
 			}

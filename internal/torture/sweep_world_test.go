@@ -102,9 +102,9 @@ type world struct {
 	later     string // the checkpoint made after a failure, if any
 	// readsFail is set if a checkpoint may have left a file out as unreadable.
 	readsFail bool
-	// keyUnread is set if one may have left ignored files out, for want of the vault's key.
-	keyUnread bool
-	collected bool // git gc has run
+	// vaultUnread is set if one may have left ignored files out, for want of the vault or its key.
+	vaultUnread bool
+	collected   bool // git gc has run
 }
 
 // homeName is the world's own home. The environment names it, so no two worlds
@@ -225,8 +225,8 @@ func (w *world) comesBack(tl *timeline.Timeline, id string, want tree) {
 	trip, err := tl.Rewind(w.Context(), id, timeline.TravelOptions{FromPresent: true, FilesOnly: true})
 	ok(w, err)
 	unsaved := slices.DeleteFunc(slices.Clone(c.Excluded), func(e stage.Exclusion) bool {
-		keyless := w.keyUnread && e.Reason == stage.Ignored && !e.Private
-		return !keyless && string(e.Path) != leak && (!w.readsFail || e.Reason != stage.Unreadable)
+		vaultless := w.vaultUnread && e.Reason == stage.Ignored && !e.Private
+		return !vaultless && string(e.Path) != leak && (!w.readsFail || e.Reason != stage.Unreadable)
 	})
 	for _, left := range trip.Left {
 		saved := !slices.ContainsFunc(unsaved, func(e stage.Exclusion) bool { return e.Path == left.Path })
