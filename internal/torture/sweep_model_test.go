@@ -204,6 +204,7 @@ func (m *model) publish(op fsguard.Op) {
 	m.renoting = m.renoting || m.placed && strings.Contains(op.NewPath, "/.by-path/")
 	m.placed = m.placed || filepath.Base(op.NewPath) == recordName
 	switch {
+	case filepath.Base(op.NewPath) == retiredName && exists(op.NewPath): // retired again, which moves nothing
 	case role == marker:
 		m.require(op.NewPath+" places the store", object, content, ref, ledger, other)
 	case role == ref && !unowned(op.NewPath):
