@@ -243,14 +243,16 @@ func (l *landing) compare(ctx context.Context, trees pack.Trees, head pack.ID) e
 	for i, c := range changes {
 		moved[c.From.ID], ids[i] = true, c.To.ID
 	}
-	unstored, err := l.tx.Store.Known.Lacking(ids)
-	if err != nil {
-		return err
+	// What a first commit's capture has only just added, it has scanned.
+	var scanned map[pack.ID]bool
+	if l.first {
+		if scanned, err = l.tx.Store.Known.Lacking(ids); err != nil {
+			return err
+		}
 	}
 	for _, c := range changes {
 		l.files = append(l.files, c.Path)
-		// What a first commit's capture has only just added, it has scanned.
-		if !c.To.Mode.IsFile() || moved[c.To.ID] || l.first && unstored[c.To.ID] {
+		if !c.To.Mode.IsFile() || moved[c.To.ID] || scanned[c.To.ID] {
 			continue
 		}
 		found, err := l.scan(c)
