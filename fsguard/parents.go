@@ -18,7 +18,8 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 	}
 	b.turn.RLock()
 	defer b.turn.RUnlock()
-	if d := b.reenter(a.Dir()); d != nil {
+	d, entered := b.reenter(a.Dir())
+	if d != nil {
 		defer b.root.leave(d)
 		return explain(d, act(d))
 	}
@@ -29,6 +30,9 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 			return d, err
 		}
 	}
+	if entered {
+		return b.inFolder(a.Dir(), step, act)
+	}
 	return b.inFolder(a.Dir(), step, func(d *Dir) error {
 		if st, err := d.Stat(); err == nil {
 			b.entered.Store(a.Dir(), st.identity())
@@ -38,21 +42,20 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 }
 
 // reenter opens, in one call, a folder that the batch has entered step by step before.
-// It returns nil if the system has no such call, or another folder stands there now.
-func (b *Batch) reenter(folder Address) *Dir {
-	was, known := b.entered.Load(folder)
-	if !known {
-		return nil
+// d is nil if the system has no such call, or another folder stands there now.
+func (b *Batch) reenter(folder Address) (d *Dir, entered bool) {
+	was, entered := b.entered.Load(folder)
+	if entered {
+		d = b.root.beneath(folder)
 	}
-	d := b.root.beneath(folder)
 	if d == nil {
-		return nil
+		return nil, entered
 	}
 	if st, err := d.Stat(); err != nil || st.identity() != was {
 		b.root.leave(d)
-		return nil
+		return nil, true
 	}
-	return d
+	return d, true
 }
 
 // inFolder calls act with folder open, and explains the failures that a user
