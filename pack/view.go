@@ -61,11 +61,20 @@ type stamp struct {
 
 func takeStamp(dir *fsguard.Store) stamp {
 	now := time.Now()
-	info, err := dir.Stat(packDir)
+	changed, err := packsChanged(dir)
 	if err != nil {
 		return stamp{dir: dir, settled: errors.Is(err, fs.ErrNotExist)}
 	}
-	return stamp{dir: dir, changed: info.ModTime(), settled: settled(info.ModTime(), now) && dir.FolderTimesMove(packDir)}
+	return stamp{dir: dir, changed: changed, settled: settled(changed, now) && dir.FolderTimesMove(packDir)}
+}
+
+// packsChanged returns the pack folder's time, which beside an error is zero.
+func packsChanged(dir *fsguard.Store) (time.Time, error) {
+	info, err := dir.Stat(packDir)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
 }
 
 // settled reports whether a folder that changed at one time cannot change
@@ -82,11 +91,8 @@ func (s stamp) stale() bool {
 	if !s.settled {
 		return true
 	}
-	info, err := s.dir.Stat(packDir)
-	if err != nil {
-		return !s.changed.IsZero()
-	}
-	return !info.ModTime().Equal(s.changed)
+	changed, _ := packsChanged(s.dir) // zero, as in the stamp of a folder that is not there
+	return !changed.Equal(s.changed)
 }
 
 // newView lists the packs, sharing those that old has open.
