@@ -42,6 +42,7 @@ type Batch struct {
 	inodes   map[identity]bool // of the parts
 	touched  map[Address]bool  // folders to sync
 	unlinked map[identity]bool // files that lost one of several names to this batch
+	landed   func(Address, Stat)
 
 	breaksLinks, nestedState bool
 }
@@ -73,6 +74,11 @@ func (b *Batch) AllowNestedState() { b.nestedState = true }
 // replace or remove just that name, and its other names keep the old content.
 // Call it before the first change.
 func (b *Batch) BreakHardLinks() { b.breaksLinks = true }
+
+// Vouch has Commit tell landed of each file that is sure to hold what was written for as
+// long as it has that stat. One written just before it lands is not, since a second write
+// might leave its times as they are. Calls do not overlap. Call Vouch before the first change.
+func (b *Batch) Vouch(landed func(Address, Stat)) { b.landed = landed }
 
 // Write copies content to a sibling of a, which lands on a at Commit.
 func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error {
@@ -300,6 +306,7 @@ func (b *Batch) Mkdir(a Address, perm uint32) error {
 			return nil
 		}
 		b.touch(a)
+		b.noteEntered(a, d)
 		return d.self.chmod(perm, true)
 	})
 }

@@ -38,15 +38,19 @@ func (b *Batch) Abort() {
 // byFolder returns the parts in landing order, in runs that share a folder.
 // Links come last: where case folds, one could take the name of a folder.
 func (b *Batch) byFolder() [][]*part {
-	parts := slices.SortedFunc(maps.Values(b.parts), func(p, q *part) int {
-		return cmp.Or(cmp.Compare(p.made.Kind, q.made.Kind), cmp.Compare(p.target.Dir(), q.target.Dir()), cmp.Compare(p.target, q.target))
-	})
+	type run struct {
+		kind   Kind
+		folder Address
+	}
+	runs := map[run][]*part{}
+	for _, p := range b.parts {
+		in := run{p.made.Kind, p.target.Dir()}
+		runs[in] = append(runs[in], p)
+	}
 	var groups [][]*part
-	start := 0
-	for i, p := range parts {
-		if i+1 == len(parts) || parts[i+1].target.Dir() != p.target.Dir() {
-			groups, start = append(groups, parts[start:i+1]), i+1
-		}
+	for _, in := range slices.SortedFunc(maps.Keys(runs), func(a, b run) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.folder, b.folder)) }) {
+		slices.SortFunc(runs[in], func(p, q *part) int { return cmp.Compare(p.target, q.target) })
+		groups = append(groups, runs[in])
 	}
 	return groups
 }
@@ -108,11 +112,25 @@ func (b *Batch) land(d *Dir, p *part) error {
 	case err != nil:
 		return err
 	}
+	var now Stat
+	if b.landed != nil {
+		now, _ = d.Lstat(p.target.Base()) // what cannot be examined is not vouched for
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.parts, p.address())
 	b.touched[p.target.Dir()] = true
+	if p.intact(now) {
+		b.landed(p.target, now)
+	}
 	return nil
+}
+
+// intact reports whether a file that has just landed is as it was made. Nobody had its
+// name before the rename, which gave it its ctime.
+func (p *part) intact(now Stat) bool {
+	same := now.identity() == p.made.identity() && now.Size == p.made.Size && now.Mtime == p.made.Mtime
+	return now.Kind == File && same && p.made.SettledAt(now.Ctime)
 }
 
 func (b *Batch) syncFolders() error {

@@ -34,11 +34,15 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 		return b.inFolder(a.Dir(), step, act)
 	}
 	return b.inFolder(a.Dir(), step, func(d *Dir) error {
-		if st, err := d.Stat(); err == nil {
-			b.entered.Store(a.Dir(), st.identity())
-		}
+		b.noteEntered(a.Dir(), d)
 		return act(d)
 	})
+}
+
+func (b *Batch) noteEntered(folder Address, d *Dir) {
+	if st, err := d.Stat(); err == nil {
+		b.entered.Store(folder, st.identity())
+	}
 }
 
 // reenter opens, in one call, a folder that the batch has entered step by step before.

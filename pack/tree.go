@@ -101,15 +101,17 @@ func canonicalMode(mode uint32) filemode.FileMode {
 }
 
 // compareEntries is git's order, in which a folder's name ends with a slash.
-func compareEntries(a, b Entry) int {
-	n := min(len(a.Name), len(b.Name))
-	if c := strings.Compare(a.Name[:n], b.Name[:n]); c != 0 {
+func compareEntries(a, b Entry) int { return a.compare(&b) }
+
+func (e *Entry) compare(other *Entry) int {
+	n := min(len(e.Name), len(other.Name))
+	if c := strings.Compare(e.Name[:n], other.Name[:n]); c != 0 {
 		return c
 	}
-	return cmp.Compare(a.byteAt(n), b.byteAt(n))
+	return cmp.Compare(e.byteAt(n), other.byteAt(n))
 }
 
-func (e Entry) byteAt(i int) byte {
+func (e *Entry) byteAt(i int) byte {
 	switch {
 	case i < len(e.Name):
 		return e.Name[i]

@@ -1,7 +1,7 @@
 package pack
 
 import (
-	"slices"
+	"sort"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -69,14 +69,10 @@ func (t Trees) Store(batch *Batch, id, base ID) error {
 // FindEntry looks a name up among a tree's entries, which are in git's order:
 // a folder sorts as if its name ended in a slash.
 func FindEntry(entries []Entry, name string) (Entry, bool) {
-	for _, key := range [...]string{name, name + "/"} {
-		i, found := slices.BinarySearchFunc(entries, key, func(e Entry, key string) int {
-			if e.Mode == filemode.Dir {
-				return strings.Compare(e.Name+"/", key)
-			}
-			return strings.Compare(e.Name, key)
-		})
-		if found {
+	for _, mode := range [...]filemode.FileMode{filemode.Regular, filemode.Dir} {
+		key := Entry{Name: name, Mode: mode}
+		i, found := sort.Find(len(entries), func(i int) int { return key.compare(&entries[i]) })
+		if found && entries[i].Name == name {
 			return entries[i], true
 		}
 	}

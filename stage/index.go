@@ -126,7 +126,9 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 	}
 	var entries []gitindex.Entry
 	for _, c := range changes {
-		entries = append(entries, gitindex.Entry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
+		if c.To.Mode != filemode.Empty {
+			entries = append(entries, gitindex.Entry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
+		}
 	}
 	for i := range index.Entries {
 		if e := &index.Entries[i]; e.Stage != 0 || e.IntentToAdd {

@@ -62,6 +62,14 @@ type Request struct {
 	// Only, if not nil, is all that has changed since the whole of Previous was
 	// captured. Nothing else is looked at again.
 	Only []fsguard.Address
+	// Written are files that are not read, if one of Held has that content there.
+	Written map[fsguard.Address]Written
+}
+
+// Written is the blob that a file holds for as long as it has that stat.
+type Written struct {
+	ID   pack.ID
+	Stat fsguard.Stat
 }
 
 // A Repository is what a capture needs to know of git. The zero value is a plain

@@ -10,19 +10,48 @@ import (
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
-// readUnlessVouched takes a file's id from git's index, if that proves its bytes.
+// readUnlessVouched takes a file's id from whoever wrote it, or from git's index, if
+// that proves its bytes.
 func (w *walker) readUnlessVouched(at *visit, e *entry, st fsguard.Stat) error {
-	if !w.mayAskIndex(at, e, st) {
-		return w.readEntry(at, e, st)
+	id := w.writtenAs(at, e, st)
+	if id.IsZero() {
+		id = w.indexedAs(at, e, st)
 	}
-	indexed, _ := w.top.index().Find(w.top.path(at, e.name))
-	if !sameStat(indexed, st) || w.mayBeLost(st) || !w.unconverted(at, indexed, st) || w.inHead(at, e.name) != indexed.ID {
+	if id.IsZero() {
 		return w.readEntry(at, e, st)
 	}
 	mode := w.modeOf(at, e, st)
-	*e = entry{name: e.name, flags: e.flags & nameVerdicts, id: indexed.ID}
+	*e = entry{name: e.name, flags: e.flags & nameVerdicts, id: id}
 	e.restamp(mode, st, w.Now)
 	return nil
+}
+
+// writtenAs returns the blob that [Request.Written] vouches for, or zero. What may be a
+// database is read all the same, since its sidecars go with it.
+func (w *walker) writtenAs(at *visit, e *entry, st fsguard.Stat) pack.ID {
+	if len(w.Written) == 0 || st.Size%smallestPage == 0 || at.set != nil {
+		return pack.ID{}
+	}
+	written := w.Written[at.addr.Join(e.name)]
+	if written.Stat != st || filterOf(at, e.name) == lfsFilter {
+		return pack.ID{}
+	}
+	if held, _ := w.held.atPath(at, e, written.ID); !held { // reading it meets any error
+		return pack.ID{}
+	}
+	return written.ID
+}
+
+// indexedAs returns the blob that git's index vouches for, or zero.
+func (w *walker) indexedAs(at *visit, e *entry, st fsguard.Stat) pack.ID {
+	if !w.mayAskIndex(at, e, st) {
+		return pack.ID{}
+	}
+	indexed, _ := w.top.index().Find(w.top.path(at, e.name))
+	if !sameStat(indexed, st) || w.mayBeLost(st) || !w.unconverted(at, indexed, st) || w.inHead(at, e.name) != indexed.ID {
+		return pack.ID{}
+	}
+	return indexed.ID
 }
 
 // mayAskIndex spares the decoding of an index that cannot know the file.

@@ -117,6 +117,12 @@ func (a *app) lostIn(tl *timeline.Timeline, dir string, req timeline.Travel, orA
 	if folder != "" {
 		req.Paths = []timeline.Address{folder}
 	}
+	// A whole workspace that is gone is nobody else's to recover, which spares making the plan twice.
+	if folder == "" && req.Target == "" && owner.Gone(dir) {
+		if runs, _ := tl.Runs(a.ctx); len(runs) > 0 {
+			return nil, nil
+		}
+	}
 	_, err = tl.Preview(a.ctx, req)
 	if errors.Is(err, errs.NotFound) {
 		err = cmp.Or(outer, err)

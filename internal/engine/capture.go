@@ -96,6 +96,7 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 		return nil, err
 	}
 	capture := stage.Request{Scope: req.Scope, Only: purpose.Only, Into: d.batch, Progress: req.Progress}
+	capture.Written, tx.written = tx.written, nil
 	capture.SkipTemporary = tx.strict() || req.Strict
 	for _, s := range purpose.Restored {
 		capture.Held = append(capture.Held, s.Tree)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/stage"
 )
@@ -19,6 +20,9 @@ func (tx *Tx) Planner(live *stage.Snapshot) (*plan.Planner, error) {
 
 // Path returns the workspace's folder, which may be gone.
 func (tx *Tx) Path() string { return tx.Owner.Root() }
+
+// Wrote spares the next checkpoint the reading of those files.
+func (tx *Tx) Wrote(files map[fsguard.Address]stage.Written) { tx.written = files }
 
 // RestoreFiles brings files back from a checkpoint, outside any step. What it
 // replaces is saved first, in a checkpoint of the default run.

@@ -31,6 +31,7 @@ type Tx struct {
 	standIn   string // the path of Root, if it is one
 	swapped   bool   // the folder is not the one that was opened, and has another store
 	previous  *Saved // the workspace's last checkpoint, once looked up
+	written   map[fsguard.Address]stage.Written
 }
 
 // View calls f with a transaction that only reads. It waits for no writer, so it is

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -47,6 +48,14 @@ func (p *Plan) applyInside(ctx context.Context, writes []stage.Delta) error {
 	if !p.Strict {
 		batch.BreakHardLinks()
 	}
+	written := make(map[fsguard.Address]stage.Written, len(edits))
+	defer p.Folder.Wrote(written)
+	batch.Vouch(func(path fsguard.Address, st fsguard.Stat) {
+		// Only an object's content was checked against its id as it was read.
+		if n := p.writes[path].To; n.Private == "" && !n.LFS && !p.origin.has(n) && p.merged[path] == nil {
+			written[path] = stage.Written{ID: n.ID, Stat: st}
+		}
+	})
 	perms, err := p.openFolders(batch, edits)
 	if err == nil {
 		err = p.write(ctx, batch, edits, perms)
@@ -67,17 +76,8 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 		}
 	}
 	p.awaitRespelled()
-	for _, e := range edits {
-		if e.To.Kind != stage.Folder {
-			continue
-		}
-		perms[e.Path] = uint32(e.To.Perm)
-		if e.From.Kind == stage.Folder {
-			continue
-		}
-		if err := batch.Mkdir(e.Path, uint32(e.To.Perm)|ownerWrites); err != nil {
-			return err
-		}
+	if err := makeFolders(ctx, batch, edits, perms); err != nil {
+		return err
 	}
 	for _, last := range [...]bool{false, true} {
 		err := parallel.Each(ctx, len(edits), func(i int) error {
@@ -94,6 +94,28 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 		}
 	}
 	return p.removeEmptied(batch, edits)
+}
+
+// makeFolders makes those of one depth at a time, and notes the permissions that each is to have.
+func makeFolders(ctx context.Context, batch *fsguard.Batch, edits []edit, perms map[fsguard.Address]uint32) error {
+	byDepth := map[int][]fsguard.Address{}
+	for _, e := range edits {
+		if e.To.Kind != stage.Folder {
+			continue
+		}
+		perms[e.Path] = uint32(e.To.Perm)
+		if depth := strings.Count(string(e.Path), "/"); e.From.Kind != stage.Folder {
+			byDepth[depth] = append(byDepth[depth], e.Path)
+		}
+	}
+	for _, depth := range slices.Sorted(maps.Keys(byDepth)) {
+		folders := byDepth[depth]
+		err := parallel.Each(ctx, len(folders), func(i int) error { return batch.Mkdir(folders[i], perms[folders[i]]|ownerWrites) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitRespelled outwaits the kernel's cache of names. Over FUSE, that goes on

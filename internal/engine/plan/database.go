@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/parallel"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
@@ -22,23 +24,27 @@ type database []Goal
 
 // withDatabases returns the goals with one for every file of each database that they
 // touch. A file that had none is expected to be as it is wanted.
-func (p *Plan) withDatabases(goals []Goal) ([]Goal, error) {
+func (p *Plan) withDatabases(ctx context.Context, goals []Goal) ([]Goal, error) {
 	p.databases, p.partial = map[fsguard.Address]database{}, spared{}
-	given := map[fsguard.Address]Goal{}
-	mains := map[fsguard.Address]bool{}
-	for _, g := range goals {
-		given[g.Path] = g
+	given := make(map[fsguard.Address]*Goal, len(goals))
+	var mains []fsguard.Address
+	for i, g := range goals {
+		given[g.Path] = &goals[i]
 		if g.Want.Kind == stage.File || g.Expect.Kind == stage.File || g.Expect.Kind == stage.LeftOut {
-			mains[sqlite.Main(g.Path)] = true
+			mains = append(mains, sqlite.Main(g.Path))
 		}
 	}
-	for path := range mains {
-		db, err := p.databaseAt(path, given)
-		if err != nil {
-			return nil, err
-		}
+	found := make([]database, len(mains))
+	err := parallel.Each(ctx, len(mains), func(i int) (err error) {
+		found[i], err = p.databaseAt(mains[i], given)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, db := range found {
 		if db != nil {
-			p.databases[path] = db
+			p.databases[mains[i]] = db
 		}
 	}
 	goals = slices.DeleteFunc(slices.Clone(goals), func(g Goal) bool { return p.databases[sqlite.Main(g.Path)] != nil || isWALIndex(g) })
@@ -55,11 +61,14 @@ func isWALIndex(g Goal) bool {
 }
 
 // databaseAt returns nil unless path is a database that has, had or is to have a sidecar.
-func (p *Plan) databaseAt(path fsguard.Address, given map[fsguard.Address]Goal) (db database, err error) {
-	sidecars := false
+func (p *Plan) databaseAt(path fsguard.Address, given map[fsguard.Address]*Goal) (_ database, err error) {
+	sidecars, db := false, make(database, 0, 3)
 	for _, file := range sqlite.Files(path) {
-		g, found := given[file]
-		if !found && p.move.Target.Manifest.Scope.Contains(file) {
+		var g Goal
+		found := given[file] != nil
+		if found {
+			g = *given[file]
+		} else if p.move.Target.Manifest.Scope.Contains(file) {
 			g.Want, err = p.move.Target.Node(file)
 		}
 		live, liveErr := p.Live.Node(file)
@@ -83,7 +92,7 @@ func (p *Plan) databaseAt(path fsguard.Address, given map[fsguard.Address]Goal) 
 	if !sidecars || !p.isDatabase(db) {
 		return nil, nil
 	}
-	return db, nil
+	return slices.Clone(db), nil // so that only a database costs an allocation
 }
 
 // isDatabase goes by the content of the files, as they are or as they are wanted.

@@ -17,7 +17,7 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 	if err != nil {
 		return Preview{}, err
 	}
-	move := Move{Target: source, single: true}
+	move := Move{Target: source, Goals: make([]Goal, 0, len(deltas)), single: true}
 	for _, d := range deltas {
 		switch {
 		case d.Path == "" && !source.Manifest.Missing:

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
@@ -28,12 +29,11 @@ func (in *Planner) Recover(ctx context.Context, target *stage.Snapshot, folder f
 	}
 	replaced := head != "" && now.ID != target.Manifest.Repository(folder).ID
 	move := Move{Target: target, single: true, Resume: resume}
-	for _, g := range Reverse(deltas) {
+	move.Goals = slices.DeleteFunc(Reverse(deltas), func(g Goal) bool {
 		inside := folder.Contains(g.Path) || g.Path.Contains(folder)
-		if inside && g.Want.Kind != stage.Absent && (g.Expect.Kind == stage.Absent || replaced && g.Want.Stored() && g.Expect.Stored()) {
-			move.Goals = append(move.Goals, g)
-		}
-	}
+		lost := g.Expect.Kind == stage.Absent || replaced && g.Want.Stored() && g.Expect.Stored()
+		return !inside || !lost || g.Want.Kind == stage.Absent
+	})
 	step := GitStep{Before: target, After: from, Change: gitstate.Change{}}
 	for _, was := range target.Manifest.Repositories {
 		is := from.Manifest.Repository(was.Folder)

@@ -19,6 +19,8 @@ type Folder interface {
 	MakeFolder(ctx context.Context, perm uint32) (*fsguard.Root, error)
 	// RemoveFolder does nothing unless it is empty.
 	RemoveFolder(ctx context.Context) (*fsguard.Root, error)
+	// Wrote tells of files that the next capture need not read.
+	Wrote(files map[fsguard.Address]stage.Written)
 }
 
 // checkOwnFolder plans a missing root for the writes that need one.
