@@ -41,7 +41,7 @@ func (e *exporter) noteSkipped() error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range index.Entries {
+	for entry := range index.Flagged() {
 		if entry.SkipWorktree {
 			e.m.SkipWorktree = append(e.m.SkipWorktree, fsguard.Address(entry.Path))
 		}

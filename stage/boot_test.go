@@ -1,8 +1,11 @@
 package stage
 
 import (
+	"fmt"
 	"testing"
 	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
@@ -15,7 +18,17 @@ func TestTheIndexVouchesForNothingThatAPowerCutMayHaveLost(t *testing.T) {
 		return fsguard.Stat{Kind: fsguard.File, Mtime: at, Ctime: at}
 	}
 	const booted = 100
-	index := &gitindex.Index{Entries: []gitindex.Entry{{Stat: file(10)}, {Stat: file(48)}, {Stat: file(50)}, {Stat: file(110)}}}
+	var draft gitindex.Draft
+	for _, minute := range []int64{10, 48, 50, 110} {
+		st := file(minute)
+		st.Size = 1
+		draft.Entries = append(draft.Entries, gitindex.Entry{Path: fmt.Sprint(minute), Mode: filemode.Regular, Stat: st})
+	}
+	raw, encodeErr := draft.Encode()
+	index, err := raw.Decode()
+	if encodeErr != nil || err != nil {
+		t.Fatal(encodeErr, err)
+	}
 	for _, c := range []struct {
 		index, walked, file int64 // when each was written, or last happened
 		vouched             bool

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -66,7 +65,10 @@ func (w *walker) openIndex() error {
 			w.index = indexState{Index: Index{Entries: entries}, changed: true, raw: raw}
 		}
 		top.index = func() *gitindex.Index { return index }
-		w.cache.Index, w.cache.Sparse = 0, slices.ContainsFunc(index.Entries, func(e gitindex.Entry) bool { return e.SkipWorktree })
+		w.cache.Index, w.cache.Sparse = 0, false
+		for e := range index.Flagged() {
+			w.cache.Sparse = w.cache.Sparse || e.SkipWorktree
+		}
 		if w.settled(top.IndexStat) {
 			w.cache.Index = stamp
 		}
@@ -113,7 +115,7 @@ func (w *walker) saveIndex(r *Result) error {
 // at the same path, and the new secrets in them.
 func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings []scan.Finding, err error) {
 	index, trees := w.top.index(), pack.Trees{}
-	root, err := w.index.raw.TreeBeside(trees, index, func(folder fsguard.Address) (pack.ID, error) {
+	root, err := index.TreeBeside(trees, func(folder fsguard.Address) (pack.ID, error) {
 		e, err := w.head.entry(folder)
 		return e.ID, err
 	})
@@ -130,9 +132,9 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 			entries = append(entries, gitindex.Entry{Path: string(c.Path), Mode: c.To.Mode, ID: c.To.ID})
 		}
 	}
-	for i := range index.Entries {
-		if e := &index.Entries[i]; e.Stage != 0 || e.IntentToAdd {
-			entries = append(entries, *e)
+	for e := range index.Flagged() {
+		if e.Stage != 0 || e.IntentToAdd {
+			entries = append(entries, e)
 		}
 	}
 	seen := map[pack.ID]bool{}

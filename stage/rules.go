@@ -181,7 +181,7 @@ func (w *walker) tracked(at *visit, e *entry, folder bool) bool {
 		index, path := at.repo.index(), at.repo.indexedPath(at.repo.path(at, e.name))
 		indexed, found := index.Find(path)
 		if folder {
-			found = indexed.Mode == filemode.Submodule || len(index.Under(path)) > 0
+			found = indexed.Mode == filemode.Submodule || index.Under(path).Len() > 0
 		}
 		e.set(asked, true)
 		e.set(tracked, found)

@@ -73,7 +73,7 @@ func (w *walker) skippedIn(folder fsguard.Address, trees pack.Trees) ([]pack.Ent
 		return nil, err
 	}
 	var skipped []gitindex.Entry
-	for _, e := range index.Under(string(folder)) {
+	for e := range index.Under(string(folder)).Flagged() {
 		if committed, secret := clean[w.Scanner.MaskPath(fsguard.Address(e.Path))]; secret {
 			e.Mode, e.ID = committed.Mode, committed.ID
 		}
@@ -81,7 +81,7 @@ func (w *walker) skippedIn(folder fsguard.Address, trees pack.Trees) ([]pack.Ent
 			skipped = append(skipped, e)
 		}
 	}
-	id, err := gitindex.Tree(trees, skipped, strings.TrimPrefix(string(folder)+"/", "/"))
+	id, err := gitindex.Tree(trees, slices.Values(skipped), strings.TrimPrefix(string(folder)+"/", "/"))
 	return trees[id], err
 }
 

@@ -157,12 +157,12 @@ func (g *repository) indexedPath(path string) string {
 		return path
 	}
 	index := g.index()
-	if _, found := index.Find(path); found || len(index.Under(path)) > 0 {
+	if _, found := index.Find(path); found || index.Under(path).Len() > 0 {
 		return path
 	}
 	spellings, _ := g.spellings.get(func() (map[string]string, error) {
-		all := make(map[string]string, len(index.Entries))
-		for _, e := range index.Entries {
+		all := make(map[string]string, index.Len())
+		for e := range index.All() {
 			for a := fsguard.Address(e.Path); a != "" && all[lowerASCII(string(a))] == ""; a = a.Dir() {
 				all[lowerASCII(string(a))] = string(a)
 			}

@@ -140,7 +140,7 @@ func (w *walker) mayBeLost(st fsguard.Stat) bool {
 			return last, nil
 		}
 		last = 0
-		for _, e := range w.top.index().Entries {
+		for e := range w.top.index().All() {
 			if e.Stat.Ctime < w.booted {
 				last = max(last, e.Stat.Ctime)
 			}

@@ -54,7 +54,7 @@ func (l *landing) addAll(ctx context.Context, items []stage.Item) ([]gitindex.En
 			}
 		}
 	}
-	for _, e := range l.oldIndex.Entries {
+	for e := range l.oldIndex.All() {
 		_, replaced := a.added[e.Path]
 		switch {
 		case replaced:
@@ -118,7 +118,7 @@ func (a *adder) isClosed(path fsguard.Address) bool {
 
 func (a *adder) add(item stage.Item) error {
 	old, indexed := a.oldIndex.Find(string(item.Path))
-	hasFiles := len(a.oldIndex.Under(string(item.Path))) > 0
+	hasFiles := a.oldIndex.Under(string(item.Path)).Len() > 0
 	staged := a.first && (indexed && !old.IntentToAdd || hasFiles && item.Kind != stage.Folder)
 	outside := (indexed || item.Stored()) && a.outsideSparse(string(item.Path))
 	switch {

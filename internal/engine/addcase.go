@@ -28,7 +28,7 @@ type spellings struct {
 
 func (a *adder) indexSpellings() spellings {
 	s := spellings{map[fsguard.Address][]fsguard.Address{}, map[fsguard.Address][]fsguard.Address{}}
-	for _, e := range a.oldIndex.Entries {
+	for e := range a.oldIndex.All() {
 		path := fsguard.Address(e.Path)
 		s.files[a.key(path)] = append(s.files[a.key(path)], path)
 		for dir := path.Dir(); dir != "" && !slices.Contains(s.folders[a.key(dir)], dir); dir = dir.Dir() {
@@ -78,7 +78,12 @@ func (a *adder) respell(items []stage.Item) error {
 }
 
 func (a *adder) keepsAFile(folder fsguard.Address) bool {
-	return slices.ContainsFunc(a.oldIndex.Under(string(folder)), func(e gitindex.Entry) bool { return a.outOfReach(e) || a.onDisk(e) })
+	for e := range a.oldIndex.Under(string(folder)).All() {
+		if a.outOfReach(e) || a.onDisk(e) {
+			return true
+		}
+	}
+	return false
 }
 
 // onDisk asks as git does, by the index's name. A filesystem that folds case or Unicode

@@ -158,7 +158,7 @@ func (l *landing) checkNames(items []stage.Item) error {
 		if slices.ContainsFunc(l.files, path.Contains) {
 			continue
 		}
-		entries := l.index.Under(string(path))
+		entries := slices.Collect(l.index.Under(string(path)).All())
 		if e, found := l.index.Find(string(path)); found {
 			entries = append(entries, e)
 		}
@@ -171,7 +171,7 @@ func (l *landing) checkNames(items []stage.Item) error {
 		case l.inSubmodule(path):
 			return errs.New(errs.Precondition, "%q is in a submodule", path).WithHint("land or `git commit` it there")
 		case err == nil && st.Kind == fsguard.Missing:
-			if !slices.ContainsFunc(l.oldIndex.Entries, func(e gitindex.Entry) bool { return path.Contains(fsguard.Address(e.Path)) }) {
+			if _, was := l.oldIndex.Find(string(path)); !was && l.oldIndex.Under(string(path)).Len() == 0 {
 				return errs.New(errs.NotFound, "there is no %q to land", path).WithHint("paths are literal, and never patterns")
 			}
 		case slices.ContainsFunc(items, func(item stage.Item) bool { return item.Reason == stage.Ignored && item.Path.Contains(path) }):
@@ -203,16 +203,21 @@ func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
 	if err := cmp.Or(err, l.tx.follow(ctx)); err != nil {
 		return err
 	}
-	if err := l.oldIndex.Rewritable(); err != nil {
+	draft, err := l.oldIndex.Edit()
+	if err != nil {
 		return err
 	}
-	index := *l.oldIndex
-	l.index = &index
-	if l.index.Entries, err = l.addAll(ctx, items); err != nil {
+	if draft.Entries, err = l.addAll(ctx, items); err != nil {
+		return err
+	}
+	if l.raw, err = draft.Encode(); err != nil {
+		return err
+	}
+	if l.index, err = l.raw.Decode(); err != nil {
 		return err
 	}
 	trees := pack.Trees{}
-	if l.tree, err = gitindex.Tree(trees, l.index.Entries, ""); err != nil {
+	if l.tree, err = gitindex.Tree(trees, l.index.All(), ""); err != nil {
 		return err
 	}
 	head, err := stage.OfCommit(l.tx.Store.Objects, l.tx.Head.Commit)
@@ -228,8 +233,7 @@ func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
 	if len(l.findings) > 0 {
 		return scan.Refusal(l.findings)
 	}
-	l.raw, err = l.index.Encode()
-	return err
+	return nil
 }
 
 // compare lists what differs from HEAD, and scans it. The survey's scan is not

@@ -37,7 +37,7 @@ func (tx *Tx) Scan(ctx context.Context, scope stage.Scope) ([]scan.Finding, erro
 		return nil, err
 	}
 	for _, path := range scope {
-		if _, staged := index.Find(string(path)); staged || len(index.Under(string(path))) > 0 {
+		if _, staged := index.Find(string(path)); staged || index.Under(string(path)).Len() > 0 {
 			continue
 		}
 		if st, err := tx.Root.Lstat(path); err == nil && st.Kind == fsguard.Missing {
@@ -85,7 +85,7 @@ func (tx *Tx) scanIndex(ctx context.Context, index *gitindex.Index, scope stage.
 	for _, f := range found {
 		known[f.Path] = append(known[f.Path], f)
 	}
-	for _, e := range index.Entries {
+	for e := range index.All() {
 		path := fsguard.Address(e.Path)
 		if !e.Mode.IsFile() || e.IntentToAdd || !scope.Contains(path) || scanned[path] == e.ID {
 			continue

@@ -238,7 +238,7 @@ func (r *reader) stagedIn(staged *gitindex.Index, repo *Repo) []string {
 	standing := repo.standing()
 	base := repo.refs[standing[len(standing)-1]]
 	ids := map[pack.ID]string{}
-	for _, e := range staged.Entries {
+	for e := range staged.All() {
 		if e.Mode != filemode.Submodule && !e.IntentToAdd {
 			ids[e.ID] = e.Tail.Text(e.ID)
 		}

@@ -75,7 +75,7 @@ func TestAFaultLeavesTheOldOrTheNewAndTheSweepSparesGitsLocks(t *testing.T) {
 		},
 		"delete":       func(ctx context.Context, d *Checkout) error { return d.DeleteRefs(ctx, []string{"refs/ours/r/both"}) },
 		"pack":         func(ctx context.Context, d *Checkout) error { return d.PackRefs(ctx, "refs/ours/") },
-		"index":        replaceIndex(must(new(gitindex.Index).Encode())),
+		"index":        replaceIndex(must(new(gitindex.Draft).Encode())),
 		"remove index": replaceIndex(gitindex.File{}),
 	} {
 		t.Run(name, func(t *testing.T) {

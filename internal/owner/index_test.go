@@ -25,7 +25,7 @@ func sameIndex(t *testing.T, d *Checkout) *gitindex.Index {
 	x, err := must(d.ReadIndex()).Decode()
 	check(t, err)
 	var got strings.Builder
-	for _, e := range x.Entries {
+	for e := range x.All() {
 		tag := "H"
 		if e.Stage != 0 {
 			tag = "M"
@@ -104,13 +104,13 @@ func TestEveryKindOfIndexIsReadRestoredAndRewritten(t *testing.T) {
 			same(t, "has a cache tree", bytes.Contains(lean.Data, []byte("TREE")), false)
 			unchanged("without caches", lean)
 
-			encoded, err := x.Encode()
+			draft, err := x.Edit()
 			if c.refusal != "" {
 				wantCode(t, err, c.refusal)
-				wantCode(t, x.Rewritable(), c.refusal)
 				return
 			}
 			check(t, err)
+			encoded := must(draft.Encode())
 			same(t, "version", encoded.Data[:8], raw.Data[:8])
 			unchanged("rewritten", encoded)
 			same(t, "leftovers", leftovers(t, root), nil)
@@ -134,7 +134,7 @@ func TestStatDataIsKeptUnlessItIsTooRecentToTrust(t *testing.T) {
 
 	d := opened(t, root)
 	raw := must(d.ReadIndex())
-	install(t, d, must(must(raw.Decode()).Encode()))
+	install(t, d, must(must(must(raw.Decode()).Edit()).Encode()))
 	same(t, "files that git must look at", git(t, root, "diff-files", "--name-only"), "racy")
 
 	install(t, d, raw)
@@ -142,34 +142,6 @@ func TestStatDataIsKeptUnlessItIsTooRecentToTrust(t *testing.T) {
 	git(t, root, "update-index", "--force-write-index")
 	e, _ := sameIndex(t, d).Find("racy")
 	same(t, "stat data that git has disowned", e.Stat, fsguard.Stat{})
-}
-
-func TestFindAndUnderFollowGitsOrder(t *testing.T) {
-	x := &gitindex.Index{Entries: []gitindex.Entry{
-		{Path: "a-"}, {Path: "a/b"}, {Path: "a/c", Stage: 2}, {Path: "a/c", Stage: 3}, {Path: "a0"},
-		{Path: "s.txt"}, {Path: "s", Mode: filemode.Dir},
-	}}
-	for path, want := range map[string]int{"a-": 0, "a/c": 2, "s": 6, "a": -1, "s/x": -1, "z": -1} {
-		e, found := x.Find(path)
-		if slices.Index(x.Entries, e) != want || found != (want >= 0) {
-			t.Errorf("Find(%q) = %v, %t", path, e, found)
-		}
-	}
-	same(t, "a", x.Under("a"), x.Entries[1:4])
-	same(t, "s", x.Under("s"), x.Entries[6:])
-	same(t, "all", x.Under(""), x.Entries)
-	same(t, "a file", len(x.Under("a0")), 0)
-}
-
-func TestTheDigestIgnoresOnlyStatData(t *testing.T) {
-	digest := func(e gitindex.Entry) string { return (&gitindex.Index{Entries: []gitindex.Entry{e}}).Digest() }
-	distinct := map[string]bool{}
-	entries := []gitindex.Entry{{}, {Path: "a"}, {Mode: 1}, {ID: [20]byte{1}}, {Stage: 1}, {SkipWorktree: true}, {IntentToAdd: true}, {AssumeValid: true}}
-	for _, e := range entries {
-		distinct[digest(e)] = true
-	}
-	same(t, "digests", len(distinct), len(entries))
-	same(t, "with stat data", digest(gitindex.Entry{Stat: fsguard.Stat{Size: 1}}), digest(gitindex.Entry{}))
 }
 
 func TestADamagedIndexIsCorrupt(t *testing.T) {

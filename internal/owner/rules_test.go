@@ -196,8 +196,8 @@ func TestCleanStoresWhatGitAddDoes(t *testing.T) {
 		_, attrs, _, err := baseRules(d)
 		check(t, err)
 		staged := must(must(d.ReadIndex()).Decode())
-		same(t, "files staged", len(staged.Entries), len(after))
-		for _, e := range staged.Entries {
+		same(t, "files staged", staged.Len(), len(after))
+		for e := range staged.All() {
 			a := attrs.Of(e.Path)
 			got := must(d.Clean(a, []byte(after[e.Path]), func() ([]byte, error) { return []byte(before[e.Path]), nil }))
 			if plumbing.ComputeHash(plumbing.BlobObject, got) != e.ID || !d.MayConvert(a) && string(got) != after[e.Path] {

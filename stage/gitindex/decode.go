@@ -6,12 +6,14 @@ import (
 	"crypto/sha1"
 	"encoding/binary"
 	"errors"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
 )
@@ -19,49 +21,112 @@ import (
 // maxPath bounds what the shared prefixes of version 4 can make us allocate.
 const maxPath = 32 << 10
 
-// decodeEntries reads the entries where the frame has found them.
-func decodeEntries(data []byte, isSHA256 bool) (*frame, []Entry, error) {
+// A slot is where an entry lies, and what it is sorted by.
+type slot struct {
+	key    string // the path, with a slash after a folder's
+	at     uint32
+	marks  marks
+	shared bool // it is in the shared index
+}
+
+// marks are an entry's stage and flags. Digests have them in this form.
+type marks uint8
+
+const (
+	stageMarks marks = 3
+	skipMark   marks = 2 << iota
+	intentMark
+	assumeMark
+)
+
+func compareSlots(a, b slot) int {
+	return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(a.marks&stageMarks, b.marks&stageMarks))
+}
+
+// locateEntries checks one file of an index, and lists what it holds.
+func locateEntries(data []byte, isSHA256 bool) (*frame, []slot, error) {
+	if uint64(len(data)) > math.MaxUint32 {
+		return nil, nil, errs.New(errs.Unsupported, "the git index is over 4 GiB").WithHint("run `git update-index --index-version 4`")
+	}
 	frame, err := parseFrame(data, isSHA256)
 	if err != nil {
 		return nil, nil, err
 	}
 	verified := make(chan error, 1)
 	go func() { verified <- frame.verify() }()
-	entries, err := frame.decode()
-	return frame, entries, cmp.Or(<-verified, err)
+	slots, err := frame.slots()
+	return frame, slots, cmp.Or(<-verified, err)
 }
 
-func (f *frame) decode() ([]Entry, error) {
-	entries := make([]Entry, len(f.flags))
-	var paths strings.Builder // so that they take a few allocations in all
-	paths.Grow(len(f.entries) - len(entries)*f.flagsOffset())
+func (f *frame) slots() ([]slot, error) {
+	slots := make([]slot, len(f.flags))
+	var keys strings.Builder // so that they take a few allocations in all
+	keys.Grow(len(f.entries) - len(slots)*f.flagsOffset())
 	previous := ""
 	for i, at := range f.flags {
-		e, head, rest := &entries[i], f.entries[at-f.flagsOffset():at], f.entries[at+2:]
-		e.Mode, e.ID, e.Tail = filemode.FileMode(binary.BigEndian.Uint32(head[24:])), plumbing.Hash(head[idOffset:]), pack.Tail(head[idOffset+sha1.Size:])
-		e.Stat = cachedStat(head, e)
-		flags := f.entries[at]
-		e.Stage, e.AssumeValid = int(flags>>4&3), flags&assumeValidBit != 0
+		s, flags, rest := &slots[i], f.entries[at], f.entries[at+2:]
+		s.at, s.marks = uint32(at-f.flagsOffset()), marks(flags>>4)&stageMarks|markIf(assumeMark, flags&assumeValidBit)
 		if flags&extendedBit != 0 {
-			e.SkipWorktree, e.IntentToAdd, rest = rest[0]&skipWorktreeBit != 0, rest[0]&intentToAddBit != 0, rest[2:]
+			s.marks |= markIf(skipMark, rest[0]&skipWorktreeBit) | markIf(intentMark, rest[0]&intentToAddBit)
+			rest = rest[2:]
 		}
-		start := paths.Len()
+		start := keys.Len()
 		if f.version == 4 {
 			var drop int
 			drop, rest = cutOffset(rest)
 			if drop > len(previous) || len(previous) > maxPath {
 				return nil, errors.New("a path does not follow from the one before it")
 			}
-			paths.WriteString(previous[:len(previous)-drop])
+			keys.WriteString(previous[:len(previous)-drop])
 		}
-		paths.Write(rest[:bytes.IndexByte(rest, 0)])
-		previous = paths.String()[start:]
-		e.Path = previous
-		if e.Mode == filemode.Dir {
-			e.Path = strings.TrimSuffix(previous, "/")
-		}
+		keys.Write(rest[:bytes.IndexByte(rest, 0)])
+		previous = keys.String()[start:]
+		s.key = previous
 	}
-	return entries, nil
+	return slots, nil
+}
+
+func markIf(mark marks, bit byte) marks {
+	if bit == 0 {
+		return 0
+	}
+	return mark
+}
+
+// head returns an entry's stat data, mode and id.
+func (x *Index) head(s slot) []byte {
+	data := x.file.Data
+	if s.shared {
+		data = x.file.Shared
+	}
+	return data[s.at:][:x.frame.flagsOffset()]
+}
+
+func modeIn(head []byte) filemode.FileMode {
+	return filemode.FileMode(binary.BigEndian.Uint32(head[24:]))
+}
+
+func (s slot) path(head []byte) string {
+	if modeIn(head) == filemode.Dir {
+		return strings.TrimSuffix(s.key, "/")
+	}
+	return s.key
+}
+
+func (x *Index) entry(s slot) Entry {
+	head := x.head(s)
+	e := Entry{
+		Path: s.path(head), Mode: modeIn(head), ID: plumbing.Hash(head[idOffset:]), Tail: pack.Tail(head[idOffset+sha1.Size:]),
+		Stage: int(s.marks & stageMarks), SkipWorktree: s.marks&skipMark != 0, IntentToAdd: s.marks&intentMark != 0, AssumeValid: s.marks&assumeMark != 0,
+	}
+	e.Stat = cachedStat(head, &e)
+	// A file written in the same second as the index can change and keep its
+	// stat data. Git knows that only from the index's own time, which a
+	// rewrite would lose.
+	if written := x.file.Mtime; written != 0 && e.Stat.Mtime >= written-written%int64(time.Second) {
+		e.Stat = fsguard.Stat{}
+	}
+	return e
 }
 
 // cutOffset reads the varint that packs use for offsets. One that is too large

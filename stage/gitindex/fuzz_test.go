@@ -37,7 +37,7 @@ func FuzzIndexCachesNameOnlyIdsThatTheyHold(f *testing.F) {
 
 func FuzzAnIndexSurvivesRewriting(f *testing.F) {
 	for _, version := range []uint32{2, 4} {
-		x := Index{version: version, Entries: []Entry{
+		x := Draft{version: version, Entries: []Entry{
 			{Path: "a/b", Mode: filemode.Regular, AssumeValid: true}, {Path: "a/c", Mode: filemode.Symlink, IntentToAdd: true},
 		}}
 		data := must(x.Encode()).Data
@@ -51,12 +51,12 @@ func FuzzAnIndexSurvivesRewriting(f *testing.F) {
 		if err != nil {
 			return
 		}
-		_, _ = raw.TreeBeside(pack.Trees{}, x, func(fsguard.Address) (pack.ID, error) { return pack.ID{}, nil })
+		_, _ = x.TreeBeside(pack.Trees{}, func(fsguard.Address) (pack.ID, error) { return pack.ID{}, nil })
 		if must(must(raw.WithoutCaches()).Decode()).Digest() != x.Digest() {
 			t.Fatal("without caches")
 		}
-		if x.Rewritable() == nil {
-			if must(must(x.Encode()).Decode()).Digest() != x.Digest() {
+		if draft, err := x.Edit(); err == nil {
+			if must(must(draft.Encode()).Decode()).Digest() != x.Digest() {
 				t.Fatal("rewritten")
 			}
 		}

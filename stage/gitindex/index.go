@@ -4,13 +4,11 @@
 package gitindex
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"slices"
+	"iter"
 	"sort"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -20,12 +18,12 @@ import (
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-// An Index is what git has staged. The zero value is an empty index.
+// An Index is what git has staged. It is searched in the bytes of its file, and an entry
+// is decoded only when it is asked for. The zero value is an empty index.
 type Index struct {
-	Entries []Entry // in git's order
-
-	version uint32
-	sha256  bool
+	slots []slot // in git's order
+	file  File
+	frame *frame // nil if there is no file
 }
 
 // An Entry is one staged path.
@@ -43,33 +41,42 @@ type Entry struct {
 	Stat fsguard.Stat
 }
 
-// key is the name that git stores and sorts by.
-func (e *Entry) key() string {
-	if e.Mode == filemode.Dir {
-		return e.Path + "/"
+// Len returns the number of entries.
+func (x *Index) Len() int { return len(x.slots) }
+
+// All yields the entries in git's order.
+func (x *Index) All() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for _, s := range x.slots {
+			if !yield(x.entry(s)) {
+				return
+			}
+		}
 	}
-	return e.Path
 }
 
-func compareEntries(a, b Entry) int {
-	return cmp.Or(strings.Compare(a.key(), b.key()), a.Stage-b.Stage)
+// Flagged is [Index.All] for the few entries that are unmerged, skip-worktree,
+// intent-to-add or assume-unchanged.
+func (x *Index) Flagged() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for _, s := range x.slots {
+			if s.marks != 0 && !yield(x.entry(s)) {
+				return
+			}
+		}
+	}
 }
 
 // Digest identifies what is staged. Refreshing stat data does not change it.
 func (x *Index) Digest() string {
 	sum := sha256.New()
 	var record []byte
-	for i := range x.Entries {
-		e := &x.Entries[i]
-		flags := byte(e.Stage)
-		for bit, set := range [...]bool{e.SkipWorktree, e.IntentToAdd, e.AssumeValid} {
-			if set {
-				flags |= 4 << bit
-			}
-		}
-		record = append(append(record, e.Path...), 0, flags)
-		record = append(binary.BigEndian.AppendUint32(record, uint32(e.Mode)), e.ID[:]...)
-		if len(record) > 16<<10 || i == len(x.Entries)-1 {
+	for i, s := range x.slots {
+		head := x.head(s)
+		record = append(append(record, s.path(head)...), 0, byte(s.marks))
+		record = binary.BigEndian.AppendUint32(record, uint32(modeIn(head)))
+		record = append(record, head[idOffset:][:len(plumbing.ZeroHash)]...)
+		if len(record) > 16<<10 || i == len(x.slots)-1 {
 			_, _ = sum.Write(record)
 			record = record[:0]
 		}
@@ -79,40 +86,48 @@ func (x *Index) Digest() string {
 
 // seek returns the position of the first entry that is not before key.
 func (x *Index) seek(key string) int {
-	return sort.Search(len(x.Entries), func(i int) bool { return x.Entries[i].key() >= key })
+	return sort.Search(len(x.slots), func(i int) bool { return x.slots[i].key >= key })
 }
 
 // Find returns the entry at path; in a conflict, the one of the lowest stage.
 func (x *Index) Find(path string) (Entry, bool) {
-	for _, key := range [...]string{path, path + "/"} {
-		if i := x.seek(key); i < len(x.Entries) && x.Entries[i].Path == path {
-			return x.Entries[i], true
-		}
+	i := x.seek(path)
+	if i < len(x.slots) && x.slots[i].key != path {
+		i = x.seek(path + "/")
 	}
-	return Entry{}, false
+	if i == len(x.slots) || x.slots[i].path(x.head(x.slots[i])) != path {
+		return Entry{}, false
+	}
+	return x.entry(x.slots[i]), true
 }
 
-// Under returns the part of Entries below folder; "" is everything. For a
+// Under returns the part of the index below folder; "" is everything. For a
 // folder that a sparse index holds whole, that is the folder's own entry.
-func (x *Index) Under(folder string) []Entry {
-	if folder == "" {
-		return x.Entries
-	}
+func (x *Index) Under(folder string) *Index {
 	const afterSlash = string('/' + 1)
-	return slices.Clip(x.Entries[x.seek(folder+"/"):x.seek(folder+afterSlash)])
+	part := *x
+	if folder != "" {
+		part.slots = x.slots[x.seek(folder+"/"):x.seek(folder+afterSlash)]
+	}
+	return &part
 }
 
-// Rewritable reports why [Index.Encode] would refuse x.
-func (x *Index) Rewritable() error {
-	for i := range x.Entries {
-		switch e := &x.Entries[i]; {
+// Edit returns a draft of the same entries, version and hash.
+func (x *Index) Edit() (*Draft, error) {
+	d := &Draft{Entries: make([]Entry, 0, len(x.slots)), sha256: x.file.SHA256}
+	if x.frame != nil {
+		d.version = x.frame.version
+	}
+	for e := range x.All() {
+		switch {
 		case e.Stage != 0:
-			return errs.New(errs.Precondition, "%q has an unresolved conflict", e.Path).
+			return nil, errs.New(errs.Precondition, "%q has an unresolved conflict", e.Path).
 				WithHint("resolve it and `git add` the file")
 		case e.Mode == filemode.Dir:
-			return errs.New(errs.Unsupported, "a sparse index cannot be rewritten").
+			return nil, errs.New(errs.Unsupported, "a sparse index cannot be rewritten").
 				WithHint("run `git sparse-checkout reapply --no-sparse-index`, which leaves the checkout sparse, or use `git commit`")
 		}
+		d.Entries = append(d.Entries, e)
 	}
-	return nil
+	return d, nil
 }

@@ -17,12 +17,8 @@ func (f File) Objects() ([]plumbing.Hash, error) {
 	if err != nil {
 		return nil, err
 	}
-	frame, err := parseFrame(f.Data, f.SHA256)
-	if err != nil {
-		return nil, Damaged(err)
-	}
-	ids := append(frame.cachedTrees(), frame.undoneBlobs()...)
-	for _, e := range index.Entries {
+	ids := append(index.frame.cachedTrees(), index.frame.undoneBlobs()...)
+	for e := range index.All() {
 		if e.Mode != filemode.Submodule {
 			ids = append(ids, e.ID)
 		}

@@ -32,13 +32,17 @@ func TestASHA256IndexIsReadAndWrittenAsGitDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		var listed []string
-		for _, e := range index.Entries {
+		for e := range index.All() {
 			listed = append(listed, fmt.Sprintf("%o %s 0\t%s", uint32(e.Mode), e.Tail.Text(e.ID), e.Path))
 		}
 		if got, want := strings.Join(listed, "\n"), gittest.Git(t, dir, "ls-files", "-s"); got != want {
 			t.Fatalf("%s: read\n%s\nwant\n%s", change, got, want)
 		}
-		again, err := index.Encode()
+		draft, err := index.Edit()
+		if err != nil {
+			t.Fatal(err)
+		}
+		again, err := draft.Encode()
 		if err != nil || !bytes.Equal(again.Data, data) {
 			t.Fatalf("%s: it is written differently: %v", change, err)
 		}

@@ -11,8 +11,8 @@ import (
 // joinShared applies a split index to the shared one. Two bitmaps mark the
 // shared entries that are deleted and replaced. The replacements come first in
 // own, without their names, and the rest of own is added.
-func joinShared(frame *frame, own []Entry, f File) ([]Entry, error) {
-	baseFrame, base, err := decodeEntries(f.Shared, f.SHA256)
+func joinShared(frame *frame, own []slot, f File) ([]slot, error) {
+	baseFrame, base, err := locateEntries(f.Shared, f.SHA256)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", frame.sharedName(), err)
 	}
@@ -31,11 +31,12 @@ func joinShared(frame *frame, own []Entry, f File) ([]Entry, error) {
 	}
 	kept := base[:0]
 	for i, entry := range base {
+		entry.shared = true
 		if replaced[i] {
 			if len(own) == 0 {
 				return nil, errors.New("the split index lacks a replacement")
 			}
-			own[0].Path = entry.Path
+			own[0].key = entry.key
 			entry, own = own[0], own[1:]
 		}
 		if !deleted[i] {
@@ -44,8 +45,8 @@ func joinShared(frame *frame, own []Entry, f File) ([]Entry, error) {
 	}
 	// An added entry overrides a shared one, so it goes first and survives.
 	joined := slices.Concat(own, kept)
-	slices.SortStableFunc(joined, compareEntries)
-	return slices.CompactFunc(joined, func(a, b Entry) bool { return compareEntries(a, b) == 0 }), nil
+	slices.SortStableFunc(joined, compareSlots)
+	return slices.CompactFunc(joined, func(a, b slot) bool { return compareSlots(a, b) == 0 }), nil
 }
 
 // readBitmap sets bits from the EWAH bitmap that data starts with. Its words

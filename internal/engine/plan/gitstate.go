@@ -145,7 +145,7 @@ func (p *Plan) planIndex() (err error) {
 // checkUnmerged stands in for the operation that version 1 of a manifest lacks.
 func (p *Plan) checkUnmerged() {
 	index, err := p.index.Decode()
-	if err == nil && slices.ContainsFunc(index.Entries, func(e gitindex.Entry) bool { return e.Stage != 0 }) {
+	if err == nil && slices.ContainsFunc(slices.Collect(index.Flagged()), func(e gitindex.Entry) bool { return e.Stage != 0 }) {
 		p.checkOperation("", "operation", "")
 	}
 }
@@ -181,8 +181,8 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 	if err != nil {
 		return nil, err
 	}
-	ids, paths := make([]pack.ID, 0, len(index.Entries)), make([]string, 0, len(index.Entries))
-	for _, e := range index.Entries {
+	ids, paths := make([]pack.ID, 0, index.Len()), make([]string, 0, index.Len())
+	for e := range index.All() {
 		// SwapIndex provides the empty blob, and a partial clone fetches on demand.
 		if e.Mode == filemode.Submodule || e.IntentToAdd || e.SkipWorktree && partial {
 			continue

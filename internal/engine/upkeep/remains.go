@@ -192,7 +192,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 			if err != nil {
 				return nil, nil, err
 			}
-			for _, e := range st.index.Entries {
+			for e := range st.index.All() {
 				if wanted(st.blob(e.ID)) {
 					noteCopy(st.blob(e.ID), fsguard.Address(e.Path))
 				}

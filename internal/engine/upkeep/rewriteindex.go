@@ -54,8 +54,7 @@ func (st staging) blob(id pack.ID) pack.ID {
 	return e.ID
 }
 
-// rewriteIndex unstages what a snapshot's index has staged in the scope. An
-// index that cannot be rewritten, such as one with a conflict, is withheld.
+// rewriteIndex unstages what a snapshot's index has staged in the scope.
 func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err error) {
 	key := indexAt{s.Manifest.Index, s.Manifest.Head}
 	if next, done := w.indexes[key]; done {
@@ -69,28 +68,27 @@ func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err err
 	if err != nil {
 		return next, err
 	}
-	rewritable := st.index.Rewritable() == nil
-	if changed, err := w.unstage(st, plumbing.NewHash(key.head)); err != nil {
+	kept, changed, err := w.unstage(st, plumbing.NewHash(key.head))
+	if err != nil {
 		return next, err
-	} else if changed && !rewritable {
-		next.Index = stage.Index{Entries: key.Entries, Withheld: stage.Forgotten}
-	} else if changed {
-		if next, err = w.saveStaging(st); err != nil {
-			return next, err
-		}
+	}
+	if changed {
+		next, err = w.saveStaging(st, kept, key.Entries)
+	}
+	if err != nil {
+		return next, err
 	}
 	w.indexes[key] = next
 	return next, nil
 }
 
-// unstage makes the entries in the scope what they are in head.
-func (w *rewriter) unstage(st staging, head pack.ID) (changed bool, err error) {
+// unstage returns the entries, with those in the scope as they are in head.
+func (w *rewriter) unstage(st staging, head pack.ID) (kept []gitindex.Entry, changed bool, err error) {
 	base, err := stage.OfCommit(w.Known, head)
 	if errors.Is(err, errs.NotFound) {
 		err = nil // it was abandoned and has been purged; base is empty
 	}
-	var kept []gitindex.Entry
-	for _, e := range st.index.Entries {
+	for e := range st.index.All() {
 		if path := fsguard.Address(e.Path); err == nil && !st.blob(e.ID).IsZero() && w.scope.Contains(path) {
 			var committed stage.Node
 			committed, err = base.Node(path)
@@ -105,18 +103,28 @@ func (w *rewriter) unstage(st staging, head pack.ID) (changed bool, err error) {
 		}
 		kept = append(kept, e)
 	}
-	st.index.Entries = kept
-	return changed, err
+	return kept, changed, err
 }
 
-func (w *rewriter) saveStaging(st staging) (next rewrittenIndex, err error) {
-	raw, err := st.index.Encode()
+// saveStaging gives an index other entries. One that cannot be rewritten, such as one with a
+// conflict, is withheld under the digest that it had.
+func (w *rewriter) saveStaging(st staging, entries []gitindex.Entry, digest string) (next rewrittenIndex, err error) {
+	draft, unfit := st.index.Edit()
+	if unfit != nil {
+		return rewrittenIndex{Index: stage.Index{Entries: digest, Withheld: stage.Forgotten}}, nil
+	}
+	draft.Entries = entries
+	raw, err := draft.Encode()
 	if err != nil {
 		return next, err
 	}
-	next = rewrittenIndex{stage.Index{Entries: st.index.Digest(), Raw: string(ledger.Sum(raw.Data)), SHA256: raw.SHA256}, raw.Data}
+	index, err := raw.Decode()
+	if err != nil {
+		return next, err
+	}
+	next = rewrittenIndex{stage.Index{Entries: index.Digest(), Raw: string(ledger.Sum(raw.Data)), SHA256: raw.SHA256}, raw.Data}
 	named := map[pack.ID]bool{}
-	for _, e := range st.index.Entries {
+	for _, e := range entries {
 		named[e.ID] = true
 	}
 	blobs := slices.DeleteFunc(st.blobs, func(e pack.Entry) bool { return !named[plumbing.NewHash(e.Name)] })
