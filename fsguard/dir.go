@@ -106,11 +106,16 @@ func (d *Dir) OpenDir(name string) (*Dir, error) {
 // Open opens a regular file to read. A link is [errs.Alias], and any other
 // kind is [errs.Precondition]; a FIFO does not make it wait.
 func (d *Dir) Open(name string) (*Handle, error) {
-	if err := cmp.Or(d.checkEntry(name), d.ready()); err != nil {
-		return nil, err
-	}
-	h, _, err := d.openRegular(name, os.O_RDONLY)
+	h, _, err := d.OpenStat(name)
 	return h, err
+}
+
+// OpenStat is [Dir.Open] that also describes the open file.
+func (d *Dir) OpenStat(name string) (*Handle, Stat, error) {
+	if err := cmp.Or(d.checkEntry(name), d.ready()); err != nil {
+		return nil, Stat{}, err
+	}
+	return d.openRegular(name, os.O_RDONLY)
 }
 
 // openRegular judges the kind on the open file, where it cannot change.

@@ -343,12 +343,12 @@ func TestStampsSpareListingsAndHideNoChange(t *testing.T) {
 	settle := func() {
 		home.follow(source)
 		for stamp := []byte(nil); stamp == nil; time.Sleep(10 * time.Millisecond) {
-			stamp, _ = stampFolder([]*fsguard.Store{home.objects, source.objects}, looseName(blob)[:2])
+			stamp, _ = stampFolder([]*fsguard.Store{home.objects, source.objects}, looseName(blob)[:2], map[uint64]bool{})
 		}
 		home.follow(source)
 	}
 	settle()
-	stamp, err := stampFolder([]*fsguard.Store{home.objects, source.objects}, looseName(blob)[:2])
+	stamp, err := stampFolder([]*fsguard.Store{home.objects, source.objects}, looseName(blob)[:2], map[uint64]bool{})
 	if err != nil || string(home.readStamps()[int(blob[0])*stampSize:][:stampSize]) != string(stamp) {
 		t.Fatalf("the folder would be listed again: %v", err)
 	}

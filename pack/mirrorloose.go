@@ -49,9 +49,10 @@ func (s *Store) isMirror() (bool, error) {
 // left over. It lists only the folders whose stamps have changed, and updates these.
 func (s *Store) takeLoose(ctx context.Context, in *intake, dirs []*fsguard.Store, stamps []byte) (left []ID, err error) {
 	all := append([]*fsguard.Store{s.objects}, dirs...)
+	timesMove := map[uint64]bool{}
 	for i := range 256 {
 		folder, known := hex.EncodeToString([]byte{byte(i)}), stamps[i*stampSize:][:stampSize]
-		stamp, err := stampFolder(all, folder)
+		stamp, err := stampFolder(all, folder, timesMove)
 		if err != nil {
 			return nil, err
 		}
@@ -71,13 +72,20 @@ func (s *Store) takeLoose(ctx context.Context, in *intake, dirs []*fsguard.Store
 }
 
 // stampFolder returns nil if a later change to the folder in one of dirs might
-// leave the stamp as it is.
-func stampFolder(dirs []*fsguard.Store, folder string) ([]byte, error) {
+// leave the stamp as it is. timesMove has the devices on which a change is known to show.
+func stampFolder(dirs []*fsguard.Store, folder string, timesMove map[uint64]bool) ([]byte, error) {
 	now, h := time.Now(), fnv.New64a()
 	for _, dir := range dirs {
 		st, err := dir.Info(folder)
-		if err != nil || st.Kind != fsguard.Missing && (st.Kind != fsguard.Folder || !dir.FolderTimesMove(folder) || !settled(time.Unix(0, max(st.Mtime, st.Ctime)), now)) {
+		if err != nil {
 			return nil, err
+		}
+		if st.Kind == fsguard.Folder && !timesMove[st.Device] {
+			timesMove[st.Device] = dir.FolderTimesMove(folder)
+		}
+		trusted := st.Kind == fsguard.Folder && timesMove[st.Device] && settled(time.Unix(0, max(st.Mtime, st.Ctime)), now)
+		if st.Kind != fsguard.Missing && !trusted {
+			return nil, nil
 		}
 		for _, field := range []uint64{st.Inode, uint64(st.Mtime), uint64(st.Ctime)} {
 			h.Write(binary.BigEndian.AppendUint64(nil, field))

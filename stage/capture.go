@@ -73,7 +73,7 @@ func withWalker(req Request, work func(*walker) error) error {
 	}
 	for seeded := c == nil; ; seeded = true {
 		if seeded {
-			if c, err = seedCache(req.Previous, umask); err != nil {
+			if c, err = req.coldCache(head.Tree, umask); err != nil {
 				return err
 			}
 			// A power cut may be what took the cache, and then git's stamps lie too.
@@ -83,7 +83,7 @@ func withWalker(req Request, work func(*walker) error) error {
 		}
 		c.beginWalk(req.Root.MountID(), req.Now)
 		w := &walker{Request: req, blobs: BlobScanner{req.Scanner, req.Objects}, head: head, cache: c, umask: umask}
-		w.held = &holdings{objects: req.Objects, head: head, previous: previous, bases: append([]pack.ID{head.Tree}, req.Held...)}
+		w.held = &holdings{objects: req.Objects, previous: previous, bases: append([]pack.ID{head.Tree}, req.Held...)}
 		w.read, w.admit, w.booted, w.began = w.readUnlessVouched, w.admitIfClean, bootTime(), time.Now()
 		w.overrides, w.otherVault = req.overrides(), c.Vault != w.vaultIdentity()
 		w.relist = c.Composed != req.Root.Precomposes()
@@ -104,6 +104,10 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 	w.Scope, err = Scope(w.withDatabases(w.Scope)).Clean()
 	if err != nil {
 		return nil, err
+	}
+	if w.index.changed {
+		w.index.chain(w.Previous, w.Into != nil)
+		defer w.index.chaining.Wait()
 	}
 	notesBefore := w.cache.root.notes
 	switch {
@@ -175,8 +179,8 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 	if same {
 		r.Manifest.Notes, r.notes = previous.Manifest.Notes, previous.notes
 	}
-	// After a whole walk the records yield them faster than the stored JSON would.
-	if notes == 0 || same && !slices.Contains(w.listed, "") {
+	// A stored note takes as long to decode as eight entries of a record.
+	if notes == 0 || same && int64(w.cache.Notes)*8 < w.cache.root.paths {
 		return nil
 	}
 	list, err := w.allNotes(make(noteList, 0, w.cache.Notes+64), &w.cache.root, "")
@@ -207,29 +211,18 @@ func (r *Result) SetGitState(data []byte) {
 // addFile adds one of [Manifest.Files] to the result, as the change from the
 // previous checkpoint's file with the digest like. It returns the file's digest.
 func (r *Result) addFile(data []byte, like string) string {
-	previous := r.previous
-	old := chain(previous.Manifest.Pieces(like))
-	if !r.storing {
-		old = nil // nothing will be stored
-	}
-	digest := sum(data)
-	if like == digest {
-		_, err := previous.content.file(previous.Manifest, like)
-		if err == nil {
-			return like
-		}
-	}
-	pieces, piece := previous.content.extend(old, data)
-	return r.add(digest, pieces, piece)
+	return r.add(r.previous.chainOn(like, data, r.storing))
 }
 
-// add notes that the file with that digest is stored as pieces, of which piece is new.
-func (r *Result) add(digest string, pieces chain, piece []byte) string {
-	if r.chains == nil {
-		r.chains = map[string][]string{}
+// add notes how a file is stored, and returns its digest.
+func (r *Result) add(f chained) string {
+	if f.pieces != nil {
+		if r.chains == nil {
+			r.chains = map[string][]string{}
+		}
+		r.chains[f.digest], r.Blobs = f.pieces, append(r.Blobs, f.piece)
 	}
-	r.chains[digest], r.Blobs = pieces, append(r.Blobs, piece)
-	return digest
+	return f.digest
 }
 
 func sortFindings(findings []scan.Finding) []scan.Finding {

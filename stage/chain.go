@@ -83,20 +83,43 @@ func (c Content) replay(pieces chain) (data []byte, err error) {
 	return data, nil
 }
 
-// extend returns a chain for data that builds on old, and the piece that it
-// adds. If old is of no use, or damaged, the piece is data itself.
-func (c Content) extend(old chain, data []byte) (chain, []byte) {
+// A chained is a file as it is to be stored. It has no pieces if it is stored already.
+type chained struct {
+	digest string
+	pieces chain
+	piece  []byte // the one that is new
+}
+
+// chainOn returns data as the change from the snapshot's file with the digest like.
+// Unless it is to be stored, the change is not worked out.
+func (s *Snapshot) chainOn(like string, data []byte, storing bool) chained {
+	f := chained{digest: sum(data)}
+	if like == f.digest {
+		if _, err := s.content.file(s.Manifest, like); err == nil {
+			return f
+		}
+	}
+	var old chain
+	if storing {
+		old = s.Manifest.Pieces(like)
+	}
+	return s.content.extend(old, f.digest, data)
+}
+
+// extend stores data, which has that digest, on top of old. If old is of no use, or
+// damaged, the one piece is data itself.
+func (c Content) extend(old chain, digest string, data []byte) chained {
 	if len(data) > block && len(data) <= maxChained {
 		kept := c.worthKeeping(old)
 		base, err := c.replay(kept)
 		if err == nil && len(base) > 0 {
 			delta := diff(base, data)
 			if len(delta) < len(data)/2 {
-				return append(slices.Clip(kept), sum(delta)), delta
+				return chained{digest, append(slices.Clip(kept), sum(delta)), delta}
 			}
 		}
 	}
-	return chain{sum(data)}, data
+	return chained{digest, chain{digest}, data}
 }
 
 // worthKeeping returns the start of old, for the next delta to build on. That

@@ -61,7 +61,7 @@ func (c *content) onlyGrew(v Vault, name pack.ID) bool {
 	return err == nil && v.Name(id) == name
 }
 
-// load reads the open file and hashes it.
+// load reads the open file. It hashes a large one, and leaves the rest to [content.hash].
 func (c *content) load(buffer *[]byte) (err error) {
 	if c.st.Size > inMemory {
 		c.id, err = pack.HashBlob(c.st.Size, c.reader())
@@ -71,7 +71,6 @@ func (c *content) load(buffer *[]byte) (err error) {
 		}
 		c.data = (*buffer)[:c.st.Size]
 		_, err = io.ReadFull(c.reader(), c.data)
-		c.id = pack.Hash(plumbing.BlobObject, c.data)
 	}
 	if err != nil || !c.steady() {
 		return errUnread
@@ -80,6 +79,14 @@ func (c *content) load(buffer *[]byte) (err error) {
 		c.file = nil
 	}
 	return nil
+}
+
+// hash gives loaded content its id.
+func (c *content) hash() pack.ID {
+	if c.id.IsZero() {
+		c.id = pack.Hash(plumbing.BlobObject, c.data)
+	}
+	return c.id
 }
 
 func (c *content) scan(scanner *scan.Scanner, path fsguard.Address) ([]scan.Finding, error) {

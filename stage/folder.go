@@ -260,14 +260,14 @@ func (w *walker) buildTree(at *visit, r *record, e *entry) error {
 	if e.id == previous {
 		return nil
 	}
+	if held, err := w.held.hasTree(at, e.id); held || err != nil {
+		return err
+	}
 	w.mu.Lock()
 	w.trees[e.id] = tree
 	w.mu.Unlock()
 	if w.Into == nil {
 		return nil
-	}
-	if held, err := w.held.hasTree(at, e.id); held || err != nil {
-		return err
 	}
 	return w.Into.Add(plumbing.TreeObject, e.id, data)
 }

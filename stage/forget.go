@@ -82,13 +82,13 @@ func (f *Forgetter) Amend(s *Snapshot, a Amendment) (digest string, blobs [][]by
 		if data == nil {
 			continue
 		}
-		pieces, piece := content.extend(f.last[i], data)
-		f.added[sum(piece)] = piece
-		if m.Version == 1 || f.leaks(content, pieces, isNotes) {
-			pieces, piece = content.extend(nil, data)
-			f.added[sum(piece)] = piece
+		file := content.extend(f.last[i], sum(data), data)
+		f.added[sum(file.piece)] = file.piece
+		if m.Version == 1 || f.leaks(content, file.pieces, isNotes) {
+			file = content.extend(nil, file.digest, data)
+			f.added[file.digest] = data
 		}
-		f.last[i], *digest = pieces, r.add(sum(data), pieces, piece)
+		f.last[i], *digest = file.pieces, r.add(file)
 	}
 	if r.Blobs == nil && m.Index == s.Manifest.Index && m.Kept == s.Manifest.Kept && a.Repositories == nil {
 		return "", nil, nil

@@ -110,9 +110,8 @@ func TestAChainStaysShortAndStoresInProportion(t *testing.T) {
 	for range steps {
 		data = bytes.Clone(data)
 		_, _ = random.Read(data[random.Uint64()%uint64(len(data)-change):][:change])
-		var piece []byte
-		pieces, piece = content.extend(pieces, data)
-		stored[sum(piece)], total = piece, total+len(piece)
+		f := content.extend(pieces, sum(data), data)
+		pieces, stored[sum(f.piece)], total = f.pieces, f.piece, total+len(f.piece)
 		back, err := content.replay(pieces)
 		if err != nil || !bytes.Equal(back, data) || len(pieces) > maxChain {
 			t.Fatalf("a chain of %d pieces is too long or wrong: %v", len(pieces), err)

@@ -14,7 +14,6 @@ import (
 // enough: git gc may be about to prune it.
 type holdings struct {
 	objects  *pack.Store
-	head     *Snapshot
 	previous pack.ID   // the cache has this tree's ids path by path
 	bases    []pack.ID // HEAD's tree, and any others the caller vouches for
 
@@ -43,10 +42,7 @@ func (h *holdings) baseFolders(at *visit) ([][]pack.Entry, error) {
 	return at.bases.get(func() ([][]pack.Entry, error) {
 		ids, err := h.baseTrees(at)
 		folders := make([][]pack.Entry, len(ids))
-		if err == nil {
-			folders[0], err = h.head.folder(at.addr)
-		}
-		for i := 1; i < len(ids) && err == nil; i++ {
+		for i := 0; i < len(ids) && err == nil; i++ {
 			folders[i], err = h.objects.Tree(ids[i])
 		}
 		return folders, err

@@ -37,6 +37,23 @@ type indexState struct {
 	Index
 	changed bool // it has to be saved
 	raw     gitindex.File
+	// own and shared are its files, once chaining is done.
+	own, shared chained
+	chaining    sync.WaitGroup
+}
+
+// chain works out how the index's files are stored, beside the walk.
+func (s *indexState) chain(previous *Snapshot, storing bool) {
+	was := previous.Manifest.Index
+	most := cmp.Or(was.Shared, was.Raw) // most entries are in the shared file, if there is one
+	s.chaining.Go(func() {
+		switch {
+		case s.raw.Shared != nil:
+			s.own, s.shared = previous.chainOn(was.Raw, s.raw.Data, storing), previous.chainOn(most, s.raw.Shared, storing)
+		case s.raw.Data != nil:
+			s.own = previous.chainOn(most, s.raw.Data, storing)
+		}
+	})
 }
 
 // openIndex sets up the workspace's own repository. It decodes the index only if
@@ -62,7 +79,7 @@ func (w *walker) openIndex() error {
 		case err != nil:
 			return err
 		case entries != previous.Index.Entries || previous.Head != top.headText() || previous.Index.Withheld != "":
-			w.index = indexState{Index: Index{Entries: entries}, changed: true, raw: raw}
+			w.index.Index, w.index.changed, w.index.raw = Index{Entries: entries}, true, raw
 		}
 		top.index = func() *gitindex.Index { return index }
 		w.cache.Index, w.cache.Sparse = 0, false
@@ -82,7 +99,7 @@ func (w *walker) openIndex() error {
 // saveIndex scans the staged blobs, gives them a commit to be pinned by, and
 // adds its files to r. An index that stages a new secret is withheld.
 func (w *walker) saveIndex(r *Result) error {
-	state, previous := &w.index, w.Previous.Manifest.Index
+	state := &w.index
 	staged, findings, err := w.stagedBlobs(r.Snapshot)
 	if err != nil {
 		return err
@@ -99,15 +116,9 @@ func (w *walker) saveIndex(r *Result) error {
 	if len(staged) > 0 && w.Into != nil {
 		state.Staged, err = w.holdStaged(staged)
 	}
-	state.SHA256 = state.raw.SHA256
-	// Most entries are in the shared file, if there is one.
-	most := cmp.Or(previous.Shared, previous.Raw)
-	switch raw := state.raw; {
-	case raw.Shared != nil:
-		state.Raw, state.SharedName, state.Shared = r.addFile(raw.Data, previous.Raw), raw.SharedName, r.addFile(raw.Shared, most)
-	case raw.Data != nil:
-		state.Raw = r.addFile(raw.Data, most)
-	}
+	state.chaining.Wait()
+	state.SHA256, state.SharedName = state.raw.SHA256, state.raw.SharedName
+	state.Raw, state.Shared = r.add(state.own), r.add(state.shared)
 	return err
 }
 

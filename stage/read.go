@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -69,7 +68,7 @@ func (w *walker) readLink(at *visit, e, old *entry, st fsguard.Stat, private Rea
 	}
 	c := &content{st: st, data: []byte(target)}
 	c.st.Size = int64(len(target))
-	c.id = pack.Hash(plumbing.BlobObject, c.data)
+	c.hash()
 	e.restamp(filemode.Symlink, st, w.Now)
 	if private != "" {
 		return w.setAside(at, e, old, c, private)
@@ -84,15 +83,12 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 		e.set(inDatabase, true)
 		return w.readContent(at, e, old, c, buffer, private)
 	}
-	f, err := at.dir.Open(e.name)
+	f, st, err := at.dir.OpenStat(e.name)
 	if err != nil {
 		return errUnread
 	}
 	defer f.Close()
-	c := &content{file: f}
-	if c.st, err = f.Stat(); err != nil {
-		return errUnread
-	}
+	c := &content{file: f, st: st}
 	if c.st.Size%smallestPage == 0 && f.IsDatabase() && at.deferToSet(e.name) {
 		return errDeferred
 	}
@@ -173,7 +169,7 @@ func (w *walker) modeOf(at *visit, old *entry, st fsguard.Stat) filemode.FileMod
 // holds passes; everything else is scanned first.
 func (w *walker) admitIfClean(at *visit, e, old *entry, c *content, filter filter) error {
 	path := at.addr.Join(e.name)
-	e.id = c.id
+	e.id = c.hash()
 	if held, err := w.held.atPath(at, old, c.id); held || err != nil {
 		return err
 	}

@@ -13,6 +13,15 @@ import (
 	"github.com/sprawlctl/sprawl/pack"
 )
 
+// coldCache is what a walk starts from when it has no stat cache. A whole walk carries
+// nothing over, and finds HEAD's files among the [holdings].
+func (r *Request) coldCache(head pack.ID, umask Perm) (*cache, error) {
+	if r.Previous.Digest == "" && len(r.Scope) == 0 && r.Only == nil && r.Previous.Tree == head {
+		return seedCache(newSnapshot(r.Objects, pack.ID{}), umask)
+	}
+	return seedCache(r.Previous, umask)
+}
+
 // seedCache stands in for a missing stat cache. Its records hold what the
 // snapshot does and no stamps, so a walk reads the files it looks at, unless
 // the index vouches for them, and carries the rest.

@@ -29,7 +29,7 @@ func Survey(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
 }
 
 // Audit is [Survey] that scans every file, new or not, and leaves none out for
-// what it holds.
+// what it holds. Only a file that the index has is given an ID.
 func Audit(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
 	req.Cache = nil
 	return survey(ctx, req, func(w *walker) { w.read, w.admit = w.readEntry, w.admitAndReport })
@@ -37,7 +37,9 @@ func Audit(ctx context.Context, req Request) ([]Item, []scan.Finding, error) {
 
 func (w *walker) admitAndReport(at *visit, e, _ *entry, c *content, _ filter) error {
 	path := at.addr.Join(e.name)
-	e.id = c.id
+	if _, indexed := at.indexed(e.name); indexed {
+		e.id = c.hash()
+	}
 	findings, err := c.scan(w.Scanner, path)
 	if err == nil {
 		findings, err = w.blobs.Fresh(path, e.mode, findings)
@@ -65,7 +67,11 @@ func survey(ctx context.Context, req Request, prepare func(*walker)) (items []It
 func (r *Result) Items() ([]Item, error) { return r.cache.items(r.Manifest.Scope) }
 
 func (c *cache) items(scope Scope) ([]Item, error) {
-	items, err := c.appendItems(nil, scope, &c.root, "")
+	room := c.root.paths
+	if len(scope) > 0 {
+		room = 0
+	}
+	items, err := c.appendItems(make([]Item, 0, room), scope, &c.root, "")
 	slices.SortFunc(items, func(a, b Item) int { return cmp.Compare(a.Path, b.Path) })
 	return items, err
 }
@@ -75,6 +81,7 @@ func (c *cache) appendItems(items []Item, scope Scope, folder *entry, at fsguard
 	if err != nil {
 		return nil, err
 	}
+	defer c.spare.Put(r)
 	if r.nested {
 		head, _ := pack.ParseID(r.head) // zero unless it is SHA-1
 		items[len(items)-1].Reason, items[len(items)-1].Head = Nested, head

@@ -55,6 +55,7 @@ func locateEntries(data []byte, isSHA256 bool) (*frame, []slot, error) {
 	verified := make(chan error, 1)
 	go func() { verified <- frame.verify() }()
 	slots, err := frame.slots()
+	frame.flags = nil // the slots have the same
 	return frame, slots, cmp.Or(<-verified, err)
 }
 
