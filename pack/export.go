@@ -83,10 +83,12 @@ func (s *Store) copyInto(ctx context.Context, d *draft, objects Set) error {
 // plan lists the objects in the order of their packs, and then the rest.
 func (v *view) plan(objects Set) plan {
 	pl := plan{items: make([]item, 0, len(objects)), indexOf: make(map[ID]int, len(objects))}
+	taken := map[string]bool{} // a mirror has its source's packs under the same names
 	for _, p := range v.packs {
 		// What a damaged or vanished pack held is read from wherever else it
 		// lies, or fails there by name.
-		if len(pl.items) < len(objects) && p.open() == nil {
+		if len(pl.items) < len(objects) && !taken[p.name] && p.open() == nil {
+			taken[p.name] = true
 			pl.addPack(p, objects.Has)
 		}
 	}
