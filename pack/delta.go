@@ -22,7 +22,8 @@ const (
 )
 
 // findDeltas turns objects that are stored whole into deltas on a newer
-// version of the same path, and returns how many. The plan is newest first.
+// version of the same path, or if thorough on a newer commit, and returns how many.
+// The plan is newest first.
 //
 // So the newest version of a path stays whole, and is the quickest to read. It
 // also means that the whole trees name the whole objects, and a later merge
@@ -150,7 +151,7 @@ type mention struct {
 }
 
 // seriesByPath groups the items that are no delta by their path, in the order
-// of the plan. Trees that nothing names are versions of the root.
+// of the plan. Trees that nothing names are versions of the root, and commits are a series too.
 func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]int, error) {
 	mentions := make([]mention, len(pl.items))
 	kinds := make([]plumbing.ObjectType, len(pl.items))
@@ -179,17 +180,15 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 	for i, it := range pl.items {
 		tree := kinds[i] == plumbing.TreeObject
 		file := kinds[i] == plumbing.BlobObject && mentions[i].name != 0 && it.size <= maxDeltaSize
-		if it.base != noBase || !tree && !file {
+		commit := kinds[i] == plumbing.CommitObject && thorough
+		if it.base != noBase || !tree && !file && !commit {
 			continue
 		}
 		path := uint64(0)
 		for m := mentions[i]; m.name != 0; m = mentions[m.parent] {
 			path = path*31 + m.name
 		}
-		path <<= 1
-		if file {
-			path++ // a delta takes its type from its base, so types never mix
-		}
+		path = path<<2 | uint64(kinds[i]) // a delta takes its type from its base, so types never mix
 		n, ok := byPath[path]
 		if !ok {
 			n, byPath[path], series = len(series), len(series), append(series, nil)
