@@ -52,13 +52,13 @@ cross:
 demo: build
 	sh scripts/demo.sh bin/sprawlctl$(EXE)
 
-# make bench [ONLY=name,name] [RUNS=n] [STEPS=n] [WORK=folder] [LINUX=folder] [PEERS=folder]
+# make bench [ONLY=name,name] [RUNS=n] [STEPS=n] [WORK=folder] [STORES=folder] [LINUX=folder] [PEERS=folder]
 # See bench/README.md.
 bench: build
 	@$(BUILD) -o bin/bench$(EXE) ./bench
 	@bin/bench$(EXE) -sprawlctl bin/sprawlctl$(EXE) $(if $(ONLY),-only '$(ONLY)') $(if $(RUNS),-runs $(RUNS)) \
 		$(if $(STEPS),-steps $(STEPS)) $(if $(WORK),-work '$(WORK)') $(if $(LINUX),-linux '$(LINUX)') \
-		$(if $(PEERS),-peers '$(PEERS)')
+		$(if $(STORES),-stores '$(abspath $(STORES))') $(if $(PEERS),-peers '$(PEERS)')
 
 torture:
 	go test -count=1 -tags torture -timeout 0 ./internal/torture/...

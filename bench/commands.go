@@ -1,14 +1,20 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 )
 
+// timeOnce fills a cell in the table of commands.
+func (b *bench) timeOnce(name string, t tree, turn func()) {
+	spent := b.measure(turn)
+	if b.err == nil {
+		b.report.command(name, t.name, strings.TrimSuffix(duration(spent.time)+", "+spent.memory(), ", "))
+	}
+}
+
 // commands runs every command once, in an order that gives each some work.
-// One that fails is marked, and the rest still run.
 func (b *bench) commands(t tree) {
 	w := b.committed(t, "sprawl")
 	out := &workspace{bench: b, dir: b.scratch(b.work)}
@@ -16,15 +22,7 @@ func (b *bench) commands(t tree) {
 	if b.err != nil {
 		return
 	}
-	var failures error
-	measure := func(name string, turn func()) {
-		spent := b.measure(turn)
-		cell := strings.TrimSuffix(duration(spent.time)+", "+spent.memory(), ", ")
-		if b.err != nil {
-			cell, failures, b.err = "failed", errors.Join(failures, b.err), nil
-		}
-		b.report.command(name, t.name, cell)
-	}
+	measure := func(name string, turn func()) { b.timeOnce(name, t, turn) }
 	// once runs the command whose words are in name, followed by more.
 	once := func(name string, more ...string) (r reply) {
 		words, _, _ := strings.Cut(name, " (")
@@ -50,6 +48,9 @@ func (b *bench) commands(t tree) {
 	once("begin")
 	w.edit(files[1])
 	once("end")
+	once("diff (a step)", step)
+	once("diff --turn")
+	once("name", second, "good")
 	once("undo")
 	once("redo")
 	once("revert", step)
@@ -91,6 +92,11 @@ func (b *bench) commands(t tree) {
 	once("forget", "private.txt")
 	once("prune", "--keep", "3")
 
+	w.sprawl("run", "--", "rm", "-rf", ".git")
+	once("undo (of rm -rf .git)")
+	w.remove(".git")
+	once("recover")
+
 	once("store path")
 	once("workspaces")
 	once("store move git")
@@ -99,6 +105,7 @@ func (b *bench) commands(t tree) {
 	once("hook install", "claude")
 	measure("hook run", func() { w.hookEvent(shellEvent("PreToolUse", "call")) })
 	w.hookEvent(shellEvent("PostToolUse", "call"))
+	measure("doctor", func() { b.exec(command{dir: w.dir, argv: w.argv("doctor"), exits: []int{4}, timed: true}) })
 	once("hook uninstall", "claude")
 
 	untilReady := func(args ...string) {
@@ -118,5 +125,4 @@ func (b *bench) commands(t tree) {
 		untilReady("watch")
 	}
 	once("workspaces drop", w.dir)
-	b.ok(failures)
 }

@@ -19,12 +19,12 @@ func (b *bench) http() {
 	}
 	b.race(quick("capture over HTTP after 3 edits, medium", target{speedup: 1}),
 		served.editing("sprawl", func() string {
-			var body []byte
+			var body string
 			b.timeCall(func() (err error) {
-				body, err = b.capture(server, fmt.Sprint("capture-", served.serial))
+				body, err = b.request(server, http.MethodPost, "/runs/main/workspace-checkpoints", fmt.Sprintf(`{"operation_key": "capture-%d"}`, served.serial))
 				return err
 			})
-			return b.decode(string(body)).ID
+			return b.decode(body).ID
 		}),
 		direct.editing("the command", direct.sprawlSave))
 }
@@ -33,27 +33,26 @@ func (w *workspace) serve() reply {
 	return w.decode(w.start(w.dir, w.argv("serve", "--listen", "127.0.0.1:0")...).ready())
 }
 
-func (b *bench) capture(server reply, key string) ([]byte, error) {
+// request asks a server for a path under /api/v1.
+func (b *bench) request(server reply, method, path, body string) (string, error) {
 	address, err := url.Parse(server.URL)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	request, err := http.NewRequestWithContext(b.ctx, http.MethodPost,
-		"http://"+address.Host+"/api/v1/runs/main/workspace-checkpoints", strings.NewReader("{}"))
+	request, err := http.NewRequestWithContext(b.ctx, method, "http://"+address.Host+"/api/v1"+path, strings.NewReader(body))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	request.Header.Set("Authorization", "Bearer "+server.ControlToken)
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Idempotency-Key", key)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	answer, err := io.ReadAll(response.Body)
 	if response.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("the server answered %s: %.300s", response.Status, body)
+		return "", fmt.Errorf("%s %s: the server answered %s: %.300s", method, path, response.Status, answer)
 	}
-	return body, err
+	return string(answer), err
 }

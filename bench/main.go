@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,6 +27,7 @@ type bench struct {
 	ctx       context.Context
 	sprawlctl string
 	work      string // holds the cached trees
+	stores    string // holds sprawl's home, if work does not
 	linux     string // the source of the large tree
 	runs      int    // 0 leaves it to each workload
 	steps     int
@@ -53,6 +55,7 @@ func run() error {
 	b := &bench{ctx: ctx, nonce: time.Now().Unix()}
 	flag.StringVar(&b.sprawlctl, "sprawlctl", "bin/sprawlctl", "the `binary` to measure")
 	flag.StringVar(&b.work, "work", ".cache/bench", "`folder` for the cached trees")
+	flag.StringVar(&b.stores, "stores", "", "absolute `folder` for sprawl's home, as on another filesystem (default in -work)")
 	flag.StringVar(&b.linux, "linux", ".cache/linux-source-6.1", "`folder` with the Linux source")
 	flag.IntVar(&b.runs, "runs", 0, "repeats of each measurement (default 1 to 15, by workload)")
 	flag.IntVar(&b.steps, "steps", 10_000, "steps in the soak")
@@ -111,8 +114,10 @@ func (b *bench) isolate(peers string) error {
 	return errors.Join(err, os.WriteFile(jjConfig, []byte(settings), 0o666))
 }
 
-// home is where sprawl keeps its stores, on the filesystem of the trees.
-func (b *bench) home() string { return filepath.Join(b.work, "home", "sprawl") }
+// home is where sprawl keeps its stores. Each workload empties it.
+func (b *bench) home() string {
+	return filepath.Join(cmp.Or(b.stores, filepath.Join(b.work, "home")), "sprawl-bench-home")
+}
 
 // perform runs one workload and reports whether it ran or was skipped.
 func (b *bench) perform(w workload) bool {

@@ -47,11 +47,11 @@ func workloads() []workload {
 			b.first(t, 1, target{})
 		}})
 	}
-	return append(all,
-		workload{"soak", (*bench).soak},
-		workload{"commands-small", func(b *bench) { b.commands(small()) }},
-		workload{"commands-large", func(b *bench) { b.commands(large()) }},
-	)
+	all = append(all, workload{"soak", (*bench).soak})
+	for _, t := range append([]tree{small(), large()}, untuned()...) {
+		all = append(all, workload{"commands-" + t.name, func(b *bench) { b.commands(t) }}, workload{"routes-" + t.name, func(b *bench) { b.routes(t) }})
+	}
+	return all
 }
 
 // choose picks workloads by a list such as "edits,first-medium". An empty one picks all.
