@@ -228,12 +228,12 @@ func (r *Root) FoldsCase() bool {
 // probeCase looks for an entry under a spelling that the listing lacks. If no
 // entry has a letter it asks the folders above, then goes by the platform.
 func (r *Root) probeCase() bool {
-	names, _ := r.top.Names() // an unreadable folder is as good as an empty one
-	for _, name := range names {
-		if other := flipCase(name); other != name {
-			st, _ := statAt(r.top.self.file, other)
-			return st.Kind != Missing && !slices.Contains(names, other)
+	if other := r.flippedName(); other != "" {
+		if st, _ := statAt(r.top.self.file, other); st.Kind == Missing {
+			return false
 		}
+		names, _ := r.top.Names()
+		return !slices.Contains(names, other)
 	}
 	root, _ := r.top.Stat()
 	for path := r.Path(); path != filepath.Dir(path); path = filepath.Dir(path) {
@@ -247,6 +247,25 @@ func (r *Root) probeCase() bool {
 		}
 	}
 	return runtime.GOOS == "windows" || runtime.GOOS == "darwin"
+}
+
+// flippedName returns the first of the root's names that has a letter, in the other case.
+// An unreadable folder is as good as an empty one.
+func (r *Root) flippedName() string {
+	d, err := r.OpenDir("")
+	if err != nil {
+		return ""
+	}
+	defer d.Close()
+	for {
+		names, _ := d.self.file.Readdirnames(1)
+		if len(names) == 0 {
+			return ""
+		}
+		if other := flipCase(names[0]); other != names[0] {
+			return other
+		}
+	}
 }
 
 func flipCase(name string) string {

@@ -136,8 +136,6 @@ func removeAt(dir *os.File, name string, folder bool) error { return unlink(fd(d
 
 func removePath(path string) error { return os.Remove(path) }
 
-func removeTree(path string) error { return os.RemoveAll(path) }
-
 func unlink(dir int, name string, folder bool) error {
 	flag := 0
 	if folder {

@@ -50,7 +50,7 @@ func TestAZeroRequestIsAnErrorAndNoPanic(t *testing.T) {
 	for _, err := range []error{captureErr, surveyErr, auditErr, stage.Cover(t.Context(), zero)} {
 		equal(t, errs.CodeOf(err), errs.Invalid)
 	}
-	_, err := stage.Load(nil, nil, pack.ID{}, "")
+	_, err := stage.NewReader(nil, nil).Load(pack.ID{}, "")
 	equal(t, errs.CodeOf(err), errs.NotFound)
 	_, err = stage.OfCommit(nil, pack.ID{1})
 	equal(t, err != nil, true)

@@ -124,7 +124,7 @@ func (w *walker) capture(ctx context.Context) (_ *Result, err error) {
 	}
 
 	s, git := newSnapshot(w.Objects, w.cache.root.id), w.Repository
-	s.trees, s.content, s.VaultName = w.trees, w.Previous.content, w.Previous.VaultName
+	s.trees, s.content, s.reader, s.VaultName = w.trees, w.Previous.content, w.Previous.reader, w.Previous.VaultName
 	if w.Vault != nil {
 		s.VaultName = w.Vault.Name
 	}
@@ -190,8 +190,9 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 	slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
 	w.cache.Notes = len(list)
 	r.notes = func() (noteList, error) { return list, nil }
-	if same {
-		return nil
+	if same { // so the checkpoints that have them need not decode them
+		_, err := previous.reader.notes.get(previous.notesKey(), func() ([]note, error) { return list, nil })
+		return err
 	}
 	data, err := json.Marshal(list)
 	r.Manifest.Notes = r.addFile(data, previous.Manifest.Notes)

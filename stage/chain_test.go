@@ -56,13 +56,13 @@ func (f *fixture) piece(digest string) string {
 // reload opens s anew from what is stored.
 func (f *fixture) reload(s *stage.Snapshot) *stage.Snapshot {
 	f.Helper()
-	stored, err := stage.Load(nil, func(digest string) (data []byte, err error) {
+	stored, err := stage.NewReader(nil, func(digest string) (data []byte, err error) {
 		err = f.engine().View(f.ctx, func(tx *engine.Tx) error {
 			data, err = tx.Log.Read(digest)
 			return err
 		})
 		return data, err
-	}, s.Tree, s.Digest)
+	}).Load(s.Tree, s.Digest)
 	ok(f, err)
 	return stored
 }

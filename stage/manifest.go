@@ -183,25 +183,16 @@ func (c Content) read(digest string) ([]byte, error) {
 	return c(digest)
 }
 
-func (c Content) json(m Manifest, digest string, into any) error {
-	data, err := c.file(m, digest)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return errs.New(errs.Corrupt, "manifest %s: %w", digest, err).WithHint("run `sprawlctl verify`")
-	}
-	return nil
-}
-
 // ReadManifest reads the manifest with that digest.
 func ReadManifest(content Content, digest string) (m Manifest, err error) {
-	err = content.json(Manifest{}, digest, &m)
-	if err == nil && !m.Named.valid() {
-		err = errs.New(errs.Corrupt, "manifest %s makes no sense", digest).WithHint("run `sprawlctl verify`")
+	data, err := content.read(digest)
+	switch {
+	case err != nil:
+		return m, err
+	case json.Unmarshal(data, &m) != nil, !m.Named.valid():
+		return m, errs.New(errs.Corrupt, "manifest %s makes no sense", digest).WithHint("run `sprawlctl verify`")
+	case m.Version > manifestVersion:
+		return m, errs.New(errs.Unsupported, "manifest %s has version %d", digest, m.Version).WithHint("upgrade sprawl")
 	}
-	if err == nil && m.Version > manifestVersion {
-		err = errs.New(errs.Unsupported, "manifest %s has version %d", digest, m.Version).WithHint("upgrade sprawl")
-	}
-	return m, err
+	return m, nil
 }

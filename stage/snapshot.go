@@ -1,7 +1,9 @@
 package stage
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -30,22 +32,13 @@ type Snapshot struct {
 	objects  *pack.Store
 	keyed    bool // it is a commit of a SHA-256 repository
 	content  Content
+	reader   *Reader
 	notes    func() (noteList, error)
 	gitState func() ([]byte, error)
 
 	mu      sync.Mutex
 	trees   pack.Trees                       // built by the capture; perhaps not stored
 	folders map[fsguard.Address][]pack.Entry // those read so far
-}
-
-// Load opens the snapshot of a stored tree and manifest.
-func Load(objects *pack.Store, content Content, tree pack.ID, digest string) (s *Snapshot, err error) {
-	s = newSnapshot(objects, tree)
-	s.Digest, s.content = digest, content
-	if s.Manifest, err = ReadManifest(content, digest); err != nil {
-		return nil, err
-	}
-	return s, nil
 }
 
 // OfCommit opens the files of an ordinary commit. The zero id has none.
@@ -60,16 +53,8 @@ func OfCommit(objects *pack.Store, id pack.ID) (_ *Snapshot, err error) {
 }
 
 func newSnapshot(objects *pack.Store, tree pack.ID) *Snapshot {
-	s := &Snapshot{Tree: tree, Manifest: Manifest{Umask: 0o022}, objects: objects, folders: map[fsguard.Address][]pack.Entry{}}
-	s.notes = sync.OnceValues(func() (notes noteList, err error) {
-		if s.Manifest.Notes != "" {
-			err = s.content.json(s.Manifest, s.Manifest.Notes, &notes)
-		}
-		if err == nil && !notes.valid() {
-			return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
-		}
-		return notes, err
-	})
+	s := &Snapshot{Tree: tree, Manifest: Manifest{Umask: 0o022}, objects: objects, reader: &Reader{}, folders: map[fsguard.Address][]pack.Entry{}}
+	s.notes = sync.OnceValues(func() (noteList, error) { return s.reader.notes.get(s.notesKey(), s.readNotes) })
 	s.gitState = sync.OnceValues(func() ([]byte, error) {
 		if s.Manifest.Git == "" {
 			return nil, nil
@@ -77,6 +62,23 @@ func newSnapshot(objects *pack.Store, tree pack.ID) *Snapshot {
 		return s.content.file(s.Manifest, s.Manifest.Git)
 	})
 	return s
+}
+
+func (s *Snapshot) notesKey() string { return strings.Join(s.Manifest.Pieces(s.Manifest.Notes), "") }
+
+func (s *Snapshot) readNotes() ([]note, error) {
+	if s.Manifest.Notes == "" {
+		return nil, nil
+	}
+	data, err := s.content.file(s.Manifest, s.Manifest.Notes)
+	if err != nil {
+		return nil, err
+	}
+	notes := make(noteList, 0, bytes.Count(data, []byte(`{"path":`)))
+	if json.Unmarshal(data, &notes) != nil || !notes.valid() {
+		return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
+	}
+	return notes, nil
 }
 
 // A Kind is what a snapshot knows to stand at an address.
@@ -239,7 +241,7 @@ func (s *Snapshot) tree(id pack.ID) ([]pack.Entry, error) {
 	if entries, built := s.trees[id]; built {
 		return entries, nil
 	}
-	return s.objects.Tree(id)
+	return s.reader.trees.get(id, func() ([]pack.Entry, error) { return s.objects.Tree(id) })
 }
 
 // Under returns every address below the folder a, in byte order. It names a

@@ -33,6 +33,7 @@ type Log struct {
 
 	tx        *Tx
 	writer    *ledger.Writer
+	reader    *stage.Reader
 	manifests map[string]func() (stage.Manifest, error)
 	versioned bool // the format file is up to date
 }
@@ -43,6 +44,7 @@ func (tx *Tx) Log(ctx context.Context, id string) (l *Log, err error) {
 		return l, nil
 	}
 	l = &Log{ID: id, Folder: tx.Folder(id), Content: ledger.OpenCAS(tx.Folder(id)), tx: tx}
+	l.reader = stage.NewReader(tx.Objects, l.Read)
 	l.manifests = map[string]func() (stage.Manifest, error){}
 	if l.versioned, err = checkFormat(l.Folder); err != nil {
 		return nil, err
@@ -130,7 +132,7 @@ func (l *Log) Read(digest string) ([]byte, error) { return l.Content.Get(ledger.
 
 // Snapshot opens a checkpoint's files.
 func (l *Log) Snapshot(c *history.Checkpoint) (*stage.Snapshot, error) {
-	s, err := stage.Load(l.tx.Objects, l.Read, plumbing.NewHash(c.Tree), c.Manifest)
+	s, err := l.reader.Load(plumbing.NewHash(c.Tree), c.Manifest)
 	if err == nil {
 		s.VaultName = l.tx.Vault.Name
 	}
