@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -341,4 +342,18 @@ func TestBreakingHardLinksChangesOnlyTheNamesGiven(t *testing.T) {
 
 	ok(t, os.WriteFile(filepath.Join(root.Path(), "kept"), []byte("someone's"), 0o644))
 	is(t, write(b, "later", "new", was["later"]), errs.Conflict)
+}
+
+func TestOnlyAFileThatHasSettledIsVouchedFor(t *testing.T) {
+	root, b := workspace(t, nil)
+	vouched := map[fsguard.Address]stat{}
+	b.Vouch(func(a fsguard.Address, st stat) { vouched[a] = st })
+	ok(t, write(b, "settled", "1", stat{}))
+	ok(t, write(b, "rewritten", "1", stat{}))
+	ok(t, b.Symlink("link", "settled", stat{}))
+	time.Sleep(2 * fsguard.Tick)
+	tree{".rewritten.sprawl.part": "2"}.Write(t, root.Path())
+	ok(t, b.Commit())
+	equal(t, len(vouched), 1)
+	equal(t, vouched["settled"], look(t, root, "settled"))
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -84,9 +85,25 @@ func (f *fixture) pinned() (func(ID) bool, error) {
 
 func notAsked() (func(ID) bool, error) { return nil, errors.New("asked what is needed") }
 
-func (f *fixture) unshared() int64 {
-	bytes, err := f.Unshared()
+// unshared returns the bytes of the mirrored files that have no other name.
+func (f *fixture) unshared() (bytes int64) {
+	names, err := f.packs.Names("")
 	check(f, err)
+	notes, err := f.notes.Names("")
+	check(f, err)
+	names = slices.DeleteFunc(names, func(file string) bool { return isOurs(notes, strings.TrimSuffix(file, filepath.Ext(file))) })
+	loose, err := f.Loose()
+	check(f, err)
+	for _, id := range loose {
+		names = append(names, "../"+looseName(id))
+	}
+	for _, name := range names {
+		st, err := f.packs.Info(name)
+		check(f, err)
+		if st.Links <= 1 {
+			bytes += st.Size
+		}
+	}
 	return bytes
 }
 

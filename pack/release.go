@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-
-	"github.com/sprawlctl/sprawl/fsguard"
 )
 
 // Release mirrors from, and then removes the mirrored packs and loose objects
@@ -160,41 +158,4 @@ func (s *Store) removeLeftovers(left leftovers, files []string) error {
 		names[i] = path.Dir(names[i])
 	}
 	return syncer.Sync(slices.Compact(names)) // what is reported gone must stay gone
-}
-
-// Unshared returns the bytes of the files that are not ours and have no other
-// name: a mirror's copies, and the links that git has let go of. With
-// [Store.Usage], that is what the store costs. It looks at every loose object.
-func (s *Store) Unshared() (bytes int64, err error) {
-	loose, err := s.Loose()
-	if err != nil {
-		return 0, err
-	}
-	files, err := s.packs.Names("")
-	if err != nil {
-		return 0, err
-	}
-	notes, err := s.notes.Names("")
-	if err != nil {
-		return 0, err
-	}
-	var names []string
-	for _, file := range files {
-		if part := path.Ext(file); slices.Contains(packParts, part) && !isOurs(notes, strings.TrimSuffix(file, part)) {
-			names = append(names, packDir+"/"+file)
-		}
-	}
-	for _, id := range loose {
-		names = append(names, looseName(id))
-	}
-	for _, name := range names {
-		st, err := s.objects.Info(name)
-		if err != nil {
-			return 0, err
-		}
-		if st.Kind == fsguard.File && st.Links <= 1 {
-			bytes += st.Size
-		}
-	}
-	return bytes, nil
 }

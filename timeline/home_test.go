@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -429,4 +430,27 @@ func TestAStepThatDeletesTheHomeSaysSo(t *testing.T) {
 	f := at(t, t.TempDir())
 	_, err := f.tl.Step(f.ctx, timeline.StepOptions{}, func(context.Context) error { return os.RemoveAll(home) })
 	refused(t, err, errs.Precondition, "deleted or replaced during the step")
+}
+
+func TestAHistoryOnAnotherFilesystemIsCopiedOnce(t *testing.T) {
+	t.Parallel()
+	dir, err := os.MkdirTemp("/dev/shm", "abroad")
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { ok(t, os.RemoveAll(dir)) })
+	noise := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	ok(t, os.CopyFS(dir, os.DirFS(gittest.Repo(t, tree{"noise": string(noise)}))))
+	f := open(t.Context(), t, dir, timeline.Options{})
+	f.git("config sprawl.store home")
+	f.git("gc -q")
+	f.step(func() { f.remove(".git") })
+	kept, err := timeline.FindWorkspace(f.ctx, dir)
+	ok(t, err)
+	if kept.Bytes < 1<<20 || kept.Bytes >= 2<<20 {
+		t.Errorf("a history of 1 MiB takes %d bytes", kept.Bytes)
+	}
+	f.undo()
+	f.git("fsck --strict")
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/restore"
@@ -87,7 +88,11 @@ var mixes = []string{
 func newHistory(t *testing.T, seed uint64) *history {
 	h := &history{machine: newRepository(t), twin: &machine{fixture: &fixture{T: t, dir: t.TempDir()}}}
 	h.copyTo(h.twin.dir) // so that commits have the same ids, which conflict markers show
-	h.fixture, h.random = open(t.Context(), t, h.dir, timeline.Options{}), rand.New(rand.NewPCG(seed, 0))
+	ctx := t.Context()
+	if seed%2 == 1 {
+		ctx = fsguard.WithFaults(ctx, slowSyncs)
+	}
+	h.fixture, h.random = open(ctx, t, h.dir, timeline.Options{}), rand.New(rand.NewPCG(seed, 0))
 	h.topics = slices.DeleteFunc(strings.Fields(mixes[seed%uint64(len(mixes))]), func(topic string) bool {
 		return slices.Contains(strings.Split(*without, ","), topic)
 	})

@@ -17,6 +17,7 @@ import (
 func (tx *Tx) Copies() repocopy.Copies {
 	return repocopy.Copies{
 		Root: tx.Owner.Root(), Vault: tx.Store.Vault, Cache: tx.Log.Cache(), Private: tx.Store.Private, Objects: tx.Store.Objects,
+		Mirror: tx.Store.Mirrored(),
 	}
 }
 

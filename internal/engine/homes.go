@@ -49,7 +49,7 @@ func keptOf(ctx context.Context, e *home.Entry) Kept {
 	// A store that is damaged, or being written, must not hide the others.
 	if s, err := store.OpenHome(ctx, k.Store, nil, time.Now); err == nil {
 		defer s.Close()
-		k.Bytes, _ = s.Size(ctx)
+		k.Bytes, _ = s.Size()
 	}
 	return k
 }

@@ -46,6 +46,7 @@ type objectWalk struct {
 	from, to *fsguard.Store
 	base     string
 	missing  []string // from the pool
+	mirrored []string // likewise, but at hand in [Copies.Mirror]
 	newPack  bool
 	abroad   int64 // the bytes of those that lie on another filesystem
 	device   uint64
@@ -66,13 +67,17 @@ func (o *objectWalk) run(ctx context.Context) (string, error) {
 	if o.abroad > o.left() {
 		return "", errNoRoom()
 	}
-	err = pack.Take(ctx, o.to, o.from, o.missing, func(size int64) error {
+	copying := func(size int64) error {
 		if size > o.left() {
 			return errNoRoom()
 		}
 		o.copied += size
 		return nil
-	})
+	}
+	err = pack.Take(ctx, o.to, o.Mirror, o.mirrored, copying)
+	if err == nil {
+		err = pack.Take(ctx, o.to, o.from, o.missing, copying)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -143,11 +148,27 @@ func (o *objectWalk) object(in, name string) (entry, error) {
 	// git repack may write a pack again, and the pool's would then take space of its own.
 	rewritten := in == packFolder && pooled.Device == st.Device && pooled.Inode != st.Inode && pooled.Size == st.Size && st.Mtime > pooled.Mtime
 	if pooled.Kind == fsguard.Missing || rewritten {
-		o.missing = append(o.missing, at)
 		o.newPack = o.newPack || in == packFolder
-		if st.Device != o.device {
-			o.abroad += st.Size
-		}
+		o.noteMissing(at, st)
 	}
 	return entry{Kind: pooledKind, Name: name}, err
+}
+
+func (o *objectWalk) noteMissing(name string, st fsguard.Stat) {
+	if st.Device == o.device {
+		o.missing = append(o.missing, name)
+	} else if o.inMirror(name, st) {
+		o.mirrored = append(o.mirrored, name)
+	} else {
+		o.missing, o.abroad = append(o.missing, name), o.abroad+st.Size
+	}
+}
+
+// inMirror goes by the name, which for an object or a pack is a hash of what it holds.
+func (o *objectWalk) inMirror(name string, st fsguard.Stat) bool {
+	if o.Mirror == nil || o.record.Folder != "" || o.base != "objects" {
+		return false
+	}
+	twin, _ := o.Mirror.Info(name) // else it is copied from git
+	return twin.Kind == fsguard.File && twin.Size == st.Size && path.Ext(name) != ".promisor"
 }

@@ -52,6 +52,9 @@ type Copies struct {
 	// Objects, unless nil, is closed before a .git is deleted. It may have mapped a pack
 	// that the two share, and Windows removes no name of such a file.
 	Objects *pack.Store
+	// Mirror, unless nil, is a folder beside the pools that has the objects of Root's own .git.
+	// What cannot be linked from git is linked from there, so that it is copied only once.
+	Mirror *fsguard.Store
 }
 
 // pools returns nil if there is no private folder and create is false.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
@@ -24,6 +25,14 @@ func (s *Store) apart() bool { return s.Kind == Home && s.Owner != nil }
 
 // follows reports whether the store mirrors them, as it can SHA-1 ones.
 func (s *Store) follows() bool { return s.apart() && !s.Owner.SHA256 }
+
+// Mirrored returns the folder that has the owner's objects under git's names, or nil.
+func (s *Store) Mirrored() *fsguard.Store {
+	if !s.follows() {
+		return nil
+	}
+	return s.Git.Objects
+}
 
 // Follow makes sure that a writer's store holds all that a worktree's HEAD and
 // index name. Both must have been read before.

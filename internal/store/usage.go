@@ -90,17 +90,12 @@ func (s *Store) Account(other int64) error {
 }
 
 // Size returns the bytes that removing a [Home] store would free.
-func (s *Store) Size(ctx context.Context) (int64, error) {
-	ours, _, err := s.Objects.Usage()
-	mirrored, mirrorErr := s.Objects.Unshared()
-	state, stateErr := sizeOf(s.shared, true)
-	entry, _ := s.entry(ctx, s, false) // which is the store itself
-	private, privateErr := PrivateSize(entry)
-	return ours + mirrored + state + private, cmp.Or(err, mirrorErr, stateErr, privateErr)
-}
+func (s *Store) Size() (int64, error) { return sizeOf(s.Git.Common, namesMet{}) }
 
 // PrivateSize returns the bytes that removing an entry's private folder would free.
-func PrivateSize(entry *fsguard.Store) (int64, error) { return sizeOf(entry.Sub(privateFolder), false) }
+func PrivateSize(entry *fsguard.Store) (int64, error) {
+	return sizeOf(entry.Sub(privateFolder), namesMet{})
+}
 
 // VaultSize returns the bytes of the vault, under every key, as far as it can be read.
 func (s *Store) VaultSize(ctx context.Context) int64 {
@@ -108,19 +103,25 @@ func (s *Store) VaultSize(ctx context.Context) int64 {
 	if folder == nil {
 		return 0
 	}
-	bytes, _ := sizeOf(folder, true)
+	bytes, _ := sizeOf(folder, nil)
 	return bytes
 }
 
-// sizeOf counts a file that has other names too only if linked is set.
-func sizeOf(folder *fsguard.Store, linked bool) (bytes int64, err error) {
+// namesMet counts them for each file, by its inode.
+type namesMet map[uint64]uint32
+
+// sizeOf leaves out a file that has a name elsewhere too, unless met is nil.
+func sizeOf(folder *fsguard.Store, met namesMet) (bytes int64, err error) {
 	names, err := folder.Names("")
 	for _, name := range names {
 		st, failed := folder.Info(name)
 		if st.Kind == fsguard.Folder {
-			st.Size, failed = sizeOf(folder.Sub(name), linked)
-		} else if st.Links > 1 && !linked {
-			st.Size = 0
+			st.Size, failed = sizeOf(folder.Sub(name), met)
+		} else if st.Links > 1 && met != nil {
+			met[st.Inode]++
+			if met[st.Inode] != st.Links {
+				st.Size = 0
+			}
 		}
 		bytes, err = bytes+st.Size, cmp.Or(err, failed)
 	}
