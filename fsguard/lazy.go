@@ -16,6 +16,9 @@ type lazyDir struct {
 	err    error
 }
 
+// longestLazy bounds a prefix. A path costs by its length, and the system limits it.
+const longestLazy = 512
+
 // OpenDirLazily is [Dir.OpenDir] for a small folder that the caller has just
 // seen and will probably only ask [Dir.Lstat] of, which costs less than opening
 // it would. If a link takes the folder's place meanwhile, Lstat describes what
@@ -28,8 +31,7 @@ func (d *Dir) OpenDirLazily(name string) (*Dir, error) {
 	if above := d.lazy; above != nil {
 		l.from, l.prefix = above.from, above.prefix+l.prefix
 	}
-	const longest = 512 // a path costs by its length, and the system limits it
-	if len(l.prefix) > longest {
+	if len(l.prefix) > longestLazy {
 		return d.OpenDir(name)
 	}
 	later := d.child(nil, d.address(name))

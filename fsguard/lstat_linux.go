@@ -23,3 +23,28 @@ func lstatAt(dir int, name string, st *unix.Stat_t) error {
 	}
 	return nil
 }
+
+// lstatEach makes the system call itself. A return from a function that was entered before
+// such a call is mispredicted, and those of [Dir.Lstat] cost a walk a tenth of its time.
+func (d *Dir) lstatEach(n int, name func(int) string, found func(int, Stat)) {
+	var path [longestLazy + nameLimit + 1]byte
+	var raw unix.Stat_t
+	start := 0
+	if l := d.lazy; l != nil {
+		d, start = l.from, copy(path[:], l.prefix)
+	}
+	dir := fd(d.self.file)
+	for i := range n {
+		next := name(i)
+		if len(next) > nameLimit || malformed(next) != "" {
+			continue
+		}
+		path[start+copy(path[start:], next)] = 0
+		_, _, errno := syscall.Syscall6(unix.SYS_NEWFSTATAT, uintptr(dir),
+			uintptr(unsafe.Pointer(&path)), uintptr(unsafe.Pointer(&raw)), unix.AT_SYMLINK_NOFOLLOW, 0, 0)
+		if errno == 0 {
+			st, _ := statOf(&raw, nil)
+			found(i, st)
+		}
+	}
+}

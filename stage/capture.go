@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -187,7 +188,7 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(list, func(a, b note) int { return cmp.Compare(a.Path, b.Path) })
+	sort.Slice(list, func(i, j int) bool { return list[i].Path < list[j].Path }) // a note is too large to pass by value
 	w.cache.Notes = len(list)
 	r.notes = func() (noteList, error) { return list, nil }
 	if same { // so the checkpoints that have them need not decode them

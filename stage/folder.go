@@ -218,8 +218,13 @@ func (w *walker) lookAtAll(at *visit, r *record, todo []int) error {
 	if err := errors.Join(context.Cause(w.ctx), w.checkPaths(w.looked.Add(int64(n)))); err != nil {
 		return err
 	}
+	const chunk = 512
 	var wg sync.WaitGroup
 	span := func(from, to int) {
+		var same [chunk]bool
+		if todo == nil {
+			w.sift(at, r.entries[from:to], same[:])
+		}
 		for i := from; i < to; i++ {
 			e := &r.entries[i]
 			if todo != nil {
@@ -227,12 +232,11 @@ func (w *walker) lookAtAll(at *visit, r *record, todo []int) error {
 			}
 			// With the same names, an ignored one is the same kind of thing.
 			stillIgnored := e.reason != 0 && e.unwatched() && at.sameNames && at.sameVerdicts() && !w.otherVault
-			if !stillIgnored {
+			if !same[i-from] && !stillIgnored {
 				w.look(at, e, &wg)
 			}
 		}
 	}
-	const chunk = 512
 	from := 0
 	for ; from+chunk < n; from += chunk {
 		start := from

@@ -10,6 +10,23 @@ import (
 	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
+// sift marks the entries that need no look. That is the common case by far: a file that is
+// as it was, under the same rules.
+func (w *walker) sift(at *visit, entries []entry, same []bool) {
+	if at.dir == nil || !at.sameVerdicts() {
+		return
+	}
+	at.dir.LstatEach(len(entries), func(i int) string {
+		if e := &entries[i]; e.stored() && e.is(trusted) && sqlite.Main(e.name) == e.name {
+			return e.name
+		}
+		return ""
+	}, func(i int, st fsguard.Stat) {
+		e := &entries[i]
+		same[i] = e.unchanged(st) && !w.suspect(at.focus.child(e.name), e, st)
+	})
+}
+
 // look brings one entry up to date. Slow work joins wg.
 func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
 	if sqlite.Main(e.name) != e.name && at.deferToSet(e.name) {
@@ -18,10 +35,6 @@ func (w *walker) look(at *visit, e *entry, wg *sync.WaitGroup) {
 	st, err := at.lstat(e.name)
 	in := at.focus.child(e.name)
 	suspect := w.suspect(in, e, st)
-	// The common case by far: a file that is as it was, under the same rules.
-	if e.stored() && e.unchanged(st) && at.sameVerdicts() && !suspect {
-		return
-	}
 	before := *e
 	if suspect {
 		e.set(trusted, false)

@@ -136,6 +136,7 @@ func (w *walker) allNotes(notes noteList, e *entry, at fsguard.Address) (noteLis
 	if err != nil {
 		return nil, err
 	}
+	defer w.cache.spare.Put(r)
 	notes = r.ownNotes(notes, e, at, w.umask)
 	for i := range r.entries {
 		if child := &r.entries[i]; child.notes != 0 {

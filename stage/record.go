@@ -2,6 +2,7 @@ package stage
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -183,7 +184,7 @@ func (e *entry) leaveOut(why Reason) {
 func byName(a, b entry) int { return strings.Compare(a.name, b.name) }
 
 func (r *record) find(name string) (int, bool) {
-	return slices.BinarySearchFunc(r.entries, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+	return sort.Find(len(r.entries), func(i int) int { return strings.Compare(name, r.entries[i].name) })
 }
 
 // include gives each name an entry, empty if it is new.
