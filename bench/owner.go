@@ -29,19 +29,22 @@ func (b *bench) afterGit(t tree) {
 }
 
 // stagingDisk gives the mean of what a step adds that stages one file, less git's own share.
+// The first steps also pay for folders and caches that stop growing.
 func (b *bench) stagingDisk() {
-	const steps, limit = 50, 30 << 10
+	const early, steps, limit = 50, 500, 30 << 10
 	ours, git := b.committed(medium(), "sprawl"), b.committed(medium(), "git")
 	ours.sprawl("checkpoint")
 	before := ours.diskUse() - git.diskUse()
-	for _, name := range ours.pick(steps) {
+	for i, name := range ours.pick(steps) {
 		ours.edit(name)
 		ours.sprawl("run", "--", "git", "add", name)
 		git.edit(name)
 		git.do("git", "add", name)
+		if done := int64(i + 1); done == early || done == steps {
+			each := (ours.diskUse() - git.diskUse() - before) / done
+			b.add(row{work: "disk for a step that stages one file, medium", runs: fmt.Sprint(done), ours: size(each), target: size(limit), verdict: verdict(each <= limit)})
+		}
 	}
-	each := (ours.diskUse() - git.diskUse() - before) / steps
-	b.add(row{work: "disk for a step that stages one file, medium", runs: fmt.Sprint(steps), ours: size(each), target: size(limit), verdict: verdict(each <= limit)})
 }
 
 // fork makes a second worktree, durably.
