@@ -2,8 +2,10 @@ package ledger
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -230,6 +232,35 @@ func FuzzCutRow(f *testing.F) {
 			again, _, err := cutRow(appendRow(nil, nil, r), nil)
 			if err != nil || len(rest) >= len(data) || again.at != r.at || string(again.key) != string(r.key) {
 				t.Errorf("%v came back as %v, %v", r, again, err)
+			}
+		}
+	})
+}
+
+// The footer's checksum is made right, or nothing past it would be tried.
+func FuzzTableRowsComeFromTheFile(f *testing.F) {
+	var w tableWriter
+	for _, key := range []string{"k2", "k1"} {
+		w.add(row{[]byte(key), extent{1, 2, 3, 4}})
+	}
+	file := w.finish(0, hash{}, tip{})
+	f.Add(file[:len(file)-footerSize], file[len(file)-footerSize:len(file)-4])
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, blocks, footer []byte) {
+		footer = slices.Concat(footer, make([]byte, footerSize))[:footerSize-4]
+		footer = binary.LittleEndian.AppendUint32(footer, crc32.ChecksumIEEE(footer))
+		check(os.WriteFile(filepath.Join(dir, "table"), slices.Concat(blocks, footer), 0o666))
+		table, err := openTable(fsguard.OpenStore(t.Context(), dir), "table")
+		if err != nil {
+			return
+		}
+		defer table.close()
+		next := table.below("")
+		for rows := 0; ; rows++ {
+			if _, ok, _ := next(); !ok {
+				return
+			} else if rows > len(blocks)+footerSize {
+				t.Fatalf("%d bytes gave %d rows", len(blocks), rows)
 			}
 		}
 	})
