@@ -86,6 +86,7 @@ func TestAGitStoresVaultIsSweptOnceLongGone(t *testing.T) {
 	defer gittest.Git(t, "", "init", "-q", f.dir)
 	for days, left := range []int{1, 0} {
 		editRecord(t, w, "gone", time.Now().AddDate(0, 0, -29-2*days))
+		editRecord(t, w, "days_gone", 29+2*days)
 		ok(t, os.RemoveAll(filepath.Join(w.Store, "../.swept")))
 		other.checkpoint()
 		equal(t, len(kept(t)), left)

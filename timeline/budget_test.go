@@ -119,9 +119,31 @@ func TestKeepAppliesWhereThereAreNoSteps(t *testing.T) {
 	f := start(t, nil).with(timeline.Options{Clock: func() time.Time { return now }})
 	f.git("config sprawl.keep 1w")
 	first := f.checkpoint()
-	now = now.AddDate(0, 0, 8)
-	f.checkpoint()
+	for _, days := range []int{7, 1} {
+		now = now.AddDate(0, 0, days)
+		f.checkpoint()
+	}
 	refused(t, failure(f.tl.Show(f.ctx, first)), errs.Precondition, "pruned")
+}
+
+func TestAClockThatJumpsLosesNothing(t *testing.T) {
+	for _, years := range []int{-40, -1, 1, 200} {
+		t.Run(fmt.Sprint(years), func(t *testing.T) {
+			now := time.Now()
+			f := start(t, tree{"a": "0"}).with(timeline.Options{Clock: func() time.Time { return now }})
+			f.git("config sprawl.keep 1w")
+			for i, jump := range []int{0, years, 0, -years, 0} {
+				now = now.AddDate(jump, 0, 0)
+				f.edit(tree{"a": fmt.Sprint(i + 1)})
+			}
+			now = now.AddDate(0, 0, 1)
+			f.checkpoint()
+			for i := 4; i >= 0; i-- {
+				f.undo()
+				f.holds(tree{"a": fmt.Sprint(i)})
+			}
+		})
+	}
 }
 
 func TestABudgetThatRunsOutMidwayCostsOnlyLargeNewFiles(t *testing.T) {

@@ -2,12 +2,15 @@ package timeline
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
 // expiredFile holds the time when sprawl.keep was last applied. It is a cache:
 // without it that is only done sooner.
 const expiredFile = "expired"
+
+const day = 24 * time.Hour
 
 // updateAndExpire is [update] for a call that adds to the history. Once that is
 // durable, and about once a day, it drops the checkpoints that sprawl.keep asks it
@@ -28,7 +31,9 @@ func updateAndExpire[T any](ctx context.Context, t *Timeline, f func(*op) (T, er
 	return result, nil
 }
 
-// dueExpiry returns sprawl.keep if it is time to apply it, and otherwise 0.
+// dueExpiry returns the age at which checkpoints go, if it is time to apply sprawl.keep,
+// and otherwise 0. A long gap since the last time may be a clock that has jumped, so it
+// counts only from the next time on.
 func (o *op) dueExpiry() time.Duration {
 	keep, err := o.tx.Keep()
 	if err != nil {
@@ -38,11 +43,15 @@ func (o *op) dueExpiry() time.Duration {
 		return 0
 	}
 	data, _ := o.tx.Log.Cache().ReadFile(expiredFile)
-	last, _ := time.Parse(time.RFC3339, string(data))
-	if o.tx.Now().Sub(last).Abs() < 24*time.Hour { // the clock may have been set back
+	last, err := time.Parse(time.RFC3339, string(data))
+	if err != nil {
+		return keep
+	}
+	gap := o.tx.Now().Sub(last)
+	if gap.Abs() < day { // the clock may have been set back
 		return 0
 	}
-	return keep
+	return keep + min(max(gap, 2*day)-2*day, math.MaxInt64-keep)
 }
 
 func (o *op) expire() (*Pruning, error) {

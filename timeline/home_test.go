@@ -270,7 +270,7 @@ func TestAStoreOfANewerFormatIsLeftAlone(t *testing.T) {
 func TestOnlyAFolderThatHasLongBeenGoneIsDropped(t *testing.T) {
 	home, parent := newHome(t), t.TempDir()
 	in := func(name string) string { return filepath.Join(parent, name) }
-	for _, name := range []string{"living", "old", "recent", "unplugged", "back"} {
+	for _, name := range []string{"living", "old", "recent", "unplugged", "back", "jumped"} {
 		saved(t, in(name))
 	}
 	sweep := func() {
@@ -278,7 +278,7 @@ func TestOnlyAFolderThatHasLongBeenGoneIsDropped(t *testing.T) {
 		ok(t, os.Chtimes(filepath.Join(home, "workspaces", ".swept"), then, then))
 		at(t, in("living")).checkpoint()
 	}
-	for _, name := range []string{"old", "recent", "unplugged", "back"} {
+	for _, name := range []string{"old", "recent", "unplugged", "back", "jumped"} {
 		ok(t, os.RemoveAll(in(name)))
 	}
 	editRecord(t, kept(t)["unplugged"], "volume", in("unplugged"))
@@ -289,7 +289,9 @@ func TestOnlyAFolderThatHasLongBeenGoneIsDropped(t *testing.T) {
 	equal(t, all["unplugged"].State, timeline.Unreachable)
 	for name, days := range map[string]int{"old": 31, "recent": 29, "unplugged": 31, "back": 31} {
 		editRecord(t, all[name], "gone", time.Now().AddDate(0, 0, -days))
+		editRecord(t, all[name], "days_gone", days)
 	}
+	editRecord(t, all["jumped"], "gone", time.Now().AddDate(-1, 0, 0))
 	ok(t, os.Mkdir(in("back"), 0o777))
 
 	keepGone := func(age string) {
@@ -298,14 +300,18 @@ func TestOnlyAFolderThatHasLongBeenGoneIsDropped(t *testing.T) {
 		sweep()
 	}
 	keepGone("never")
-	equal(t, len(kept(t)), 5)
+	equal(t, len(kept(t)), 6)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	sweep()
-	equal(t, len(kept(t)), 4)
+	equal(t, len(kept(t)), 5)
 	equal(t, kept(t)["old"].ID, "")
 	keepGone("1w")
-	equal(t, len(kept(t)), 3)
+	equal(t, len(kept(t)), 4)
 	equal(t, kept(t)["recent"].ID, "")
+	for range 3 { // which makes a week of sweeps
+		sweep()
+	}
+	equal(t, kept(t)["jumped"].ID, "")
 }
 
 func TestAFolderBelowARenamedOneIsNotGone(t *testing.T) {

@@ -131,7 +131,8 @@ func (o *op) prune(opts PruneOptions) (*Pruning, error) {
 func (o *op) selection(opts PruneOptions) (sel upkeep.Selection, err error) {
 	sel = upkeep.Selection{Keep: opts.Keep, Run: opts.Run, Named: opts.Named}
 	if opts.OlderThan > 0 {
-		sel.Before = o.tx.Now().Add(-opts.OlderThan)
+		sel.Now = o.tx.Now()
+		sel.Before = sel.Now.Add(-opts.OlderThan)
 	}
 	if opts.Reviewed != nil {
 		sel.Among = opts.Reviewed.covered()

@@ -227,7 +227,7 @@ func sweepHome(ctx context.Context) error {
 		return err
 	}
 	for _, e := range gone {
-		if time.Since(e.Gone) >= keep {
+		if e.GoneFor(time.Now()) >= keep {
 			err = errors.Join(err, drop(ctx, e))
 		}
 	}

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -142,17 +143,23 @@ func (h *Home) Sweep(ctx context.Context, now time.Time) (gone []*Entry, err err
 	return gone, err
 }
 
+// GoneFor returns how long the folder has been missing at least: by the clock, and by
+// the days on which that was seen.
+func (e *Entry) GoneFor(now time.Time) time.Duration {
+	return min(now.Sub(e.Gone), time.Duration(e.DaysGone)*sweepEvery)
+}
+
 func (e *Entry) review(now time.Time) error {
 	r := e.record
 	switch folder, state := e.Locate(); {
 	case folder != string(e.Folder):
 		return e.assign(e.home.describe(folder))
-	case (state == Gone) != r.Gone.IsZero():
-		return nil
 	case state == Gone:
-		r.Gone = now.UTC()
+		r.Gone, r.DaysGone = cmp.Or(r.Gone, now.UTC()), r.DaysGone+1
+	case r.Gone.IsZero():
+		return nil
 	default:
-		r.Gone = time.Time{}
+		r.Gone, r.DaysGone = time.Time{}, 0
 	}
 	return e.write(r)
 }

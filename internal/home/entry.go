@@ -38,6 +38,8 @@ type record struct {
 	VolumeIdentity string `json:"volume_identity,omitempty"`
 	// Gone is when the folder was first found missing.
 	Gone time.Time `json:"gone,omitzero"`
+	// DaysGone counts the daily sweeps that have found it missing, which a jump of the clock adds only one to.
+	DaysGone int `json:"days_gone,omitempty"`
 }
 
 // A path is escaped in JSON, which cannot hold every byte that a name can.

@@ -17,7 +17,8 @@ import (
 // that is set.
 type Selection struct {
 	Before time.Time
-	Keep   int // the newest that many stay
+	Now    time.Time // goes with Before
+	Keep   int       // the newest that many stay
 	Run    string
 	// Damaged are those that cannot be restored. They go although a cursor or an
 	// open step names them.
@@ -85,14 +86,16 @@ func (p *Pruning) plan(b *catalog, sel Selection) error {
 		return err
 	}
 	k, newer := &cut{catalog: b, doomed: map[*checkpoint]bool{}}, 0
-	for _, c := range slices.Backward(b.checkpoints) {
+	// None is older than one that was made before it, whatever a clock that was behind said.
+	young := slices.IndexFunc(b.checkpoints, func(c *checkpoint) bool { return !c.Time.Before(sel.Before) && !c.Time.After(sel.Now) })
+	for i, c := range slices.Backward(b.checkpoints) {
 		if sel.Run != "" && c.Run != sel.Run {
 			continue
 		}
 		p.RunFound = true
 		newer++
 		switch {
-		case newer <= sel.Keep, !sel.Before.IsZero() && !c.Time.Before(sel.Before):
+		case newer <= sel.Keep, !sel.Before.IsZero() && (!c.Time.Before(sel.Before) || young >= 0 && i > young):
 		case sel.Damaged != nil && !sel.Damaged[c.ID], sel.Among != nil && !sel.Among[c.ID]:
 		case inUse[c] && sel.Damaged == nil:
 			p.Spared++
