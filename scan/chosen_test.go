@@ -39,6 +39,8 @@ func TestChosenPasswordIsFoundInEverySyntax(t *testing.T) {
 		}
 	}
 	wantOnlyIn(t, s, "app.yml", fill("url: postgres://app:§@db:5432/app", "Summer!Garden42"), "Summer!Garden42", ruleURL)
+	// These letters are shorter in lower case.
+	wantOnlyIn(t, s, "İzmir/STRAẞE.yml", fill("url: postgres://app:§@db:5432/app", "Summer!Garden42"), "Summer!Garden42", ruleURL)
 }
 
 func TestSettingsNeedLessOfAPasswordThanCode(t *testing.T) {

@@ -123,12 +123,12 @@ func weigh(before, word string) (s strength, decided bool) {
 }
 
 func splitWords(name []byte) []string {
-	folded := string(bytes.ToLower(name))
+	text := string(name)
 	words := make([]string, 0, 8)
 	for i := 0; i < len(name); {
 		end := wordEnd(name, i)
 		if isLetter(name[i]) {
-			words = append(words, folded[i:end])
+			words = append(words, strings.ToLower(text[i:end]))
 		}
 		i = end
 	}
