@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"errors"
+	"io/fs"
 	"iter"
 	"os"
 	"strings"
@@ -36,18 +38,21 @@ func OpenContents(dir *fsguard.Store, name string) (*Contents, error) {
 
 // Describes reports whether the pack called name in dir ends as the index says, which
 // one that is missing, cut short or overwritten does not.
-func (c *Contents) Describes(dir *fsguard.Store, name string) bool {
+func (c *Contents) Describes(dir *fsguard.Store, name string) (bool, error) {
 	file, err := dir.OpenHandle(name+".pack", os.O_RDONLY, 0)
-	if err != nil {
-		return false
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	defer file.Close() //nolint:errcheck // only read
 	st, err := file.Stat()
 	end := make([]byte, idSize+c.index.tail)
-	if err == nil {
-		_, err = file.ReadAt(end, st.Size-int64(len(end)))
+	if err != nil || st.Size < int64(len(end)) {
+		return false, err
 	}
-	return err == nil && bytes.HasPrefix(end, c.index.checksum[:])
+	_, err = file.ReadAt(end, st.Size-int64(len(end)))
+	return bytes.HasPrefix(end, c.index.checksum[:]), err
 }
 
 // Has reports whether the pack holds an object.

@@ -44,7 +44,8 @@ func (t *Timeline) RemoveFork(ctx context.Context, opts RemoveForkOptions) (*For
 	if err != nil {
 		return nil, err
 	} else if first != nil {
-		return first.Removal, nil
+		// As a writer, since the first may have died before it synced its answer.
+		return update(ctx, t, func(*op) (*ForkRemoval, error) { return first.Removal, nil })
 	}
 	removal, err := view(ctx, t, func(o *op) (*ForkRemoval, error) {
 		_, removal, err := o.planRemoval(opts)
@@ -201,5 +202,9 @@ func (o *op) dropFork(f *knownFork, branch bool) error {
 	if !f.present() {
 		return nil
 	}
-	return o.parentOf(&f.Fork).RemoveAll(filepath.Base(f.Dir))
+	parent := o.parentOf(&f.Fork)
+	if err := parent.RemoveAll(filepath.Base(f.Dir)); err != nil {
+		return err
+	}
+	return parent.SyncDir("")
 }

@@ -29,13 +29,14 @@ func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error
 	if len(v.Paths) > 1 {
 		return nil, errs.New(errs.Invalid, "a recovery is of one folder").WithHint("recover each in turn")
 	}
-	folder := append(v.Paths, "")[0]
-	id, err := v.Target, error(nil)
-	if v.resumed != nil {
-		id = v.resumed.Target
-	} else if id == "" {
-		id, err = v.tx.LastWhole(live, folder)
+	if len(v.Keep)+len(v.Discard) > 0 {
+		return nil, errs.New(errs.Invalid, "a recovery has no paths to keep or discard").WithHint("move such a file aside first")
 	}
+	var folder Address
+	if len(v.Paths) == 1 {
+		folder = v.Paths[0]
+	}
+	id, err := v.recoveryTarget(live, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +50,27 @@ func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error
 		return nil, err
 	}
 	return planner.Recover(v.ctx, target.Snapshot, folder, resume)
+}
+
+// recoveryTarget goes on with a recovery that stopped midway, after which the folder
+// no longer looks lost.
+func (v *travelOp) recoveryTarget(live *stage.Snapshot, folder Address) (string, error) {
+	if v.resumed != nil {
+		return v.resumed.Target, nil
+	}
+	if v.Target != "" {
+		return v.Target, nil
+	}
+	for e, err := range v.undoable(nil) {
+		if err != nil {
+			return "", err
+		}
+		if last := e.subject; last.Request == v.id.request && last.Outcome != Completed {
+			return last.Target, nil
+		}
+		break
+	}
+	return v.tx.LastWhole(live, folder)
 }
 
 // nameDeletedRepositories lists each .git that a rewind leaves missing, since no step

@@ -39,7 +39,12 @@ func openPacks(objects *fsguard.Store) (*packSet, error) {
 			return nil, err
 		}
 		s.open[name] = c
-		if c.Describes(s.dir, name) {
+		whole, err := c.Describes(s.dir, name)
+		if err != nil {
+			s.close()
+			return nil, err
+		}
+		if whole {
 			s.names = append(s.names, name)
 		}
 	}

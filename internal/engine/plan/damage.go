@@ -29,6 +29,8 @@ func (p *Plan) planMending(ctx context.Context, folder fsguard.Address, steps []
 	}
 	obstacle := p.Folder.Copies().Check(ctx, want)
 	switch {
+	case unread(obstacle):
+		return false, obstacle
 	case obstacle != nil:
 	case !live[folder].Unknown:
 		p.replaced[folder] = replacement{RepositoryCopy: want, mend: true}

@@ -117,6 +117,8 @@ func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, step
 		}
 	}
 	switch {
+	case unread(missing):
+		return missing
 	case p.Strict && want.ID != "":
 		p.conflict("", CommitDrift, "the strict policy does not put back %s", dotGit)
 	case missing != nil && want.Copy == "" && folder != "": // see lostHistories
@@ -137,6 +139,13 @@ func (p *Plan) planReplacement(ctx context.Context, folder fsguard.Address, step
 		return p.checkNothingBetween(folder, steps)
 	}
 	return nil
+}
+
+// unread tells a copy that could not be read this time from one that is lost. A travel
+// that went on without it would use up the undo.
+func unread(err error) bool {
+	code := errs.CodeOf(err)
+	return code == errs.IO || code == errs.Interrupted
 }
 
 // checkNothingBetween refuses to take a repository back across work in it that is not
@@ -267,7 +276,12 @@ func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool
 		for above, more := folder, true; more; above, more = above.Dir(), above != "" {
 			record := step.Before.Manifest.Repository(above)
 			inside, err := filepath.Rel(filepath.Join(p.Folder.Path(), string(above), ".git"), checkout.Objects.Root())
-			if record.Copy == "" || err != nil || !filepath.IsLocal(inside) || copies.Check(ctx, record) != nil {
+			if record.Copy == "" || err != nil || !filepath.IsLocal(inside) {
+				continue
+			}
+			if err := copies.Check(ctx, record); unread(err) {
+				return err
+			} else if err != nil {
 				continue
 			}
 			if check {
