@@ -134,7 +134,6 @@ type reply struct {
 	ID, Step, Before, After, Path string
 	Files                         []string
 	Excluded                      []struct{ Path, Reason string }
-	Findings                      []struct{ Path string }
 	Steps                         []struct{ Step, After string }
 	Watcher                       struct {
 		InUse bool `json:"in_use"`

@@ -33,11 +33,11 @@ type past struct {
 // checkpoint in it. That is checked, since upkeep may be removing some.
 func (e *exporter) readPast() (p past, err error) {
 	e.m.Records, e.m.Head = e.tx.Log.Len(), e.tx.Log.Head()
-	_, plain := e.tx.Owner.Repository()
-	if plain != nil && e.m.Records == 0 {
+	_, noRepository := e.tx.Owner.Repository()
+	if noRepository != nil && e.m.Records == 0 {
 		return p, nil
 	}
-	e.m.Plain = plain != nil
+	e.m.Plain = noRepository != nil
 	if p.refs, err = e.readRefs(); err != nil {
 		return p, err
 	}
@@ -57,7 +57,7 @@ func (e *exporter) readPast() (p past, err error) {
 	}
 	p.refs.sort()
 	if err := p.refs.check(); err != nil {
-		return p, errs.New(errs.Precondition, "a ref cannot travel: %w", err).WithHint("rename or delete it with `git update-ref`")
+		return p, errs.New(errs.Precondition, "a ref cannot be exported: %w", err).WithHint("rename or delete it with `git update-ref`")
 	}
 	e.m.CASObjects, e.m.HistoryRefs = len(p.stored), len(p.refs)
 	return p, nil

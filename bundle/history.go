@@ -26,7 +26,7 @@ import (
 type gitHistory struct {
 	refs    refList
 	shallow []pack.ID
-	copied  *owner.Checkout // in the older form; otherwise they are in the pack
+	copied  *owner.Checkout // with a manifest of version 0; otherwise they are in the pack
 }
 
 func (h gitHistory) walk() pack.Walk {

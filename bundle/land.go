@@ -83,7 +83,7 @@ func (s *staging) landInEmpty() error {
 		return nil
 	}
 	for _, ours := range names[:moved] {
-		if stuck := removeTree(parent, borrowed+"/"+ours); stuck != nil {
+		if stuck := parent.RemoveAll(borrowed + "/" + ours); stuck != nil {
 			return errors.Join(err, stuck)
 		}
 	}

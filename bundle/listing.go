@@ -130,12 +130,12 @@ func unlisted(path fsguard.Address) error {
 // compare checks the listing against everything in the manifest that needs no
 // file to be read.
 func (l *listing) compare(m *Manifest) error {
-	if l.copied && (!m.foreign() || l.history) {
-		return errs.New(errs.Reserved, "%q in the bundle is a repository, which only the oldest form has, in place of %s/", copiedGit, historyFolder).
+	if l.copied && (!m.countsOnly() || l.history) {
+		return errs.New(errs.Reserved, "%q in the bundle is a repository, which only a bundle of version 0 has, in place of %s/", copiedGit, historyFolder).
 			WithHint(recopyHint)
 	}
 	l.dropLitter(m)
-	if !m.foreign() {
+	if !m.countsOnly() {
 		if err := l.compareFiles(m.Contents); err != nil {
 			return err
 		}
@@ -151,11 +151,11 @@ func (l *listing) compare(m *Manifest) error {
 	return nil
 }
 
-// dropLitter forgets the litter that is not the workspace's own. The oldest form lists no
+// dropLitter forgets the litter that is not the workspace's own. Version 0 lists no
 // files, so there only their number can tell. What is the workspace's own may have been
 // rewritten or cleaned away since, and is restored as it is found.
 func (l *listing) dropLitter(m *Manifest) {
-	if m.foreign() && count(l.files, cityFolder) == m.Files {
+	if m.countsOnly() && count(l.files, cityFolder) == m.Files {
 		return
 	}
 	found := map[fsguard.Address]File{}

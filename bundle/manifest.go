@@ -26,7 +26,7 @@ const (
 	historyFolder fsguard.Address = "history"
 	packFile                      = historyFolder + "/history.pack"
 	refsFile                      = historyFolder + "/refs"
-	copiedGit                     = cityFolder + "/.git" // in the older foreign form
+	copiedGit                     = cityFolder + "/.git" // only with a manifest of version 0
 )
 
 const (
@@ -48,7 +48,7 @@ type Counts struct {
 	HistoryRefs  int    `json:"history_refs"`  // HEAD included
 }
 
-// A Manifest describes a bundle. One written by the Rust tool has only Counts.
+// A Manifest describes a bundle. One of version 0 has only Counts.
 type Manifest struct {
 	Digest  string `json:"digest,omitempty"` // BLAKE3 of the rest of the manifest
 	Version int    `json:"version,omitempty"`
@@ -195,8 +195,8 @@ func parseManifest(data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-// foreign reports whether the manifest lists no files and has no digests.
-func (m *Manifest) foreign() bool { return m.Version == 0 }
+// countsOnly reports whether the manifest is of version 0, which lists no files and has no digests.
+func (m *Manifest) countsOnly() bool { return m.Version == 0 }
 
 // settings returns the git settings that travel, with the values they may have.
 func settings() map[string][]string {

@@ -117,7 +117,7 @@ func (r *restorer) writeIndex() error {
 	const absent = 10_000_000 // paths of HEAD that a sparse checkout may lack
 	index, err := gitindex.FromTree(r.into.Owned, commit.Tree, len(r.written)+absent)
 	if errors.Is(err, errs.Exhausted) {
-		return damaged(packFile, "is not to be believed at HEAD: %v", err)
+		return damaged(packFile, "has an unusable tree at HEAD: %v", err)
 	} else if err != nil {
 		return err
 	}

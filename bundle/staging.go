@@ -149,7 +149,7 @@ func (s *staging) claim(ctx context.Context) error {
 }
 
 func (s *staging) clear() error {
-	return cmp.Or(removeTree(s.folder, treeName), removeTree(s.folder, borrowedName), s.folder.RemoveAll(scratchName))
+	return cmp.Or(s.folder.RemoveAll(treeName), s.folder.RemoveAll(borrowedName), s.folder.RemoveAll(scratchName))
 }
 
 // close removes the staging folder. What stays goes with the next attempt.
@@ -166,18 +166,4 @@ func (s *staging) close() {
 		_ = s.folder.Remove(lockName)
 	}
 	_ = s.folder.Remove("")
-}
-
-// removeTree also removes read-only folders.
-func removeTree(store *fsguard.Store, name string) error {
-	if err := store.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	if st, _ := store.Info(name); st.Kind == fsguard.Folder && store.SetPerm(name, 0o700) == nil {
-		names, _ := store.Names(name)
-		for _, inner := range names {
-			_ = removeTree(store, name+"/"+inner) // a failure shows below
-		}
-	}
-	return store.RemoveAll(name)
 }

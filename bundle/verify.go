@@ -47,7 +47,7 @@ type source struct {
 	m     *Manifest
 	meter meter
 
-	// What to restore: as the manifest has it or, if that is foreign, as found.
+	// What to restore: as the manifest has it or, if that has only counts, as found.
 	files   []File
 	folders []Folder
 	copied  bool // the history is a repository at city/.git
@@ -86,7 +86,7 @@ func open(ctx context.Context, dir string, progress func(Progress)) (_ *source, 
 		return nil, err
 	}
 	b.files, b.folders, b.copied = found.restored, b.m.Folders, found.copied
-	if b.m.foreign() {
+	if b.m.countsOnly() {
 		b.files, b.folders = found.files, found.folders
 	}
 	return b, b.readHistory(ctx)
@@ -120,7 +120,7 @@ func (b *source) eachFile(ctx context.Context, use func(f File, read func(io.Wri
 }
 
 func (b *source) checkDigest(f File, digest string) error {
-	if !b.m.foreign() && digest != f.Digest && !isLitter(f.Path) || casFolder.Contains(f.Path) && digest != f.Path.Base() {
+	if !b.m.countsOnly() && digest != f.Digest && !isLitter(f.Path) || casFolder.Contains(f.Path) && digest != f.Path.Base() {
 		return damaged(f.Path, "does not match its digest")
 	}
 	return nil

@@ -71,7 +71,7 @@ func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
 	// Replacing a file waits on the disk, so a large batch does several at a
 	// time. Its links still come after its files.
 	together := 0
-	for b.window.whole && together < len(groups) && !endsInLink(groups[together]) {
+	for b.window.whole && together < len(groups) && groups[together][0].made.Kind != Link {
 		together++
 	}
 	if err := overlap(groups[:together], inGroup); err != nil {
@@ -84,8 +84,6 @@ func (b *Batch) each(groups [][]*part, act func(*Dir, *part) error) error {
 	}
 	return nil
 }
-
-func endsInLink(group []*part) bool { return group[len(group)-1].made.Kind == Link }
 
 // verify checks that the part is still the one we made, and the target still
 // the one the caller saw.

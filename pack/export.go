@@ -55,7 +55,7 @@ func (s *Store) CopyTo(ctx context.Context, to *Store, objects Set, publish func
 	if ctx == nil {
 		return errNil("context")
 	}
-	if err := to.checkOpen(); err != nil {
+	if err := to.checkWritable(); err != nil {
 		return err
 	}
 	d := to.newDraft()

@@ -9,6 +9,9 @@ import (
 // git gc has taken over of them. An object in several places counts once, and
 // not at all if one of those is ours or an alternate.
 func (s *Store) Footprint(objects Set) (bytes int64, err error) {
+	if err := s.checkWritable(); err != nil {
+		return 0, err
+	}
 	v, err := s.acquire(relisted)
 	if err != nil {
 		return 0, err

@@ -18,7 +18,7 @@ import (
 // The pack becomes the owner's, not ours, and nothing shields it from git gc
 // until a ref reaches it. Whether a history is whole is for [Store.Reachable].
 func (s *Store) Import(ctx context.Context, r io.Reader, progress Progress) (err error) {
-	if err := s.checkOpen(); err != nil {
+	if err := s.checkWritable(); err != nil {
 		return err
 	}
 	if ctx == nil || r == nil {

@@ -28,7 +28,7 @@ func (s *Store) Mirror(ctx context.Context, from *Store) (due bool, err error) {
 	if ctx == nil {
 		return false, errNil("context")
 	}
-	if err := cmp.Or(s.checkOpen(), from.checkOpen()); err != nil {
+	if err := cmp.Or(s.checkWritable(), from.checkOpen()); err != nil {
 		return false, err
 	}
 	left, err := s.mirror(ctx, from)

@@ -57,6 +57,14 @@ func OpenGitDir(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
+// checkWritable also refuses one from [OpenSHA256], which has no packs of its own.
+func (s *Store) checkWritable() error {
+	if s.checkOpen() == nil && s.notes == nil {
+		return errs.New(errs.Invalid, "a SHA-256 repository's objects can only be read, or written loose")
+	}
+	return s.checkOpen()
+}
+
 // checkOpen refuses a store that has no repository, such as the zero Store.
 func (s *Store) checkOpen() error {
 	if s == nil || s.objects == nil {

@@ -84,7 +84,7 @@ func noted(note string) (name string, kept, ok bool) {
 // Usage returns the bytes that our packs and their indexes take, and how many
 // packs there are. Objects that git gc has moved to its own pack do not count.
 func (s *Store) Usage() (bytes int64, packs int, err error) {
-	if err := s.checkOpen(); err != nil {
+	if err := s.checkWritable(); err != nil {
 		return 0, 0, err
 	}
 	notes, err := s.notes.Names("")
@@ -119,7 +119,7 @@ func (s *Store) stat(name string) (data, index fsguard.Stat, err error) {
 // sweep removes what a crash or git gc left of ours. It returns our packs,
 // and the files that were in the pack folder.
 func (s *Store) sweep() (ours, files []string, err error) {
-	if err := s.checkOpen(); err != nil {
+	if err := s.checkWritable(); err != nil {
 		return nil, nil, err
 	}
 	notes, err := s.notes.Names("")

@@ -22,7 +22,7 @@ func (s *Store) Release(ctx context.Context, from *Store, needed func() (func(ID
 	if ctx == nil || needed == nil {
 		return errNil("context or function")
 	}
-	if s.checkOpen() != nil || from != nil && from.checkOpen() != nil {
+	if s.checkWritable() != nil || from != nil && from.checkOpen() != nil {
 		return errNotOpen()
 	}
 	marked, err := s.isMirror()

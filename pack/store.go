@@ -83,7 +83,7 @@ func (s *Store) acquire(f freshness) (*view, error) {
 		return nil, err
 	}
 	s.stamps = stamps
-	if s.view == nil || len(next.dirs) != len(s.view.dirs) || !slices.Equal(next.packs, s.view.packs) {
+	if s.view == nil || len(next.dirs) != len(s.view.dirs) || !slices.Equal(next.packs, s.view.packs) || (next.damaged == nil) != (s.view.damaged == nil) {
 		s.view, next = next, s.view
 	}
 	if next != nil {

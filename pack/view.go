@@ -78,7 +78,8 @@ func packsChanged(dir *fsguard.Store) (time.Time, error) {
 }
 
 // settled reports whether a folder that changed at one time cannot change
-// after now and keep that time.
+// after now and keep that time. The tick is wider than fsguard's, since now is
+// not by the filesystem's own clock.
 func settled(changed, now time.Time) bool {
 	tick := 50 * time.Millisecond
 	if changed.Nanosecond() == 0 {

@@ -252,7 +252,9 @@ func TestLandRefusesWhereTheEnvironmentSendsGitElsewhere(t *testing.T) {
 func TestLandEndsASquashAsGitDoes(t *testing.T) {
 	for _, command := range []string{"merge -q --squash other", "cherry-pick -n other"} {
 		f := open(t.Context(), t, gittest.Repo(t, tree{"a": "1", "b": "1"}), repo.Options{})
-		f.run("checkout -qb other", "rm -q b", "commit -qm other", "checkout -q main", "bisect start", command)
+		f.run("checkout -qb other", "rm -q b", "commit -qm other", "checkout -q main", "bisect start")
+		gittest.Git(t, f.dir, "update-ref", "refs/heads/other", gittest.Git(t, f.dir, "commit-tree", "-p", "main", "-m", "revert is no command here", "other^{tree}"))
+		f.run(command)
 		ok(t, failure(f.land()))
 		_, err := gittest.Try(t, f.dir, "commit", "--allow-empty", "--no-edit")
 		if err == nil {

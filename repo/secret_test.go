@@ -172,7 +172,7 @@ func TestContentPutBackFromACheckpointIsNotNew(t *testing.T) {
 	ok(t, f.engine().Update(f.ctx, func(tx *engine.Tx) error {
 		saved, err := tx.Load(old.ID)
 		ok(t, err)
-		c, err := tx.Capture(f.ctx, repo.Request{}, engine.Purpose{Restored: []*stage.Snapshot{saved.Snapshot}})
+		c, err := tx.Capture(f.ctx, repo.Request{}, engine.Purpose{Restored: saved.Snapshot})
 		ok(t, err)
 		equal(t, c.Files, paths{"key"})
 		return nil

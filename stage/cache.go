@@ -135,7 +135,7 @@ type unsaved struct {
 	folders []*unsaved // the fresh of each entry that is entered
 }
 
-func (r *record) setAside() *unsaved {
+func (r *record) toUnsaved() *unsaved {
 	u := &unsaved{data: r.encode()}
 	for i := range r.entries {
 		if e := &r.entries[i]; e.entered() {

@@ -107,9 +107,9 @@ func diffAt(from, to *Snapshot, paths []fsguard.Address) ([]Delta, error) {
 	if err != nil {
 		return nil, err
 	}
-	deltas, keyed := make([]Delta, 0, len(paths)), to
+	deltas, withVault := make([]Delta, 0, len(paths)), to
 	if to.VaultName == nil {
-		keyed = from
+		withVault = from
 	}
 	for _, path := range paths {
 		a, err := from.nodeAt(path, fromNotes)
@@ -128,7 +128,7 @@ func diffAt(from, to *Snapshot, paths []fsguard.Address) ([]Delta, error) {
 		if (a.Private == OtherVCS || b.Private == OtherVCS) && inBoth(from, to, OtherVCSFolder(path.Dir())) {
 			continue
 		}
-		if !keyed.Same(a, b) && (!bare || differInGit(a, b)) {
+		if !withVault.Same(a, b) && (!bare || differInGit(a, b)) {
 			deltas = append(deltas, Delta{Path: path, From: a, To: b})
 		}
 	}

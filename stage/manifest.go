@@ -171,7 +171,7 @@ type note struct {
 func (n note) leftOut() bool { return n.Reason != "" && n.Reason != Nested }
 
 // Content gives the bytes that have a digest: the hex BLAKE3-256 of one of the
-// Blobs of a [Result].
+// Blobs of a [Result]. It must be safe for concurrent use.
 type Content func(digest string) ([]byte, error)
 
 func sum(data []byte) string { return fmt.Sprintf("%x", blake3.Sum256(data)) }
@@ -190,7 +190,7 @@ func ReadManifest(content Content, digest string) (m Manifest, err error) {
 	case err != nil:
 		return m, err
 	case json.Unmarshal(data, &m) != nil, !m.Named.valid():
-		return m, errs.New(errs.Corrupt, "manifest %s makes no sense", digest).WithHint("run `sprawlctl verify`")
+		return m, errs.New(errs.Corrupt, "manifest %s is malformed", digest).WithHint("run `sprawlctl verify`")
 	case m.Version > manifestVersion:
 		return m, errs.New(errs.Unsupported, "manifest %s has version %d", digest, m.Version).WithHint("upgrade sprawl")
 	}

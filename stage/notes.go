@@ -100,7 +100,7 @@ func (r *record) commonest(executable bool, umask Perm) Perm {
 // summarize makes r the record of e, whose id is already set, and derives what
 // the folder above needs to know without reading r.
 func (r *record) summarize(e *entry, at fsguard.Address, umask Perm) error {
-	e.fresh, e.offset, e.notes, e.paths = r.setAside(), 0, 0, int64(len(r.entries))
+	e.fresh, e.offset, e.notes, e.paths = r.toUnsaved(), 0, 0, int64(len(r.entries))
 	e.set(volatile, r.nested)
 	e.set(hasPrivate, false)
 	var noted []byte

@@ -28,7 +28,7 @@ func (w *walker) storePointer(at *visit, e *entry, f io.ReaderAt, st fsguard.Sta
 // localPointer returns the index's pointer for a name, if the local LFS store
 // has its content and that has the given size.
 func (w *walker) localPointer(at *visit, name string, size int64) (lfs.Pointer, bool) {
-	indexed, _ := at.repo.index().Find(at.repo.path(at, name))
+	indexed, _ := at.indexed(name)
 	pointer, ok := lfs.Read(w.Objects, indexed.ID)
 	return pointer, ok && pointer.Size == size && pointer.In(at.repo.LFS)
 }

@@ -28,7 +28,7 @@ type Privacy struct {
 	// Hold keeps private whatever is so in the previous capture or in Restored,
 	// though its rule has gone or it has a new name.
 	Hold     bool
-	Restored []*Snapshot
+	Restored *Snapshot
 }
 
 // A Vault takes private files. It is safe for concurrent use.
@@ -161,8 +161,8 @@ func (w *walker) listPrivate() error {
 		return nil
 	}
 	w.wasPrivate = map[pack.ID]Reason{}
-	for _, s := range w.Restored {
-		files, err := s.Private()
+	if w.Restored != nil {
+		files, err := w.Restored.Private()
 		if err != nil {
 			return err
 		}

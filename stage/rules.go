@@ -27,7 +27,7 @@ type repository struct {
 	index func() *gitindex.Index
 	fail  func(error) // ends the walk
 
-	spellings lazy[map[string]string] // of the index's paths, by [lowerASCII]
+	spellings lazy[map[string]string] // of the index's paths, by [gitrules.Lower]
 }
 
 func (w *walker) newRepository(git Repository, top fsguard.Address) *repository {

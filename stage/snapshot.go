@@ -76,7 +76,7 @@ func (s *Snapshot) readNotes() ([]note, error) {
 	}
 	notes := make(noteList, 0, bytes.Count(data, []byte(`{"path":`)))
 	if json.Unmarshal(data, &notes) != nil || !notes.valid() {
-		return nil, errs.New(errs.Corrupt, "the notes of manifest %s make no sense", s.Digest).WithHint("run `sprawlctl verify`")
+		return nil, errs.New(errs.Corrupt, "the notes of manifest %s are malformed", s.Digest).WithHint("run `sprawlctl verify`")
 	}
 	return notes, nil
 }

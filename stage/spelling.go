@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
+	"github.com/sprawlctl/sprawl/stage/gitrules"
 )
 
 // Where a filesystem folds case or Unicode, one file answers to several names. A
@@ -163,21 +163,11 @@ func (g *repository) indexedPath(path string) string {
 	spellings, _ := g.spellings.get(func() (map[string]string, error) {
 		all := make(map[string]string, index.Len())
 		for e := range index.All() {
-			for a := fsguard.Address(e.Path); a != "" && all[lowerASCII(string(a))] == ""; a = a.Dir() {
-				all[lowerASCII(string(a))] = string(a)
+			for a := fsguard.Address(e.Path); a != "" && all[gitrules.Lower(string(a))] == ""; a = a.Dir() {
+				all[gitrules.Lower(string(a))] = string(a)
 			}
 		}
 		return all, nil
 	})
-	return cmp.Or(spellings[lowerASCII(path)], path)
-}
-
-// lowerASCII folds only what git does.
-func lowerASCII(path string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'A' && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, path)
+	return cmp.Or(spellings[gitrules.Lower(path)], path)
 }

@@ -98,7 +98,7 @@ func (o *op) replayTravel(log baseLog, f *knownFork, d *stepRecord, applied []*h
 		}
 	}
 	// All but a whole apply, undo, redo or revert count only for what they wrote.
-	whole := d.Outcome == Completed && (d.Kind == Apply || d.Selection == nil && (d.Kind == Undo || d.Kind == Redo || d.Kind == Revert))
+	whole := d.Outcome == Completed && (d.Kind == Apply || d.Selection == nil && reverses(d.Kind))
 	if !whole && d.After != "" {
 		e, err := o.effectOf(d, nil)
 		if err == nil {

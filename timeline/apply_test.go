@@ -218,7 +218,7 @@ func TestAForkIsReadFromItsSourceEvenOnceRemoved(t *testing.T) {
 	step := g.edit(tree{"a": "new\n"})
 	g.write(tree{"b": "unsaved\n", "token": secret(2)})
 	diff := func() (changed paths) {
-		ok(t, f.tl.DiffFork(f.ctx, g.dir, func(p timeline.Patch) error {
+		ok(t, f.tl.DiffFork(f.ctx, g.dir, false, func(p timeline.Patch) error {
 			changed = append(changed, p.Path)
 			return nil
 		}))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -239,8 +240,9 @@ func (o *op) newStep(kind Kind, before *Checkpoint) (*stepRecord, error) {
 func (o *op) commandLine(argv []string) (line []string) {
 	room := 2000
 	for _, arg := range o.tx.Scanner.MaskArgs(argv) {
+		arg = strings.ToValidUTF8(arg, "\uFFFD") // as the ledger will have it
 		if len(arg) >= room {
-			return append(line, arg[:room]+"…")
+			return append(line, strings.ToValidUTF8(arg[:room], "")+"…")
 		}
 		line, room = append(line, arg), room-len(arg)-1
 	}

@@ -51,12 +51,6 @@ func (t *Timeline) End(ctx context.Context, opts EndOptions) (*StepResult, error
 			return nil, err
 		}
 		r := key.reply(answer{Step: d.ID})
-		// A step that calls share closes with the last of them.
-		if i := slices.Index(d.Calls, digest("%s", opts.Call)); i >= 0 && len(d.Calls) > 1 {
-			d.Calls = slices.Delete(d.Calls, i, i+1)
-			err := o.save(d, r)
-			return effect{}.result(d), err
-		}
 		d.Exit = opts.Exit
 		if yields(d) && opts.Call == "" && (opts.Step == "" || opts.Outcome == Interrupted || opts.Outcome == Denied) {
 			d.Reasons = append(d.Reasons, Unattended)
@@ -121,7 +115,7 @@ func (o *op) onlyOpen(call string) (*stepRecord, error) {
 func (o *op) settleTravel(ending *stepRecord) error {
 	open, err := o.ownOpen()
 	for _, d := range open {
-		if d.Request != "" && d.ID != ending.ID {
+		if err == nil && d.Request != "" && d.ID != ending.ID {
 			_, err = o.settleStep(d)
 		}
 	}

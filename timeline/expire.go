@@ -25,8 +25,8 @@ func updateAndExpire[T any](ctx context.Context, t *Timeline, f func(*op) (T, er
 		return result, err
 	}
 	_, err = update(ctx, t, (*op).expire)
-	if err != nil && t.opts.Recovered != nil {
-		t.opts.Recovered("sprawl.keep could not be applied, and is tried again tomorrow: " + err.Error())
+	if err != nil {
+		t.recovered("sprawl.keep could not be applied, and is tried again tomorrow: %v", err)
 	}
 	return result, nil
 }

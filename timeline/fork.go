@@ -221,7 +221,7 @@ func (t *Timeline) fill(ctx context.Context, f *Fork, source *stage.Snapshot, ve
 		who := t.who
 		who.Run, who.Predecessor = f.Run, f.Source
 		req := engine.Request{Provenance: who, Title: history.ForkTitle(f.Source), Progress: t.opts.Progress}
-		draft, err := tx.Draft(ctx, req, engine.Purpose{Rescue: true, Restored: []*stage.Snapshot{source}})
+		draft, err := tx.Draft(ctx, req, engine.Purpose{Rescue: true, Restored: source})
 		if err != nil {
 			return err
 		}

@@ -73,8 +73,9 @@ func (t *Timeline) ForkFolders(ctx context.Context) ([]string, error) {
 }
 
 // DiffFork calls each with the patch of every file that the fork in dir has changed
-// since it began, committed or not. It writes nothing.
-func (t *Timeline) DiffFork(ctx context.Context, dir string, each func(Patch) error) error {
+// since it began, committed or not. With binary, the content of binary files is in git's
+// binary format. It writes nothing.
+func (t *Timeline) DiffFork(ctx context.Context, dir string, binary bool, each func(Patch) error) error {
 	_, err := view(ctx, t, func(o *op) (*knownFork, error) {
 		f, err := o.forkAt(dir)
 		if err != nil {
@@ -85,9 +86,9 @@ func (t *Timeline) DiffFork(ctx context.Context, dir string, each func(Patch) er
 			return nil, err
 		}
 		if !f.present() {
-			return f, o.tx.Diff(ctx, Comparison{From: start.Summary.ID, To: f.latest.ID}, false, each)
+			return f, o.tx.Diff(ctx, Comparison{From: start.Summary.ID, To: f.latest.ID}, binary, each)
 		}
-		return f, o.readFork(f, func(tx *engine.Tx) error { return tx.Diff(ctx, Comparison{From: start.Summary.ID}, false, each) })
+		return f, o.readFork(f, func(tx *engine.Tx) error { return tx.Diff(ctx, Comparison{From: start.Summary.ID}, binary, each) })
 	})
 	return err
 }

@@ -10,16 +10,16 @@ import (
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// gitDoubt returns why what changed in git during a step may not be that step's
+// gitContested returns why what changed in git during a step may not be that step's
 // doing, or "". Such a change is taken back only if that takes no commit off a branch.
-func (v *travelOp) gitDoubt(d *stepRecord, e effect) (string, error) {
+func (v *travelOp) gitContested(d *stepRecord, e effect) (string, error) {
 	if d.Request != "" || len(e.git) == 0 {
 		return "", nil
 	}
 	if slices.Contains(d.Reasons, Unattended) {
 		return "step " + d.ID + " was closed late, so that may be someone else's work", nil
 	}
-	rivals, err := v.rivals(d, e)
+	rivals, err := v.competingSteps(d, e)
 	for _, other := range rivals {
 		if len(other.Scope) == 0 && (other.Git != "" || other.Outcome == "") {
 			return "step " + other.ID + " of run " + other.Run + " overlapped this one and claims that too", nil
@@ -49,11 +49,11 @@ func (v *travelOp) rewindGit(move *plan.Move, target *engine.Saved, live *stage.
 		} else if err != nil {
 			return err
 		}
-		doubt, err := v.gitDoubt(d, e)
+		doubt, err := v.gitContested(d, e)
 		if err != nil {
 			return err
 		}
-		move.GitDoubt, pieces = cmp.Or(doubt, move.GitDoubt), append(pieces, e.inGit...)
+		move.GitContested, pieces = cmp.Or(doubt, move.GitContested), append(pieces, e.inGit...)
 	}
 	takeBackGit(move, pieces)
 	return nil

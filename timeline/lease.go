@@ -160,7 +160,11 @@ func (o *op) abandon(d *stepRecord) error {
 	if err := o.tx.Log.Sync(); err != nil {
 		return err
 	}
-	o.recovered("closed %s step %s of run %s as interrupted; it changed %d paths, and can be undone", d.Kind, d.ID, d.Run, d.Changed)
+	state := "can be undone"
+	if d.Changed == 0 {
+		state = "changed nothing"
+	}
+	o.recovered("closed %s step %s of run %s as interrupted; it %s", d.Kind, d.ID, d.Run, state)
 	return nil
 }
 
@@ -184,7 +188,7 @@ func (o *op) concerned(d *stepRecord) ([]stage.Delta, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.Kind == Undo || d.Kind == Redo || d.Kind == Revert {
+	if reverses(d.Kind) {
 		var deltas []stage.Delta
 		for _, id := range cmp.Or(d.Selection, &history.Selection{Steps: []string{d.Target}}).Steps {
 			subject, err := o.findStep(id)

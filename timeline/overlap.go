@@ -182,7 +182,7 @@ func (o *op) during(s span[*stage.Snapshot], d *stepRecord) (_ span[*stage.Snaps
 // meant narrows the deltas of a travel to the paths that it was for. If it was closed
 // late they also show whatever others did meanwhile, which is theirs to undo.
 func (o *op) meant(d *stepRecord, deltas []stage.Delta) []stage.Delta {
-	if d.Request == "" || standingOf(d) == exact && d.Kind != Undo && d.Kind != Redo && d.Kind != Revert {
+	if d.Request == "" || standingOf(d) == exact && !reverses(d.Kind) {
 		return deltas
 	}
 	concerned, err := o.concerned(d)
@@ -216,10 +216,10 @@ func (o *op) claimsOf(d *stepRecord, live *stage.Snapshot) (paths []Address, err
 	return paths, err
 }
 
-// rivals returns the overlapping steps that may have done what is in d's effect, and
+// competingSteps returns the overlapping steps that may have done what is in d's effect, and
 // are not reversed with it. A step that nobody ends spans everyone's edits, so if it
 // counted, one dead agent would stop every undo after it.
-func (v *travelOp) rivals(d *stepRecord, e effect) (rivals []*stepRecord, err error) {
+func (v *travelOp) competingSteps(d *stepRecord, e effect) (rivals []*stepRecord, err error) {
 	others, err := v.overlapping(d)
 	for _, other := range others {
 		if e.leftTo[other.ID] || v.together[other.ID] || unproven(other) || v.givingWay(other.ID) != nil {
@@ -244,7 +244,7 @@ func (v *travelOp) rivals(d *stepRecord, e effect) (rivals []*stepRecord, err er
 // contest marks the paths that a rival changed too. Checkpoints cannot tell which of
 // the two did it.
 func (v *travelOp) contest(d *stepRecord, e effect, goals []timedGoal, live *stage.Snapshot) error {
-	rivals, err := v.rivals(d, e)
+	rivals, err := v.competingSteps(d, e)
 	if err != nil {
 		return err
 	}

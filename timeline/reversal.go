@@ -42,11 +42,11 @@ func (v *travelOp) moveForSteps(live *stage.Snapshot) (move plan.Move, err error
 		}
 		target := d.Before
 		if v.Kind != Redo {
-			doubt, err := v.gitDoubt(d, e)
+			doubt, err := v.gitContested(d, e)
 			if err != nil {
 				return move, err
 			}
-			move.GitDoubt = cmp.Or(doubt, move.GitDoubt)
+			move.GitContested = cmp.Or(doubt, move.GitContested)
 		} else if !redoneByReversal(d) {
 			target, e = d.After, e.inverse()
 		}

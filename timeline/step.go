@@ -87,16 +87,19 @@ func (o *op) steps(series string, before uint64) iter.Seq2[*stepRecord, error] {
 	return history.Series[stepRecord](o.tx.Log.View, series, before)
 }
 
-func (o *op) openSteps() ([]*stepRecord, error) {
-	return take(o.steps(history.OpenKey, 0), math.MaxInt)
-}
+// openSteps returns those of every run, newest first.
+func (o *op) openSteps() ([]*stepRecord, error) { return o.newestUnder(history.OpenKey) }
 
 // ownOpen returns the run's open steps, newest first.
 func (o *op) ownOpen() ([]*stepRecord, error) {
-	open, err := take(o.steps(history.OpenKey+o.who.Run, 0), math.MaxInt)
-	open = slices.DeleteFunc(open, func(d *stepRecord) bool { return d.Run != o.who.Run })
-	slices.SortFunc(open, func(a, b *stepRecord) int { return cmp.Compare(b.Begun, a.Begun) })
-	return open, err
+	open, err := o.newestUnder(history.OpenKey + o.who.Run)
+	return slices.DeleteFunc(open, func(d *stepRecord) bool { return d.Run != o.who.Run }), err
+}
+
+func (o *op) newestUnder(series string) ([]*stepRecord, error) {
+	steps, err := take(o.steps(series, 0), math.MaxInt)
+	slices.SortFunc(steps, func(a, b *stepRecord) int { return cmp.Compare(b.Begun, a.Begun) })
+	return steps, err
 }
 
 // save queues a record of the step, which also gives the reply, if there is one.

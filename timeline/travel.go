@@ -30,7 +30,7 @@ type TravelOptions struct {
 
 // A Travel is a request to bring files back.
 type Travel struct {
-	// Kind is Undo, Redo, Revert, Rewind, PutBack, TakeBack or Apply.
+	// Kind is Undo, Redo, Revert, Rewind, PutBack, TakeBack, Apply or Recover.
 	Kind Kind
 	// Target is the step or the prompt to revert, or the checkpoint to rewind to or take files
 	// from. For a rewind the default is the run's latest that was asked for. An
@@ -49,6 +49,9 @@ type Travel struct {
 	FromStart bool
 }
 
+// reverses reports whether a kind of travel takes back steps.
+func reverses(k Kind) bool { return k == Undo || k == Redo || k == Revert }
+
 // A Trip is a travel previewed or, if it has a Step, done.
 type Trip struct {
 	restore.Preview
@@ -59,7 +62,7 @@ type Trip struct {
 	// Target is the checkpoint whose content comes back.
 	Target string `json:"target"`
 	// Widened stand in for Target, in this order, for paths that it does not cover:
-	// those that later calls added to the step that is undone or reverted, and
+	// those that were added to the step that is undone or reverted, and
 	// those before the later steps of a turn.
 	Widened []string `json:"widened,omitempty"`
 	// Subject is the step that is undone, redone or reverted. Its Reasons say

@@ -241,7 +241,7 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 	if applyErr == nil {
 		r = v.id.reply(answer{Travel: v.result})
 	}
-	after := engine.Purpose{Restored: []*stage.Snapshot{v.target}}
+	after := engine.Purpose{Restored: v.target}
 	if v.resumed == nil && !p.ReplacesRepository() {
 		// The rest was captured a moment ago, and what others do meanwhile is not ours.
 		after.Only = p.Paths()
@@ -252,8 +252,11 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 		err = v.tx.Log.Sync()
 	}
 	if applyErr != nil && d.Changed > 0 {
-		applyErr = errs.New(errs.CodeOf(applyErr), "the %s stopped midway: %w", v.Kind, applyErr).
-			WithHint("nothing is lost: `sprawlctl undo` takes back what it wrote")
+		wayOut := "`sprawlctl undo` takes back what it wrote"
+		if v.Kind == Recover {
+			wayOut = "the same command goes on with it"
+		}
+		applyErr = errs.New(errs.CodeOf(applyErr), "the %s stopped midway: %w", v.Kind, applyErr).WithHint("nothing is lost: %s", wayOut)
 	}
 	return errors.Join(applyErr, err)
 }

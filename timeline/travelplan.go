@@ -55,7 +55,7 @@ func (v *travelOp) plan(live *stage.Snapshot) (p *plan.Plan, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if v.resumed == nil && v.Kind != PutBack && v.Kind != TakeBack {
+	if v.resumed == nil && !v.singleFiles() {
 		err = v.blame(p.Conflicts, live)
 	}
 	if err == nil && v.resumed == nil && v.Kind == Rewind {

@@ -81,17 +81,8 @@ func (a *app) changes(tl *timeline.Timeline, q question) ([]timeline.Change, err
 
 // patches prints each as it comes or, under --json, returns them.
 func (a *app) patches(tl *timeline.Timeline, q question) ([]repo.Patch, error) {
-	patches, binary := []repo.Patch{}, !a.json && !a.out.terminal
-	each := func(patch repo.Patch) error {
-		if patch.Withheld {
-			a.say("git cannot apply the patch of %s: it is private, holds a secret, or was not saved", patch.Path)
-		}
-		if a.json {
-			patches = append(patches, patch)
-			return nil
-		}
-		return a.out.patch(patch.Text)
-	}
+	patches, binary := []repo.Patch{}, a.patchesAreForGit()
+	each := a.patchTaker(&patches)
 	if q.work {
 		err := tl.DiffOf(a.ctx, timeline.Work{ID: q.id, Scope: q.Scope, Binary: binary}, each)
 		if !errors.Is(err, timeline.ErrNoTurn) {
@@ -104,6 +95,22 @@ func (a *app) patches(tl *timeline.Timeline, q question) ([]repo.Patch, error) {
 	}
 	err := diff(a.ctx, q.Comparison, each)
 	return patches, err
+}
+
+func (a *app) patchesAreForGit() bool { return !a.json && !a.out.terminal }
+
+// patchTaker prints each patch, or for JSON adds it to all.
+func (a *app) patchTaker(all *[]repo.Patch) func(repo.Patch) error {
+	return func(patch repo.Patch) error {
+		if patch.Withheld {
+			a.say("git cannot apply the patch of %s: it is private, holds a secret, or was not saved", patch.Path)
+		}
+		if a.json {
+			*all = append(*all, patch)
+			return nil
+		}
+		return a.out.patch(patch.Text)
+	}
 }
 
 // patch writes exact bytes to a pipe, for git apply, and only text to a terminal.

@@ -74,8 +74,8 @@ count as changes to files: no branch moves here. Applying again brings only what
 	})
 }
 
-// aimApply takes the target for a fork's folder if it is a folder, or cannot be an id.
-func aimApply(req *timeline.Travel) {
+// resolveApplyTarget takes the target for a fork's folder if it is a folder, or cannot be an id.
+func resolveApplyTarget(req *timeline.Travel) {
 	info, err := os.Stat(req.Target)
 	if err == nil && info.IsDir() || strings.Trim(strings.ToLower(req.Target), "0123456789abcdef") != "" {
 		req.Fork, req.Target = req.Target, ""
@@ -154,13 +154,7 @@ func (a *app) forksDiffCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
 			patches := []timeline.Patch{}
-			err := tl.DiffFork(a.ctx, args[0], func(patch timeline.Patch) error {
-				if a.json {
-					patches = append(patches, patch)
-					return nil
-				}
-				return a.out.patch(patch.Text)
-			})
+			err := tl.DiffFork(a.ctx, args[0], a.patchesAreForGit(), a.patchTaker(&patches))
 			if err != nil || !a.json {
 				return err
 			}

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/reply"
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 	"github.com/sprawlctl/sprawl/timeline"
@@ -99,7 +97,7 @@ it is interrupted the file is torn until you run it again.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
 			err := a.confirmGuard(tl, args[0], func(p *printer, c sealed.Change) {
-				p.line("overwrite %s with its backup of %s, and delete the backup", c.Target, c.Began.Local().Format(time.DateTime))
+				p.line("overwrite %s with its backup of %s, and delete the backup", c.Target, when(c.Began))
 				if c.State == sealed.Running || c.Outcome == sealed.Interrupted {
 					p.line("  %s", p.paint(red, "the command was interrupted, so whatever has written to the file since then is undone too"))
 				}
@@ -160,14 +158,9 @@ func (a *app) guardVerifyCommand() *cobra.Command {
 			}
 			result := struct {
 				sealed.Report
-				Error any `json:"error,omitempty"`
-			}{Report: report}
-			if verdict != nil {
-				result.Error = reply.Failure(verdict).Error
-			}
-			err := a.emit(result, func(p *printer) { p.guardReport(report) })
-			a.json = false // stdout has had its one object
-			return cmp.Or(verdict, err)
+				failure
+			}{report, failureOf(verdict)}
+			return a.emitDespite(verdict, result, func(p *printer) { p.guardReport(report) })
 		}),
 	}
 }

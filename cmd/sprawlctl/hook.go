@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -214,10 +213,10 @@ func (p *printer) hookFailures(failures []hook.Failure) {
 		case f.Last.IsZero():
 			p.line("%s %s", p.paint(red, who+" failed:"), f.Message)
 		default:
-			p.line("%s %s, last at %s: %s", p.paint(red, who+" failed:"), plural(f.Count, "time"), f.Last.Local().Format(time.DateTime), f.Message)
+			p.line("%s %s, last at %s: %s", p.paint(red, who+" failed:"), plural(f.Count, "time"), when(f.Last), f.Message)
 		}
 		if f.Hint != "" {
-			p.line("  %s %s", p.paint(dim, "hint:"), f.Hint)
+			p.line("  %s %s", p.paint(dim, "hint:"), reply.InFlags(f.Hint))
 		}
 	}
 	if len(failures) > 0 {

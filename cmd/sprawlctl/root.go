@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -82,7 +81,7 @@ func refuseEmpty(cmd *cobra.Command, args []string) error {
 		}
 	}
 	// A wrapped command's arguments are its own, and completion starts from "".
-	ours := !slices.Contains([]string{"run", "guard apply", cobra.ShellCompRequestCmd}, strings.TrimPrefix(cmd.CommandPath(), "sprawlctl "))
+	ours := !among(cmd, []string{"run", "guard apply", cobra.ShellCompRequestCmd})
 	if ours && slices.Contains(args, "") {
 		return errors.New("an argument is empty")
 	}

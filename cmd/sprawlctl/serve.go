@@ -42,6 +42,6 @@ and on Linux does the work of watch meanwhile.`,
 			return s.Serve(a.ctx)
 		}),
 	}
-	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:0", "listen on `ADDR`; port 0 is any free one, and no host is loopback")
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:0", "listen on `ADDR`; port 0 is any free one, and without a host it is 127.0.0.1")
 	return a.captureFlags(cmd)
 }

@@ -19,7 +19,7 @@ func (a *app) stepFlags(cmd *cobra.Command, opts *timeline.StepOptions, kind tim
 	flags.StringVar((*string)(&opts.Kind), "kind", string(kind), "edit, command, background, git or merge")
 	flags.StringVar(&opts.Receipt, "receipt", "", "your own `ID` for this call, for the record")
 	flags.IntVar(&opts.Attempt, "attempt", 0, "which attempt this is, for the record")
-	flags.Int64Var(&opts.Generation, "generation", 0, "your capability generation, for the record")
+	flags.Int64Var(&opts.Generation, "generation", 0, "a number of your own, for the record")
 	keyFlag(cmd, &opts.Key)
 	return a.captureFlags(cmd)
 }
@@ -113,7 +113,7 @@ Steps of one run may be open together if their paths are disjoint, or with --cal
 			if opts.Scope, err = a.addresses(tl.Repo(), args); err != nil {
 				return err
 			}
-			// With no lease the step would die with this process.
+			// With no lease the step would die with this process, so the library is made to refuse 0.
 			opts.Lease = cmp.Or(opts.Lease, -1)
 			step, err := tl.Begin(a.ctx, opts)
 			if err != nil {

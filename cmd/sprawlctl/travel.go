@@ -65,7 +65,7 @@ func (a *app) previewCommand() *cobra.Command {
 	return a.travelling(timeline.Rewind, true, &cobra.Command{
 		Use:     "preview [ID] [-- PATH...]",
 		Short:   "Show what a rewind would do, and write nothing",
-		Example: "  sprawlctl preview 9f2c41 --patch\n  sprawlctl undo --dry-run   # the same for other travel",
+		Example: "  sprawlctl preview 9f2c41 --patch\n  sprawlctl undo --dry-run   # likewise for undo, redo and revert",
 		Args:    beforePaths(cobra.MaximumNArgs(1)),
 	})
 }
@@ -156,7 +156,7 @@ func (a *app) travelling(kind timeline.Kind, dryRun bool, cmd *cobra.Command) *c
 		}
 		req.Target, req.FromPresent = optional(args[:ids], 0), req.Expect == ""
 		if kind == timeline.Apply {
-			aimApply(&req.Travel)
+			resolveApplyTarget(&req.Travel)
 		}
 		var pathsErr, keepErr, discardErr error
 		req.Paths, pathsErr = a.addresses(tl.Repo(), args[ids:])

@@ -178,8 +178,8 @@ func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify",
 		Short: "Check every checkpoint, and write nothing",
-		Long: `Reads the ledgers, the content stores, the private files, the pins and every object
-that they reach. On damage it exits 6, names it, and says how to carry on.`,
+		Long: `Reads every record, private file and git object of the checkpoints.
+On damage it exits 6, names it, and says how to carry on.`,
 		Example: "  sprawlctl verify",
 		Args:    cobra.NoArgs,
 		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {
@@ -208,7 +208,7 @@ func (p *printer) audit(a *timeline.Audit) {
 		p.line("unavailable, since no bundle carries the vault: %s of private files", plural(a.LeftBehind, "version"))
 	}
 	if a.Strays > 0 {
-		p.line("pinned and in no ledger: %s", plural(a.Strays, "checkpoint"))
+		p.line("kept by a ref, but in no log: %s", plural(a.Strays, "checkpoint"))
 	}
 	if len(a.Damage) == 0 {
 		p.line("%s", p.paint(green, "no damage"))

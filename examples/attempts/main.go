@@ -62,7 +62,7 @@ func harness(ctx context.Context, dir string, out io.Writer) error {
 
 		fmt.Fprintln(out, "==", name)
 		var diff strings.Builder
-		err = tl.DiffFork(ctx, fork.Dir, func(p timeline.Patch) error {
+		err = tl.DiffFork(ctx, fork.Dir, false, func(p timeline.Patch) error {
 			diff.WriteString(p.Text)
 			return nil
 		})

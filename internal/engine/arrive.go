@@ -49,9 +49,7 @@ func (p Placing) Arrive(ctx context.Context, a Arrival) error {
 		if begun || a.Plain || !errors.Is(err, home.ErrUnusable) {
 			return err
 		}
-		if p.Say != nil {
-			p.Say(fmt.Sprintf("checkpoints go in the repository at %s, because %v", a.Folder, err))
-		}
+		p.say(fmt.Sprintf("checkpoints go in the repository at %s, because %v", a.Folder, err))
 	}
 	if err := a.Build(nil); err != nil {
 		return err

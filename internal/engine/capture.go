@@ -34,7 +34,7 @@ type Purpose struct {
 	// Rescue marks one made around a restore, which no quota or policy refuses.
 	Rescue bool
 	// Restored is the checkpoint whose content was just put back.
-	Restored []*stage.Snapshot
+	Restored *stage.Snapshot
 	// Only spares the walk; see [stage.Request].
 	Only stage.Scope
 
@@ -98,8 +98,8 @@ func (tx *Tx) Draft(ctx context.Context, req Request, purpose Purpose) (_ *Draft
 	capture := stage.Request{Scope: req.Scope, Only: purpose.Only, Into: d.batch, Progress: req.Progress}
 	capture.Written, tx.written = tx.written, nil
 	capture.SkipTemporary = tx.strict() || req.Strict
-	for _, s := range purpose.Restored {
-		capture.Held = append(capture.Held, s.Tree)
+	if purpose.Restored != nil {
+		capture.Held = append(capture.Held, purpose.Restored.Tree)
 	}
 	if !purpose.Rescue {
 		capture.Strict = tx.strict() || req.Strict

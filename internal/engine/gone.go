@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -61,20 +60,17 @@ func (w *Workspace) noStore(ctx context.Context) error {
 
 // noFolder is the error for a missing path that leads to no workspace.
 func noFolder(ctx context.Context, path string) error {
-	within := func(folder, path string) bool {
-		return strings.HasPrefix(path+string(os.PathSeparator), folder+string(os.PathSeparator))
-	}
 	entries, _ := homeEntries(ctx) // they only add a hint
 	for _, e := range entries {
 		was := string(e.Folder)
-		if !within(was, path) && !within(path, was) {
+		if _, inside := fsguard.Below(was, path); !inside && !e.Within(path) {
 			continue
 		}
 		switch now, state := e.Locate(); {
 		case now != was:
 			return errs.New(errs.NotFound, "there is no folder %q: the workspace %q is now %q", path, was, now).
 				WithHint("work there; `sprawlctl recover` is for one that was deleted")
-		case state != home.Present && within(path, was):
+		case state != home.Present && e.Within(path):
 			return errs.New(errs.NotFound, "there is no folder %q, which held the workspace %q", path, was).WithHint("name that one: %s", GoneHint)
 		}
 	}

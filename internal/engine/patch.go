@@ -26,8 +26,8 @@ type Patch struct {
 	// Binary is set if either side is not text, is too large to show, is private
 	// or was not stored. Text then has only a header, unless binary patches were asked for.
 	Binary bool `json:"binary"`
-	// Withheld is set if it has only a header even then, because the new
-	// content holds a secret or a side was not stored.
+	// Withheld is set if git cannot apply it even then, because it would show a
+	// secret or a side was not stored.
 	Withheld bool `json:"-"`
 	// Text is in git's format, and empty for a change of permissions that git
 	// does not keep. A line that holds a secret is masked.
@@ -85,9 +85,9 @@ func (tx *Tx) openOnDisk(path fsguard.Address, n stage.Node) (io.ReadCloser, err
 	return tx.openLive(path, n.Kind)
 }
 
-func (tx patcher) each(ctx context.Context, deltas []stage.Delta, each func(Patch) error) error {
+func (pr patcher) each(ctx context.Context, deltas []stage.Delta, each func(Patch) error) error {
 	for _, d := range fileDeltas(deltas) {
-		patch, err := tx.patch(d)
+		patch, err := pr.patch(d)
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -98,12 +98,12 @@ func (tx patcher) each(ctx context.Context, deltas []stage.Delta, each func(Patc
 	return nil
 }
 
-func (tx patcher) patch(c stage.Delta) (Patch, error) {
+func (pr patcher) patch(c stage.Delta) (Patch, error) {
 	if c.From.Stored() && c.To.Stored() && c.From.Kind != c.To.Kind && !changeOf(c).Private {
-		return tx.replacement(c)
+		return pr.replacement(c)
 	}
 	p := Patch{Change: changeOf(c)}
-	p.Path, p.From = tx.Scanner.MaskPath(p.Path), tx.Scanner.MaskPath(p.From)
+	p.Path, p.From = pr.Scanner.MaskPath(p.Path), pr.Scanner.MaskPath(p.From)
 	if c.Kind() == stage.ModeChanged && gitMode(c.From) == gitMode(c.To) {
 		return p, nil
 	}
@@ -125,26 +125,27 @@ func (tx patcher) patch(c stage.Delta) (Patch, error) {
 		fmt.Fprintf(&out, "similarity index 100%%\nrename from %s\nrename to %s\n", quotePath("", p.From), quotePath("", p.Path))
 	}
 	if c.From.ID != c.To.ID && p.Private {
-		p.Binary, p.Withheld = true, tx.binary
-		fmt.Fprintf(&out, "Private files %s and %s differ\n", a, b)
+		p.Binary, p.Withheld = true, pr.binary
+		// git refuses a patch with a line that begins and ends so. Else it would make an empty file.
+		fmt.Fprintf(&out, "Files %s and %s are private, and differ\n", a, b)
 	} else if c.From.ID != c.To.ID {
-		old, oldIsText, err := tx.text(oldPath, c.From, tx.openOld)
+		old, oldIsText, err := pr.text(oldPath, c.From, pr.openOld)
 		if err != nil {
 			return p, err
 		}
-		now, nowIsText, err := tx.text(c.Path, c.To, tx.openNew)
+		now, nowIsText, err := pr.text(c.Path, c.To, pr.openNew)
 		if err != nil {
 			return p, err
 		}
 		p.Binary = !oldIsText || !nowIsText
 		switch {
-		case p.Binary && tx.binary && tx.writeBinary(&out, c, old, now):
+		case p.Binary && pr.binary && pr.writeBinary(&out, c, old, now):
 		case p.Binary:
-			p.Withheld = tx.binary
+			p.Withheld = pr.binary
 			fmt.Fprintf(&out, "Binary files %s and %s differ\n", a, b)
 		case !bytes.Equal(old, now):
 			fmt.Fprintf(&out, "--- %s\n+++ %s\n", label(a), label(b))
-			p.writeHunks(&out, diff.Diff("", old, "", now), tx.Scanner.Lines(oldPath, old), tx.Scanner.Lines(c.Path, now))
+			p.writeHunks(&out, diff.Diff("", old, "", now), pr.Scanner.Lines(oldPath, old), pr.Scanner.Lines(c.Path, now), pr.binary)
 		}
 	}
 	p.Text = out.String()
@@ -153,16 +154,17 @@ func (tx patcher) patch(c stage.Delta) (Patch, error) {
 
 // replacement is the patch of a file that became a link, or the reverse, which
 // git's format can only tell as a deletion and an addition.
-func (tx patcher) replacement(c stage.Delta) (Patch, error) {
-	gone, goneErr := tx.patch(stage.Delta{Path: c.Path, From: c.From})
-	p, err := tx.patch(stage.Delta{Path: c.Path, To: c.To})
+func (pr patcher) replacement(c stage.Delta) (Patch, error) {
+	gone, goneErr := pr.patch(stage.Delta{Path: c.Path, From: c.From})
+	p, err := pr.patch(stage.Delta{Path: c.Path, To: c.To})
+	p.Withheld = p.Withheld || gone.Withheld
 	p.Kind, p.Removed, p.Binary, p.Text = changeOf(c).Kind, gone.Removed, gone.Binary || p.Binary, gone.Text+p.Text
 	return p, errors.Join(goneErr, err)
 }
 
 // text returns one side's content, and whether it can be shown. Content that
 // cannot is whole only for a binary patch.
-func (tx patcher) text(path fsguard.Address, n stage.Node, open func(fsguard.Address, stage.Node) (io.ReadCloser, error)) (content []byte, isText bool, err error) {
+func (pr patcher) text(path fsguard.Address, n stage.Node, open func(fsguard.Address, stage.Node) (io.ReadCloser, error)) (content []byte, isText bool, err error) {
 	if !n.Stored() {
 		return nil, n.Kind != stage.LeftOut, nil
 	}
@@ -172,15 +174,16 @@ func (tx patcher) text(path fsguard.Address, n stage.Node, open func(fsguard.Add
 	}
 	defer r.Close()
 	limit := int64(largestText + 1)
-	if tx.binary {
+	if pr.binary {
 		limit = math.MaxInt64
 	}
 	content, err = io.ReadAll(io.LimitReader(r, limit))
 	return content, len(content) <= largestText && bytes.IndexByte(content, 0) < 0, err
 }
 
-// writeHunks copies the hunks of a diff, masking the given lines of each side.
-func (p *Patch) writeHunks(out *strings.Builder, unified []byte, oldSecrets, newSecrets []int) {
+// writeHunks copies the hunks of a diff, masking the given lines of each side. If they
+// are for git, a masked line starts with "!", so that git refuses it instead of writing it.
+func (p *Patch) writeHunks(out *strings.Builder, unified []byte, oldSecrets, newSecrets []int, forGit bool) {
 	secret := func(lines []int, n int) bool {
 		_, found := slices.BinarySearch(lines, n)
 		return found
@@ -205,6 +208,10 @@ func (p *Patch) writeHunks(out *strings.Builder, unified []byte, oldSecrets, new
 			p.Added++
 		case '-':
 			p.Removed++
+		}
+		if masked && forGit {
+			p.Withheld = true
+			out.WriteByte('!')
 		}
 		if masked {
 			line = append(line[:1:1], maskedLine+"\n"...)

@@ -52,5 +52,6 @@ func (tx *Tx) RestoreFiles(ctx context.Context, id string, files plan.Files) (pr
 			return p.Preview, err
 		}
 	}
-	return p.Preview, p.Apply(ctx)
+	err = p.Apply(ctx) // which may change the preview
+	return p.Preview, err
 }

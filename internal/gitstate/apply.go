@@ -17,7 +17,8 @@ import (
 // repositories can be written meanwhile, not even a pin.
 type Transaction struct{ repos []*owner.Transaction }
 
-// Prepare takes all the locks, and changes nothing that git can see. It fails with
+// Prepare takes all the locks, and changes nothing that git can see but for the list of
+// a shallow clone's cuts, which it may add to. It fails with
 // [errs.Busy] if git holds one, or has changed something since the live state was read.
 // The reflogs will give that time and message. End it with Commit or Abort.
 func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Transaction, error) {

@@ -10,10 +10,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/ledger"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/scan"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -95,7 +94,7 @@ func digestOf(data []byte) string {
 	if len(data) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%x", blake3.Sum256(data))
+	return string(ledger.Sum(data))
 }
 
 // The cache has the key of what it is about, and for each folder three lists of stamps.

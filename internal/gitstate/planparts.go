@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -27,10 +26,6 @@ func (r *repoPlan) loadFiles(name pack.ID) (map[string]string, error) {
 		err = errors.New("its copy is damaged")
 	}
 	return files, err
-}
-
-func errMeanwhile(what string) error {
-	return errs.New(errs.Busy, "git changed %s meanwhile", what).WithHint("try again")
 }
 
 func (r *repoPlan) planOperation() {
@@ -67,7 +62,7 @@ func (r *repoPlan) planOperation() {
 	r.move(Move{Kind: Operation, From: now.name, To: s.before.name}, s.before.needs...)
 	r.edit.Operation = func(found owner.OperationFiles) (owner.OperationFiles, error) {
 		if !maps.Equal(digestParts(found), now.parts) {
-			return nil, errMeanwhile("the operation under way")
+			return nil, owner.ChangedMeanwhile("the operation under way")
 		}
 		return files, nil
 	}
@@ -133,7 +128,7 @@ func (r *repoPlan) planStash() {
 	r.edit.Stash = func(entries []owner.LogEntry) (will []owner.LogEntry, _ error) {
 		found := stackOf(entries)
 		if !found.is(now) {
-			return nil, errMeanwhile("the stash")
+			return nil, owner.ChangedMeanwhile("the stash")
 		}
 		for _, e := range next {
 			if at := found.find(e); at >= 0 {

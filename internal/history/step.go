@@ -69,8 +69,7 @@ type StepState struct {
 	Turn uint64 `json:"turn,omitempty"`
 	// Slot tells it from its run's other open steps, in its key and its lease.
 	Slot int `json:"slot,omitempty"`
-	// Calls has the digest of an open step's call id. Older ledgers have steps that
-	// several calls share.
+	// Calls has the digest of an open step's call id.
 	Calls []string `json:"calls,omitempty"`
 	// Reserved is set if its scope is its own even if nobody ends it. A call's is
 	// not, since the call may never run.

@@ -139,7 +139,7 @@ func (c *compressed) damaged(cause error) error {
 // pays for more. If it fails, the next writer tries again.
 func (c *chain) compressOne() error {
 	for i, s := range c.segments {
-		if !s.listed || i == len(c.segments)-1 {
+		if !s.hasPlainFile || i == len(c.segments)-1 {
 			continue
 		}
 		if err := c.open(s); err != nil {

@@ -16,9 +16,9 @@ import (
 // A segment is one file of lines. Its size and offsets are those of the lines,
 // whether or not the file has been compressed.
 type segment struct {
-	name   string
-	first  uint64
-	listed bool // under its plain name
+	name         string
+	first        uint64
+	hasPlainFile bool // beside or in place of a compressed one
 
 	// These are set on first use.
 	size  int64
@@ -45,7 +45,7 @@ func listSegments(folder *fsguard.Store) ([]*segment, error) {
 		}
 		first, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(name, "ledger-"), ".jsonl"), 10, 64)
 		if err == nil && name == segmentName(first) {
-			segments = append(segments, &segment{name: name, first: first, listed: !compressed})
+			segments = append(segments, &segment{name: name, first: first, hasPlainFile: !compressed})
 		}
 	}
 	return segments, err

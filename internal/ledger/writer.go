@@ -92,7 +92,7 @@ func (w *Writer) target() *segment {
 	if last := w.last(); last != nil && !last.compressed() && (last.size < w.ledger.rollAt || w.torn > 0) {
 		return last
 	}
-	return &segment{name: segmentName(w.stored.count), first: w.stored.count, listed: true}
+	return &segment{name: segmentName(w.stored.count), first: w.stored.count, hasPlainFile: true}
 }
 
 func (w *Writer) last() *segment {

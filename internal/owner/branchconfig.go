@@ -50,7 +50,7 @@ func (c *configDraft) setBranches(edits map[string]Swap) error {
 	now := branchSettings(c.settings)
 	for _, branch := range slices.Sorted(maps.Keys(edits)) {
 		if now[branch] != edits[branch].Old {
-			return errMeanwhile("the settings of " + branch)
+			return ChangedMeanwhile("the settings of " + branch)
 		}
 		section := "branch." + strings.TrimPrefix(branch, branchPrefix) + "."
 		c.pieces = slices.DeleteFunc(c.pieces, func(p piece) bool { return p.section == section })

@@ -26,7 +26,7 @@ type fileRefs struct{ *GitDir }
 // opposite order misses nothing.
 func (d fileRefs) read(name string) (Ref, error) {
 	ref, found, err := readLoose(d.home(name), name)
-	if found || err != nil || PerWorktree(name) {
+	if found || err != nil || perWorktree(name) {
 		return ref, err
 	}
 	err = d.withPacked(func(p packedRefs) error {

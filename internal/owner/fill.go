@@ -51,7 +51,7 @@ func (d *GitDir) Fill(f Filling) error {
 		switch {
 		case ref.Target != "":
 			files[ref.Name] = fmt.Appendln(nil, symbolicPrefix, ref.Target)
-		case PerWorktree(ref.Name):
+		case perWorktree(ref.Name):
 			files[ref.Name] = fmt.Appendln(nil, ref.ID)
 		default:
 			files[packedName] = fmt.Appendln(files[packedName], ref.ID, ref.Name)

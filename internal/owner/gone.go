@@ -2,6 +2,8 @@ package owner
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,15 +47,15 @@ func Gone(path string) bool {
 // leaves of a .git file.
 func Deserted(path string) bool { return Gone(path) || holdsOnly(path, GitFilePart) }
 
-func holdsOnly(path string, allowed ...string) bool {
+func holdsOnly(path string, allowed string) bool {
 	folder, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer folder.Close() //nolint:errcheck // only read
 
-	names, _ := folder.Readdirnames(len(allowed) + 1) // an empty one gives io.EOF
-	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(allowed, name) })
+	names, err := folder.Readdirnames(2)
+	return errors.Is(err, io.EOF) || err == nil && slices.Equal(names, []string{allowed})
 }
 
 // OpenGone opens a folder that has been deleted, with any repository that it had.

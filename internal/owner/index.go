@@ -71,7 +71,7 @@ func (d *GitDir) SwapIndex(ctx context.Context, objects *pack.Store, at Head, en
 		return err
 	}
 	if head != at {
-		return errMeanwhile("HEAD")
+		return ChangedMeanwhile("HEAD")
 	}
 	if err := d.compareIndex(entries); err != nil {
 		return err
@@ -79,7 +79,8 @@ func (d *GitDir) SwapIndex(ctx context.Context, objects *pack.Store, at Head, en
 	return lock.Commit()
 }
 
-func errMeanwhile(what string) error {
+// ChangedMeanwhile is the error for something that git has changed since it was read.
+func ChangedMeanwhile(what string) error {
 	return errs.New(errs.Busy, "git changed %s meanwhile", what).WithHint("try again")
 }
 
@@ -94,7 +95,7 @@ func (d *GitDir) compareIndex(entries string) error {
 		return err
 	}
 	if index.Digest() != entries {
-		return errMeanwhile("the index")
+		return ChangedMeanwhile("the index")
 	}
 	return nil
 }

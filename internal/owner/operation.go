@@ -52,7 +52,7 @@ func (d *GitDir) Operation() (Operation, error) {
 		if !found {
 			continue
 		}
-		if strings.HasPrefix(progress, "revert ") {
+		if sign.mark == "sequencer/todo" && strings.HasPrefix(progress, "revert ") {
 			sign.name = "revert"
 		}
 		sum := sha256.Sum256([]byte(progress))
@@ -70,7 +70,7 @@ func (d *GitDir) CheckOperation() (uncommitted bool, err error) {
 	}
 	autostash, err := d.value("MERGE_AUTOSTASH") // which git's commit applies
 	if err == nil && (busy.Name != Uncommitted || autostash != "") {
-		err = errs.New(errs.Precondition, "a %s is in progress", busy.Name).
+		err = errs.New(errs.Precondition, "a git %s is in progress", busy.Name).
 			WithHint("finish it with git (`git commit`, or its --continue) or abort it; `sprawlctl checkpoint` works meanwhile")
 	}
 	return err == nil, err

@@ -75,7 +75,7 @@ func (d *GitDir) ReadOperation(stamps *Stamps) (string, OperationFiles, error) {
 	stamp := func(marks bool) {
 		for _, p := range operationParts() {
 			if p.mark == marks {
-				stamps.AddTree(d.Git, p.name)
+				stamps.addTree(d.Git, p.name)
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (d fileRefs) pack(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
-	refs = slices.DeleteFunc(refs, func(r Ref) bool { return r.Target != "" || PerWorktree(r.Name) })
+	refs = slices.DeleteFunc(refs, func(r Ref) bool { return r.Target != "" || perWorktree(r.Name) })
 	if err := d.editPacked(nil, refs); err != nil {
 		return err
 	}

@@ -144,15 +144,15 @@ func (d *GitDir) follow(name string) (string, Ref, error) {
 	return "", Ref{}, damagedRef(name, "is part of a loop of symbolic refs")
 }
 
-// PerWorktree reports whether each worktree has its own ref of this name.
-func PerWorktree(name string) bool {
+// perWorktree reports whether each worktree has its own ref of this name.
+func perWorktree(name string) bool {
 	return !strings.HasPrefix(name, "refs/") || strings.HasPrefix(name, "refs/bisect/") ||
 		strings.HasPrefix(name, "refs/worktree/") || strings.HasPrefix(name, "refs/rewritten/")
 }
 
 // home returns the git folder that holds the ref and its log.
 func (d *GitDir) home(name string) *fsguard.Store {
-	if PerWorktree(name) {
+	if perWorktree(name) {
 		return d.Git
 	}
 	return d.Common

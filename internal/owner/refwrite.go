@@ -154,7 +154,7 @@ func (d *GitDir) DeleteRefs(ctx context.Context, names []string) error {
 		if err := checkRef(name); err != nil {
 			return err
 		}
-		if PerWorktree(name) {
+		if perWorktree(name) {
 			return errs.New(errs.Invalid, "%s belongs to a worktree and cannot be deleted", name)
 		}
 	}

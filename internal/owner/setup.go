@@ -115,7 +115,7 @@ func (c *configDraft) setKeys(edits map[string]Swap) error {
 	now := c.lines()
 	for _, key := range slices.Sorted(maps.Keys(edits)) {
 		if !edits[key].awaits(now[key]) {
-			return errMeanwhile("its config")
+			return ChangedMeanwhile("its config")
 		}
 		c.set(key, edits[key].New)
 	}
@@ -135,7 +135,7 @@ func (t *Transaction) planSetupFiles(setup map[string]map[string]Swap) error {
 		for _, name := range slices.Sorted(maps.Keys(setup[part])) {
 			home := cmp.Or(d.ruleFiles()[name], d.Common)
 			if !ownFolder(home, name) || !setup[part][name].awaits(readSetupFile(home, name)) {
-				return errMeanwhile(strconv.Quote(name))
+				return ChangedMeanwhile(strconv.Quote(name))
 			}
 			file := setupFile{path: d.fromCommon(home, name)}
 			if item := setup[part][name].New; item != "" {

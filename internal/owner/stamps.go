@@ -58,12 +58,12 @@ func (s *Stamps) add(dir *fsguard.Store, name string) fsguard.Stat {
 	return s.add(dir.At(target), "")
 }
 
-// AddTree stamps name and all below it.
-func (s *Stamps) AddTree(dir *fsguard.Store, name string) { s.walk(dir, name, true, nil) }
+// addTree stamps name and all below it.
+func (s *Stamps) addTree(dir *fsguard.Store, name string) { s.walk(dir, name, true, nil) }
 
-// AddFolders stamps the folder name and the folders below it, apart from those in
+// addFolders stamps the folder name and the folders below it, apart from those in
 // skip. That covers files which are only ever replaced by a rename, as refs are.
-func (s *Stamps) AddFolders(dir *fsguard.Store, name string, skip ...string) {
+func (s *Stamps) addFolders(dir *fsguard.Store, name string, skip ...string) {
 	s.walk(dir, name, false, skip)
 }
 
@@ -134,14 +134,9 @@ func (s *Stamps) UnmarshalBinary(data []byte) error {
 	return nil
 }
 
-// StampRefs stamps what holds this worktree's HEAD and refs, sprawl's own aside, and
-// the stash. The git folder itself is left out, since `git status` changes it.
-func (d *GitDir) StampRefs(s *Stamps) {
-	s.Add(d.Common, packedName, tablesList)
-	d.StampLooseRefs(s)
-}
-
-// StampLooseRefs is [GitDir.StampRefs] without what [GitDir.PackedDigest] covers.
+// StampLooseRefs stamps what holds this worktree's HEAD and refs, sprawl's own aside, and
+// the stash, less what [GitDir.PackedDigest] covers. The git folder itself is left out,
+// since `git status` changes it.
 func (d *GitDir) StampLooseRefs(s *Stamps) {
 	s.Add(d.Git, "HEAD")
 	s.Add(d.Common, "logs/"+StashRef)
@@ -149,7 +144,7 @@ func (d *GitDir) StampLooseRefs(s *Stamps) {
 		s.Add(d.Git, tablesList)
 	}
 	for _, home := range d.homes() {
-		s.AddFolders(home, "refs", path.Clean(OwnRefs))
+		s.addFolders(home, "refs", path.Clean(OwnRefs))
 	}
 }
 

@@ -14,7 +14,8 @@ func TestStampsHoldUntilARefMoves(t *testing.T) {
 		d := opened(t, root)
 		stamped := func(now time.Time) *Stamps {
 			s, read := NewStamps(now.UnixNano()), &Stamps{}
-			d.StampRefs(s)
+			d.StampLooseRefs(s)
+			must(d.PackedDigest(s))
 			check(t, read.UnmarshalBinary(must(s.MarshalBinary())))
 			return read
 		}

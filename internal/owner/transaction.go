@@ -174,7 +174,7 @@ func (t *Transaction) compare(e Edit, stack []LogEntry, files OperationFiles) er
 	for _, m := range t.moves {
 		for _, branch := range [...]string{m.name, m.next.Target} {
 			if root, ok := held[branch]; ok && !m.stays() && (m.name == branch || m.name == "HEAD") {
-				return errMeanwhile(fmt.Sprintf("the branch of the worktree %q", root))
+				return ChangedMeanwhile(fmt.Sprintf("the branch of the worktree %q", root))
 			}
 		}
 		if !m.displaces {
@@ -184,13 +184,13 @@ func (t *Transaction) compare(e Edit, stack []LogEntry, files OperationFiles) er
 	if err == nil && e.Stash != nil {
 		now, readErr := d.Stash()
 		if readErr != nil || !slices.EqualFunc(now, stack, func(a, b LogEntry) bool { return a.ID == b.ID }) {
-			err = cmp.Or(readErr, errMeanwhile("the stash"))
+			err = cmp.Or(readErr, ChangedMeanwhile("the stash"))
 		}
 	}
 	if err == nil && e.Operation != nil {
 		_, now, readErr := d.ReadOperation(&Stamps{})
 		if readErr != nil || !maps.Equal(now, files) {
-			err = cmp.Or(readErr, errMeanwhile("the operation under way"))
+			err = cmp.Or(readErr, ChangedMeanwhile("the operation under way"))
 		}
 	}
 	return err
@@ -202,7 +202,7 @@ func (t *Transaction) compareRef(m refMove) error {
 	case err != nil:
 		return err
 	case value != m.old.Value():
-		return errMeanwhile(m.name)
+		return ChangedMeanwhile(m.name)
 	case value == "" && !m.deletes() && strings.HasPrefix(m.name, "refs/"):
 		return t.dir.checkRoomFor(m.name)
 	}

@@ -51,7 +51,7 @@ func (d fileRefs) begin(ctx context.Context, t *Transaction) (func() error, erro
 		case m.stays():
 		case !m.deletes():
 			t.drafts[strconv.Itoa(i)] = newFile{content: strings.Replace(m.next.Value(), symbolicPrefix, symbolicPrefix+" ", 1) + "\n"}
-		case !PerWorktree(m.name):
+		case !perWorktree(m.name):
 			deleted = append(deleted, m.name)
 		}
 	}

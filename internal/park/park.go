@@ -12,10 +12,12 @@ package park
 
 import "io"
 
+// SQLiteMagic is how a SQLite database starts.
+const SQLiteMagic = "SQLite format 3\x00"
+
 // IsDatabase reports whether content starts as a SQLite database does.
 func IsDatabase(content io.ReaderAt) bool {
-	const magic = "SQLite format 3\x00"
-	var start [len(magic)]byte
+	var start [len(SQLiteMagic)]byte
 	_, _ = content.ReadAt(start[:], 0) // a short file is none
-	return string(start[:]) == magic
+	return string(start[:]) == SQLiteMagic
 }

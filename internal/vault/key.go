@@ -84,7 +84,7 @@ func loadKey(ctx context.Context) (*key, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.New(errs.NotFound, "%w from %s", errNoKey, path).WithHint("put the key file back, or name it in SPRAWL_KEY_FILE")
 	} else if err != nil {
-		return nil, errs.New(errs.CodeOf(err), "the vault's key cannot be read: %w", err).WithHint("mend that, or name a copy in SPRAWL_KEY_FILE")
+		return nil, errs.New(errs.CodeOf(err), "the vault's key cannot be read: %w", err).WithHint("make the file readable, or name a copy in SPRAWL_KEY_FILE")
 	}
 	// Editors and shells add a byte order mark, line ends, and even UTF-16.
 	plain := strings.NewReplacer("\xef\xbb\xbf", "", "\xff\xfe", "", "\xfe\xff", "", "\x00", "").Replace(string(text))

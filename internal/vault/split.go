@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/restic/chunker"
+
+	"github.com/sprawlctl/sprawl/internal/park"
 )
 
 const (
@@ -14,8 +16,7 @@ const (
 	minChunk, chunkBits, maxChunk = 192 << 10, 17, 768 << 10
 	// pageChunk is a multiple of every page size of SQLite, whose pages never shift.
 	// Cutting there costs nothing, where a rolling hash costs more than all the rest.
-	pageChunk   = 256 << 10
-	sqliteMagic = "SQLite format 3\x00"
+	pageChunk = 256 << 10
 
 	polynomial chunker.Pol = 0x3DA3358B4DC173 // irreducible, as the chunker needs
 )
@@ -30,7 +31,7 @@ type splitter struct {
 }
 
 func (s *splitter) Write(p []byte) (int, error) {
-	if s.cut == nil && bytes.HasPrefix(p, []byte(sqliteMagic)) {
+	if s.cut == nil && bytes.HasPrefix(p, []byte(park.SQLiteMagic)) {
 		s.cut = s.cutAtPage
 	} else if s.cut == nil {
 		s.cut = chunker.NewBase(polynomial, chunker.WithBaseBoundaries(minChunk, maxChunk), chunker.WithBaseAverageBits(chunkBits)).NextSplitPoint

@@ -18,6 +18,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
+	"github.com/sprawlctl/sprawl/internal/park"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -90,7 +91,7 @@ func noise(seed byte, size int) []byte {
 }
 
 func database(size int) []byte {
-	return append([]byte(sqliteMagic), noise(1, size-len(sqliteMagic))...)
+	return append([]byte(park.SQLiteMagic), noise(1, size-len(park.SQLiteMagic))...)
 }
 
 func TestContentComesBackAndNeverLiesInTheClear(t *testing.T) {

@@ -100,7 +100,7 @@ func (t *tracker) turn(work func() error) (err error) {
 }
 
 func (t *tracker) gone() error {
-	return errs.New(errs.NotFound, "the workspace %s was moved or removed", t.root.path)
+	return errs.New(errs.NotFound, "the workspace %s, its .git or its store was moved or removed", t.root.path)
 }
 
 // giveUp returns every watch, since a part of them is of no use to us and

@@ -8,32 +8,25 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
+// liveLogs returns the content of the target's live logs, by suffix.
+//
 // An SQLite database is its main file together with any live log beside it: a
 // WAL holds commits that the file lacks, and a hot journal undoes a transaction
 // that the file holds in part. SQLite pairs them by name alone, so a log must
 // neither be missing from a backup nor outlive the content it was written for.
-const (
-	walSuffix     = "-wal"
-	journalSuffix = "-journal"
-
-	databaseMagic = "SQLite format 3\x00"
-	walMagic      = "\x37\x7f\x06" // and a byte that gives the byte order
-	journalMagic  = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"
-)
-
-// liveLogs returns the content of the target's live logs, by suffix.
 func liveLogs(ctx context.Context, root *fsguard.Root, target fsguard.Address, flush bool) (map[string]Content, error) {
 	logs := map[string]Content{}
-	for suffix, magic := range map[string]string{walSuffix: walMagic, journalSuffix: journalMagic} {
+	for suffix, magic := range map[string]string{sqlite.WAL: sqlite.WALMagic, sqlite.Journal: sqlite.JournalMagic} {
 		a := target + fsguard.Address(suffix)
 		start, err := startOf(root, a)
 		if err != nil {
 			return nil, err
 		}
 		// In PERSIST mode a finished journal stays, with its header zeroed.
-		if len(start) == 0 || suffix == journalSuffix && start[0] == 0 {
+		if len(start) == 0 || suffix == sqlite.Journal && start[0] == 0 {
 			continue
 		}
 		// An encrypted database is known only by its log, and the "-journal"
@@ -41,7 +34,7 @@ func liveLogs(ctx context.Context, root *fsguard.Root, target fsguard.Address, f
 		if !bytes.HasPrefix(start, []byte(magic)) {
 			if start, err = startOf(root, target); err != nil {
 				return nil, err
-			} else if string(start) != databaseMagic {
+			} else if string(start) != sqlite.MainMagic {
 				continue
 			}
 		}
@@ -63,7 +56,7 @@ func startOf(root *fsguard.Root, a fsguard.Address) ([]byte, error) {
 		return nil, err
 	}
 	defer h.Close()
-	return readBlock(h, make([]byte, len(databaseMagic)), 0)
+	return readBlock(h, make([]byte, len(sqlite.MainMagic)), 0)
 }
 
 // checkNoLog refuses a database whose main file is not the whole of it.

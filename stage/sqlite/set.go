@@ -186,13 +186,13 @@ func (s *Set) copyOut() error {
 // change counter stands still under locking_mode EXCLUSIVE, and in WAL mode, where
 // [File.matchesCopy] makes up for that in a small file.
 func (s *Set) onlyTimesTell() bool {
-	if s.main.saved || s.logged() || strings.HasPrefix(s.journal.head, journalMagic) {
+	if s.main.saved || s.logged() || strings.HasPrefix(s.journal.head, JournalMagic) {
 		return false
 	}
 	return s.writing || s.inWALMode() && s.main.st.Size > inMemory
 }
 
-func (s *Set) logged() bool { return strings.HasPrefix(s.wal.head, walMagic) }
+func (s *Set) logged() bool { return strings.HasPrefix(s.wal.head, WALMagic) }
 
 // whole reports whether what has been copied so far is of one moment.
 func (s *Set) whole() bool {

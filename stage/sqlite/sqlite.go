@@ -40,13 +40,14 @@ const MagicSize = 16
 // encrypted database is known only by the latter.
 func Magic(start []byte) bool {
 	s := string(start)
-	return strings.HasPrefix(s, mainMagic) || strings.HasPrefix(s, walMagic) || strings.HasPrefix(s, journalMagic)
+	return strings.HasPrefix(s, MainMagic) || strings.HasPrefix(s, WALMagic) || strings.HasPrefix(s, JournalMagic)
 }
 
+// What a database, a live WAL and a hot journal start with.
 const (
-	mainMagic    = "SQLite format 3\x00"
-	walMagic     = "\x37\x7f\x06" // and a byte that gives the byte order
-	journalMagic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"
+	MainMagic    = "SQLite format 3\x00"
+	WALMagic     = "\x37\x7f\x06" // and a byte that gives the byte order
+	JournalMagic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"
 )
 
 // Found reports whether the files on disk at db are a database's, by their content.
@@ -58,7 +59,7 @@ func Found[Name ~string](open func(Name) (*fsguard.Handle, error), db Name) bool
 		}
 		start := head(f, MagicSize)
 		_ = f.Close() // only read
-		if Magic([]byte(start)) && (name == db) == (start == mainMagic) {
+		if Magic([]byte(start)) && (name == db) == (start == MainMagic) {
 			return true
 		}
 	}

@@ -26,10 +26,10 @@ type Move struct {
 	Goals  []Goal
 	// Index, if set, asks for the target's index too. It is the one expected now.
 	Index *stage.Index
-	// Git is what steps did to git, newest first. GitDoubt, if set, is why that may be
+	// Git is what steps did to git, newest first. GitContested, if set, is why that may be
 	// partly someone else's, so that taking it back must take no commit off a branch.
-	Git      []GitStep
-	GitDoubt string
+	Git          []GitStep
+	GitContested string
 	// Merge lets a file that has changed since be merged by line, and AnyHead lets
 	// HEAD be elsewhere than the target had it. The strict policy allows neither.
 	Merge, AnyHead bool

@@ -38,7 +38,8 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 	if err != nil {
 		return Preview{}, err
 	}
-	return p.Preview, p.Apply(ctx)
+	err = p.Apply(ctx) // which may change the preview
+	return p.Preview, err
 }
 
 // firstIndex is the checkpoint's index, without caches that describe another

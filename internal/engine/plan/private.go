@@ -227,8 +227,10 @@ func (p *Plan) dropLate(edits []edit) []edit {
 		_, found := late[path]
 		return found
 	}
-	changes := slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return dropped(c.Path) })
-	p.Changes, p.ChangeCount = changes, p.ChangeCount-len(p.Changes)+len(changes)
-	p.Left, p.LeftCount = append(p.Left, late.list()...), p.LeftCount+len(late.list())
+	isDropped := func(c Change) bool { return dropped(c.Path) }
+	described := slices.DeleteFunc(slices.Clone(p.Described), isDropped)
+	p.Changes, p.ChangeCount = slices.DeleteFunc(slices.Clone(p.Changes), isDropped), p.ChangeCount-len(p.Described)+len(described)
+	p.Described, p.LeftCount = described, p.LeftCount+len(late.list())
+	p.Left, _ = cappedLeft(slices.Concat(p.Left, late.list()), p.MaxChanges)
 	return slices.DeleteFunc(edits, func(e edit) bool { return dropped(e.Path) })
 }

@@ -103,7 +103,7 @@ func (p *Plan) planRefs(ctx context.Context) error {
 	}
 	for _, m := range p.refs.Moves {
 		p.Git = append(p.Git, GitMove{m, m.String()})
-		if doubt := p.move.GitDoubt; doubt != "" && m.Leave > 0 {
+		if doubt := p.move.GitContested; doubt != "" && m.Leave > 0 {
 			p.conflict("", CommitDrift, "%s, and %s", m, doubt)
 		}
 	}

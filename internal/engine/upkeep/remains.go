@@ -12,7 +12,6 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
-	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -93,9 +92,6 @@ func (w *rewriter) remains(ctx context.Context) (left []Remnant, err error) {
 			r.Where, r.Fix = "a reflog reaches it", "run `git reflog expire --expire-unreachable=now --all`, which also drops all stashes but the last, and `git gc --prune=now`"
 		default:
 			r.Where, r.Fix = "it is among the objects that only git may remove", "run `git gc --prune=now`"
-		}
-		if w.Kind == store.Home {
-			r.Fix += "; then forget again"
 		}
 		left = append(left, r)
 	}

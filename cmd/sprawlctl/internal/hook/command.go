@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 )
 
 // PortableProgram is how settings name this program when the PATH leads to it.
@@ -30,7 +31,7 @@ func Program(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if found, err := exec.LookPath(PortableProgram); err == nil && sameFile(ctx, found, self) {
+	if found, err := exec.LookPath(PortableProgram); err == nil && fsguard.Same(found, self) {
 		return PortableProgram, nil
 	}
 	return filepath.ToSlash(self), nil

@@ -75,9 +75,14 @@ func readFailures(folder *fsguard.Store) (all []Failure) {
 		err = json.Unmarshal(data, &all)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return []Failure{{Code: errs.Corrupt, Message: "the record of failures cannot be read: " + err.Error(), Count: 1}}
+		return unreadable(errs.Corrupt, err)
 	}
 	return all
+}
+
+// unreadable stands in for the failures in a record that cannot be read.
+func unreadable(code errs.Code, err error) []Failure {
+	return []Failure{{Code: code, Message: "the record of failures cannot be read: " + err.Error(), Count: 1}}
 }
 
 func amendFailures(ctx context.Context, folder *fsguard.Store, change func([]Failure) []Failure) error {

@@ -88,16 +88,7 @@ func sameRepository(ctx context.Context, a, b string) bool {
 		return false
 	}
 	second, err := engine.Locate(ctx, b)
-	return err == nil && sameFile(ctx, first.Dir().Common.Root(), second.Dir().Common.Root())
-}
-
-func sameFile(ctx context.Context, a, b string) bool {
-	first, err := fsguard.OpenStore(ctx, a).Stat("")
-	if err != nil {
-		return false
-	}
-	second, err := fsguard.OpenStore(ctx, b).Stat("")
-	return err == nil && os.SameFile(first, second)
+	return err == nil && fsguard.Same(first.Dir().Common.Root(), second.Dir().Common.Root())
 }
 
 // scope returns what the call may write in the workspace at root, which is
@@ -111,7 +102,7 @@ func (e *event) scope(ctx context.Context, root, folder string) (scope stage.Sco
 			return nil, false
 		}
 		for _, path := range paths {
-			a, inside := addressOf(ctx, root, path)
+			a, inside := addressOf(root, path)
 			if !inside {
 				continue
 			}
@@ -173,14 +164,10 @@ func realPath(ctx context.Context, path string) (string, error) {
 
 // addressOf returns where a real path lies under root. The root is known by
 // identity, since a host may spell it in another case.
-func addressOf(ctx context.Context, root, path string) (a fsguard.Address, inside bool) {
-	var names []string
-	for ; path != root && !sameFile(ctx, root, path); path = filepath.Dir(path) {
-		if path == filepath.Dir(path) {
-			return "", false
-		}
-		names = append(names, filepath.Base(path))
+func addressOf(root, path string) (a fsguard.Address, inside bool) {
+	way, inside := fsguard.Below(root, path)
+	if way == "." {
+		return "", true
 	}
-	slices.Reverse(names)
-	return fsguard.Address(strings.Join(names, "/")), true
+	return fsguard.Address(filepath.ToSlash(way)), inside
 }

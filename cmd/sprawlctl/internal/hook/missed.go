@@ -97,7 +97,7 @@ func withMissed(ctx context.Context, t *timeline.Timeline, trip *timeline.Trip) 
 func failuresIn(ctx context.Context, t *timeline.Timeline) []Failure {
 	all, err := Failures(ctx, t.Root())
 	if err != nil {
-		return []Failure{{Code: errs.CodeOf(err), Message: "the record of failures cannot be read: " + err.Error(), Count: 1}}
+		return unreadable(errs.CodeOf(err), err)
 	}
 	return all
 }

@@ -70,6 +70,6 @@ func names(ctx context.Context, entry, root string) bool {
 	if !filepath.IsAbs(entry) {
 		return false
 	}
-	inside, within := addressOf(ctx, filepath.Clean(entry), root)
+	inside, within := addressOf(filepath.Clean(entry), root)
 	return within && below == (inside != "")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -114,10 +115,10 @@ func (e *event) apply(ctx context.Context, folder string, reply *Reply, warn fun
 	at := e.moment()
 	begins := at == atPrompt || at == beforeTool
 	// All there is to tell of a new store is that the home could not take it. An old
-	// one tells of steps left open, which are routine for hooks and are in the log.
+	// one also tells of steps left open, which are routine for hooks and are in the log.
 	var had timeline.Store
 	opts := timeline.Options{MustExist: true, Recovered: func(what string) {
-		if had.Path == "" {
+		if had.Path == "" || strings.HasPrefix(what, engine.UnignoredNotice) {
 			warn(what)
 		}
 	}}

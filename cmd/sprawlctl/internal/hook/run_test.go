@@ -325,3 +325,12 @@ func TestAnEditOfAFileThatGitIgnoresCanBeUndone(t *testing.T) {
 		})
 	}
 }
+
+func TestThePersonIsToldWhenAPrivateFileBecomesOrdinary(t *testing.T) {
+	a := newAgent(t, "claude", gittest.Tree{".gitignore": "notes\n"})
+	a.call(bash("1", "write"), gittest.Tree{"notes": "mine"})
+	a.call(bash("2", "unignore"), gittest.Tree{".gitignore": ""})
+	if err := a.try("PreToolUse", bash("3", "ls")); err == nil || !strings.Contains(err.Error(), `unencrypted like any other file: "notes"`) {
+		t.Errorf("the hook said: %v", err)
+	}
+}

@@ -121,10 +121,10 @@ func (s settingsFile) locate(ctx context.Context) (folder string, file fsguard.A
 		return "", "", errs.New(errs.Alias, "it cannot be reached: %v", err)
 	}
 	folder = s.root
-	file, inside := addressOf(ctx, folder, path)
+	file, inside := addressOf(folder, path)
 	if s.user && (!inside || engine.Surviving(folder) != folder) {
 		folder = engine.Surviving(filepath.Dir(path))
-		file, inside = addressOf(ctx, folder, path)
+		file, inside = addressOf(folder, path)
 	}
 	if !inside {
 		return "", "", errs.New(errs.Alias, "a link leads out of the workspace, to %s", path)

@@ -58,9 +58,9 @@ func (b *travelBody) fields() fields {
 	}
 }
 
-// aim sets the target. One that the kind would ignore is refused, since its
+// setTarget sets the target. One that the kind would ignore is refused, since its
 // sender expects something else to happen.
-func (b *travelBody) aim(s *Server) (err error) {
+func (b *travelBody) setTarget(s *Server) (err error) {
 	files := b.Kind == timeline.PutBack || b.Kind == timeline.TakeBack
 	either := files || b.Kind == timeline.Apply
 	takesCheckpoint := either || b.Kind == timeline.Rewind || b.Kind == timeline.Recover
@@ -68,7 +68,7 @@ func (b *travelBody) aim(s *Server) (err error) {
 	b.Target = cmp.Or(b.checkpoint, b.step)
 	switch {
 	case !slices.Contains(travels(), b.Kind):
-		return errs.New(errs.Invalid, "%q is not a kind of travel", b.Kind).WithHint("use one of %q", travels())
+		return errs.New(errs.Invalid, "kind cannot be %q", b.Kind).WithHint("use one of %q", travels())
 	case files && len(b.Paths) == 0:
 		return required("paths", "")
 	case b.Paths != nil && len(b.Paths) == 0:
@@ -95,7 +95,7 @@ func (c *call) preview() (any, error) {
 	if err := c.read(&b.Key, f); err != nil {
 		return nil, err
 	}
-	if err := b.aim(c.server); err != nil {
+	if err := b.setTarget(c.server); err != nil {
 		return nil, err
 	}
 	most := 0
@@ -110,7 +110,7 @@ func (c *call) travel(kind timeline.Kind) (any, error) {
 	if err := c.readConfirmed(&b.Key, b.fields()); err != nil {
 		return nil, err
 	}
-	if err := b.aim(c.server); err != nil {
+	if err := b.setTarget(c.server); err != nil {
 		return nil, err
 	}
 	return c.tripReply(hook.Travel(c.ctx, c.run(), b.Travel))

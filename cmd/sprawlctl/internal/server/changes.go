@@ -52,11 +52,10 @@ func (c *call) forkPatches(binary bool, each func(repo.Patch) error) error {
 		return err
 	}
 	scope := c.scope()
-	return c.workspace.DiffFork(c.ctx, dir, func(p repo.Patch) error {
+	return c.workspace.DiffFork(c.ctx, dir, binary, func(p repo.Patch) error {
 		if !p.In(scope) {
 			return nil
 		}
-		p.Withheld = binary && p.Binary // a fork's diff has no binary patches
 		return each(p)
 	})
 }

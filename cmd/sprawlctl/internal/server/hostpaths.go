@@ -164,7 +164,7 @@ func (c *call) stepReply(result *timeline.StepResult, err error) (any, error) {
 
 func (c *call) hideInFailures(failures []hook.Failure) {
 	for i, f := range failures {
-		failures[i].Message, failures[i].Hint = c.server.folders.hideAll(f.Message), c.server.folders.hideAll(f.Hint)
+		failures[i].Message, failures[i].Hint = c.server.folders.hideAll(f.Message), c.server.folders.hideAll(reply.InFields(f.Hint))
 	}
 }
 
