@@ -34,16 +34,7 @@ func giveIndex() scenario {
 		w.git("add edited")
 		w.write(tree{"edited": "on disk"})
 		w.want = w.files()
-		w.must(func(tl *timeline.Timeline) error {
-			step, err := tl.Step(w.Context(), timeline.StepOptions{}, func(context.Context) error {
-				w.git("reset -q --hard")
-				return nil
-			})
-			if err == nil {
-				w.step, w.saved[step.Before] = step.ID, w.want
-			}
-			return err
-		})
+		w.inStep(func() { w.git("reset -q --hard") })
 		w.git("gc -q --prune=now")
 	}
 	s.done = func(w *world) {

@@ -32,9 +32,11 @@ type model struct {
 	// recorded is set from a sync of the ledger to its next write, and untidy by a
 	// fault in that time. Upkeep may then leave a pack that nothing relies on.
 	recorded, untidy bool
-	// placed is set once a call has given a store its record, and renoting when it
-	// goes on to add the folder's identity, without which the path still leads there.
-	placed, renoting bool
+	// renoting is set when a call adds a folder's identity to the record of a store,
+	// to which the path leads without it.
+	renoting bool
+	// movingOn is set for a call that has nothing to do with a fork, or with its ledger.
+	movingOn bool
 	// With cached set the drive is as on macOS. A sync counts from the barrier after it,
 	// until which it is in written, and a call may not end before that is flushed.
 	cached, unflushed bool
@@ -144,6 +146,9 @@ func (m *model) observe(op fsguard.Op) {
 		} else {
 			m.sync(path)
 		}
+	case op.Name == "syncfs": // a world is on one filesystem
+		clear(m.data)
+		clear(m.names)
 	case op.Name == "barrier", op.Name == "flush":
 		for _, path := range m.written {
 			m.sync(path)
@@ -201,8 +206,7 @@ func (m *model) forget(dir string) {
 // publish gives a file, or a whole tree, a new name.
 func (m *model) publish(op fsguard.Op) {
 	role := roleOf(op.NewPath)
-	m.renoting = m.renoting || m.placed && strings.Contains(op.NewPath, "/.by-path/")
-	m.placed = m.placed || filepath.Base(op.NewPath) == recordName
+	m.renoting = m.renoting || leadsThereAlready(op)
 	switch {
 	case filepath.Base(op.NewPath) == retiredName && exists(op.NewPath): // retired again, which moves nothing
 	case role == marker:
@@ -234,6 +238,17 @@ func (m *model) publish(op fsguard.Op) {
 	}
 }
 
+// leadsThereAlready reports whether op gives a path the store that it has.
+func leadsThereAlready(op fsguard.Op) bool {
+	index := filepath.Dir(op.NewPath)
+	if filepath.Base(index) != ".by-path" {
+		return false
+	}
+	old, _ := os.ReadFile(op.NewPath)
+	id, _ := os.ReadFile(op.Path)
+	return bytes.Equal(old, id) && exists(filepath.Join(index, "..", strings.TrimSpace(string(id)), recordName))
+}
+
 // destroy checks that whatever stands in for path is durable before path goes.
 func (m *model) destroy(path string) {
 	switch event := path + " is destroyed"; {
@@ -254,7 +269,8 @@ func (m *model) require(event string, roles ...role) {
 	for _, role := range roles {
 		for _, debts := range []map[string]debt{m.data, m.names} {
 			for path, d := range debts {
-				if roleOf(path) == role && d.matters(path) {
+				ofFork := role == ledger && strings.Contains(path, "/sprawling/worktrees/")
+				if roleOf(path) == role && d.matters(path) && (!ofFork || !m.movingOn) {
 					m.breach(event, path)
 				}
 			}
@@ -330,7 +346,7 @@ func (m *model) returned(acknowledged bool) {
 			}
 		}
 	}
-	m.recorded, m.untidy, m.placed, m.renoting = false, false, false, false
+	m.recorded, m.untidy, m.renoting = false, false, false
 	for _, debts := range []map[string]debt{m.data, m.names} {
 		for path, d := range debts {
 			d.inherited, d.refused = true, false

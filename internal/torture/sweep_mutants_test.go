@@ -11,6 +11,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 // A mutant is the product less one sync or one check.
@@ -44,7 +47,7 @@ func mutants() []mutant {
 		{
 			"a restored file's folder is not synced", "fsguard/commit.go",
 			"if b.window.covers(&d.self) {", "if MUTANT || b.window.covers(&d.self) {",
-			sweep + "undo/crash/^0$", "before /work/edited is durable",
+			sweep + "^undo$/crash/^0$", "before /work/edited is durable",
 		},
 		{
 			"a travel begins before it is on record", "timeline/travelop.go",
@@ -65,6 +68,46 @@ func mutants() []mutant {
 			"a link to a folder is followed", "fsguard/dir.go",
 			"file, err := openDirAt(d.self.file, name, path)", "file, err := openDirAt(d.self.file, name, path); if MUTANT && err != nil { file, err = openDirPath(path) }",
 			"AtEachOperation", "a write landed outside",
+		},
+		{
+			"the filesystem is not synced", "fsguard/syncer.go",
+			"if w.failed != nil || !w.whole {", "if w.failed != nil || !w.whole || MUTANT {",
+			sweep + "undo-many/crash/^0$", "/work/many/.* is durable",
+		},
+		{
+			"the vault's folder is not synced", "internal/vault/batch.go",
+			"return b.objects.dir.SyncDir(filesFolder)", "if MUTANT { return nil }; return b.objects.dir.SyncDir(filesFolder)",
+			sweep + "first-capture/crash/^0$", "/vault/.* is durable",
+		},
+		{
+			"the folders of linked objects are not synced", "pack/intake.go",
+			"slices.Sort(in.folders)", "slices.Sort(in.folders); if MUTANT { in.folders = nil }",
+			sweep + "mirror/crash/^0$", "/objects/.* is durable",
+		},
+		{
+			"a rebuilt .git is not synced", "internal/repocopy/rebuild.go",
+			"return b.syncer.Sync(folders)", "if MUTANT { return nil }; return b.syncer.Sync(folders)",
+			sweep + "recover-git/crash/^0$", "/work/.git/.* gets its name",
+		},
+		{
+			"the name of a rebuilt .git is not synced", "internal/repocopy/swap.go",
+			`return dir.SyncDir("")`, `if MUTANT { return nil }; return dir.SyncDir("")`,
+			sweep + "recover-git/crash/^0$", "before /work/.git is durable",
+		},
+		{
+			"a fork's removal is not synced", "timeline/forkremove.go",
+			`return parent.SyncDir("")`, `if MUTANT { return nil }; return parent.SyncDir("")`,
+			sweep + "fork-remove/crash/^0$", "before /fork is durable",
+		},
+		{
+			"a copy that cannot be read is taken for lost", "internal/engine/plan/repositories.go",
+			"case unread(missing):", "case unread(missing) && !MUTANT:",
+			sweep + "undo-lost-git/error", "has no .git",
+		},
+		{
+			"a recovery that stopped midway is forgotten", "timeline/recover.go",
+			"last.Outcome != Completed {", "last.Outcome != Completed && !MUTANT {",
+			sweep + "recover-folder/error", "nothing to recover",
 		},
 	}
 }
@@ -109,6 +152,9 @@ func goTool(t *testing.T, args ...string) string {
 }
 
 func TestTheSweepAndTheModelCatchEachMutant(t *testing.T) {
+	if os.Getenv(sandbox.StoreVariable) == string(timeline.InGit) {
+		t.Skip("some of the scenarios are only for a store in the home")
+	}
 	binary := buildMutants(t)
 	for _, m := range mutants() {
 		t.Run(m.name, func(t *testing.T) {

@@ -42,7 +42,8 @@ func scenarios() []scenario {
 	all := []scenario{
 		{name: "first-capture", prepare: (*world).clone, call: capture},
 		{name: "capture", prepare: func(w *world) { w.history(); w.git("add same") }, call: capture},
-		base(), land(), takeBack(), undo(), rewind(), fork(), export(), unbundle(),
+		base(), land(), takeBack(), undo(), undoMany(), undoRefs(), undoLostNested(), rewind(),
+		fork(), apply(), removeFork(), export(), unbundle(),
 		guardApply(), guardRollback(), guardComplete(), gc(), prune(), forget(),
 	}
 	if os.Getenv(sandbox.StoreVariable) == string(timeline.InGit) {
@@ -52,6 +53,7 @@ func scenarios() []scenario {
 		scenario{name: "plain-capture", prepare: func(w *world) { w.write(tree{"a": "1", "src/b": "2"}) }, call: capture},
 		scenario{name: "mirror", prepare: func(w *world) { w.history(); w.git("commit -qam second") }, call: capture},
 		scenario{name: "release", prepare: rewritten, call: capture},
+		undoLostGit(), recovering("recover-git", ".git"), recovering("recover-folder", ""),
 		giveIndex(), move(timeline.InGit), move(timeline.InHome), drop(),
 	)
 }
@@ -130,6 +132,25 @@ func undo() scenario {
 		func(*world) timeline.Travel { return timeline.Travel{Kind: timeline.Undo} })
 }
 
+// undoMany restores enough files for one sync of the filesystem to stand for them all.
+func undoMany() scenario {
+	many := func(content string) tree {
+		files := tree{}
+		for i := range 66 {
+			files[fmt.Sprintf("many/%d/%d", i%2, i)] = content
+		}
+		return files
+	}
+	s := undo()
+	s.name = "undo-many"
+	s.prepare = func(w *world) {
+		w.write(many("old"))
+		w.want = w.files()
+		w.inStep(func() { w.write(many("new")) })
+	}
+	return s
+}
+
 func rewind() scenario {
 	s := travel("rewind", func(w *world) tree { return w.saved[w.first] }, func(w *world) timeline.Travel {
 		return timeline.Travel{Kind: timeline.Rewind, Target: w.first, TravelOptions: timeline.TravelOptions{FromPresent: true}}
@@ -154,17 +175,6 @@ func (w *world) isCopy(name string, files tree) {
 	w.Helper()
 	w.equal("the copy differs", gittest.Read(w, w.path(name)), files)
 	ok(w, within(w.Context(), w.path(name), func(tl *timeline.Timeline) error { sound(w, tl); return nil }))
-}
-
-func fork() scenario {
-	return scenario{
-		name: "fork", locks: true, prepare: (*world).history,
-		call: opened(func(ctx context.Context, w *world, tl *timeline.Timeline) error {
-			return failure(tl.Fork(ctx, timeline.ForkOptions{Checkpoint: w.first, Dir: w.path("fork"), Branch: "other", Key: "k"}))
-		}),
-		between: func(w *world) { w.git("worktree list") },
-		done:    func(w *world) { w.isCopy("fork", w.saved[w.first]) },
-	}
 }
 
 // copying is a scenario whose destination is absent or whole.

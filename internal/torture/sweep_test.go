@@ -173,8 +173,10 @@ func (r *trial) run(at int, operations *int) {
 
 	// After a failure the user repeats the call, or first does something else.
 	finished := err == nil
-	if !finished && r.random.IntN(2) == 0 {
+	if !finished && exists(r.dir) && r.random.IntN(2) == 0 {
+		r.disk.movingOn = true
 		r.persist(moveOn)
+		r.disk.movingOn = false
 	}
 	if !finished && (!r.travels || r.random.IntN(4) > 0 || !r.movedOn()) {
 		r.persist(r.call)

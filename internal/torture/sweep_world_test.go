@@ -93,6 +93,7 @@ type world struct {
 	template  string
 	// old and want are the files before the call under test, and after it.
 	old, want tree
+	gitWanted []string // the repository after it, where the scenario checks that
 	// saved has the files of each checkpoint that was acknowledged, and
 	// droppable those that the call may prune.
 	saved     map[string]tree
@@ -121,8 +122,15 @@ func newWorld(t *testing.T, template string) *world {
 
 func (w *world) path(name string) string { return filepath.Join(w.base, name) }
 func (w *world) write(files tree)        { w.Helper(); files.Write(w.T, w.dir) }
-func (w *world) files() tree             { w.Helper(); return gittest.Read(w.T, w.dir) }
 func (w *world) remove(name string)      { w.Helper(); ok(w, os.RemoveAll(filepath.Join(w.dir, name))) }
+
+func (w *world) files() tree {
+	w.Helper()
+	if !exists(w.dir) {
+		return tree{}
+	}
+	return gittest.Read(w.T, w.dir)
+}
 
 func (w *world) git(command string) string {
 	w.Helper()
@@ -148,27 +156,31 @@ func (w *world) clone() {
 	w.write(tree{"draft": "never committed", "app.db": strings.Repeat("old row\n", 20_000), "dropped.db": "rows", "src/edited.db": "rows 0"})
 }
 
-// history adds a step that makes every kind of change, and then an edit that no
-// checkpoint holds.
-func (w *world) history() {
-	w.clone()
+// inStep does something as the world's step.
+func (w *world) inStep(do func()) {
 	w.must(func(tl *timeline.Timeline) error {
 		before := w.files()
-		step, err := tl.Step(w.Context(), timeline.StepOptions{}, func(context.Context) error {
-			w.remove("gone")
-			w.remove("shape")
-			w.remove("draft")
-			w.write(tree{"edited": "edited 1", "shape/inner": "a folder", "src/deep/code": "code 1", "link": "-> same", "empty/": ""})
-			w.remove("dropped.db")
-			w.write(tree{"src/edited.db": "rows 1", "made.db": "rows"})
-			w.git("add edited")
-			return nil
-		})
+		step, err := tl.Step(w.Context(), timeline.StepOptions{}, func(context.Context) error { do(); return nil })
 		if err == nil {
 			w.first, w.step = step.Before, step.ID
 			w.saved[step.Before], w.saved[step.After] = before, w.files()
 		}
 		return err
+	})
+}
+
+// history adds a step that makes every kind of change, and then an edit that no
+// checkpoint holds.
+func (w *world) history() {
+	w.clone()
+	w.inStep(func() {
+		w.remove("gone")
+		w.remove("shape")
+		w.remove("draft")
+		w.write(tree{"edited": "edited 1", "shape/inner": "a folder", "src/deep/code": "code 1", "link": "-> same", "empty/": ""})
+		w.remove("dropped.db")
+		w.write(tree{"src/edited.db": "rows 1", "made.db": "rows"})
+		w.git("add edited")
 	})
 	w.write(tree{"same": "in no checkpoint yet"})
 }

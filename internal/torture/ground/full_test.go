@@ -48,7 +48,8 @@ func TestFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
 			levels, refusals := 0, 0
 			for i, op := range operations() {
 				t.Run(op.name, func(t *testing.T) {
-					w := newWorld(t, sprawl, newExt4(t, 32<<20, "defaults", "-N", "1024"), uint64(i))
+					d := newExt4(t, 48<<20, "defaults", "-N", "2048")
+					w := newWorld(t, sprawl, d, d, uint64(i))
 					room := 0
 					for ; !w.squeeze(op, func(ballast string) { leave(t, ballast, room) }); room += 1 + room*2/3 {
 						refusals++
@@ -84,6 +85,9 @@ func (w *world) squeeze(op operation, fill func(ballast string)) bool {
 
 	must(w.t, os.RemoveAll(ballast))
 	w.disk.sync()
+	if r.exit != 0 && c.mend != nil {
+		c.mend()
+	}
 	must(w.t, w.checkGit())
 	w.checkPromises()
 	return r.exit == 0

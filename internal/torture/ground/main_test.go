@@ -51,7 +51,7 @@ func tool(t testing.TB, args ...string) string {
 // A program is a built sprawlctl, and its home if that is not the sandbox's.
 type program struct{ path, home string }
 
-// on gives the program a home that shares the fate of a disk.
+// on gives the program a home and a key that share the fate of a disk.
 func (p program) on(d *disk) program { return program{p.path, d.path("home")} }
 
 // store returns the git folder that holds the checkpoints of the workspace at dir.
@@ -106,7 +106,7 @@ func (p program) try(t testing.TB, dir string, args ...string) reply {
 	t.Helper()
 	cmd := exec.Command(p.path, append([]string{"-C", dir, "--json", "--yes"}, args...)...)
 	if p.home != "" {
-		cmd.Env = append(cmd.Environ(), "SPRAWL_HOME="+p.home)
+		cmd.Env = append(cmd.Environ(), "SPRAWL_HOME="+p.home, "SPRAWL_KEY_FILE="+p.home+"-config/key")
 	}
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr

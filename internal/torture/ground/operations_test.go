@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
+	"github.com/sprawlctl/sprawl/internal/gittest/sandbox"
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 // A call is a command that is ready to run, and to be cut short.
@@ -18,6 +20,8 @@ type call struct {
 	locksGit bool         // it may hold one of git's lock files
 	// acknowledged notes what success promises. The disk may be dead by then.
 	acknowledged func(reply)
+	// mend, if set, is what the user must do after a failure before git can work.
+	mend func()
 }
 
 // An operation prepares a world for a call.
@@ -27,7 +31,7 @@ type operation struct {
 }
 
 func operations() []operation {
-	return []operation{
+	all := []operation{
 		{"checkpoint", (*world).prepareCheckpoint},
 		{"step", (*world).prepareStep},
 		{"undo", (*world).prepareUndo},
@@ -41,7 +45,24 @@ func operations() []operation {
 		{"gc", (*world).prepareGC},
 		{"prune", (*world).preparePrune},
 		{"store move", (*world).prepareMove},
+		{"apply", (*world).prepareApply},
+		{"undo of many files", (*world).prepareLargeUndo},
+		{"step on a private file", (*world).preparePrivateStep},
+		{"undo of a private file", (*world).preparePrivateUndo},
+		{"undo of a commit", (*world).prepareRefUndo},
 	}
+	if os.Getenv(sandbox.StoreVariable) == string(timeline.InGit) {
+		return all
+	}
+	return append(all,
+		operation{"recover of .git", func(w *world) call { return w.prepareRecovery(".git") }},
+		operation{"recover of the folder", func(w *world) call { return w.prepareRecovery("") }},
+	)
+}
+
+func named(name string) operation {
+	all := operations()
+	return all[slices.IndexFunc(all, func(op operation) bool { return op.name == name })]
 }
 
 func (w *world) prepareCheckpoint() call {
@@ -60,11 +81,14 @@ func (w *world) prepareStep() call {
 	}}
 }
 
-func (w *world) prepareUndo() call {
+func (w *world) prepareUndo() call { return w.undoing(func() { w.edit() }) }
+
+// undoing returns the undo of a step.
+func (w *world) undoing(do func()) call {
 	before := w.files()
 	w.run("begin")
-	after := w.edit()
-	step := w.run("end")
+	do()
+	after, step := w.files(), w.run("end")
 	w.save(step.Before, before)
 	w.save(step.After, after)
 	return w.travel(after, before, "undo")
@@ -105,6 +129,18 @@ func (w *world) prepareFork() call {
 	}}
 }
 
+func (w *world) prepareApply() call {
+	source, name := w.checkpoint(), w.name("fork")
+	dir, work := w.disk.path(name), gittest.Tree{w.anyPath(): w.anyText(), "src/deep/forked": name}
+	w.run("fork", source.id, dir, "--branch", name)
+	work.Write(w.t, dir)
+	w.disk.sync()
+	w.promise(func() { w.run("forks", "remove", dir) })
+	after := maps.Clone(source.files)
+	maps.Copy(after, work)
+	return w.travel(source.files, after, "apply", dir)
+}
+
 // checkCopy checks a workspace made by a fork or from a bundle, and removes it.
 func (w *world) checkCopy(dir string, files gittest.Tree) {
 	sameFiles(w.t, dir, files, filesOf(w.t, dir))
@@ -115,24 +151,18 @@ func (w *world) checkCopy(dir string, files gittest.Tree) {
 	w.disk.sync() // git status wrote an index
 }
 
-func (w *world) readDatabase() gittest.Tree {
-	content, err := os.ReadFile(filepath.Join(w.dir, database))
-	must(w.t, err)
-	return gittest.Tree{database: string(content)}
-}
-
 // guarded returns the command for a new guarded change, which writes in place
 // with no sync, and promises that the change can be rolled back.
 func (w *world) guarded() (name string, args []string) {
 	name = w.name("change")
-	before := w.readDatabase()
+	before := w.read(database)
 	patch := filepath.Join(w.t.TempDir(), "patch")
 	must(w.t, os.WriteFile(patch, []byte(w.text(50_000)), 0o644))
 	// Changes to one file are rolled back newest first.
-	w.promises = slices.Insert(w.promises, 0, func() {
+	w.first(func() {
 		// One that never began has nothing to roll back, and the file shows it.
 		r := w.try("guard", "rollback", name)
-		sameFiles(w.t, r.String(), before, w.readDatabase())
+		sameFiles(w.t, r.String(), before, w.read(database))
 	})
 	return name, []string{"guard", "apply", name, database, "--", "dd", "status=none", "conv=notrunc", "if=" + patch, "of=" + filepath.Join(w.dir, database)}
 }
@@ -140,16 +170,16 @@ func (w *world) guarded() (name string, args []string) {
 func (w *world) prepareGuard() call {
 	name, args := w.guarded()
 	return call{args: args, acknowledged: func(reply) {
-		w.promises = slices.Insert(w.promises, 0, func() { w.run("guard", "verify", name) })
+		w.first(func() { w.run("guard", "verify", name) })
 	}}
 }
 
 func (w *world) prepareRollback() call {
-	before := w.readDatabase()
+	before := w.read(database)
 	name, args := w.guarded()
 	w.run(args...)
 	return call{args: []string{"guard", "rollback", name}, acknowledged: func(reply) {
-		w.promises[0] = func() { sameFiles(w.t, "after a rollback", before, w.readDatabase()) }
+		w.promises[0] = func() { sameFiles(w.t, "after a rollback", before, w.read(database)) }
 	}}
 }
 
@@ -207,6 +237,13 @@ func (w *world) prepareMove() call {
 	}
 	w.promise(func() { w.run("store", "move", from) })
 	return call{args: []string{"store", "move", to}, locksGit: true, acknowledged: func(reply) {}}
+}
+
+// then adds to what the call's success promises.
+func (c call) then(promise func()) call {
+	first := c.acknowledged
+	c.acknowledged = func(r reply) { first(r); promise() }
+	return c
 }
 
 // result returns the files that the call makes of before.

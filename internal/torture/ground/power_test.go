@@ -26,8 +26,8 @@ type blackout struct {
 	cuts, during, locked int
 }
 
-func newBlackout(t testing.TB, sprawl program, d *disk, seed uint64) *blackout {
-	return &blackout{world: newWorld(t, sprawl, d, seed), took: map[string]time.Duration{}}
+func newBlackout(t testing.TB, sprawl program, d, home *disk, seed uint64) *blackout {
+	return &blackout{world: newWorld(t, sprawl, d, home, seed), took: map[string]time.Duration{}}
 }
 
 // complete runs an operation to its end.
@@ -52,13 +52,20 @@ func (b *blackout) cut(op operation) {
 	if took, known := b.took[op.name]; known {
 		delay = time.Duration(float64(took) * (0.1 + 0.9*b.rand.Float64()))
 	}
+	disks := b.disks()
+	cutPower := func() (err error) {
+		for _, d := range disks {
+			err = errors.Join(err, d.cutPower())
+		}
+		return err
+	}
 	dead, start := make(chan error, 1), time.Now()
-	timer := time.AfterFunc(delay, func() { dead <- b.disk.cutPower() })
+	timer := time.AfterFunc(delay, func() { dead <- cutPower() })
 	r := b.try(c.args...)
 	finished := timer.Stop()
 	if finished {
 		b.took[op.name] = time.Since(start)
-		must(b.t, b.disk.cutPower())
+		must(b.t, cutPower())
 		if r.exit != 0 {
 			b.t.Fatal(r)
 		}
@@ -68,7 +75,9 @@ func (b *blackout) cut(op operation) {
 		b.during++
 	}
 	b.cuts++
-	b.disk.remount()
+	for _, d := range disks {
+		d.remount()
+	}
 	defer func() {
 		if b.t.Failed() {
 			b.t.Logf("at cut %d, in %s; acknowledged: %v", b.cuts, op.name, finished)
@@ -77,6 +86,9 @@ func (b *blackout) cut(op operation) {
 
 	if before != nil {
 		oldOrNew(b.t, "after the cut", before, c.result(before), b.files())
+	}
+	if !finished && c.mend != nil {
+		c.mend()
 	}
 	// Whoever dies with one of git's locks leaves it behind, git included.
 	locked := b.checkGit()
@@ -91,17 +103,25 @@ func (b *blackout) cut(op operation) {
 }
 
 func TestPowerCutsLoseNothingAcknowledged(t *testing.T) {
-	rounds := 4
+	rounds := 3
 	if testing.Short() {
 		rounds = 1
 	}
 	sprawl, ops := build(t), operations()
-	for i, options := range []string{bare, "noauto_da_alloc,data=writeback,commit=1", "noauto_da_alloc,commit=600", "defaults"} {
-		t.Run(options, func(t *testing.T) {
+	for i, ground := range []struct{ options, home string }{
+		{bare, ""}, {"noauto_da_alloc,data=writeback,commit=1", ""}, {"noauto_da_alloc,commit=600", ""}, {"defaults", ""},
+		{bare, "home apart"}, {"defaults", "home apart"},
+	} {
+		t.Run(ground.options+"/"+ground.home, func(t *testing.T) {
 			t.Parallel()
 			seed := uint64(time.Now().UnixNano()) + uint64(i)
 			t.Log("seed", seed)
-			b := newBlackout(t, sprawl, newExt4(t, 512<<20, options), seed)
+			d := newExt4(t, 512<<20, ground.options)
+			home := d
+			if ground.home != "" {
+				home = newExt4(t, 512<<20, ground.options)
+			}
+			b := newBlackout(t, sprawl, d, home, seed)
 			b.cut(ops[0]) // the very first call, which makes the state folder
 			for _, op := range ops {
 				b.complete(op)
@@ -152,25 +172,26 @@ func TestPowerCutsDoNotFoolTheStatCache(t *testing.T) {
 
 func TestPowerCutsRevealAMissingSync(t *testing.T) {
 	long(t)
-	ops := operations()
-	for _, m := range []struct {
-		name, file, with, without string
-		op                        operation
-	}{
-		{"pack", "pack/draft.go", "cmp.Or(d.file.Sync(), ", "cmp.Or(", ops[0]},
-		{"ledger", "internal/ledger/writer.go", "err = f.Sync()", "err = nil", ops[0]},
-		{"restored file", "fsguard/syncer.go", "cmp.Or(u.sync(), ", "cmp.Or(", ops[3]},
+	for _, m := range []struct{ name, file, with, without, op string }{
+		{"pack", "pack/draft.go", "cmp.Or(d.file.Sync(), ", "cmp.Or(", "checkpoint"},
+		{"ledger", "internal/ledger/writer.go", "err = f.Sync()", "err = nil", "checkpoint"},
+		{"restored file", "fsguard/syncer.go", "cmp.Or(u.sync(), ", "cmp.Or(", "rewind"},
+		{"filesystem", "fsguard/syncer.go", "return syncFilesystem(w.top.file)", "return nil", "undo of many files"},
+		{"restored folder", "fsguard/commit.go", "err := d.self.syncEntry()", "err := error(nil)", "rewind"},
+		{"vault", "internal/vault/batch.go", "b.syncer.Sync(nil)", "error(nil)", "step on a private file"},
+		{"ref", "internal/owner/filerefs.go", "return syncFolderOf(d.Common, ref.Name)", "return nil", "undo of a commit"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			sprawl := build(t, "-overlay", overlay(t, m.file, m.with, m.without))
 			witness := &witness{TB: t}
-			b := newBlackout(witness, sprawl, newExt4(t, 128<<20, bare), 1)
+			// On one disk, the sync of the ledger would commit the journal for the workspace too.
+			b := newBlackout(witness, sprawl, newExt4(t, 128<<20, bare), newExt4(t, 128<<20, bare), 1)
 			done := make(chan struct{})
 			go func() {
 				defer close(done)
 				for range 20 {
 					clear(b.took)
-					b.cut(m.op)
+					b.cut(named(m.op))
 				}
 			}()
 			<-done

@@ -16,14 +16,15 @@ import (
 	"github.com/sprawlctl/sprawl/internal/gittest"
 )
 
-// database is ignored by git, and changed only under guard.
-const database = "app.db"
+// git ignores these. The database is changed only under guard.
+const database, private = "app.db", "notes.private"
 
 // A world is a workspace on a disk, with all that sprawl has promised about it.
 type world struct {
 	t      testing.TB
 	sprawl program
 	disk   *disk
+	home   *disk // which may be the same
 	dir    string
 	rand   *rand.Rand
 	serial int
@@ -40,9 +41,9 @@ type saved struct {
 	files gittest.Tree
 }
 
-func newWorld(t testing.TB, sprawl program, d *disk, seed uint64) *world {
-	w := &world{t: t, sprawl: sprawl.on(d), disk: d, dir: d.path("work"), rand: rand.New(rand.NewPCG(seed, 0))}
-	files := gittest.Tree{".gitignore": database + "\n", database: w.text(200_000)}
+func newWorld(t testing.TB, sprawl program, d, home *disk, seed uint64) *world {
+	w := &world{t: t, sprawl: sprawl.on(home), disk: d, home: home, dir: d.path("work"), rand: rand.New(rand.NewPCG(seed, 0))}
+	files := gittest.Tree{".gitignore": database + "\n" + private + "\n", database: w.text(200_000)}
 	for range 12 {
 		files[w.anyPath()] = w.anyText()
 	}
@@ -74,11 +75,34 @@ func (w *world) text(size int) string {
 func (w *world) files() gittest.Tree { return filesOf(w.t, w.dir) }
 
 func filesOf(t testing.TB, dir string) gittest.Tree {
+	if !exists(dir) {
+		return gittest.Tree{}
+	}
 	files := gittest.Read(t, dir)
 	maps.DeleteFunc(files, func(name, _ string) bool {
-		return name == database || strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".part")
+		return name == database || name == private || strings.Contains(name, ".staging/") ||
+			strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".part")
 	})
 	return files
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// read returns one file, such as an ignored one.
+func (w *world) read(name string) gittest.Tree {
+	content, err := os.ReadFile(filepath.Join(w.dir, name))
+	must(w.t, err)
+	return gittest.Tree{name: string(content)}
+}
+
+// disks returns each of the world's once, in no set order.
+func (w *world) disks() []*disk {
+	both := []*disk{w.disk, w.home}
+	w.rand.Shuffle(len(both), func(i, j int) { both[i], both[j] = both[j], both[i] })
+	return slices.Compact(both)
 }
 
 // edit changes a few files as people and programs do, with no sync.
@@ -123,6 +147,9 @@ func (w *world) run(args ...string) reply {
 func (w *world) save(id string, files gittest.Tree) { w.saved = append(w.saved, saved{id, files}) }
 
 func (w *world) promise(check func()) { w.promises = append(w.promises, check) }
+
+// first promises a check that comes before the others.
+func (w *world) first(check func()) { w.promises = slices.Insert(w.promises, 0, check) }
 
 // checkpoint saves an edit.
 func (w *world) checkpoint() saved {
