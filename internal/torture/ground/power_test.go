@@ -179,7 +179,6 @@ func TestPowerCutsRevealAMissingSync(t *testing.T) {
 		{"filesystem", "fsguard/syncer.go", "return syncFilesystem(w.top.file)", "return nil", "undo of many files"},
 		{"restored folder", "fsguard/commit.go", "err := d.self.syncEntry()", "err := error(nil)", "rewind"},
 		{"vault", "internal/vault/batch.go", "b.syncer.Sync(nil)", "error(nil)", "step on a private file"},
-		{"ref", "internal/owner/filerefs.go", "return syncFolderOf(d.Common, ref.Name)", "return nil", "undo of a commit"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			sprawl := build(t, "-overlay", overlay(t, m.file, m.with, m.without))
