@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,12 +53,17 @@ func (t *Timeline) Forget(ctx context.Context, opts ForgetOptions) (*Forgotten, 
 		}
 		return upkeep.Forget(ctx, o.tx.Store, o.tx.Log, scope, o.who.Run, o.actor())
 	}
+	transact := update[*Forgotten]
 	if opts.Preview {
-		return view(ctx, t, work)
+		transact = view[*Forgotten]
 	}
-	f, err := update(ctx, t, work)
-	if err != nil {
-		return nil, err
+	f, err := transact(ctx, t, work)
+	if errors.Is(err, errs.NotFound) { // in no checkpoint, which is not to say nowhere
+		backups, _ := guardBackups(ctx, t.Repo(), t.Root(), scope)
+		return nil, cmp.Or(notGone(backups), err)
+	}
+	if err != nil || opts.Preview {
+		return f, err
 	}
 	hidden, err := t.remnantsHidden(ctx, scope)
 	if err != nil {
@@ -71,11 +77,16 @@ func (t *Timeline) Forget(ctx context.Context, opts ForgetOptions) (*Forgotten, 
 		}
 		f.Remnants = slices.Concat(found, f.Remnants)
 	}
-	if len(f.Remnants) == 0 {
-		return f, nil
+	return f, notGone(f.Remnants)
+}
+
+// notGone is the error for the first of the remnants, if there is one.
+func notGone(remnants []Remnant) error {
+	if len(remnants) == 0 {
+		return nil
 	}
-	first := f.Remnants[0]
-	return f, errs.New(errs.Precondition, "%q is not gone yet: %s", first.Path, first.Where).WithHint("%s; then forget it again to check", first.Fix)
+	first := remnants[0]
+	return errs.New(errs.Precondition, "%q is not gone yet: %s", first.Path, first.Where).WithHint("%s; then forget it again to check", first.Fix)
 }
 
 // remnantsIn finds what the next checkpoint of a worktree would capture again,
@@ -109,7 +120,12 @@ func (t *Timeline) remnantsIn(ctx context.Context, root string, scope stage.Scop
 					"` and, if git tracks it, `git rm -r --cached -- " + upkeep.Quote(path) + "`"})
 		}
 	}
-	guards, err := sealed.List(ctx, (*repo.Repo)(w))
+	backups, err := guardBackups(ctx, (*repo.Repo)(w), root, scope)
+	return append(found, backups...), err
+}
+
+func guardBackups(ctx context.Context, r *repo.Repo, root string, scope stage.Scope) (found []Remnant, err error) {
+	guards, err := sealed.List(ctx, r)
 	for _, g := range guards {
 		if scope.Contains(g.Target) && g.BackupBytes > 0 {
 			found = append(found, Remnant{Path: g.Target, Where: "the guarded change " + g.Name + " in " + root + " has a backup of it", Fix: "run `sprawlctl guard complete " + g.Name + "` there"})
