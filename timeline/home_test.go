@@ -439,7 +439,7 @@ func TestAStepThatDeletesTheHomeSaysSo(t *testing.T) {
 }
 
 func TestAHistoryOnAnotherFilesystemIsCopiedOnce(t *testing.T) {
-	t.Parallel()
+	newHome(t)
 	dir, err := os.MkdirTemp("/dev/shm", "abroad")
 	if err != nil {
 		t.Skip(err)
@@ -448,8 +448,7 @@ func TestAHistoryOnAnotherFilesystemIsCopiedOnce(t *testing.T) {
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	ok(t, os.CopyFS(dir, os.DirFS(gittest.Repo(t, tree{"noise": string(noise)}))))
-	f := open(t.Context(), t, dir, timeline.Options{})
-	f.git("config sprawl.store home")
+	f := at(t, dir)
 	f.git("gc -q")
 	f.step(func() { f.remove(".git") })
 	kept, err := timeline.FindWorkspace(f.ctx, dir)
