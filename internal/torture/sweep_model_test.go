@@ -179,7 +179,7 @@ func (m *model) refuse(op fsguard.Op) {
 			// A repository copy that fails is left out of the checkpoint, which goes on.
 			if strings.Contains(path, "/private/") {
 				debts[path] = debt{removal: d.removal, inherited: true}
-			} else if !d.inherited && (path == op.Path || op.Name == "sync" && filepath.Dir(path) == op.Path) {
+			} else if !d.inherited && (path == op.Path || op.Name == "syncfs" || op.Name == "sync" && filepath.Dir(path) == op.Path) {
 				// So does one whose annex cannot be made, without its private files.
 				debts[path] = debt{removal: d.removal, inherited: true, refused: !m.renoting && !ofAnnex(path)}
 			}

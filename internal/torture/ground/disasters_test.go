@@ -21,8 +21,16 @@ func (w *world) prepareLargeUndo() call {
 	return w.undoing(func() { must(w.t, os.RemoveAll(filepath.Join(w.dir, "many"))) })
 }
 
+// keepPromises checks those that are pending, before a change to what they are about.
+func (w *world) keepPromises() {
+	if len(w.promises) > 0 {
+		w.checkPromises()
+	}
+}
+
 // writePrivate gives the private file new bytes, which at times fill several chunks of the vault.
 func (w *world) writePrivate() gittest.Tree {
+	w.keepPromises()
 	file := gittest.Tree{private: w.text(1 + w.rand.IntN(1<<(10+10*w.rand.IntN(2))))}
 	file.Write(w.t, w.dir)
 	return file
@@ -32,7 +40,7 @@ func (w *world) preparePrivateStep() call {
 	file := w.writePrivate()
 	return call{args: []string{"run", "--", "rm", filepath.Join(w.dir, private)}, acknowledged: func(r reply) {
 		w.promise(func() {
-			w.run("restore", r.Before, private)
+			w.run("take-back", r.Before, private)
 			sameFiles(w.t, "from the vault", file, w.read(private))
 		})
 	}}
@@ -51,6 +59,7 @@ func (w *world) sideBranches() string {
 }
 
 func (w *world) prepareRefUndo() call {
+	w.keepPromises()
 	doomed, commit := w.name("side"), ""
 	gittest.Git(w.t, w.dir, "branch", doomed)
 	branches := w.sideBranches()
