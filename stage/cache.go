@@ -32,7 +32,7 @@ type cache struct {
 }
 
 // cacheVersion rises when records, or the rules by which they are made, change.
-const cacheVersion = 6
+const cacheVersion = 7
 
 type cacheHeader struct {
 	Version int

@@ -27,7 +27,7 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 		return Junction
 	case st.Kind == fsguard.Special:
 		return Special
-	case folder && generatedName(e.name) && !w.Include.Generated && untracked():
+	case folder && at.generatedFolder(e.name) && !w.Include.Generated && untracked():
 		return Generated
 	case w.SkipTemporary && fsguard.Temporary(e.name) && untracked():
 		return Temporary
@@ -41,7 +41,7 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 func (w *walker) folderExclusion(at *visit, r *record, e *entry, has func(string) bool) Reason {
 	r.nested, r.head, r.operation = false, "", ""
 	switch {
-	case generatedMark(has) && !w.Include.Generated && !w.tracked(at.parent, e, true) && !w.wants(at.addr):
+	case generatedMark(at.dir, has) && !w.Include.Generated && !w.tracked(at.parent, e, true) && !w.wants(at.addr):
 		return cmp.Or(at.private, Generated)
 	case has(".git"):
 		return w.enterNested(at, r)

@@ -2,6 +2,8 @@ package stage
 
 import (
 	"cmp"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -23,8 +25,13 @@ type privacy struct {
 	bulk *bulk
 	// rebuilt: whatever is ignored in it is output.
 	rebuilt bool
+	// mixed: it is, or lies in, an ignored [mixedFolder].
+	mixed bool
+	// venv: it is a Python environment with someone's own files in it too.
+	venv bool
 	// crowded: it is no private folder, and has too many names for one.
 	crowded bool
+	crowds  lazy[map[string]bool] // see [visit.inCrowd]
 	// restricted: some who can read the objects cannot enter it.
 	restricted bool
 }
@@ -50,7 +57,7 @@ func (w *walker) lookAtOutsider(at *visit, e *entry, st fsguard.Stat, why Reason
 		w.leaveUnsaved(at, e, st, why)
 	case refusedName(e.name, st), closedToOwner(st):
 		w.exclude(at, e, st, Unreadable)
-	case at.crowded && !wanted:
+	case at.crowded && !wanted && at.inCrowd(e.name):
 		w.exclude(at, e, st, Bulky)
 	case e.why() == Bulky && e.unchanged(st) && at.sameRules && (!folder || w.timesMove(path, st)):
 	case !folder && st.Size > maxPrivateFile && !protected:
@@ -77,19 +84,43 @@ func (w *walker) isRebuilt(at *visit, e *entry, folder bool, why Reason) bool {
 	switch {
 	case why == OtherVCS:
 		return false
-	case at.rebuilt && at.private != "", folder && generatedName(e.name):
+	case at.rebuilt && at.private != "", folder && at.generatedFolder(e.name):
 		return true
-	case !e.is(matched), at.private != "" && at.ignored:
+	case !e.is(matched), at.private != "" && at.ignored && !at.mixed:
 		return false
+	case at.rebuilt:
+		return true
 	case folder:
-		return at.rebuilt || rebuiltFolder(e.name)
+		return rebuiltFolder(e.name) || at.mixed && rebuiltInMixed(e.name)
+	case rebuiltIfBinary(e.name):
+		return e.why() == Ignored && e.unwatched() || startsBinary(at.dir, e.name)
 	}
-	return at.rebuilt || rebuiltFile(e.name)
+	return rebuiltFile(e.name)
+}
+
+// inCrowd reports whether a name is of a kind that fills a crowded folder. The rarest
+// kinds are not, as many as a private folder could hold, so a .env among images is saved.
+func (at *visit) inCrowd(name string) bool {
+	kindOf := func(name string) string { return path.Ext(strings.TrimRight(name, ".0123456789")) }
+	crowds, _ := at.crowds.get(func() (map[string]bool, error) {
+		names, _ := at.dir.Names() // the walk finds any error
+		count := map[string]int{}
+		for _, name := range names {
+			count[kindOf(name)]++
+		}
+		crowds, room := map[string]bool{}, maxPrivateFiles
+		for _, kind := range slices.SortedFunc(maps.Keys(count), func(a, b string) int { return cmp.Or(count[a]-count[b], cmp.Compare(a, b)) }) {
+			room -= count[kind]
+			crowds[kind] = room < 0
+		}
+		return crowds, nil
+	})
+	return crowds[kindOf(name)]
 }
 
 // isProgram reports whether an ignored file is a compiled program.
 func (w *walker) isProgram(at *visit, e *entry, c *content, why Reason) bool {
-	return why == Ignored && at.private == "" && e.perm&0o100 != 0 && !covers(w.protect, at.addr.Join(e.name), false) && rebuiltProgram(c.file)
+	return why == Ignored && (at.private == "" || at.mixed) && e.perm&0o100 != 0 && !covers(w.protect, at.addr.Join(e.name), false) && rebuiltProgram(c.file)
 }
 
 // wants reports whether the user has asked for a folder, or for something in it.
@@ -130,11 +161,11 @@ func (w *walker) inherit(at *visit, e *entry, st fsguard.Stat, why Reason) {
 	above := at.parent
 	at.private, at.bulk = why, above.bulk
 	at.restricted = above.restricted || st.Kind == fsguard.Folder && Perm(st.Perm)<<2&w.Readers != w.Readers
-	at.rebuilt = above.rebuilt
+	at.rebuilt, at.mixed = above.rebuilt, above.mixed
 	switch {
 	case why == "":
 	case covers(w.protect, at.addr, true):
-		at.bulk, at.rebuilt = nil, false
+		at.bulk, at.rebuilt, at.mixed = nil, false, false
 	case w.leadsToProtected(at.addr):
 		at.rebuilt = w.isRebuilt(above, e, true, why)
 	case at.bulk == nil:
@@ -144,19 +175,23 @@ func (w *walker) inherit(at *visit, e *entry, st fsguard.Stat, why Reason) {
 
 // judgePrivacy completes the visit once its names and rule files are known, and
 // adds to the fingerprint of its rules.
-func (w *walker) judgePrivacy(at *visit, r *record) {
+func (w *walker) judgePrivacy(at *visit, r *record, has func(name string) bool) {
 	if at.parent == nil {
 		return
 	}
-	if r.nested {
-		at.rebuilt = at.rebuilt && at.private != ""
-	}
 	// As with `build/*`, or a .gitignore there that says `*`.
-	if at.private == "" && rebuiltFolder(at.addr.Base()) && !r.nested {
-		at.rebuilt = at.rebuilt || at.ignored || w.matches(at, "\x01", false)
+	allIgnored := func() bool { return at.ignored || w.matches(at, "\x01", false) }
+	switch name := at.addr.Base(); {
+	case r.nested:
+		at.rebuilt, at.mixed = at.rebuilt && at.private != "", false
+	case at.private == "" && rebuiltFolder(name):
+		at.rebuilt = at.rebuilt || allIgnored()
+	case at.parent.private == "" && mixedFolder(name):
+		at.mixed = at.mixed || allIgnored()
 	}
+	at.venv = has(venvMark) && !w.wants(at.addr)
 	at.crowded = at.bulk == nil && len(r.entries) > maxPrivateFiles
-	for i, on := range [...]bool{at.private != "", at.crowded, at.restricted} {
+	for i, on := range [...]bool{at.private != "", at.crowded, at.restricted, at.mixed, at.venv} {
 		if on {
 			at.rules = fingerprint(at.rules, []byte{byte(i)})
 		}
@@ -181,14 +216,15 @@ func (w *walker) tooBulky(at *visit) bool {
 func (w *walker) fits(dir *fsguard.Dir, at fsguard.Address, files, bytes *int64) bool {
 	names, _ := dir.Names()
 	has := func(name string) bool { return slices.Contains(names, name) }
-	if generatedMark(has) || has(".git") && w.isWorktree(at) {
+	if generatedMark(dir, has) || has(".git") && w.isWorktree(at) {
 		return true
 	}
+	venv := has(venvMark)
 	for _, name := range names {
 		st, _ := dir.Lstat(name)
 		folder, path := st.Kind == fsguard.Folder, at.Join(name)
 		switch {
-		case fsguard.Skipped(name), folder && generatedName(name), covers(w.skip, path, folder), st.Size > maxPrivateFile:
+		case fsguard.Skipped(name), folder && (generatedName(name) || venv && venvPart(name)), covers(w.skip, path, folder), st.Size > maxPrivateFile:
 		case folder:
 			if !w.subfolderFits(dir, path, files, bytes) {
 				return false

@@ -2,9 +2,13 @@ package stage
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/sprawlctl/sprawl/fsguard"
 )
 
 // This file is the table of ignored output that a build, an install or a run makes
@@ -16,12 +20,21 @@ func rebuiltFolder(name string) bool {
 		".venv", "venv", "site-packages", ".eggs", ".tox", ".nox", ".dart_tool", ".stack-work",
 		"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".cache", "cache", ".gradle", // caches
 		".parcel-cache", ".turbo", ".angular", ".sass-cache", ".zig-cache", "zig-cache",
-		"build", "_build", ".build", "dist", "dist-newstyle", "target", "out", "bin", "obj", "zig-out", // builds
+		"build", "_build", ".build", "dist", "dist-newstyle", "target", "obj", "zig-out", // builds
 		"CMakeFiles", "DerivedData", ".next", ".nuxt", ".svelte-kit", ".docusaurus", "_site",
 		"coverage", "htmlcov", ".nyc_output", "log", "logs":
 		return true
 	}
 	return strings.HasSuffix(name, ".egg-info") || strings.HasSuffix(name, ".dSYM") || strings.HasPrefix(name, "cmake-build-")
+}
+
+// mixedFolder reports whether people keep their own files beside output under that
+// name, as scripts in bin and results in out. Each thing in it is judged alone.
+func mixedFolder(name string) bool { return name == "bin" || name == "out" }
+
+// rebuiltInMixed are the folders that .NET and IntelliJ make in a mixed one.
+func rebuiltInMixed(name string) bool {
+	return name == "Debug" || name == "Release" || name == "production"
 }
 
 func rebuiltFile(name string) bool {
@@ -31,7 +44,7 @@ func rebuiltFile(name string) bool {
 	}
 	// A version or a rotation may follow: libz.so.1.3, server.log.2.
 	switch path.Ext(strings.TrimRight(name, ".0123456789")) {
-	case ".o", ".obj", ".a", ".lib", ".so", ".dylib", ".dll", ".exe", ".ko", ".lo", ".la", ".d", ".gch", ".pch", ".ilk",
+	case ".o", ".a", ".so", ".dylib", ".dll", ".exe", ".ko", ".lo", ".la", ".d", ".gch", ".pch", ".ilk",
 		".gcda", ".gcno", ".class", ".pyc", ".pyo", ".beam", ".hi", ".elc", ".rlib", ".rmeta", ".tsbuildinfo",
 		".log", ".pid", ".swp":
 		return true
@@ -39,6 +52,21 @@ func rebuiltFile(name string) bool {
 		return name[0] == '.' // Kbuild's record of how an object was made
 	}
 	return false
+}
+
+// rebuiltIfBinary are the names that an object file shares with a 3D model, and a
+// library with a schematic's parts, both of which are text.
+func rebuiltIfBinary(name string) bool { return path.Ext(name) == ".obj" || path.Ext(name) == ".lib" }
+
+func startsBinary(dir *fsguard.Dir, name string) bool {
+	f, err := dir.Open(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var head [128]byte
+	n, _ := f.ReadAt(head[:], 0) // a short file is judged by what it has
+	return bytes.IndexByte(head[:n], 0) >= 0
 }
 
 // rebuiltProgram reports whether content starts as an ELF or a Mach-O file does.
@@ -51,5 +79,40 @@ func rebuiltProgram(content io.ReaderAt) bool {
 // generatedName reports whether a folder is made by a tool, ignored or not.
 func generatedName(name string) bool { return name == "node_modules" || name == "__pycache__" }
 
-// generatedMark reports whether a folder with these names says so of itself.
-func generatedMark(has func(name string) bool) bool { return has("CACHEDIR.TAG") || has("pyvenv.cfg") }
+const venvMark = "pyvenv.cfg"
+
+// venvPart reports whether Python's tools make that name in a virtual environment.
+func venvPart(name string) bool {
+	switch strings.ToLower(name) {
+	case "bin", "scripts", "lib", "lib64", "include", "share", "etc", "man", venvMark, "cachedir.tag", ".gitignore", ".lock", ".ds_store":
+		return true
+	}
+	return false
+}
+
+// generatedMark reports whether a folder says of itself that a tool made all of it. After
+// `python -m venv .` a project does not: only the parts of the environment are.
+func generatedMark(dir *fsguard.Dir, has func(name string) bool) bool {
+	if !has(venvMark) {
+		return has("CACHEDIR.TAG")
+	}
+	names, _ := dir.Names() // what cannot be listed cannot be saved either
+	return !slices.ContainsFunc(names, func(name string) bool { return !venvPart(name) })
+}
+
+// generatedFolder reports whether a tool makes the folder of that name in at.
+func (at *visit) generatedFolder(name string) bool {
+	return generatedName(name) || at.venv && venvPart(name)
+}
+
+// OnlyRebuilt reports whether the delta is to output that a build makes again, or to
+// the folder that a build makes for it.
+func (d Delta) OnlyRebuilt() bool {
+	if n := cmp.Or(d.From, d.To); n.Kind == Folder && n.Private == Ignored && (d.From.Kind == Absent || d.To.Kind == Absent) {
+		return slices.ContainsFunc(strings.Split(string(d.Path), "/"), mixedFolder)
+	}
+	return d.To.Rebuilt() && d.From.Rebuilt() || d.Cleaned()
+}
+
+// Cleaned reports whether the delta deletes output that a build makes again.
+func (d Delta) Cleaned() bool { return d.From.Rebuilt() && d.To.Kind == Absent }

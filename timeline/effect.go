@@ -157,9 +157,7 @@ func (e effect) inverse() effect {
 // to output that a build makes again, and the mere arrival of a socket or the like.
 func counts(d stage.Delta) bool {
 	switch {
-	case d.SparseOnly(), d.From.Reason == stage.Temporary && d.To.Kind == stage.Absent:
-		return false
-	case d.From.Rebuilt() && (d.To.Kind == stage.Absent || d.To.Rebuilt()):
+	case d.SparseOnly(), d.OnlyRebuilt(), d.From.Reason == stage.Temporary && d.To.Kind == stage.Absent:
 		return false
 	case d.From.Kind == stage.Absent && d.To.Kind == stage.LeftOut:
 		return d.To.Mtime != 0 || d.To.Reason == stage.Bulky
@@ -180,8 +178,18 @@ func (e effect) changed() (n int) {
 	return n
 }
 
+// cleaned returns the rebuilt output that the step deleted.
+func (e effect) cleaned() (paths []Address) {
+	for _, d := range e.deltas {
+		if d.Cleaned() {
+			paths = append(paths, d.Path)
+		}
+	}
+	return paths
+}
+
 func (e effect) result(d *stepRecord) *StepResult {
-	r := &StepResult{Step: d.Step, Files: stage.FilesOf(e.deltas), Unsaved: []stage.Exclusion{}}
+	r := &StepResult{Step: d.Step, Files: stage.FilesOf(e.deltas), Unsaved: []stage.Exclusion{}, Cleaned: e.cleaned()}
 	for _, delta := range e.deltas {
 		if x, found := unsavedIn(delta); found {
 			r.Unsaved = append(r.Unsaved, x)

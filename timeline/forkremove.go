@@ -31,6 +31,8 @@ type ForkRemoval struct {
 	ForkStatus
 	// Unsaved is what goes for good with the folder, apart from output that a build makes again.
 	Unsaved []stage.Exclusion `json:"unsaved"`
+	// Rebuilt is that output.
+	Rebuilt []stage.Exclusion `json:"rebuilt,omitempty"`
 	// BranchKept, if set, is why the fork's branch stays.
 	BranchKept string `json:"branch_kept,omitempty"`
 }
@@ -90,7 +92,7 @@ func (o *op) planRemoval(opts RemoveForkOptions) (*knownFork, *ForkRemoval, erro
 		if err != nil || !f.present() {
 			return err
 		}
-		r.Unsaved, err = lostWithFolder(now)
+		r.Unsaved, r.Rebuilt, err = lostWithFolder(now)
 		return err
 	})
 	if err != nil {
@@ -106,8 +108,9 @@ func (o *op) planRemoval(opts RemoveForkOptions) (*knownFork, *ForkRemoval, erro
 }
 
 // lostWithFolder counts every nested repository: only its own worktree could use its copy.
-func lostWithFolder(now *stage.Snapshot) ([]stage.Exclusion, error) {
-	lost, err := now.Excluded()
+func lostWithFolder(now *stage.Snapshot) (lost, rebuilt []stage.Exclusion, err error) {
+	lost, err = now.Excluded()
+	rebuilt = slices.DeleteFunc(slices.Clone(lost), func(x stage.Exclusion) bool { return !x.Rebuilt })
 	lost = slices.DeleteFunc(lost, func(x stage.Exclusion) bool {
 		return x.Private || x.Rebuilt || x.Reason == stage.Temporary || x.Reason == stage.Nested
 	})
@@ -115,7 +118,7 @@ func lostWithFolder(now *stage.Snapshot) ([]stage.Exclusion, error) {
 	for _, folder := range slices.Sorted(maps.Keys(nested)) {
 		lost = append(lost, stage.Exclusion{Path: folder.Join(".git"), Reason: stage.Nested, Folder: true})
 	}
-	return lost, errors.Join(err, nestedErr)
+	return lost, rebuilt, errors.Join(err, nestedErr)
 }
 
 func (o *op) checkRemovable(f *knownFork) error {

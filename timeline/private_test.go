@@ -160,6 +160,79 @@ func TestRebuiltOutputAloneIsNoStep(t *testing.T) {
 	equal(t, f.files()["main.go"], "v1")
 }
 
+func TestAnUndoNamesTheStepsThatItPassesOver(t *testing.T) {
+	f := withPrivate(t)
+	f.edit(tree{"build/app.js": "1"})
+	cleaning := f.step(func() { f.remove("build") })
+	equal(t, cleaning.Cleaned, paths{"build"})
+	f.step(func() {})
+	passed := f.undo().Passed
+	equal(t, len(passed), 1)
+	equal(t, passed[0].ID, cleaning.ID)
+}
+
+func TestOwnFilesAmongOutputComeBack(t *testing.T) {
+	const program, object = "\x7fELF\x00", "d\x86\x03\x00"
+	for name, c := range map[string]struct {
+		rules       string
+		own, output tree
+	}{
+		"bin":      {"bin/", tree{"bin/deploy.sh": "ssh"}, tree{"bin/app": program, "bin/linux/app": program, "bin/Debug/app.json": "{}"}},
+		"bin/*":    {"bin/*", tree{"bin/deploy.sh": "ssh", "bin/ops/up.sh": "up"}, tree{"bin/app": program, "bin/ops/app": program}},
+		"out":      {"out", tree{"out/run1/results.csv": "1,2"}, tree{"out/run1/a.o": "o", "out/run.log": "log"}},
+		"3D model": {"*.obj", tree{"art/ship.obj": "v 0 0 0"}, tree{"art/tool.obj": object}},
+		"venv":     {"", tree{"tool/pyvenv.cfg": "home", "tool/main.py": "mine"}, tree{"tool/lib/site.py": "theirs", "tool/bin/pip": "theirs"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, tree{".gitignore": c.rules, "main.go": "v1"})
+			f.write(c.own)
+			f.edit(tree{"main.go": "v2"})
+			equal(t, f.step(func() { f.writeRunnable(c.output) }).Changed, 0)
+			f.step(func() { f.git("clean -fdxq") })
+			f.undo()
+			files := f.files()
+			equal(t, files["main.go"], "v2")
+			for path, content := range c.own {
+				equal(t, files[path], content)
+			}
+			for path := range c.output {
+				equal(t, files[path], "")
+			}
+		})
+	}
+}
+
+func (f *fixture) writeRunnable(files tree) {
+	f.Helper()
+	gittest.NeedUnix(f, "modes")
+	f.write(files)
+	for path := range files {
+		ok(f, os.Chmod(f.path(path), 0o755))
+	}
+}
+
+func TestABuildThatMakesBinIsNoStep(t *testing.T) {
+	f := start(t, tree{".gitignore": "/bin", "main.go": "v1"})
+	f.edit(tree{"main.go": "v2"})
+	equal(t, f.step(func() { f.writeRunnable(tree{"bin/linux/app": "\x7fELF"}) }).Changed, 0)
+	equal(t, f.step(func() { f.remove("bin") }).Changed, 0)
+	f.step(func() { f.writeRunnable(tree{"bin/app": "\x7fELF", "main.go": "v3"}) })
+	f.undo()
+	equal(t, []string{f.files()["main.go"], f.files()["bin/app"]}, []string{"v2", "\x7fELF"})
+}
+
+func TestARareFileInACrowdedFolderIsSaved(t *testing.T) {
+	f := start(t, tree{".gitignore": ".env\n*.jpg\n", "pics/index.md": "pics"})
+	crowd := tree{"pics/.env": "MODE=mine"}
+	for i := range 5001 {
+		crowd[fmt.Sprintf("pics/%d.jpg", i)] = "jpg"
+	}
+	f.write(crowd)
+	f.step(func() { f.remove("pics/.env"); f.remove("pics/7.jpg") })
+	equal(t, leftOf(f.undo()), map[timeline.Address]bool{"pics/7.jpg": true})
+	equal(t, f.files()["pics/.env"], "MODE=mine")
+}
+
 func TestAStepThatChangedOnlyWhatIsNotSavedIsStillAStep(t *testing.T) {
 	for _, setting := range []string{"sprawl.vault false", "sprawl.skip .env"} {
 		t.Run(setting, func(t *testing.T) {

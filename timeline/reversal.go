@@ -165,6 +165,9 @@ func (v *travelOp) subject(live *stage.Snapshot) (*stepRecord, error) {
 	}
 	if v.Kind == Undo {
 		for e, err := range v.undoable(pending) {
+			if err == nil {
+				v.result.Passed, err = v.passedOver(e.subject)
+			}
 			v.closedAt = e.pushed
 			return e.subject, err
 		}

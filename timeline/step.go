@@ -67,6 +67,8 @@ type StepResult struct {
 	Files []Address `json:"files"`
 	// Unsaved are paths that it changed and a checkpoint left out.
 	Unsaved []stage.Exclusion `json:"unsaved"`
+	// Cleaned is the rebuilt output that it deleted, which no undo brings back.
+	Cleaned []Address `json:"cleaned,omitempty"`
 	// Replayed is set if an operation key gave this result again.
 	Replayed bool `json:"-"`
 }

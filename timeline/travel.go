@@ -68,6 +68,9 @@ type Trip struct {
 	// Subject is the step that is undone, redone or reverted. Its Reasons say
 	// what that does not cover.
 	Subject *Step `json:"subject,omitempty"`
+	// Passed are the latest few steps that an undo goes past although they deleted rebuilt
+	// output, or may have written inside a bulky folder.
+	Passed []Step `json:"passed,omitempty"`
 	// Prompt is set instead for a turn, with its Steps, newest first.
 	Prompt *repo.Summary `json:"prompt,omitempty"`
 	Steps  []string      `json:"steps,omitempty"`

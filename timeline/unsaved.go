@@ -86,3 +86,21 @@ func (t *Timeline) RepeatsUnsaved(ctx context.Context, s *StepResult) (bool, err
 		return slices.EqualFunc(s.Unsaved, earlier.Unsaved, func(a, b stage.Exclusion) bool { return a.Path == b.Path && a.Reason == b.Reason }), nil
 	})
 }
+
+// passedOver returns [Trip.Passed] for an undo of subject. It looks back only so far
+// that the cost does not grow with history.
+func (o *op) passedOver(subject *stepRecord) (passed []Step, _ error) {
+	const looked, listed = 50, 3
+	seen := 0
+	for d, err := range o.steps(history.StepsKey(subject.Run), 0) {
+		seen++
+		if err != nil || d.Seq <= subject.Seq || seen > looked || len(passed) == listed {
+			return passed, err
+		}
+		unseen := len(d.Scope) == 0 && slices.Contains(d.Reasons, stage.Bulky)
+		if d.Outcome != "" && d.Changed == 0 && d.Request == "" && (d.Cleans || unseen) {
+			passed = append(passed, d.Step)
+		}
+	}
+	return passed, nil
+}

@@ -54,7 +54,7 @@ func (t *Timeline) UnsavedOf(ctx context.Context, w Work) ([]UnsavedChange, erro
 		}
 		for _, d := range sum.Deltas() {
 			x, found := unsavedIn(d)
-			x.Rebuilt = d.From.Rebuilt() && !d.From.Inside && d.To.Kind == stage.Absent
+			x.Rebuilt = d.Cleaned() && !d.From.Inside
 			if found || x.Rebuilt {
 				changes = append(changes, UnsavedChange{x, unsavedKind(d)})
 			}

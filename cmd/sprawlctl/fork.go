@@ -218,6 +218,7 @@ func (p *printer) removal(r *timeline.ForkRemoval) {
 		}
 		p.line("  %s %s  %s", p.paint(red, "lost for good:"), x.Path, p.paint(dim, "("+string(x.Reason)+": "+why+")"))
 	}
+	p.inBrief("  rebuilt output that goes with it", namesOf(r.Rebuilt))
 	if r.BranchKept != "" {
 		p.line("  the branch stays: %s", r.BranchKept)
 	} else {

@@ -85,6 +85,11 @@ func (p *printer) stepResult(s *timeline.StepResult, untold hook.Untold) {
 	if s.Git != "" {
 		p.line("  git: %s", s.Git)
 	}
+	var cleaned []string
+	for _, path := range s.Cleaned {
+		cleaned = append(cleaned, string(path))
+	}
+	p.inBrief("  deleted rebuilt output, which no undo brings back", cleaned)
 	p.untold(untold)
 }
 

@@ -16,6 +16,9 @@ func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
 		p.line("  the latest prompt may have been missed, so this may go back to an earlier one")
 	}
 	p.tripHeading(t.Trip, tl.Root())
+	for _, step := range t.Passed {
+		p.line("  %s step %s, which changed nothing that is saved: %s", p.paint(yellow, "passes over"), p.id(step.ID), stepTitle(step))
+	}
 	most = min(most, len(t.Changes))
 	for _, c := range t.Changes[:most] {
 		p.write(c)

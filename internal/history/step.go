@@ -77,6 +77,8 @@ type StepState struct {
 	// Widened are later checkpoints, each the "before" of the closed paths that a
 	// travel opened or, in older ledgers, of what a call added to the scope.
 	Widened []string `json:"widened,omitempty"`
+	// Cleans is set if it deleted rebuilt output.
+	Cleans bool `json:"cleans,omitempty"`
 	// Named are the files that its checkpoints saved only because they were named.
 	Named []fsguard.Address `json:"named,omitempty"`
 	// Request is a travel's digest. Only the same request may resume it.

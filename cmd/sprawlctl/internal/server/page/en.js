@@ -63,6 +63,7 @@ export const en = {
   /** @type {Named} */ forkHelp: (id) => `Makes a new folder beside this one with the files of ${id}, on a branch of its own. This workspace stays as it is.`,
   /** @type {Counted} */ conflicts: (n) => `${many(n, "conflict")} in the way`,
   /** @type {Counted} */ willChange: (n) => `${many(n, "path")} will change`,
+  /** @type {Counted} */ passesOver: (n) => `This passes over ${many(n, "later step")} that changed nothing that is saved:`,
   wouldChange: "What it would change",
   nothingToDo: "No file would change.",
   index: "What is staged in git goes back to how it was, too.",

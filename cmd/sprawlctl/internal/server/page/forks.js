@@ -6,7 +6,7 @@ import { actor } from "./api.js";
 import { ask, choice } from "./dialog.js";
 import { aside, button, el, folding, live, pathsOf, tag, tool, visible } from "./dom.js";
 import { fileList } from "./files.js";
-import { chips } from "./gaps.js";
+import { chips, gaps } from "./gaps.js";
 import { link } from "./place.js";
 import { travel } from "./travel.js";
 import { loading, original } from "./trouble.js";
@@ -57,12 +57,13 @@ function askRemove(view, fork) {
     return { message: say().removed };
   };
   const preview = loading(async () => {
-    const { pending, unsaved, branch_kept } = await client.removeFork({ fork });
+    const { pending, unsaved, rebuilt = [], branch_kept } = await client.removeFork({ fork });
     allow(unsaved.length === 0);
     return [
       pending > 0 && el("p", "note partial", say().notApplied(pending)),
       !!branch_kept && el("div", "note", el("p", "", say().branchStays), original(branch_kept)),
       unsaved.length > 0 && el("div", "note bad", choice("force", say().force, false, (on) => allow((force = on))), chips(unsaved)),
+      gaps([], rebuilt),
     ];
   });
   const allow = ask(view, { action: "remove", title: say().askRemove(visible(fork)), verb: say().remove, prepare }, el("p", "", say().removeHelp), view.runs.control && preview);

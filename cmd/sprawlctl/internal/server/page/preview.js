@@ -7,6 +7,7 @@ import { choice } from "./dialog.js";
 import { aside, el, folding, paged, pathOf, pathsOf, tag, tool, visible } from "./dom.js";
 import { caveats, chips, gaps, isLeftAlone, isNews, leftBehind } from "./gaps.js";
 import { drawPatch } from "./patch.js";
+import { commandOf, oneLine } from "./titles.js";
 import { loading } from "./trouble.js";
 import { say, word } from "./words.js";
 
@@ -55,6 +56,8 @@ export function effects(draft, trip) {
     ...leftBehind(trip.left, (file) => isLeftAlone(file) && tool(say().kinds["take-back"], () => draft.takeBack(trip, [file.path]))),
     others.length > 0 && el("div", { id: "others", className: "note partial" }, el("p", "", say().othersWork(others.length)),
       tool(say().keepThose, () => draft.adjust({ keep: [...(draft.request.keep ?? []), ...others.flatMap(pathsOf)] }))),
+    !!trip.passed && el("div", "note partial", el("p", "", say().passesOver(trip.passed.length)),
+      ...trip.passed.map((step) => el("p", "", oneLine(step.title ?? commandOf(step).text) || step.step))),
     inGit(draft, trip),
     trip.change_count > 0 && el("h3", "", blocked ? say().wouldChange : say().willChange(trip.change_count)),
     trip.change_count === 0 && !blocked && !trip.git && el("p", "", say().nothingToDo),

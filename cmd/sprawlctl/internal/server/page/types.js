@@ -27,11 +27,11 @@
  * @typedef {{repo?: string, kind: string, name?: string, from?: string, to?: string, leave?: number, return?: number, text: string}} GitMove
  * @typedef {{hook_failures: HookFailure[], kind: string, changes: Write[], change_count: number, conflicts: Conflict[],
  *   conflict_count: number, left: Left[], left_count: number, index: boolean, git?: GitMove[], digest: string, cursor: string,
- *   target: string, widened?: string[], subject?: Step, prompt?: Summary, fork?: string, patches?: Patch[]}} Trip
+ *   target: string, widened?: string[], subject?: Step, passed?: Step[], prompt?: Summary, fork?: string, patches?: Patch[]}} Trip
  * @typedef {{kind: string, target_checkpoint_id?: string, target_step_id?: string, fork?: string, turn?: boolean, paths?: string[],
  *   keep?: string[], discard?: string[], from_present?: boolean, files_only?: boolean, from_start?: boolean}} Travel
  * @typedef {{dir: string, run: string, branch: string, source: string, state: string, latest: string, changed: number, pending: number}} Fork
- * @typedef {Fork & {unsaved: Exclusion[], branch_kept?: string}} Removal
+ * @typedef {Fork & {unsaved: Exclusion[], rebuilt?: Exclusion[], branch_kept?: string}} Removal
  * @typedef {{head: string, branch: string, last: string, reasons: string[], excluded: Exclusion[], hidden_stores: number,
  *   repositories: {folder: string, reason?: string}[], open_steps: (Step & {live: boolean})[], half_made_fork?: Fork,
  *   guards: {target: string, torn: boolean, active: boolean}[], vault: {on: boolean, trouble?: string, lost?: string},
