@@ -54,7 +54,7 @@ func TestAStagedSecretWithholdsTheIndexAndIsNotPinned(t *testing.T) {
 	f.write(tree{"f": "clean again"})
 	c := f.checkpoint()
 	equal(t, c.Files, paths{"f"})
-	equal(t, c.Reasons, []stage.Reason{stage.Sensitive})
+	equal(t, c.Grade, repo.Complete)
 	refused(t, failure(f.WavePre(f.ctx, repo.Request{Strict: true})), errs.Secret, "f:0+40")
 	refusals, err := f.ScanStaged(f.ctx, nil)
 	ok(t, err)
@@ -194,5 +194,5 @@ func TestAStagedSecretDoesNotEnterBySparseCheckout(t *testing.T) {
 	f.run("add -A", "sparse-checkout set in")
 	c := f.checkpoint()
 	equal(t, c.Tree, f.git("rev-parse", "HEAD^{tree}"))
-	equal(t, c.Reasons, []stage.Reason{stage.Sensitive})
+	equal(t, f.stored().git("for-each-ref", "refs/sprawling/staged/"), "")
 }

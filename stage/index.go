@@ -62,7 +62,7 @@ func (w *walker) openIndex() error {
 	top, previous := w.newRepository(w.Repository, ""), w.Previous.Manifest
 	w.top, w.index.Index = top, previous.Index
 	stamp := fingerprint(top.rules, fmt.Appendf(nil, "%v %v", stampOf(top.IndexStat), top.Head))
-	if stamp == w.cache.Index && (!w.Strict || previous.Index.Withheld == "") {
+	if stamp == w.cache.Index && (!w.Strict && !w.otherVault || previous.Index.Withheld == "") {
 		top.index = sync.OnceValue(func() *gitindex.Index {
 			_, index, err := readIndex(top.ReadIndex)
 			if previous.Index.Withheld != Unreadable {
@@ -97,7 +97,7 @@ func (w *walker) openIndex() error {
 }
 
 // saveIndex scans the staged blobs, gives them a commit to be pinned by, and
-// adds its files to r. An index that stages a new secret is withheld.
+// adds its files to r. An index that stages a new secret is withheld from the store.
 func (w *walker) saveIndex(r *Result) error {
 	state := &w.index
 	staged, findings, err := w.stagedBlobs(r.Snapshot)
@@ -111,7 +111,7 @@ func (w *walker) saveIndex(r *Result) error {
 				w.findings = append(w.findings, f)
 			}
 		}
-		return nil
+		return w.keepIndexPrivate(staged, r.Snapshot)
 	}
 	if len(staged) > 0 && w.Into != nil {
 		state.Staged, err = w.holdStaged(staged)
@@ -122,9 +122,15 @@ func (w *walker) saveIndex(r *Result) error {
 	return err
 }
 
+// A stagedBlob has id in the index, and stored in the store. They differ only under SHA-256.
+type stagedBlob struct {
+	path       fsguard.Address
+	id, stored pack.ID
+}
+
 // stagedBlobs returns the objects that the index names and HEAD does not hold
 // at the same path, and the new secrets in them.
-func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings []scan.Finding, err error) {
+func (w *walker) stagedBlobs(captured *Snapshot) (staged []stagedBlob, findings []scan.Finding, err error) {
 	index, trees := w.top.index(), pack.Trees{}
 	root, err := index.TreeBeside(trees, func(folder fsguard.Address) (pack.ID, error) {
 		e, err := w.head.entry(folder)
@@ -155,7 +161,7 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 			return nil, nil, err
 		}
 		findings = append(findings, found...)
-		if !e.Mode.IsFile() || e.IntentToAdd || len(found) > 0 {
+		if !e.Mode.IsFile() || e.IntentToAdd {
 			continue
 		}
 		if has, err := w.held.has(e.ID); err != nil {
@@ -168,9 +174,12 @@ func (w *walker) stagedBlobs(captured *Snapshot) (staged []pack.Entry, findings 
 			return nil, nil, err
 		}
 		if !seen[e.ID] {
-			staged = append(staged, pack.Entry{Name: e.ID.String(), Mode: filemode.Regular, ID: id})
+			staged = append(staged, stagedBlob{fsguard.Address(e.Path), e.ID, id})
 		}
 		seen[e.ID] = true
+		if len(found) > 0 {
+			continue
+		}
 		if found, err = w.scanStaged(e, id, w.head, captured); err != nil {
 			return nil, nil, err
 		}
@@ -222,9 +231,14 @@ const (
 )
 
 // holdStaged makes a commit that depends on nothing but the objects it holds.
-func (w *walker) holdStaged(staged []pack.Entry) (string, error) {
-	for i := 0; i < len(staged) && w.Objects.SHA256(); i++ {
-		if err := w.copyBlob(plumbing.NewHash(staged[i].Name), staged[i].ID); err != nil {
+func (w *walker) holdStaged(blobs []stagedBlob) (string, error) {
+	staged := make([]pack.Entry, len(blobs))
+	for i, b := range blobs {
+		staged[i] = pack.Entry{Name: b.id.String(), Mode: filemode.Regular, ID: b.stored}
+		if !w.Objects.SHA256() {
+			continue
+		}
+		if err := w.copyBlob(b.id, b.stored); err != nil {
 			return "", err
 		}
 	}

@@ -67,8 +67,10 @@ type Index struct {
 	// Staged is a commit that holds the staged blobs that HEAD does not.
 	Staged string `json:"staged,omitempty"`
 	SHA256 bool   `json:"sha256,omitempty"` // the file is a SHA-256 repository's
-	// Withheld is set if the index was not saved.
+	// Withheld is set if the index is not in the store.
 	Withheld Reason `json:"withheld,omitempty"`
+	// Private is set if it is in the vault instead; see [Index.PrivateNames].
+	Private string `json:"private,omitempty"`
 }
 
 // Perm is Unix permission bits, written in octal.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -34,8 +35,8 @@ type piece struct {
 type gitPiece struct {
 	span[*stage.Snapshot]
 	change       gitstate.Change
-	worktrees    []Address // see [plan.AddedWorktrees]
-	index, moved bool      // what is staged has changed; HEAD has
+	worktrees    []restore.Left // see [plan.ChangedWorktrees]
+	index, moved bool           // what is staged has changed; HEAD has
 }
 
 // effectOf returns what is a step's own doing. For one that has no checkpoint after
@@ -64,11 +65,11 @@ func (o *op) effectAmong(d *stepRecord, now *stage.Snapshot, together map[string
 		if err != nil {
 			return e, err
 		}
-		// A step that names its files neither stages nor adds a worktree.
+		// A step that names its files neither stages nor adds or removes a worktree.
 		if then, later := s.from.Manifest, s.to.Manifest; len(d.Scope) == 0 {
 			g.index, g.moved = then.Index.Entries != later.Index.Entries, then.Head != later.Head || then.Branch != later.Branch
 			e.index, e.operation = e.index || g.index, e.operation || then.Operation != later.Operation
-			g.worktrees, err = plan.AddedWorktrees(s.from, s.to)
+			g.worktrees, err = plan.ChangedWorktrees(s.from, s.to)
 			if err != nil {
 				return e, err
 			}
@@ -171,8 +172,8 @@ func (e effect) changed() (n int) {
 			n++
 		}
 	}
-	addsWorktree := func(g gitPiece) bool { return len(g.worktrees) > 0 }
-	if e.index || e.operation || len(e.git) > 0 || slices.ContainsFunc(e.inGit, addsWorktree) {
+	ofWorktrees := func(g gitPiece) bool { return len(g.worktrees) > 0 }
+	if e.index || e.operation || len(e.git) > 0 || slices.ContainsFunc(e.inGit, ofWorktrees) {
 		n++
 	}
 	return n

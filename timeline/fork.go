@@ -21,6 +21,7 @@ import (
 
 // ForkOptions describe a fork.
 type ForkOptions struct {
+	// Checkpoint may be that of any worktree, a removed one too.
 	Checkpoint string
 	// Dir is the new folder. Its parent must exist.
 	Dir string
@@ -140,7 +141,11 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 	if err := o.expectCursor(opts.Expect); err != nil {
 		return nil, err
 	}
-	source, err := o.tx.Load(opts.Checkpoint)
+	holder, err := o.holderOf(opts.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	source, err := holder.tx.Load(opts.Checkpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +172,7 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 	} else if st.Kind != fsguard.Missing {
 		return nil, errs.New(errs.Conflict, "%s exists", f.Dir).WithHint("a fork needs a new folder")
 	}
-	doubts, err := o.doubtsAbout(source)
+	doubts, err := holder.doubtsAbout(source)
 	f.Doubts, f.DoubtCount = doubts[:min(len(doubts), pathsPerRecord)], len(doubts)
 	return source.Snapshot, err
 }

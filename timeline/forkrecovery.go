@@ -58,7 +58,7 @@ func (t *Timeline) closeFork(ctx context.Context, finish bool) (what string, err
 	pending, err := view(ctx, t, func(o *op) (*history.ForkBegun, error) {
 		f, _, err := o.pendingFork()
 		if f != nil && err == nil {
-			source, _ = o.tx.Load(f.Source) // without it the folder is left alone
+			source, _ = o.tx.Borrow(o.ctx, f.Source) // without it the folder is left alone
 		}
 		return f, err
 	})

@@ -9,8 +9,11 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
+	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
+	"github.com/sprawlctl/sprawl/timeline"
 )
 
 // index returns the bytes of git's index, or "none".
@@ -93,8 +96,49 @@ func TestOtherStagedWorkIsADirtyIndex(t *testing.T) {
 	refused(t, f.conflicts(anUndo, conflicts{"": restore.DirtyIndex}), errs.Conflict, "TravelOptions.FilesOnly")
 }
 
-func TestAStagedSecretIsNeitherOverwrittenNorBroughtBack(t *testing.T) {
+func TestAStagedSecretComesBackFromTheVault(t *testing.T) {
+	for name, wreck := range map[string]func(*fixture){
+		"pruned":  func(f *fixture) { f.git("reset -q"); f.git("gc -q --prune=now") },
+		"no .git": func(f *fixture) { f.remove(".git") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, tree{"a": "old"})
+			if f.checkpoint(); name == "no .git" && !stores.InHome(t, f.dir) {
+				t.Skip("a git store goes with its .git")
+			}
+			adding := f.step(func() {
+				f.stage(tree{"key": secret(1), "a": "half", "b": "whole"})
+				f.write(tree{"key": "gone", "a": "new"})
+			})
+			equal(t, adding.Grade, repo.Complete)
+			staged := f.git("diff --cached")
+			f.step(func() { wreck(f) })
+			_, err := f.tl.GC(f.ctx)
+			ok(t, err)
+
+			equal(t, len(f.undo().Left), 0)
+			equal(t, f.git("diff --cached"), staged)
+			f.undo()
+			equal(t, f.git("status --short"), "")
+			f.redo()
+			equal(t, f.git("diff --cached"), staged)
+		})
+	}
+}
+
+func TestForgetPurgesASecretThatWasOnlyStaged(t *testing.T) {
 	f := start(t, tree{"a": "old"})
+	f.stage(tree{"key": secret(1)})
+	f.remove("key")
+	f.step(func() { f.git("reset -q"); f.git("gc -q --prune=now") })
+	_, err := f.tl.Forget(f.ctx, timeline.ForgetOptions{Paths: paths{"key"}})
+	ok(t, err)
+	equal(t, f.undo().Left, []restore.Left{{Path: ".git/index", Reason: stage.Forgotten, Lost: true}})
+}
+
+func TestWithNoVaultAStagedSecretIsNeitherOverwrittenNorBroughtBack(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	f.git("config sprawl.vault false")
 	mark := f.checkpoint()
 	f.stage(tree{"key": secret(1)})
 	f.remove("key")

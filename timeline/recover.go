@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/restore"
@@ -25,13 +26,30 @@ type Lost = engine.Lost
 // Recoverable lists the workspaces that [Timeline.Recover] could rebuild.
 func Recoverable(ctx context.Context) ([]Lost, error) { return engine.ListLost(ctx) }
 
+// A RemovedWorktree is one that git no longer knows. The error of opening its folder
+// wraps it, and only a fork brings it back.
+type RemovedWorktree = engine.Removed
+
+// ForkFor returns the options of the fork that makes a removed worktree of this
+// repository again. The branch keeps its name, unless another has that.
+func (t *Timeline) ForkFor(ctx context.Context, r *RemovedWorktree) (ForkOptions, error) {
+	return view(ctx, t, func(o *op) (ForkOptions, error) {
+		was := cmp.Or(strings.TrimPrefix(r.Last.Branch, branchRef("")), "detached")
+		opts := ForkOptions{Checkpoint: r.Last.ID, Dir: r.Folder, Branch: was}
+		for n := 1; ; n++ {
+			_, taken, err := o.tx.Owner.Dir().Ref(branchRef(opts.Branch))
+			if !taken || err != nil {
+				return opts, err
+			}
+			opts.Branch = was + "-recovered"
+			if n > 1 {
+				opts.Branch += "-" + strconv.Itoa(n)
+			}
+		}
+	})
+}
+
 func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error) {
-	if len(v.Paths) > 1 {
-		return nil, errs.New(errs.Invalid, "a recovery is of one folder").WithHint("recover each in turn")
-	}
-	if len(v.Keep)+len(v.Discard) > 0 {
-		return nil, errs.New(errs.Invalid, "a recovery has no paths to keep or discard").WithHint("move such a file aside first")
-	}
 	var folder Address
 	if len(v.Paths) == 1 {
 		folder = v.Paths[0]
@@ -61,14 +79,12 @@ func (v *travelOp) recoveryTarget(live *stage.Snapshot, folder Address) (string,
 	if v.Target != "" {
 		return v.Target, nil
 	}
-	for e, err := range v.undoable(nil) {
-		if err != nil {
-			return "", err
-		}
-		if last := e.subject; last.Request == v.id.request && last.Outcome != Completed {
-			return last.Target, nil
-		}
-		break
+	last, err := v.nextToUndo()
+	if err != nil {
+		return "", err
+	}
+	if last != nil && last.Request == v.id.request && last.Outcome != Completed {
+		return last.Target, nil
 	}
 	return v.tx.LastWhole(live, folder)
 }

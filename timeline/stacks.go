@@ -113,14 +113,21 @@ func (o *op) emptied(d *stepRecord) (bool, error) {
 	return e.changed() == 0, err
 }
 
+// nextToUndo returns the top of the undo stack, or nil.
+func (o *op) nextToUndo() (*stepRecord, error) {
+	for e, err := range o.undoable(nil) {
+		return e.subject, err
+	}
+	return nil, nil
+}
+
 // subjects returns the steps that an undo and a redo would act on.
 func (o *op) subjects() (undo, redo string, err error) {
-	for e, err := range o.undoable(nil) {
-		if err != nil {
-			return "", "", err
-		}
-		undo = e.subject.ID
-		break
+	next, err := o.nextToUndo()
+	if err != nil {
+		return "", "", err
+	} else if next != nil {
+		undo = next.ID
 	}
 	top, err := o.stacks(o.who.Run)
 	if top.Redo == "" || err != nil {

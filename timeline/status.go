@@ -174,7 +174,7 @@ func (o *op) status() (*Status, error) {
 	if s.Excluded, err = live.Excluded(); err != nil {
 		return nil, err
 	}
-	s.Grade, s.Reasons = history.GradeOf(s.Excluded, live.Manifest.Index.Withheld)
+	s.Grade, s.Reasons = history.GradeOf(s.Excluded, live.Manifest.Index.Unsaved())
 	if s.Vault, err = o.vault(last.Snapshot); err != nil {
 		return nil, err
 	}

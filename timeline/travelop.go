@@ -44,6 +44,10 @@ func (o *op) newTravel(req Travel, id operation) (v *travelOp, err error) {
 		return nil, errs.New(errs.Invalid, "only an undo with no target takes back the last turn").WithHint("`sprawlctl revert` takes a prompt's id")
 	case v.singleFiles() && len(req.Keep) > 0:
 		return nil, errs.New(errs.Invalid, "a %s writes only the paths that it is given, and has none to keep", req.Kind).WithHint("leave that path out")
+	case req.Kind == Recover && len(req.Paths) > 1:
+		return nil, errs.New(errs.Invalid, "a recovery is of one folder").WithHint("recover each in turn")
+	case req.Kind == Recover && len(req.Keep)+len(req.Discard) > 0:
+		return nil, errs.New(errs.Invalid, "a recovery has no paths to keep or discard").WithHint("move such a file aside first")
 	}
 	if v.cursor, err = o.tx.Latest(history.CursorKey(o.who.Run)); err != nil {
 		return nil, err

@@ -25,15 +25,7 @@ a new branch at the commit that the checkpoint was based on.`,
 		Args:    cobra.ExactArgs(2),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
 			opts.Checkpoint, opts.Dir = args[0], args[1]
-			f, err := tl.Fork(a.ctx, opts)
-			if err != nil {
-				return err
-			}
-			return a.emit(f, func(p *printer) {
-				p.line("forked %s into %s, on branch %s, as run %s", p.id(f.Source), f.Dir, f.Branch, f.Run)
-				p.doubts(f)
-				p.notInFork(f.Left)
-			})
+			return a.fork(tl, opts)
 		}),
 	}
 	cmd.Flags().StringVar(&opts.Branch, "branch", "", "the new branch's `NAME`")
@@ -41,6 +33,18 @@ a new branch at the commit that the checkpoint was based on.`,
 	cmd.Flags().StringVar(&opts.Expect, "expect", "", "go ahead only if the run's cursor is this `ID`")
 	keyFlag(cmd, &opts.Key)
 	return a.provenanceFlags(cmd)
+}
+
+func (a *app) fork(tl *timeline.Timeline, opts timeline.ForkOptions) error {
+	f, err := tl.Fork(a.ctx, opts)
+	if err != nil {
+		return err
+	}
+	return a.emit(f, func(p *printer) {
+		p.line("forked %s into %s, on branch %s, as run %s", p.id(f.Source), f.Dir, f.Branch, f.Run)
+		p.doubts(f)
+		p.notInFork(f.Left)
+	})
 }
 
 // doubts lists the files that a fork from a scoped checkpoint may not have as they were.

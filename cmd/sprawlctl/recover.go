@@ -37,7 +37,9 @@ With no DIR, outside a workspace, it lists what can be recovered.`,
 				return a.listLost()
 			}
 			tl, paths, err := a.findLost(cmd, dir, req.Travel, len(args) == 0)
-			if err != nil {
+			if removed, found := errors.AsType[*timeline.RemovedWorktree](err); found {
+				return a.recoverWorktree(cmd, removed, req)
+			} else if err != nil {
 				return err
 			}
 			defer tl.Close()

@@ -69,6 +69,6 @@ func (c *Checkpoint) describe(previous, s *stage.Snapshot) (err error) {
 		return err
 	}
 	c.Changed = len(c.Files)
-	c.Grade, c.Reasons = history.GradeOf(c.Excluded, s.Manifest.Index.Withheld)
+	c.Grade, c.Reasons = history.GradeOf(c.Excluded, s.Manifest.Index.Unsaved())
 	return nil
 }

@@ -60,6 +60,9 @@ func (w *Workspace) noStore(ctx context.Context) error {
 
 // noFolder is the error for a missing path that leads to no workspace.
 func noFolder(ctx context.Context, path string) error {
+	if err := removedAt(ctx, path); err != nil {
+		return err
+	}
 	entries, _ := homeEntries(ctx) // they only add a hint
 	for _, e := range entries {
 		was := string(e.Folder)

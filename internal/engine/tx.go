@@ -111,7 +111,7 @@ func (tx *Tx) update(ctx context.Context, f func(*Tx) error) error {
 	}
 	err := cmp.Or(tx.place.keepState(tx.Owner), tx.follow(ctx))
 	if err == nil {
-		err = tx.keepApart(ctx)
+		err = cmp.Or(tx.keepApart(ctx), tx.noteFolder())
 	}
 	if err == nil {
 		err = f(tx)

@@ -202,6 +202,8 @@ func (w *Workspace) owner(ctx context.Context) (owner.Owner, error) {
 	o, err := w.reopen(ctx)
 	if err == nil && o.Gone() {
 		err = w.checkGone(ctx, o)
+	} else if err != nil && owner.Gone(w.root) {
+		err = cmp.Or(removedAt(ctx, w.root), err)
 	}
 	return o, err
 }

@@ -93,6 +93,8 @@ type Staged struct {
 	Index gitindex.File // none, if it has no data
 	// Objects, unless nil, supplies the SHA-1 objects that were staged after the copy was made.
 	Objects *pack.Store
+	// Give, unless nil, first adds those that are kept elsewhere.
+	Give func(to *pack.Store) error
 }
 
 // Rebuild durably puts a .git back as of a record, in r.Folder, which must exist. One that
@@ -216,7 +218,12 @@ func (b *builder) addIndex(ctx context.Context, staged Staged) error {
 	}
 	notes := b.dir.Sub(newGit + "/.notes.staging") // without them the pack is git's
 	rebuilt := pack.Open(b.dir.Sub(newGit+"/objects"), notes)
-	defer rebuilt.Close()              //nolint:errcheck // what it wrote is durable
+	defer rebuilt.Close() //nolint:errcheck // what it wrote is durable
+	if staged.Give != nil {
+		if err := staged.Give(rebuilt); err != nil {
+			return err
+		}
+	}
 	lacking, _ := rebuilt.Lacking(ids) // in doubt, it is given
 	ids = slices.DeleteFunc(ids, func(id pack.ID) bool {
 		if !lacking[id] {

@@ -127,9 +127,9 @@ func (p *Plan) planIndex() (err error) {
 	switch then, now := p.move.Target.Manifest.Index, p.Live.Manifest.Index; {
 	case p.Store.Owner == nil:
 		p.conflict("", DirtyIndex, "the checkpoint has staged files, and the folder's repository is gone")
-	case then.Withheld != "":
+	case !p.hasIndex(p.move.Target):
 		p.left = append(p.left, history.Left{Path: ".git/index", Reason: then.Withheld, Lost: true})
-	case now.Withheld != "":
+	case now.Unsaved() != "":
 		p.conflict("", DirtyIndex, "the index cannot be saved as it is now (%s)", now.Withheld)
 	case now.Entries != p.move.Index.Entries:
 		p.conflict("", DirtyIndex, "something else has been staged or unstaged since")
@@ -157,7 +157,7 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 	unavailable := func(cause string) error {
 		return errs.New(errs.Precondition, "the checkpoint's index is unavailable: %s", cause).WithHint("TravelOptions.FilesOnly leaves the index as it is")
 	}
-	raw, err := target.IndexFile()
+	raw, err := in.indexFile(target)
 	if errors.Is(err, errs.NotFound) {
 		return nil, unavailable("its copy is gone")
 	} else if err != nil {
@@ -200,7 +200,11 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(ids, func(id pack.ID) bool { return lacking[id] }); i >= 0 {
+	inVault, err := in.privateBlobs(target, raw)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(ids, func(id pack.ID) bool { return lacking[id] && inVault[id].IsZero() }); i >= 0 {
 		return nil, unavailable("the staged content of " + paths[i] + " is gone")
 	}
 	lacking, err = in.Store.Owned.Lacking(raw.CachedTrees())
@@ -217,6 +221,9 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 func (p *Plan) installIndex(ctx context.Context, around func(swap func() error) error) error {
 	if p.index == nil {
 		return around(func() error { return nil })
+	}
+	if err := p.givePrivateBlobs(p.Store.Owned, p.move.Target, *p.index); err != nil {
+		return err
 	}
 	return p.Store.GiveIndex(ctx, *p.index, p.move.Target, func() error {
 		return around(func() error {

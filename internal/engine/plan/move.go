@@ -15,6 +15,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -57,7 +58,7 @@ type Move struct {
 type GitStep struct {
 	Before, After *stage.Snapshot
 	Change        gitstate.Change
-	Worktrees     []fsguard.Address // see [AddedWorktrees]
+	Worktrees     []history.Left // see [ChangedWorktrees]
 }
 
 // A Goal is a wish for one path.

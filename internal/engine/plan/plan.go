@@ -117,7 +117,9 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 	if err := p.planRepositories(ctx); err != nil {
 		return err
 	}
-	p.leaveWorktrees()
+	for _, step := range p.move.Git {
+		p.left = append(p.left, step.Worktrees...)
+	}
 	goals, err := p.planOpens()
 	if err == nil {
 		goals, err = p.withDatabases(ctx, goals)

@@ -42,7 +42,7 @@ func (n *VaultNeeds) Of(c *history.Checkpoint) ([]Vaulted, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Index, m.Chains, m.Scope = stage.Index{}, nil, nil // which have no bearing
+	m.Index, m.Chains, m.Scope = stage.Index{Private: m.Index.Private}, nil, nil // the rest has no bearing
 	if reflect.DeepEqual(m, n.last) {
 		return n.needs, nil
 	}
@@ -62,6 +62,9 @@ func vaulted(s *stage.Snapshot) (needs []Vaulted, err error) {
 	files, err := s.Private()
 	for _, f := range files {
 		needs = append(needs, Vaulted{Path: f.Path, Name: f.To.ID})
+	}
+	for _, name := range s.Manifest.Index.PrivateNames() {
+		needs = append(needs, Vaulted{Path: ".git", Name: name})
 	}
 	state, stateErr := plan.GitState(s)
 	for folder, repo := range state {

@@ -61,6 +61,11 @@ func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err err
 		return next, nil
 	}
 	next.Index = key.Index
+	if key.Private != "" {
+		next.Index, err = w.rewritePrivateIndex(key.Index)
+		w.indexes[key] = next
+		return next, err
+	}
 	if key.Staged == "" || key.Raw == "" {
 		return next, nil
 	}
@@ -80,6 +85,29 @@ func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err err
 	}
 	w.indexes[key] = next
 	return next, nil
+}
+
+// rewritePrivateIndex gives up an index in the vault that has a blob of the scope there.
+func (w *rewriter) rewritePrivateIndex(saved stage.Index) (stage.Index, error) {
+	raw, err := saved.PrivateFile(w.Vault.Read)
+	if failedToLook(err) {
+		return saved, err
+	} else if err != nil {
+		return saved, nil // it is under another key, or was left behind
+	}
+	index, err := raw.Decode()
+	if err != nil {
+		return saved, err
+	}
+	names := saved.PrivateNames()
+	for e := range index.All() {
+		path := fsguard.Address(e.Path)
+		if w.scope.Contains(path) && slices.Contains(names, w.Vault.Name(e.ID)) {
+			w.found[history.Version{Path: path, Blob: w.Vault.Name(e.ID).String(), Private: true}] = true
+			saved = stage.Index{Entries: saved.Entries, Withheld: stage.Forgotten}
+		}
+	}
+	return saved, nil
 }
 
 // unstage returns the entries, with those in the scope as they are in head.
