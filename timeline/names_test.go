@@ -75,9 +75,10 @@ func TestATokenInANameIsNeitherStoredNorShown(t *testing.T) {
 		}
 		return err
 	}))
-	equal(t, strings.Contains(f.stored().git("rev-list --objects --all"), token), false)
+	equal(t, f.inObjects(token), false)
 
 	f.git("add d")
 	f.git("commit -qm theirs")
 	equal(t, f.stored().git("show "+f.checkpoint()+":d/"+token+".txt"), "1")
+	equal(t, f.inObjects(token), true)
 }
