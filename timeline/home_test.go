@@ -360,7 +360,9 @@ func TestAStoreThatAnotherHidesIsNamedAndNeverDropped(t *testing.T) {
 			t.Fatalf("hidden: %+v", hidden)
 		}
 		editRecord(t, hidden[0], "gone", time.Now().AddDate(-1, 0, 0))
+		editRecord(t, hidden[0], "days_gone", 365)
 		ok(t, os.RemoveAll(filepath.Join(home, "workspaces", ".swept")))
+		f.checkpoint() // which sweeps
 		refused(t, failure(f.tl.Forget(f.ctx, timeline.ForgetOptions{Paths: paths{"private"}})), errs.Precondition, "workspaces drop "+hidden[0].ID)
 	}
 	ok(t, failure(timeline.DropWorkspace(f.ctx, filepath.Base(first))))
