@@ -137,14 +137,11 @@ func TestAnOddNameAndADamagedRecordStillLeadToTheStore(t *testing.T) {
 	}
 	dir := filepath.Join(t.TempDir(), name)
 	last := saved(t, dir)
-	for _, w := range kept(t) {
-		equal(t, filepath.Base(w.Folder), name)
-		ok(t, os.WriteFile(filepath.Join(w.Store, "workspace.json"), []byte("{"), 0o600))
-	}
+	w := onlyWorkspace(t)
+	equal(t, filepath.Base(w.Folder), name)
+	ok(t, os.WriteFile(filepath.Join(w.Store, "workspace.json"), []byte("{"), 0o600))
 	resumes(t, dir, last)
-	for _, w := range kept(t) {
-		equal(t, w.State, timeline.Present)
-	}
+	equal(t, onlyWorkspace(t).State, timeline.Present)
 }
 
 func TestTheHomeIsPrivate(t *testing.T) {
