@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sprawlctl/sprawl/internal/gittest"
 )
 
 func TestComposeLeavesWhatAppleDoes(t *testing.T) {
@@ -23,8 +25,9 @@ func TestComposeLeavesWhatAppleDoes(t *testing.T) {
 func TestPathsAreComparedByIdentity(t *testing.T) {
 	top := t.TempDir()
 	real, link := filepath.Join(top, "real"), filepath.Join(top, "REAL-link")
-	if os.Mkdir(real, 0o755) != nil || os.Symlink(real, link) != nil || !Same(real, link) {
-		t.Skip("no links here")
+	gittest.Tree{"real/": "", "REAL-link": "-> " + real}.Write(t, top)
+	if !Same(real, link) || Same(real, top) {
+		t.Error("a folder is not told from others by its identity")
 	}
 	for path, want := range map[string]string{link: ".", filepath.Join(link, "not", "yet"): filepath.Join("not", "yet"), top: "", real + "2": ""} {
 		if way, below := Below(real, path); way != want || below != (want != "") {

@@ -71,6 +71,14 @@ func readRecord(t *testing.T, w timeline.Workspace) (record map[string]any) {
 	return record
 }
 
+// needsIdentity skips the test only where the filesystem gives a folder none.
+func needsIdentity(t *testing.T, w timeline.Workspace) {
+	t.Helper()
+	if readRecord(t, w)["identity"] == nil && !gittest.HasBirthTime(w.Folder) {
+		t.Skip("this filesystem keeps no time of birth")
+	}
+}
+
 func TestAStoreFollowsItsFolder(t *testing.T) {
 	for name, change := range map[string]func(t *testing.T, a, b, far string) (nowA, nowB, fresh string){
 		"renamed": func(t *testing.T, a, b, far string) (string, string, string) {
@@ -103,9 +111,7 @@ func TestAStoreFollowsItsFolder(t *testing.T) {
 			parent := t.TempDir()
 			a, b := filepath.Join(parent, "a"), filepath.Join(parent, "b")
 			lastA, lastB := saved(t, a), saved(t, b)
-			if readRecord(t, kept(t)["a"])["identity"] == nil {
-				t.Skip("this filesystem keeps no time of birth")
-			}
+			needsIdentity(t, kept(t)["a"])
 			a, b, fresh := change(t, a, b, filepath.Join(t.TempDir(), "far"))
 			if fresh != "" {
 				resumes(t, fresh, "")
@@ -316,9 +322,7 @@ func TestAFolderBelowARenamedOneIsNotGone(t *testing.T) {
 	top, err := fsguard.RealPath(t.TempDir())
 	ok(t, err)
 	saved(t, filepath.Join(top, "code", "team", "a"))
-	if readRecord(t, kept(t)["a"])["identity"] == nil {
-		t.Skip("this filesystem keeps no time of birth")
-	}
+	needsIdentity(t, kept(t)["a"])
 	ok(t, os.Rename(filepath.Join(top, "code"), filepath.Join(top, "src")))
 	equal(t, kept(t)["a"].State, timeline.Present)
 	equal(t, kept(t)["a"].Folder, filepath.Join(top, "src", "team", "a"))
@@ -403,9 +407,7 @@ func TestACallThatFailsTakesNoStore(t *testing.T) {
 	newHome(t)
 	dir, far := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "far")
 	last := saved(t, dir)
-	if readRecord(t, kept(t)["a"])["identity"] == nil {
-		t.Skip("this filesystem keeps no time of birth")
-	}
+	needsIdentity(t, kept(t)["a"])
 	ok(t, os.Rename(dir, far))
 	ok(t, os.Mkdir(dir, 0o777))
 	refused(t, failure(at(t, dir).tl.Undo(t.Context(), plainly)), timeline.ErrNotFound, "nothing to undo")
