@@ -399,7 +399,9 @@ func TestManyLooseObjectsAreNotSyncedOneByOne(t *testing.T) {
 		return nil
 	}))
 	home.follow(source)
-	if wholes.Load() > 2 || wholes.Load() > 0 && syncs.Load() > 0 || wholes.Load() == 0 && syncs.Load() < 400 {
+	together := wholes.Load() > 0 && wholes.Load() <= 2 && syncs.Load() == 0
+	singly := wholes.Load() == 0 && syncs.Load() >= 400 // as some other filesystems need
+	if !together && (!singly || gittest.OnExt4(home.dir)) {
 		t.Fatalf("%d syncs of files and %d of the filesystem", syncs.Load(), wholes.Load())
 	}
 }

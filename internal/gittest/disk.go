@@ -18,3 +18,6 @@ func HasBirthTime(path string) bool {
 	born, _ := strconv.ParseInt(stat("-c", "%W", path), 10, 64)
 	return born > 0
 }
+
+// OnExt4 reports whether path is known to lie on ext4, or on a forerunner of it.
+func OnExt4(path string) bool { return stat("-f", "-c", "%T", path) == "ext2/ext3" }
