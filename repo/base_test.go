@@ -47,16 +47,15 @@ func TestWithNoIdentityTheFirstCommitIsTheActors(t *testing.T) {
 }
 
 func TestAFirstCommitThatOnlyGitCanMakeIsLeftToIt(t *testing.T) {
-	for name, config := range map[string]string{"signed": "[commit]\ngpgSign\n", "by nobody": "[user]\nuseConfigOnly\nname=\n"} {
-		t.Run(name, func(t *testing.T) {
+	for code, config := range map[errs.Code]string{errs.Unsupported: "[commit]\ngpgSign\n", errs.Precondition: "[user]\nuseConfigOnly\nname=\n"} {
+		t.Run(string(code), func(t *testing.T) {
 			f := start(t, nil)
 			f.write(tree{"a": "1", ".git/more": config})
 			f.run("config include.path more")
 			c, err := f.BaseCheckpoint(f.ctx, repo.Request{})
 			ok(t, err)
 			equal(t, c.Files, paths{"a"})
-			_, err = f.EnsureBase(f.ctx, repo.Request{})
-			refused(t, err, errs.CodeOf(err), "git commit")
+			refused(t, failure(f.EnsureBase(f.ctx, repo.Request{})), code, "git commit")
 			equal(t, f.git("branch")+f.git("ls-files"), "")
 		})
 	}
