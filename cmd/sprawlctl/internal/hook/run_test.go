@@ -249,6 +249,9 @@ func TestAHookMakesNoWorkspace(t *testing.T) {
 	if left := must(os.ReadDir(a.dir))(t); len(left) > 0 {
 		t.Errorf("it made %v", left)
 	}
+	if kept, err := timeline.FindWorkspace(t.Context(), a.dir); !errors.Is(err, errs.NotFound) {
+		t.Errorf("the home has %+v: %v", kept, err)
+	}
 }
 
 func TestFailuresAreRememberedUntilTheNextInstall(t *testing.T) {
