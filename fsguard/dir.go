@@ -60,12 +60,6 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 	return st, nil
 }
 
-// LstatEach is a quicker [Dir.Lstat] of name(0) to name(n-1). It passes over "", and over
-// whatever is missing or cannot be described.
-func (d *Dir) LstatEach(n int, name func(i int) string, found func(i int, st Stat)) {
-	d.lstatEach(n, name, found)
-}
-
 // Names lists the folder, in no order.
 func (d *Dir) Names() ([]string, error) {
 	if err := d.ready(); err != nil {

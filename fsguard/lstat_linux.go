@@ -24,9 +24,12 @@ func lstatAt(dir int, name string, st *unix.Stat_t) error {
 	return nil
 }
 
-// lstatEach makes the system call itself. A return from a function that was entered before
+// LstatEach is a quicker [Dir.Lstat] of name(0) to name(n-1). It passes over "", and over
+// whatever is missing or cannot be described.
+//
+// It makes the system call itself. A return from a function that was entered before
 // such a call is mispredicted, and those of [Dir.Lstat] cost a walk a tenth of its time.
-func (d *Dir) lstatEach(n int, name func(int) string, found func(int, Stat)) {
+func (d *Dir) LstatEach(n int, name func(int) string, found func(int, Stat)) {
 	var path [longestLazy + nameLimit + 1]byte
 	var raw unix.Stat_t
 	start := 0

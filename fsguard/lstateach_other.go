@@ -2,7 +2,9 @@
 
 package fsguard
 
-func (d *Dir) lstatEach(n int, name func(int) string, found func(int, Stat)) {
+// LstatEach is [Dir.Lstat] of name(0) to name(n-1). It passes over "", and over
+// whatever is missing or cannot be described.
+func (d *Dir) LstatEach(n int, name func(int) string, found func(int, Stat)) {
 	for i := range n {
 		next := name(i)
 		if next == "" {

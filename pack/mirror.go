@@ -178,3 +178,20 @@ func (s *Store) takePacks(ctx context.Context, in *intake, parts map[string]*fsg
 func isOurs(notes []string, pack string) bool {
 	return listed(notes, pack) || listed(notes, pack+keeping)
 }
+
+// Dissociate has a repository whose alternates have all gone take over what from
+// holds, and forget them. It does nothing to any other.
+func (s *Store) Dissociate(ctx context.Context, from *Store) error {
+	const alternates = "info/alternates"
+	dirs, err := s.folders()
+	if err != nil || len(dirs) > 1 {
+		return err
+	}
+	if st, err := s.objects.Info(alternates); err != nil || st.Size == 0 {
+		return err
+	}
+	if _, err := s.Mirror(ctx, from); err != nil {
+		return err
+	}
+	return errors.Join(s.objects.RemoveAll(stampsFile), s.objects.Remove(alternates), s.objects.SyncDir("info"))
+}

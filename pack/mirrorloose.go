@@ -72,7 +72,7 @@ func (s *Store) takeLoose(ctx context.Context, in *intake, dirs []*fsguard.Store
 }
 
 // stampFolder returns nil if a later change to the folder in one of dirs might
-// leave the stamp as it is. timesMove has the devices on which a change is known to show.
+// leave the stamp as it is. timesMove has, by device, whether a change is known to show.
 func stampFolder(dirs []*fsguard.Store, folder string, timesMove map[uint64]bool) ([]byte, error) {
 	now, h := time.Now(), fnv.New64a()
 	for _, dir := range dirs {
@@ -80,7 +80,7 @@ func stampFolder(dirs []*fsguard.Store, folder string, timesMove map[uint64]bool
 		if err != nil {
 			return nil, err
 		}
-		if st.Kind == fsguard.Folder && !timesMove[st.Device] {
+		if _, asked := timesMove[st.Device]; st.Kind == fsguard.Folder && !asked {
 			timesMove[st.Device] = dir.FolderTimesMove(folder)
 		}
 		trusted := st.Kind == fsguard.Folder && timesMove[st.Device] && settled(time.Unix(0, max(st.Mtime, st.Ctime)), now)

@@ -59,10 +59,13 @@ func OpenGitDir(ctx context.Context, path string) (*Store, error) {
 
 // checkWritable also refuses one from [OpenSHA256], which has no packs of its own.
 func (s *Store) checkWritable() error {
-	if s.checkOpen() == nil && s.notes == nil {
+	if err := s.checkOpen(); err != nil {
+		return err
+	}
+	if s.notes == nil {
 		return errs.New(errs.Invalid, "a SHA-256 repository's objects can only be read, or written loose")
 	}
-	return s.checkOpen()
+	return nil
 }
 
 // checkOpen refuses a store that has no repository, such as the zero Store.

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -19,6 +20,9 @@ const (
 	Renamed     ChangeKind = "renamed"
 	ModeChanged ChangeKind = "mode"
 )
+
+// ByPath orders deltas by the bytes of their paths.
+func ByPath(a, b Delta) int { return cmp.Compare(a.Path, b.Path) }
 
 // Kind says what the delta does.
 func (d Delta) Kind() ChangeKind {

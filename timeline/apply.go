@@ -236,6 +236,6 @@ func (o *op) incomingTo(d *stepRecord) (deltas []stage.Delta, err error) {
 			}
 		}
 	}
-	slices.SortFunc(deltas, byPath)
+	slices.SortFunc(deltas, stage.ByPath)
 	return deltas, nil
 }

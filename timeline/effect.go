@@ -113,11 +113,9 @@ func (o *op) compare(d *stepRecord, now *stage.Snapshot) (e effect, err error) {
 		covered = append(covered, scope)
 		e.before = cmp.Or(e.before, saved.Snapshot)
 	}
-	slices.SortFunc(e.deltas, byPath)
+	slices.SortFunc(e.deltas, stage.ByPath)
 	return e, nil
 }
-
-func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
 
 // pieces returns the changes that are the step's own; those to one path newest first.
 func (e effect) pieces() (pieces []piece) {

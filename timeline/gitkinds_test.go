@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -169,4 +171,28 @@ func TestASHA256RepositoryGetsBackThePrunedBlobsOfItsIndex(t *testing.T) {
 	f.run("git reset --hard HEAD~1" + purge)
 	f.undo()
 	f.shows("after undo", before)
+}
+
+func TestASharedCloneComesBackWholeWithoutItsSource(t *testing.T) {
+	source := start(t, tree{"a": "1"})
+	source.sh("git switch -qc side; echo 2 >a; git commit -qam two; git switch -q -")
+	dir := filepath.Join(t.TempDir(), "clone")
+	source.git("clone -q --shared . " + dir)
+	f := open(source.ctx, t, dir, timeline.Options{})
+	f.checkpoint()
+	if !stores.InHome(t, dir) {
+		t.Skip("a git store goes with its .git")
+	}
+	f.step(func() { source.remove(".git"); f.remove(".git") })
+	f.undo()
+	equal(t, f.sh("git fsck --strict --no-dangling; git show origin/side:a"), "2\n")
+}
+
+func TestACutIsWrittenUnderGitsLock(t *testing.T) {
+	f := start(t, tree{"a": "1"})
+	f.sh("git init -q -b main lib; cd lib; git commit -q --allow-empty -m one; git branch side")
+	f.sh(makeShallow + "; " + fetchShallow)
+	f.run("git branch -D cut" + purge)
+	f.write(tree{".git/shallow.lock": ""})
+	refused(t, failure(f.tl.Undo(f.ctx, timeline.TravelOptions{})), errs.Busy, "shallow.lock")
 }

@@ -460,3 +460,24 @@ func TestAHistoryOnAnotherFilesystemIsCopiedOnce(t *testing.T) {
 	f.undo()
 	f.git("fsck --strict")
 }
+
+func TestAFolderMovedIntoAnotherIsFoundBeforeItIsDropped(t *testing.T) {
+	home, parent := newHome(t), t.TempDir()
+	if !gittest.HasBirthTime(parent) {
+		t.Skip("a folder has no identity here")
+	}
+	saved(t, filepath.Join(parent, "living"))
+	saved(t, filepath.Join(parent, "src", "shop"))
+	moved := filepath.Join(parent, "archive", "2026", "old-shop")
+	ok(t, os.MkdirAll(filepath.Dir(moved), 0o777))
+	ok(t, os.Rename(filepath.Join(parent, "src", "shop"), moved))
+	was := kept(t)["shop"]
+	equal(t, was.State, timeline.Gone)
+	editRecord(t, was, "gone", time.Now().AddDate(-1, 0, 0))
+	editRecord(t, was, "days_gone", 365)
+	ok(t, os.Remove(filepath.Join(home, "workspaces", ".swept")))
+	at(t, filepath.Join(parent, "living")).checkpoint() // which sweeps
+	now := kept(t)["old-shop"]
+	equal(t, now.ID, was.ID)
+	equal(t, now.State, timeline.Present)
+}

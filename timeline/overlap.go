@@ -189,9 +189,9 @@ func (o *op) meant(d *stepRecord, deltas []stage.Delta) []stage.Delta {
 	if err != nil {
 		return deltas
 	}
-	slices.SortFunc(concerned, byPath)
+	slices.SortFunc(concerned, stage.ByPath)
 	return slices.DeleteFunc(deltas, func(delta stage.Delta) bool {
-		_, found := slices.BinarySearchFunc(concerned, delta, byPath)
+		_, found := slices.BinarySearchFunc(concerned, delta, stage.ByPath)
 		return !found
 	})
 }

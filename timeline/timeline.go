@@ -83,9 +83,12 @@ type Options struct {
 	// Authorize, if set, is asked before each restore and fork, also a resumed
 	// one. An error from it denies the action. No lock is held meanwhile.
 	Authorize func(context.Context, Action) error
-	// Recovered, if set, is told in a sentence what was done about a crash, or
-	// about a home that cannot be written. Like Progress, it must not call the timeline.
+	// Recovered, if set, is told in a sentence what was done about a crash. Like
+	// Progress, it must not call the timeline.
 	Recovered func(what string)
+	// Notice is likewise told what is saved otherwise than one would expect, as when
+	// the home cannot be written. The default is Recovered.
+	Notice func(what string)
 	// Progress, if set, is called as a capture reads files.
 	Progress func(Progress)
 	// Clock is the time of checkpoints and leases. The default is time.Now.
@@ -126,7 +129,10 @@ func Open(ctx context.Context, dir string, opts Options) (*Timeline, error) {
 			return nil, err
 		}
 	}
-	w, err := engine.Open(ctx, dir, opts.engine(), engine.Placing{Say: opts.Recovered})
+	if opts.Notice == nil {
+		opts.Notice = opts.Recovered
+	}
+	w, err := engine.Open(ctx, dir, opts.engine(), engine.Placing{Say: opts.Notice})
 	if err != nil {
 		return nil, err
 	}

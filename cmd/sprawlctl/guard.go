@@ -99,7 +99,7 @@ it is interrupted the file is torn until you run it again.`,
 			err := a.confirmGuard(tl, args[0], func(p *printer, c sealed.Change) {
 				p.line("overwrite %s with its backup of %s, and delete the backup", c.Target, when(c.Began))
 				if c.State == sealed.Running || c.Outcome == sealed.Interrupted {
-					p.line("  %s", p.paint(red, "the command was interrupted, so whatever has written to the file since then is undone too"))
+					p.line("  %s", p.paint(red, "the command was interrupted, so whatever has written to the file since then is undone too; it is checkpointed first, if it can be"))
 				}
 			})
 			if err != nil {
@@ -141,7 +141,12 @@ func (a *app) emitGuard(c sealed.Change, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.emit(c, func(p *printer) { p.guard(c) })
+	return a.emit(c, func(p *printer) {
+		p.guard(c)
+		if c.Saved != "" {
+			p.line("checkpoint %s has the file as it was before the rollback", p.id(c.Saved))
+		}
+	})
 }
 
 func (a *app) guardVerifyCommand() *cobra.Command {

@@ -78,7 +78,7 @@ func (a *app) installHooks(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	program, err := hook.Program(a.ctx)
+	program, err := hook.Program()
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) installForUser(_ *cobra.Command, names []string) error {
-	program, err := hook.Program(a.ctx)
+	program, err := hook.Program()
 	if err != nil {
 		return err
 	}

@@ -63,6 +63,8 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 	group("Connect", a.doctorCommand(), a.serveCommand(), a.watchCommand(), a.bundleCommand())
 	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand(), a.storeCommand(), a.workspacesCommand())
 	root.AddCommand(a.versionCommand())
+	root.Version = versionText()
+	root.SetVersionTemplate("sprawlctl {{.Version}}\n")
 	root.SetOut(a.out.w)
 	root.SetErr(a.note.w)
 	root.InitDefaultCompletionCmd()
@@ -101,14 +103,18 @@ func (a *app) versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			v := version
-			if info, ok := debug.ReadBuildInfo(); ok && v == "" {
-				v = info.Main.Version
-			}
+			v := versionText()
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			return a.emit(map[string]string{"version": v, "go": runtime.Version(), "platform": platform}, func(p *printer) {
 				p.line("sprawlctl %s (%s, %s)", v, runtime.Version(), platform)
 			})
 		},
 	}
+}
+
+func versionText() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
 }

@@ -39,7 +39,7 @@ func (tx *Tx) copyRepositories(ctx context.Context, r *stage.Result, now int64, 
 		Now: now, GitStore: tx.Store.Kind == store.Git, ReadOnly: budget == nil,
 	}
 	if budget != nil {
-		req.Room = budget.Bytes
+		req.Room, req.Settle = budget.Bytes, tx.Log.SyncFound
 	}
 	result := copies.Capture(fsguard.AlwaysOrdered(ctx), req)
 	r.Manifest.Repositories = result.Records

@@ -226,10 +226,12 @@ func sweepHome(ctx context.Context) error {
 	if err != nil { // such as "never"
 		return err
 	}
-	for _, e := range gone {
-		if e.GoneFor(time.Now()) >= keep {
-			err = errors.Join(err, drop(ctx, e))
-		}
+	due, err := h.FollowMoved(ctx, slices.DeleteFunc(gone, func(e *home.Entry) bool { return e.GoneFor(time.Now()) < keep }))
+	if err != nil {
+		return err
+	}
+	for _, e := range due {
+		err = errors.Join(err, drop(ctx, e))
 	}
 	return err
 }

@@ -67,9 +67,6 @@ func (tx *Tx) privacyOf(req Request, purpose Purpose, batch *vault.Batch) (p sta
 	return p, nil
 }
 
-// UnignoredNotice begins what is said of private files that have become ordinary ones.
-const UnignoredNotice = "no longer ignored, and so now saved unencrypted like any other file"
-
 // sayUnignored tells of the private files that the draft, now saved, has as ordinary
 // ones because no rule ignores them any more. No list of changes has those that are
 // as they were.
@@ -90,7 +87,7 @@ func (d *Draft) sayUnignored() {
 	if len(files) > 1 {
 		more = fmt.Sprintf(" and %d more", len(files)-1)
 	}
-	d.tx.workspace.placing.say(fmt.Sprintf("%s: %q%s", UnignoredNotice, files[0].Path, more))
+	d.tx.workspace.placing.say(fmt.Sprintf("no longer ignored, and so now saved unencrypted like any other file: %q%s", files[0].Path, more))
 }
 
 // inStep reports whether any run has a step open.

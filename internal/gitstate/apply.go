@@ -31,7 +31,7 @@ func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Tr
 		r.edit.Log = owner.Reflog{Name: cmp.Or(name, "sprawl"), Email: cmp.Or(email, "sprawl@localhost"), When: when, Message: message}
 		r.dir = r.dir.In(ctx)
 		var prepared *owner.Transaction
-		err := r.recut()
+		err := r.recut(ctx)
 		if err == nil {
 			prepared, err = r.dir.Prepare(ctx, r.edit)
 		}

@@ -1,6 +1,7 @@
 package gitstate
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ func (r *reader) cuts(repo *Repo) error {
 
 // recut cuts the history again at each commit that has come back without its parents.
 // git gc drops the cut along with the commit.
-func (r *repoPlan) recut() error {
+func (r *repoPlan) recut(ctx context.Context) error {
 	if len(r.change.cuts) == 0 {
 		return nil
 	}
@@ -38,5 +39,5 @@ func (r *repoPlan) recut() error {
 	if len(needed) == 0 {
 		return nil
 	}
-	return r.dir.Common.WriteFile(shallowFile, []byte(strings.Join(objectsIn(append(now, needed...)), "\n")+"\n"), 0o666)
+	return r.dir.AddCuts(ctx, needed)
 }

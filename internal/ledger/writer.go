@@ -114,8 +114,8 @@ func (w *Writer) Sync() (err error) {
 		return w.ended
 	case len(w.added) > 0:
 		err = w.write()
-	case !w.synced:
-		err = w.syncLast()
+	default:
+		err = w.SyncFound()
 	}
 	if err == nil {
 		w.synced = true
@@ -165,9 +165,16 @@ func (w *Writer) write() error {
 	return nil
 }
 
+// SyncFound makes durable the lines that the writer found, and leaves those added queued.
+func (w *Writer) SyncFound() error {
+	err := w.syncLast()
+	w.synced = err == nil
+	return err
+}
+
 func (w *Writer) syncLast() error {
 	last := w.last()
-	if last == nil || last.compressed() {
+	if w.synced || last == nil || last.compressed() {
 		return nil
 	}
 	f, err := w.chain.folder.OpenHandle(last.name, os.O_WRONLY, 0)

@@ -14,9 +14,20 @@ import (
 // linksByDefault is core.symlinks where it is not set.
 const linksByDefault = runtime.GOOS != "windows"
 
+// Disk is what git's config says that the work tree's filesystem can do.
+type Disk struct{ Symlinks, FileMode, IgnoreCase bool }
+
+// Disk reads that.
+func (d *GitDir) Disk() (Disk, error) {
+	symlinks, linksErr := d.Config.Bool("core.symlinks", linksByDefault)
+	fileMode, modeErr := d.Config.Bool("core.filemode", true)
+	ignoreCase, caseErr := d.Config.Bool("core.ignoreCase", false)
+	return Disk{symlinks, fileMode, ignoreCase}, cmp.Or(linksErr, modeErr, caseErr)
+}
+
 // AddRules are the settings that bear on `git add`, beside those of a capture.
 type AddRules struct {
-	Symlinks, FileMode, IgnoreCase bool
+	Disk
 	// Sparse has the patterns of a sparse checkout, or is nil.
 	Sparse *gitrules.Ignore
 
@@ -30,8 +41,7 @@ func (c *Checkout) AddRules() (r AddRules, err error) {
 		err = cmp.Or(err, bad)
 		return value
 	}
-	r.Symlinks, r.FileMode = flag("core.symlinks", linksByDefault), flag("core.filemode", true)
-	r.IgnoreCase = flag("core.ignoreCase", false)
+	r.Disk, err = c.Disk()
 	checkStat, _ := c.Config.Get("core.checkStat")
 	r.inode = !strings.EqualFold(checkStat, "minimal")
 	r.ctime = flag("core.trustctime", true) && r.inode

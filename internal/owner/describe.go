@@ -36,13 +36,11 @@ func (c *Checkout) Describe(ctx context.Context, head Head) (stage.Repository, e
 
 // describe gives the rules and settings, which any owner has.
 func describe(ctx context.Context, o Owner) (r stage.Repository, err error) {
-	fileMode, modeErr := o.Dir().Config.Bool("core.filemode", true)
-	symlinks, linksErr := o.Dir().Config.Bool("core.symlinks", linksByDefault)
-	ignoreCase, caseErr := o.Dir().Config.Bool("core.ignoreCase", false)
-	if err := cmp.Or(modeErr, linksErr, caseErr); err != nil {
+	disk, err := o.Dir().Disk()
+	if err != nil {
 		return r, err
 	}
-	r.NoFileMode, r.NoSymlinks, r.IgnoreCase = !fileMode, !symlinks, ignoreCase
+	r.NoFileMode, r.NoSymlinks, r.IgnoreCase = !disk.FileMode, !disk.Symlinks, disk.IgnoreCase
 	r.Nested = func(folder fsguard.Address) (stage.Repository, stage.Reason) { return describeNested(ctx, o, folder) }
 	r.Ignore, r.Attributes, r.RulesDigest, err = baseRules(o)
 	return r, err
@@ -77,7 +75,8 @@ func describeNested(ctx context.Context, outer Owner, folder fsguard.Address) (r
 // digest that changes whenever they do.
 func baseRules(o Owner) (ignore *gitrules.Ignore, attrs *gitrules.Attributes, digest [32]byte, err error) {
 	d := o.Dir()
-	ignoreCase, err := d.Config.Bool("core.ignoreCase", false)
+	disk, err := d.Disk()
+	ignoreCase := disk.IgnoreCase
 	info, system, user := attributeFiles(o)
 	sum := sha256.New()
 	_, _ = fmt.Fprintln(sum, ignoreCase)

@@ -30,6 +30,8 @@ type Request struct {
 	Room int64
 	// GitStore says that the workspace's own .git holds the store.
 	GitStore bool
+	// Settle, unless nil, makes durable whatever may name a pooled file, before any is removed.
+	Settle func() error
 	// ReadOnly writes nothing. Each record has the right id, and the previous copy.
 	ReadOnly bool
 }

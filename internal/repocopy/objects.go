@@ -85,7 +85,7 @@ func (o *objectWalk) run(ctx context.Context) (string, error) {
 	if err != nil || !slices.Equal(after, o.packs[o.base]) {
 		return "", cmp.Or(err, error(errChanged))
 	}
-	if o.newPack {
+	if o.newPack && (o.Settle == nil || o.Settle() == nil) {
 		_ = thin(o.to, o.from) // it only saves space, and the next pack tries again
 	}
 	return name, nil

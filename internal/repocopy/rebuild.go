@@ -219,6 +219,9 @@ func (b *builder) addIndex(ctx context.Context, staged Staged) error {
 	notes := b.dir.Sub(newGit + "/.notes.staging") // without them the pack is git's
 	rebuilt := pack.Open(b.dir.Sub(newGit+"/objects"), notes)
 	defer rebuilt.Close() //nolint:errcheck // what it wrote is durable
+	if err := rebuilt.Dissociate(ctx, staged.Objects); err != nil {
+		return err
+	}
 	if staged.Give != nil {
 		if err := staged.Give(rebuilt); err != nil {
 			return err

@@ -88,7 +88,7 @@ func TestTheWorkspacesIndexIsGivenWithWhatWasStagedSince(t *testing.T) {
 	check(t, os.Rename(filepath.Join(w.dir, dotGit), aside))
 	objects := must(pack.OpenGitDir(t.Context(), aside))
 	defer objects.Close()
-	check(t, w.now().Rebuild(t.Context(), r, Staged{index, objects}))
+	check(t, w.now().Rebuild(t.Context(), r, Staged{Index: index, Objects: objects}))
 	same(t, "the repository", w.look(), sight)
 }
 

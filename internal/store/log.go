@@ -109,6 +109,9 @@ func (l *Log) Sync() error {
 	return l.writer.Sync()
 }
 
+// SyncFound makes durable what earlier writers recorded, one of whom may have died first.
+func (l *Log) SyncFound() error { return l.writer.SyncFound() }
+
 // WorkspaceID returns the id that manifests give. The first writer draws it; until
 // then a reader gets "".
 func (l *Log) WorkspaceID() (string, error) {

@@ -60,6 +60,9 @@ type Change struct {
 	// Elsewhere says that the change was made in another copy of the workspace.
 	// Its record came in a bundle, and its evidence stayed behind.
 	Elsewhere bool `json:"elsewhere"`
+	// Saved, from the [Rollback] of an interrupted change, is the checkpoint that has what
+	// it overwrote. It is "" for a file that checkpoints leave out.
+	Saved string `json:"saved,omitempty"`
 	// BackupBytes is the size of the backup that is on disk now.
 	BackupBytes int64 `json:"backup_bytes"`
 }

@@ -3,21 +3,56 @@ package sealed
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/repo"
+	"github.com/sprawlctl/sprawl/stage"
 )
 
 // Rollback puts the backup's bytes back in the target, which keeps its inode,
 // owner and mode, and then frees the backup. It refuses with [errs.Conflict] if
 // the target has changed since the receipt. A change that was interrupted gets
-// its receipt now, so all that was written since the backup is undone.
+// its receipt now, so all that was written since the backup is undone, and the
+// target is first saved in a checkpoint of the run "guard"; see [Change.Saved].
 //
 // If Rollback is interrupted the target may be torn; calling it again finishes
 // the work, and is harmless after that.
 func Rollback(ctx context.Context, r *repo.Repo, name string) (Change, error) {
+	saved, err := saveUnaccounted(ctx, r, name)
+	if err != nil {
+		return Change{}, err
+	}
+	c, err := rollBack(ctx, r, name)
+	c.Saved = saved
+	return c, err
+}
+
+// saveUnaccounted checkpoints the target of an interrupted change, since no receipt tells
+// that change from later work.
+func saveUnaccounted(ctx context.Context, r *repo.Repo, name string) (id string, _ error) {
+	c, err := Lookup(ctx, r, name)
+	interrupted := c.State == Running || c.State == Applied && c.Outcome == Interrupted
+	if err != nil || !interrupted || c.Active || c.Elsewhere {
+		return "", err
+	}
+	return engine.In(ctx, (*engine.Workspace)(r).Update, func(tx *engine.Tx) (string, error) {
+		req := repo.Request{Provenance: repo.Provenance{Run: "guard"}, Title: "before the rollback of " + name, Scope: stage.Scope{c.Target}}
+		saved, err := tx.Capture(ctx, req, engine.Purpose{Auto: true, Rescue: true})
+		if err != nil {
+			return "", err
+		}
+		if slices.ContainsFunc(saved.Excluded, func(x stage.Exclusion) bool { return x.Path == c.Target && !x.Private }) {
+			return "", nil
+		}
+		return saved.ID, nil
+	})
+}
+
+func rollBack(ctx context.Context, r *repo.Repo, name string) (Change, error) {
 	return withGuard(ctx, r, name, false, func(g *guard) error {
 		switch {
 		case g.State == RolledBack && (g.Sealed || g.elsewhere):

@@ -32,7 +32,7 @@ func (p *Plan) planOpens() ([]Goal, error) {
 	if len(p.opens) == 0 {
 		return p.move.Goals, nil
 	}
-	slices.SortFunc(p.opens, byPath)
+	slices.SortFunc(p.opens, stage.ByPath)
 	opened := p.Opened()
 	return slices.DeleteFunc(slices.Clone(p.move.Goals), func(g Goal) bool { return opened.Contains(g.Path) }), nil
 }

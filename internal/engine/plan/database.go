@@ -34,6 +34,8 @@ func (p *Plan) withDatabases(ctx context.Context, goals []Goal) ([]Goal, error) 
 			mains = append(mains, sqlite.Main(g.Path))
 		}
 	}
+	slices.Sort(mains)
+	mains = slices.Compact(mains)
 	found := make([]database, len(mains))
 	err := parallel.Each(ctx, len(mains), func(i int) (err error) {
 		found[i], err = p.databaseAt(mains[i], given)

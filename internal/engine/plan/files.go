@@ -151,7 +151,7 @@ func (f Files) addGoal(goals []Goal, live *stage.Snapshot, d stage.Delta) []Goal
 }
 
 func refuseLinks(p *Plan) error {
-	for _, w := range p.sorted() {
+	for _, w := range p.Writes() {
 		if c, found := p.conflicts[w.Path]; found && c.Kind == RedirectedPath {
 			return Refused(c).refusal(errs.Alias)
 		}
@@ -165,5 +165,5 @@ func refuseLinks(p *Plan) error {
 // Overwrites reports whether the plan takes away any file, as even a put-back does
 // to a sidecar that has outlived its database.
 func (p *Plan) Overwrites() bool {
-	return slices.ContainsFunc(p.sorted(), func(w stage.Delta) bool { return w.From.Stored() })
+	return slices.ContainsFunc(p.Writes(), func(w stage.Delta) bool { return w.From.Stored() })
 }

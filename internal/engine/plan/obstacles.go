@@ -155,7 +155,7 @@ func (p *Plan) checkWays() error {
 		ways[folder] = w
 		return w, nil
 	}
-	for _, write := range p.sorted() {
+	for _, write := range p.Writes() {
 		if write.Path == "" {
 			continue
 		}
@@ -279,7 +279,7 @@ func (p *Plan) occupied(path fsguard.Address) bool {
 // checkLinks refuses a link where none can be made. Git's setting is only a
 // reason to try, since Git for Windows turns it off unasked.
 func (p *Plan) checkLinks() error {
-	if supported, err := p.Dir.Config.Bool("core.symlinks", true); supported || err != nil {
+	if disk, err := p.Dir.Disk(); disk.Symlinks || err != nil {
 		return err
 	}
 	links := p.sortedIf(func(w stage.Delta) bool { return w.To.Kind == stage.Link })

@@ -145,8 +145,8 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 
 // summarize fills in the preview.
 func (p *Plan) summarize() {
-	writes := append(p.sorted(), p.opens...)
-	slices.SortFunc(writes, byPath)
+	writes := append(p.Writes(), p.opens...)
+	slices.SortFunc(writes, stage.ByPath)
 	digest := sha256.New()
 	var line []byte
 	for _, w := range writes {
@@ -192,7 +192,9 @@ func (p *Plan) Paths() []fsguard.Address {
 	return slices.AppendSeq(p.Opened(), maps.Keys(p.writes))
 }
 
-func (p *Plan) sorted() []stage.Delta { return p.sortedIf(func(stage.Delta) bool { return true }) }
+// Writes returns, in byte order, each path that the plan writes: From is what stands
+// there, and To what will.
+func (p *Plan) Writes() []stage.Delta { return p.sortedIf(func(stage.Delta) bool { return true }) }
 
 // sortedIf returns the writes that are wanted, by path. It sorts the paths, which are
 // far less to move.
@@ -210,8 +212,6 @@ func (p *Plan) sortedIf(wanted func(stage.Delta) bool) []stage.Delta {
 	}
 	return writes
 }
-
-func byPath(a, b stage.Delta) int { return cmp.Compare(a.Path, b.Path) }
 
 // conflict records the first conflict found at a path.
 func (p *Plan) conflict(path fsguard.Address, kind ConflictKind, format string, args ...any) {

@@ -101,7 +101,7 @@ func (p *Plan) spareMoved(s spared) {
 		return
 	}
 	var moved stage.Scope
-	for _, w := range p.sorted() {
+	for _, w := range p.Writes() {
 		if len(moved) > 0 && moved.Contains(w.Path) {
 			s[w.Path] = history.Left{}
 		} else if w.To.Kind == stage.Absent {
@@ -230,7 +230,8 @@ func (p *Plan) dropLate(edits []edit) []edit {
 	isDropped := func(c Change) bool { return dropped(c.Path) }
 	described := slices.DeleteFunc(slices.Clone(p.Described), isDropped)
 	p.Changes, p.ChangeCount = slices.DeleteFunc(slices.Clone(p.Changes), isDropped), p.ChangeCount-len(p.Described)+len(described)
-	p.Described, p.LeftCount = described, p.LeftCount+len(late.list())
-	p.Left, _ = cappedLeft(slices.Concat(p.Left, late.list()), p.MaxChanges)
+	left := late.list()
+	p.Described, p.LeftCount = described, p.LeftCount+len(left)
+	p.Left, _ = cappedLeft(slices.Concat(p.Left, left), p.MaxChanges)
 	return slices.DeleteFunc(edits, func(e edit) bool { return dropped(e.Path) })
 }

@@ -48,7 +48,7 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	if err := p.Err(); err != nil {
 		return err
 	}
-	writes := p.sorted()
+	writes := p.Writes()
 	own, planned := p.writes[""]
 	if len(writes) > 0 || p.ReplacesRepository() {
 		if p.Root, err = p.Folder.MakeFolder(ctx, uint32(own.To.Perm)); err != nil {

@@ -50,10 +50,6 @@ func (s Source) Target(link stage.Node) (string, error) {
 	return string(target), err
 }
 
-// Writes returns, in byte order, each path that the plan writes: From is what stands
-// there, and To what will.
-func (p *Plan) Writes() []stage.Delta { return p.sorted() }
-
 // OpenWanted opens the content that a write leaves.
 func (p *Plan) OpenWanted(w stage.Delta) (io.ReadCloser, error) {
 	if merged := p.merged[w.Path]; merged != nil {

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"context"
 	"os"
 	"os/exec"
 	"path"
@@ -26,7 +25,7 @@ const guard = `( \|\| exit 1| \|\| echo '\{[^']*\}'|; exit 0)?`
 const cannotRun = "sprawlctl is missing or has crashed, so nothing that the agent does can be undone"
 
 // Program returns how settings should name the running program.
-func Program(ctx context.Context) (string, error) {
+func Program() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err

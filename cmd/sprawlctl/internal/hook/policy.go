@@ -38,7 +38,7 @@ func policyOf(ctx context.Context, folder string) (p policy, err error) {
 	config := o.Dir().Config
 	p.off, err = config.Bool("sprawl.hooksOff", false)
 	if err != nil { // the last entry is no boolean, but a folder
-		p.off = slices.ContainsFunc(config.All("sprawl.hooksOff"), func(entry string) bool { return names(ctx, entry, o.Root()) })
+		p.off = slices.ContainsFunc(config.All("sprawl.hooksOff"), func(entry string) bool { return names(entry, o.Root()) })
 	}
 	if p.off {
 		return p, nil
@@ -62,7 +62,7 @@ func policyOf(ctx context.Context, folder string) (p policy, err error) {
 }
 
 // names reports whether an entry is root or, if it ends in "/*", a folder above that.
-func names(ctx context.Context, entry, root string) bool {
+func names(entry, root string) bool {
 	entry, below := strings.CutSuffix(entry, "/*")
 	if home, err := os.UserHomeDir(); err == nil && (entry == "~" || strings.HasPrefix(entry, "~/")) {
 		entry = home + entry[1:]

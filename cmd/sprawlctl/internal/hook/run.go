@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -114,14 +113,8 @@ func (e *event) apply(ctx context.Context, folder string, reply *Reply, warn fun
 	}
 	at := e.moment()
 	begins := at == atPrompt || at == beforeTool
-	// All there is to tell of a new store is that the home could not take it. An old
-	// one also tells of steps left open, which are routine for hooks and are in the log.
-	var had timeline.Store
-	opts := timeline.Options{MustExist: true, Recovered: func(what string) {
-		if had.Path == "" || strings.HasPrefix(what, engine.UnignoredNotice) {
-			warn(what)
-		}
-	}}
+	// Steps left open are routine for hooks and are in the log, so nothing is told of recovery.
+	opts := timeline.Options{MustExist: true, Notice: warn}
 	t, err := timeline.Open(ctx, folder, opts)
 	if errors.Is(err, errs.NotFound) && p.adopts(ctx, e.via) {
 		if !begins {
@@ -134,10 +127,6 @@ func (e *event) apply(ctx context.Context, folder string, reply *Reply, warn fun
 		return err
 	}
 	defer t.Close()
-	had, err = t.Store(ctx)
-	if err != nil {
-		return err
-	}
 	known := recall(ctx, t)
 	v := &visit{event: e, folder: folder, talk: known.of(e), reply: reply}
 	v.t = t.As(timeline.Provenance{Run: v.talk.Run, Actor: e.host.Name, Model: v.talk.Model})

@@ -269,7 +269,7 @@ func TestFailuresAreRememberedUntilTheNextInstall(t *testing.T) {
 	if f := a.failures(); len(f) != 1 || f[0].Host != "claude" || f[0].Count != 2 || !strings.Contains(f[0].Hint, "sprawl.maxPaths") {
 		t.Fatalf("the failures are %+v", f)
 	}
-	must(claude().Install(t.Context(), a.dir, must(Program(t.Context()))(t)))(t)
+	must(claude().Install(t.Context(), a.dir, must(Program())(t)))(t)
 	if f := a.failures(); len(f) != 0 {
 		t.Errorf("after install: %+v", f)
 	}

@@ -156,7 +156,7 @@ func TestExamineFindsHooksThatAreThereButCannotHold(t *testing.T) {
 		"is in git's sight":                     {gittest.Repo(t, nil), gittest.Tree{".gitignore": "*\n!*/\n!*.json\n"}},
 	} {
 		c.files.Write(t, c.dir)
-		must(claude().Install(t.Context(), c.dir, must(Program(t.Context()))(t)))(t)
+		must(claude().Install(t.Context(), c.dir, must(Program())(t)))(t)
 		checks := must(Examine(t.Context(), c.dir))(t)
 		if !slices.ContainsFunc(checks, func(c Check) bool { return c.Name == "claude" && c.Fault && strings.Contains(c.Found, want) }) {
 			t.Errorf("no %q in %+v", want, checks)
