@@ -62,12 +62,11 @@ func (w *walker) openIndex() error {
 	top, previous := w.newRepository(w.Repository, ""), w.Previous.Manifest
 	w.top, w.index.Index = top, previous.Index
 	stamp := fingerprint(top.rules, fmt.Appendf(nil, "%v %v", stampOf(top.IndexStat), top.Head))
-	if stamp == w.cache.Index && (!w.Strict && !w.otherVault || previous.Index.Withheld == "") {
+	// What the vault needs of a withheld index depends on the files too.
+	if stamp == w.cache.Index && previous.Index.Withheld == "" {
 		top.index = sync.OnceValue(func() *gitindex.Index {
 			_, index, err := readIndex(top.ReadIndex)
-			if previous.Index.Withheld != Unreadable {
-				w.check(err)
-			}
+			w.check(err)
 			return index
 		})
 	} else {

@@ -177,13 +177,14 @@ func TestASharedCloneComesBackWholeWithoutItsSource(t *testing.T) {
 	source := start(t, tree{"a": "1"})
 	source.sh("git switch -qc side; echo 2 >a; git commit -qam two; git switch -q -")
 	dir := filepath.Join(t.TempDir(), "clone")
-	source.git("clone -q --shared . " + dir)
+	source.git("clone -q --bare --no-hardlinks . " + dir + ".lender")
+	source.git("clone -q --shared " + dir + ".lender " + dir)
 	f := open(source.ctx, t, dir, timeline.Options{})
 	f.checkpoint()
 	if !stores.InHome(t, dir) {
 		t.Skip("a git store goes with its .git")
 	}
-	f.step(func() { source.remove(".git"); f.remove(".git") })
+	f.run("rm -rf .git ../clone.lender")
 	f.undo()
 	equal(t, f.sh("git fsck --strict --no-dangling; git show origin/side:a"), "2\n")
 }

@@ -234,8 +234,8 @@ func TestADeletedWorktreeComesBackWhileGitKnowsIt(t *testing.T) {
 
 			f.remove("")
 			gittest.Git(t, common, "worktree", "prune")
-			refused(t, travelling(anUndo)(f), errs.NotFound, "git has no record")
-			refused(t, failure(timeline.Open(f.ctx, f.dir, timeline.Options{})), errs.NotFound, "no folder")
+			refused(t, travelling(anUndo)(f), errs.NotFound, "git has removed")
+			refused(t, failure(timeline.Open(f.ctx, f.dir, timeline.Options{})), errs.NotFound, "git has removed")
 		})
 	}
 }

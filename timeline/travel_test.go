@@ -17,11 +17,11 @@ import (
 )
 
 func TestUndoAndRedoGoToAnyDepthUntilANewChange(t *testing.T) {
-	f := start(t, tree{"a": "0", ".gitignore": "out/\n"})
+	f := start(t, tree{"a": "0", ".gitignore": "build/\n"})
 	at := func(n int) { t.Helper(); equal(t, f.files()["a"], fmt.Sprint(n)) }
 	for n := 1; n <= 3; n++ {
 		f.edit(tree{"a": fmt.Sprint(n)})
-		f.edit(tree{"out/log": fmt.Sprint(n)}) // no change that counts
+		f.edit(tree{"build/log": fmt.Sprint(n)}) // no change that counts
 	}
 	for n := 2; n >= 0; n-- {
 		f.undo()

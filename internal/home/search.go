@@ -8,65 +8,69 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
-// searchMost is how many names a search for moved folders looks at.
-const searchMost = 50_000
+// A search for moved folders looks at so many names, and so far below each folder above.
+const searchMost, searchDepth = 50_000, 4
 
 // FollowMoved looks for the folders of stores that seem gone, since one that was moved into
 // another leaves no trace. It records where each is now, and returns the rest.
 func (h *Home) FollowMoved(ctx context.Context, gone []*Entry) (still []*Entry, _ error) {
-	found := h.search(ctx, gone)
+	s := search{home: h, left: searchMost, listed: map[string]bool{}, seen: map[string]string{}}
 	for _, e := range gone {
-		if found[e.Identity] == "" {
+		folder := s.find(ctx, e)
+		if folder == "" {
 			still = append(still, e)
-		} else if err := e.Follow(ctx, found[e.Identity]); err != nil {
+		} else if err := e.Follow(ctx, folder); err != nil {
 			return nil, err
 		}
 	}
 	return still, ctx.Err()
 }
 
-// search returns folders by identity. It spreads outward from where they were, on their
-// filesystems, and keeps out of hidden folders such as a trash, of work trees and of the root.
-func (h *Home) search(ctx context.Context, gone []*Entry) map[string]string {
-	type place struct {
-		path   string
-		device uint64
-		above  bool // it was reached from below
-	}
-	var queue []place
-	wanted, found, seen := map[string]bool{}, map[string]string{}, map[string]bool{}
-	add := func(p place) {
-		if !seen[p.path] && p.path != filepath.Dir(p.path) {
-			seen[p.path], queue = true, append(queue, p)
-		}
-	}
-	for _, e := range gone {
-		if e.Identity != "" {
-			wanted[e.Identity] = true
-			add(place{filepath.Dir(string(e.Folder)), h.device(string(e.Volume)), true})
-		}
-	}
-	for left := searchMost; len(queue) > 0 && left > 0 && len(found) < len(wanted) && ctx.Err() == nil; queue = queue[1:] {
-		at := queue[0]
-		dir := h.root.At(at.path)
-		if st, _ := dir.Info(""); st.Kind != fsguard.Missing && st.Device != at.device {
-			continue
-		}
-		if is := fsguard.Identity(at.path); wanted[is] {
-			found[is] = at.path
-		}
-		if at.above {
-			add(place{filepath.Dir(at.path), at.device, true})
-		} else if st, _ := dir.Info(".git"); st.Kind != fsguard.Missing {
-			continue
-		}
-		names, _ := dir.Names("") // what cannot be listed is not found
-		for _, name := range names[:min(len(names), left)] {
-			if st, _ := dir.Info(name); st.Kind == fsguard.Folder && !strings.HasPrefix(name, ".") && name != "node_modules" {
-				add(place{filepath.Join(at.path, name), at.device, false})
+// A search keeps out of hidden folders such as a trash, of work trees and of the root.
+type search struct {
+	home   *Home
+	left   int
+	listed map[string]bool
+	seen   map[string]string // folders, by identity
+}
+
+// find spreads outward from where the folder was, on its filesystem.
+func (s *search) find(ctx context.Context, e *Entry) string {
+	device := s.home.device(string(e.Volume))
+	for top := filepath.Dir(string(e.Folder)); e.Identity != "" && top != filepath.Dir(top) && within(string(e.Volume), top); top = filepath.Dir(top) {
+		level := []string{top}
+		for range searchDepth {
+			var below []string
+			for i := 0; i < len(level) && s.seen[e.Identity] == "" && ctx.Err() == nil; i++ {
+				below = append(below, s.list(level[i], device)...)
 			}
+			level = below
 		}
-		left -= len(names)
 	}
-	return found
+	return s.seen[e.Identity]
+}
+
+// list notes the folders in one, and returns those to enter.
+func (s *search) list(folder string, device uint64) (below []string) {
+	if s.listed[folder] || s.left <= 0 {
+		return nil
+	}
+	s.listed[folder] = true
+	dir := s.home.root.At(folder)
+	names, _ := dir.Names("") // what cannot be listed is not found
+	for _, name := range names[:min(len(names), s.left)] {
+		st, _ := dir.Info(name)
+		if st.Kind != fsguard.Folder || st.Device != device || strings.HasPrefix(name, ".") || name == "node_modules" {
+			continue
+		}
+		path := filepath.Join(folder, name)
+		if is := fsguard.Identity(path); is != "" {
+			s.seen[is] = path
+		}
+		if git, _ := dir.Info(name + "/.git"); git.Kind == fsguard.Missing {
+			below = append(below, path)
+		}
+	}
+	s.left -= len(names)
+	return below
 }
