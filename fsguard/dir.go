@@ -2,8 +2,10 @@ package fsguard
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"sync"
@@ -61,7 +63,10 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 }
 
 // Names lists the folder, in no order.
-func (d *Dir) Names() ([]string, error) {
+func (d *Dir) Names() ([]string, error) { return d.NamesUpTo(math.MaxInt) }
+
+// NamesUpTo is [Dir.Names], and stops once it has so many.
+func (d *Dir) NamesUpTo(most int) ([]string, error) {
 	if err := d.ready(); err != nil {
 		return nil, err
 	}
@@ -73,7 +78,10 @@ func (d *Dir) Names() ([]string, error) {
 		}
 	}
 	d.listed = true
-	names, err := d.self.file.Readdirnames(0)
+	names, err := d.self.file.Readdirnames(most)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
 	if d.composes {
 		d.compose(names)
 	}

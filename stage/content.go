@@ -2,6 +2,7 @@ package stage
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
@@ -32,6 +33,19 @@ type content struct {
 type openFile interface {
 	io.ReaderAt
 	Stat() (fsguard.Stat, error)
+}
+
+// A cancellable lets an interrupt end the reading of a huge file.
+type cancellable struct {
+	openFile
+	ctx context.Context
+}
+
+func (c cancellable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.openFile.ReadAt(p, offset)
 }
 
 func (c *content) reader() *io.SectionReader {

@@ -3,15 +3,15 @@ package stage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
 )
@@ -19,7 +19,7 @@ import (
 // folder updates e, the entry of the folder at, whose stat is st.
 func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	if at.depth > w.Limits.Depth {
-		return errs.OverLimit(strconv.Quote(string(at.addr))+" lies too deep", "sprawl.maxDepth", w.Limits.Depth)
+		return overLimit(fmt.Sprintf("the folder that starts with %.80q lies too deep", at.addr), "sprawl.maxDepth", w.Limits.Depth)
 	}
 	r, err := w.cache.load(e)
 	if err != nil {
@@ -64,6 +64,9 @@ func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
 	}
 	if at.bulk != nil && at.bulk.over.Load() {
 		w.leaveUnsaved(at.parent, e, st, Bulky)
+		return nil
+	}
+	if w.countOnly {
 		return nil
 	}
 	if err := w.keepSparse(at, r); err != nil {
@@ -160,8 +163,17 @@ func rootError(at *visit, err error) error {
 
 // list gives r an entry for exactly the names on disk.
 func (w *walker) list(at *visit, r *record) (hasGit bool, err error) {
-	names, err := at.dir.Names()
-	if err != nil {
+	const skipped = 100 // names that do not count, such as .git
+	most := int(min(w.Limits.Paths, math.MaxInt32-skipped)) + skipped
+	names, err := at.dir.NamesUpTo(most)
+	switch {
+	case err != nil:
+		return false, err
+	case len(names) > min(maxPrivateFiles, most-1) && w.tooBulky(at):
+		names = nil // the whole folder is about to be left out
+	case len(names) == most:
+		err = w.checkPaths(math.MaxInt64)
+		w.check(err)
 		return false, err
 	}
 	slices.Sort(names)

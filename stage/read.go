@@ -21,6 +21,9 @@ func (w *walker) readEntry(at *visit, e *entry, st fsguard.Stat) error {
 
 // readAs is readEntry, or with a reason puts the content in the vault unseen.
 func (w *walker) readAs(at *visit, e *entry, st fsguard.Stat, private Reason) error {
+	if err := w.countAhead(); err != nil {
+		return err
+	}
 	buffer := <-w.buffers
 	defer func() { w.buffers <- buffer }()
 	old := *e
@@ -88,7 +91,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 		return errUnread
 	}
 	defer f.Close()
-	c := &content{file: f, st: st}
+	c := &content{file: cancellable{f, w.ctx}, st: st}
 	if c.st.Size%smallestPage == 0 && f.IsDatabase() && at.deferToSet(e.name) {
 		return errDeferred
 	}

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/scan"
@@ -25,16 +24,16 @@ type walker struct {
 	admit func(at *visit, e, old *entry, c *content, filter filter) error
 
 	blobs BlobScanner
-	// namesOnly: no file is read.
-	namesOnly bool
-	ctx       context.Context
-	fail      context.CancelCauseFunc
-	cache     *cache
-	top       *repository
-	head      *Snapshot
-	index     indexState
-	held      *holdings
-	umask     Perm
+	// namesOnly: no file is read. countOnly: nor is any record kept.
+	namesOnly, countOnly bool
+	ctx                  context.Context
+	fail                 context.CancelCauseFunc
+	cache                *cache
+	top                  *repository
+	head                 *Snapshot
+	index                indexState
+	held                 *holdings
+	umask                Perm
 
 	overrides
 	otherVault bool               // than the one that the cache's private entries are in
@@ -50,9 +49,10 @@ type walker struct {
 	relist      bool     // the cache's names were not composed as they are now
 
 	running        atomic.Int32
-	looked         atomic.Int64
-	enteredLeftOut atomic.Bool // a folder that was left out before
-	buffers        chan []byte // one per core; holding one is the right to read a file
+	looked, reads  atomic.Int64
+	counted        lazy[struct{}] // see countAhead
+	enteredLeftOut atomic.Bool    // a folder that was left out before
+	buffers        chan []byte    // one per core; holding one is the right to read a file
 
 	mu       sync.Mutex
 	trees    pack.Trees
@@ -148,13 +148,6 @@ func (w *walker) walk(ctx context.Context, f focus) error {
 		return err
 	}
 	return cmp.Or(context.Cause(w.ctx), w.checkPaths(w.cache.root.paths))
-}
-
-func (w *walker) checkPaths(n int64) error {
-	if n > w.Limits.Paths {
-		return errs.OverLimit("the workspace has too many paths", "sprawl.maxPaths", w.Limits.Paths)
-	}
-	return nil
 }
 
 // settled reports whether any later change to a file must change its stamp.

@@ -65,10 +65,5 @@ func (w *walker) walkAll(ctx context.Context) error {
 // Cover tells the request's watcher which folders a capture would enter. It reads
 // no file but those of git's rules.
 func Cover(ctx context.Context, req Request) error {
-	req.Cache, req.Previous, req.Into = nil, nil, nil
-	req.Repository.Sparse = false // what is not on disk needs no watch
-	return withWalker(req, func(w *walker) error {
-		w.namesOnly = true
-		return w.walkAll(ctx)
-	})
+	return walkNames(req, func(w *walker) error { return w.walkAll(ctx) })
 }

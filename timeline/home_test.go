@@ -477,7 +477,7 @@ func TestAFolderMovedIntoAnotherIsFoundBeforeItIsDropped(t *testing.T) {
 	editRecord(t, was, "days_gone", 365)
 	ok(t, os.Remove(filepath.Join(home, "workspaces", ".swept")))
 	at(t, filepath.Join(parent, "living")).checkpoint() // which sweeps
-	now := kept(t)["old-shop"]
-	equal(t, now.ID, was.ID)
+	now := kept(t)["shop"]
+	equal(t, filepath.Base(now.Folder), "old-shop")
 	equal(t, now.State, timeline.Present)
 }

@@ -145,3 +145,15 @@ func TestPreviewsStopAtTheirLimitsUnderAMemoryCap(t *testing.T) {
 		t.Errorf("%d conflicts are listed of %d, want 3 of %d", len(r.Conflicts), r.ConflictCount, n)
 	}
 }
+
+func TestAnUndoDoesNotReadAFileThatIsPastTheLimit(t *testing.T) {
+	dir := gittest.Repo(t, gittest.Tree{"a": "old"})
+	capped(t, dir, 0, "begin")
+	if err := os.Truncate(filepath.Join(dir, "a"), 1<<40); err != nil {
+		t.Skip("no sparse file of that size here:", err)
+	}
+	capped(t, dir, 0, "end")
+	capped(t, dir, 4, "undo")
+	capped(t, dir, 0, "undo --discard a")
+	gittest.Tree{"a": "old"}.Check(t, dir)
+}

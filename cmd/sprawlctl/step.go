@@ -10,6 +10,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -61,6 +62,9 @@ workspace's files can be undone.`,
 // ranStep reports a step around a command, whose output stdout belongs to.
 func (a *app) ranStep(tl *timeline.Timeline, step *timeline.StepResult, err error) error {
 	_, commandFailed := errors.AsType[*childError](err)
+	if step != nil && slices.Contains(step.Reasons, timeline.NotCaptured) {
+		a.say("the command has run, as step %s, but the checkpoint after it was refused", repo.Short(step.ID))
+	}
 	if step == nil || step.After == "" || err != nil && !commandFailed && (!step.Replayed || step.Exit == 0) {
 		return err
 	}

@@ -29,7 +29,7 @@ type Provenance struct {
 func CheckRun(name string) error {
 	if name == "" || len(name) > 64 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" ||
 		owner.ValidRef(history.Pin(name, "x")) != nil {
-		return errs.New(errs.Invalid, "%q cannot be the name of a run", name).
+		return errs.New(errs.Invalid, "%.120q cannot be the name of a run", name).
 			WithHint(`use 1 to 64 of a-z 0-9 . _ -, with no "..", leading dot or final ".lock"`)
 	}
 	return nil

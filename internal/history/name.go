@@ -28,7 +28,7 @@ func (n Named) entry() ledger.Entry {
 func CheckName(name string) error {
 	shaped := regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`).MatchString(name) && len(name) <= 100
 	if !shaped || IsID(name) {
-		return errs.New(errs.Invalid, "%q cannot be the name of a checkpoint", name).
+		return errs.New(errs.Invalid, "%.120q cannot be the name of a checkpoint", name).
 			WithHint("use up to 100 bytes of letters, digits and . _ -, starting with a letter or a digit; one of only 0-9 and a-f would look like an id")
 	}
 	return nil

@@ -14,7 +14,7 @@ const searchMost, searchDepth = 50_000, 4
 // FollowMoved looks for the folders of stores that seem gone, since one that was moved into
 // another leaves no trace. It records where each is now, and returns the rest.
 func (h *Home) FollowMoved(ctx context.Context, gone []*Entry) (still []*Entry, _ error) {
-	s := search{home: h, left: searchMost, listed: map[string]bool{}, seen: map[string]string{}}
+	s := search{home: h, left: searchMost, listed: map[string][]string{}, seen: map[string]string{}}
 	for _, e := range gone {
 		folder := s.find(ctx, e)
 		if folder == "" {
@@ -30,8 +30,8 @@ func (h *Home) FollowMoved(ctx context.Context, gone []*Entry) (still []*Entry, 
 type search struct {
 	home   *Home
 	left   int
-	listed map[string]bool
-	seen   map[string]string // folders, by identity
+	listed map[string][]string // the folders to enter in each
+	seen   map[string]string   // folders, by identity
 }
 
 // find spreads outward from where the folder was, on its filesystem.
@@ -52,10 +52,9 @@ func (s *search) find(ctx context.Context, e *Entry) string {
 
 // list notes the folders in one, and returns those to enter.
 func (s *search) list(folder string, device uint64) (below []string) {
-	if s.listed[folder] || s.left <= 0 {
-		return nil
+	if below, done := s.listed[folder]; done || s.left <= 0 {
+		return below
 	}
-	s.listed[folder] = true
 	dir := s.home.root.At(folder)
 	names, _ := dir.Names("") // what cannot be listed is not found
 	for _, name := range names[:min(len(names), s.left)] {
@@ -71,6 +70,6 @@ func (s *search) list(folder string, device uint64) (below []string) {
 			below = append(below, path)
 		}
 	}
-	s.left -= len(names)
+	s.left, s.listed[folder] = s.left-len(names), below
 	return below
 }

@@ -169,11 +169,22 @@ func (p *Plan) holds(path fsguard.Address, n stage.Node) bool {
 		return ok && pointer.Matches(f)
 	}
 	st, err := f.Stat()
-	if err != nil {
+	if err != nil || p.differsInSize(n, st.Size) {
 		return false
 	}
 	id, err := pack.HashBlob(st.Size, f)
 	return err == nil && p.Live.SameContent(n, stage.Node{ID: id})
+}
+
+// differsInSize spares the reading of a huge file. A small one is not worth a look in the store.
+func (p *Plan) differsInSize(n stage.Node, size int64) bool {
+	if size <= 1<<20 {
+		return false
+	} else if n.Private != "" {
+		return n.Size != size
+	}
+	stored, err := p.Store.Objects.Size(n.ID)
+	return err == nil && stored != size
 }
 
 // clearWay removes what cannot simply be replaced by a rename.
