@@ -183,6 +183,9 @@ func isOurs(notes []string, pack string) bool {
 // holds, and forget them. It does nothing to any other.
 func (s *Store) Dissociate(ctx context.Context, from *Store) error {
 	const alternates = "info/alternates"
+	if err := s.checkWritable(); err != nil {
+		return err
+	}
 	dirs, err := s.folders()
 	if err != nil || len(dirs) > 1 {
 		return err

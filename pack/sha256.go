@@ -2,6 +2,7 @@ package pack
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/klauspost/compress/zlib"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 )
 
@@ -83,6 +86,25 @@ func (s *Store) Rehash(id ID, hash func(int64, io.Reader) (ID, error)) (ID, erro
 	}
 	defer blob.Close()
 	return hash(size, blob)
+}
+
+// WriteLoose durably adds a blob to a store from [OpenSHA256].
+func (s *Store) WriteLoose(size int64, r io.Reader) error {
+	if !s.SHA256() || s.borrowed != nil {
+		return errs.New(errs.Invalid, "only a SHA-256 repository takes loose objects").WithHint("use a batch")
+	}
+	var file bytes.Buffer
+	z, h := zlib.NewWriter(&file), newSHA256(plumbing.BlobObject, size)
+	_, _ = fmt.Fprintf(z, "blob %d\x00", size) // Close reports it
+	n, err := io.Copy(io.MultiWriter(z, h), r)
+	if err == nil && n != size {
+		err = errChanged()
+	}
+	if err := cmp.Or(err, z.Close()); err != nil {
+		return err
+	}
+	name := hex.EncodeToString(h.Sum(nil))
+	return s.objects.WriteFile(name[:2]+"/"+name[2:], file.Bytes(), 0o444)
 }
 
 // Tails returns the tails of the keys in a tree. A SHA-1 tree has none.

@@ -187,13 +187,13 @@ func TestATakeBackThatCrashesLeavesTheNewBytesOnDiskOrSaved(t *testing.T) {
 }
 
 func TestTakeBackNeedsAFileThatTheCheckpointVouchesFor(t *testing.T) {
-	f := start(t, tree{".gitignore": "out/\n", "in/w": large, "in/out/x": "x", "in/file": "f", "in/d/a": "a", "beyond": "b"}, "in")
+	f := start(t, tree{".gitignore": "build/\n", "in/w": large, "in/build/x": "x", "in/file": "f", "in/d/a": "a", "beyond": "b"}, "in")
 	f.skip("w")
 	f.write(tree{"in/w": large + "more"})
 	f.checkpoint("in")
 	f.remove("in/file")
 	f.write(tree{"in/w": "small", "in/file/x": "x", "in/new/": "", "beyond": "new"})
-	for _, path := range []fsguard.Address{"in/w", "in/out/x", "beyond", "in/file", "in/new", "in/d"} {
+	for _, path := range []fsguard.Address{"in/w", "in/build/x", "beyond", "in/file", "in/new", "in/d"} {
 		f.refuses(errs.Precondition, f.takeBack, path)
 	}
 }

@@ -236,7 +236,7 @@ func (b *builder) addIndex(ctx context.Context, staged Staged) error {
 		return !has
 	})
 	if len(ids) == 0 {
-		return nil
+		return notes.RemoveAll("")
 	}
 	objects, err := staged.Objects.Reachable(ctx, pack.Walk{Tips: ids, Missing: func(pack.ID, plumbing.ObjectType) {}})
 	if err != nil {

@@ -75,6 +75,21 @@ func undoRefs() scenario {
 	})
 }
 
+// undoUnstagedSecret brings back an index, and a blob that git has pruned, from the vault.
+func undoUnstagedSecret() scenario {
+	prepare := func(w *world) {
+		w.clone()
+		w.write(tree{".env": "PASSWORD=staged"})
+		w.git("add -f .env")
+		w.write(tree{".env": "PASSWORD=edited"})
+	}
+	return undoing("undo-unstaged-secret", "", prepare, func(w *world) {
+		w.write(tree{"edited": "by the step"})
+		w.git("reset -q")
+		w.git("prune")
+	})
+}
+
 func undoLostGit() scenario {
 	return undoing("undo-lost-git", "", branched, func(w *world) { w.remove(".git"); w.remove("gone") })
 }

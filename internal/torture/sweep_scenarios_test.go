@@ -42,7 +42,7 @@ func scenarios() []scenario {
 	all := []scenario{
 		{name: "first-capture", prepare: (*world).clone, call: capture},
 		{name: "capture", prepare: func(w *world) { w.history(); w.git("add same") }, call: capture},
-		base(), land(), takeBack(), undo(), undoMany(), undoRefs(), undoLostNested(), rewind(),
+		base(), land(), takeBack(), undo(), undoMany(), undoRefs(), undoUnstagedSecret(), undoLostNested(), rewind(),
 		fork(), apply(), removeFork(), export(), unbundle(),
 		guardApply(), guardRollback(), guardComplete(), gc(), prune(), forget(),
 	}

@@ -123,11 +123,15 @@ func (p *Plan) checkNested() error {
 	return err
 }
 
-func (p *Plan) planIndex() (err error) {
+func (p *Plan) planIndex() error {
+	saved, err := p.hasIndex(p.move.Target)
+	if err != nil {
+		return err
+	}
 	switch then, now := p.move.Target.Manifest.Index, p.Live.Manifest.Index; {
 	case p.Store.Owner == nil:
 		p.conflict("", DirtyIndex, "the checkpoint has staged files, and the folder's repository is gone")
-	case !p.hasIndex(p.move.Target):
+	case !saved:
 		p.left = append(p.left, history.Left{Path: ".git/index", Reason: then.Withheld, Lost: true})
 	case now.Unsaved() != "":
 		p.conflict("", DirtyIndex, "the index cannot be saved as it is now (%s)", now.Withheld)
@@ -222,12 +226,10 @@ func (p *Plan) installIndex(ctx context.Context, around func(swap func() error) 
 	if p.index == nil {
 		return around(func() error { return nil })
 	}
-	if err := p.givePrivateBlobs(p.Store.Owned, p.move.Target, *p.index); err != nil {
-		return err
+	swap := func() error {
+		return p.Dir.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
 	}
-	return p.Store.GiveIndex(ctx, *p.index, p.move.Target, func() error {
-		return around(func() error {
-			return p.Dir.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
-		})
+	return p.givePrivateBlobs(p.Store.Owned, p.move.Target, *p.index, func() error {
+		return p.Store.GiveIndex(ctx, *p.index, p.move.Target, func() error { return around(swap) })
 	})
 }

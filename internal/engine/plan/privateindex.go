@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"bytes"
-	"slices"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
@@ -18,10 +17,15 @@ func (in *Planner) indexFile(s *stage.Snapshot) (gitindex.File, error) {
 }
 
 // hasIndex reports whether a checkpoint's index was saved, and the vault can give its part.
-func (in *Planner) hasIndex(s *stage.Snapshot) bool {
-	saved := s.Manifest.Index
-	unreadable := func(name pack.ID) bool { return in.Store.Vault.Check(name) != nil }
-	return saved.Unsaved() == "" && !slices.ContainsFunc(saved.PrivateNames(), unreadable)
+func (in *Planner) hasIndex(s *stage.Snapshot) (bool, error) {
+	for _, name := range s.Manifest.Index.PrivateNames() {
+		if err := in.Store.Vault.Check(name); unread(err) {
+			return false, err
+		} else if err != nil {
+			return false, nil
+		}
+	}
+	return s.Manifest.Index.Unsaved() == "", nil
 }
 
 // privateBlobs returns, by id, the vault's names for those of the staged blobs that it has.
@@ -44,19 +48,30 @@ func (in *Planner) privateBlobs(s *stage.Snapshot, index gitindex.File) (map[pac
 }
 
 // givePrivateBlobs writes back the staged blobs that git has pruned and only the vault has.
-func (in *Planner) givePrivateBlobs(to *pack.Store, s *stage.Snapshot, index gitindex.File) error {
+// git gc leaves them alone until publish has written the index.
+func (in *Planner) givePrivateBlobs(to *pack.Store, s *stage.Snapshot, index gitindex.File, publish func() error) error {
 	blobs, err := in.privateBlobs(s, index)
+	if err != nil {
+		return err
+	} else if len(blobs) == 0 {
+		return publish()
+	}
+	batch := to.NewBatch()
+	defer batch.Close()
 	for id, name := range blobs {
 		if has, _ := to.Has(id); has { // in doubt, give it
 			continue
 		}
 		data, err := in.Store.Vault.Read(name)
 		if err == nil {
-			err = to.WriteLoose(int64(len(data)), bytes.NewReader(data))
+			err = batch.Add(plumbing.BlobObject, id, data)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return err
+	if err := batch.Flush(); err != nil {
+		return err
+	}
+	return publish()
 }

@@ -94,7 +94,7 @@ export const zh = {
   forkHelp: (id) => `在当前文件夹旁新建一个文件夹，放入 ${id} 的文件，并使用独立的分支。当前工作区保持不变。`,
   conflicts: (n) => `有 ${n} 处冲突，无法继续`,
   willChange: (n) => `将改动 ${n} 个路径`,
-  /** @type {Counted} */ passesOver: (n) => `将跳过其后 ${n} 个未改动任何已保存内容的步骤：`,
+  passesOver: (n) => `将跳过其后 ${n} 个未改动任何已保存内容的步骤：`,
   wouldChange: "预计的改动",
   nothingToDo: "不会改动任何文件。",
   index: "git 暂存区也会恢复到当时的状态。",
