@@ -65,7 +65,9 @@ func (l *landing) addAll(ctx context.Context, items []stage.Item) ([]gitindex.En
 				WithHint("rename it with `git mv`, or " + owner.UseGit)
 		}
 	}
-	return slices.SortedFunc(maps.Values(a.added), func(x, y gitindex.Entry) int { return cmp.Compare(x.Path, y.Path) }), nil
+	entries := slices.AppendSeq(make([]gitindex.Entry, 0, len(a.added)), maps.Values(a.added))
+	slices.SortFunc(entries, func(x, y gitindex.Entry) int { return cmp.Compare(x.Path, y.Path) })
+	return entries, nil
 }
 
 func (l *landing) newAdder(ctx context.Context) (*adder, error) {

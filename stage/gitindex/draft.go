@@ -33,7 +33,10 @@ func (d *Draft) Encode() (File, error) {
 		entries = slices.SortedFunc(slices.Values(entries), byPath)
 	}
 	out := index.Index{Version: max(d.version, 2), Entries: make([]*index.Entry, len(entries))}
+	const perEntry = 62 + 2 + 8 // its fields, more flags and padding
+	size := 12 + idSize(d.sha256)
 	for i, e := range entries {
+		size += perEntry + len(e.Path)
 		malformed := e.Path == "" || strings.Contains(e.Path, "\x00") || sha1.Size+len(e.Tail) != idSize(d.sha256)
 		if malformed || e.Stage != 0 || e.Mode == filemode.Dir || i > 0 && e.Path == entries[i-1].Path {
 			return File{}, errs.New(errs.Invalid, "the index entry %q is malformed or repeated", e.Path)
@@ -47,8 +50,8 @@ func (d *Draft) Encode() (File, error) {
 			Dev: uint32(e.Stat.Device), Inode: uint32(e.Stat.Inode), UID: e.Stat.UID, GID: e.Stat.GID, Size: uint32(e.Stat.Size),
 		}
 	}
-	var encoded bytes.Buffer
-	if err := index.NewEncoder(&encoded).Encode(&out); err != nil {
+	encoded := bytes.NewBuffer(make([]byte, 0, size))
+	if err := index.NewEncoder(encoded).Encode(&out); err != nil {
 		return File{}, err
 	}
 	// go-git has no field for assume-unchanged.

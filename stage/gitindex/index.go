@@ -84,6 +84,9 @@ func (x *Index) Digest() string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
+// afterSlash, put after a folder's path, sorts just past all that is in it.
+const afterSlash = string('/' + 1)
+
 // seek returns the position of the first entry that is not before key.
 func (x *Index) seek(key string) int {
 	return sort.Search(len(x.slots), func(i int) bool { return x.slots[i].key >= key })
@@ -104,7 +107,6 @@ func (x *Index) Find(path string) (Entry, bool) {
 // Under returns the part of the index below folder; "" is everything. For a
 // folder that a sparse index holds whole, that is the folder's own entry.
 func (x *Index) Under(folder string) *Index {
-	const afterSlash = string('/' + 1)
 	part := *x
 	if folder != "" {
 		part.slots = x.slots[x.seek(folder+"/"):x.seek(folder+afterSlash)]

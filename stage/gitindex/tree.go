@@ -1,8 +1,8 @@
 package gitindex
 
 import (
+	"cmp"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -25,41 +25,75 @@ func Tree(trees pack.Trees, entries iter.Seq[Entry], prefix string) (pack.ID, er
 	return trees.Build(files, prefix)
 }
 
-// TreeBeside is [Tree] of all of x. It builds no folder that git has cached as the tree
-// that held gives for it, so its cost follows what is staged.
+// TreeBeside is [Tree] of all of x, less each tree that held gives for its folder. It does
+// not even build those that git has cached, so its cost follows what is staged.
 func (x *Index) TreeBeside(trees pack.Trees, held func(folder fsguard.Address) (pack.ID, error)) (pack.ID, error) {
-	if x.frame == nil || len(x.frame.trees) == 0 {
-		return Tree(trees, x.All(), "")
+	b := treeBuilder{trees: trees, held: held, cached: map[string]pack.ID{}}
+	if x.frame == nil {
+		return b.build(*x, "")
 	}
-	whole, last := map[string]pack.ID{}, "/"
+	last := "/"
 	for folder, id := range x.frame.cachedFolders {
 		if strings.HasPrefix(folder, last) {
 			continue
 		}
-		have, err := held(fsguard.Address(strings.TrimSuffix(folder, "/")))
+		have, err := b.heldAt(folder)
 		if err != nil || have == id && folder == "" {
 			return id, err
 		}
 		if have == id {
-			whole[folder], last = id, folder
+			b.cached[folder], last = id, folder
 		}
 	}
-	var entries []Entry
-	for i := 0; i < x.Len(); {
-		e, n := x.entry(x.slots[i]), 1
-		for end := range len(e.Path) {
-			if e.Path[end] != '/' {
-				continue
-			}
-			if id, found := whole[e.Path[:end+1]]; found {
-				e = Entry{Path: e.Path[:end], Mode: filemode.Dir, ID: id}
-				n = x.Under(e.Path).Len()
-				break
-			}
-		}
-		entries, i = append(entries, e), i+n
+	return b.build(*x, "")
+}
+
+// A treeBuilder names a folder by its prefix: "", or its path with a slash.
+type treeBuilder struct {
+	trees  pack.Trees
+	held   func(fsguard.Address) (pack.ID, error)
+	cached map[string]pack.ID // by git, and held
+}
+
+func (b *treeBuilder) heldAt(prefix string) (pack.ID, error) {
+	return b.held(fsguard.Address(strings.TrimSuffix(prefix, "/")))
+}
+
+// build returns zero for a folder below the root that has nothing to put in a tree.
+func (b *treeBuilder) build(rest Index, prefix string) (pack.ID, error) {
+	if id, found := b.cached[prefix]; found {
+		return id, nil
 	}
-	return Tree(trees, slices.Values(entries), "")
+	var tree []pack.Entry
+	for rest.Len() > 0 {
+		e, n := rest.entry(rest.slots[0]), 1
+		name, _, nested := strings.Cut(e.Path[len(prefix):], "/")
+		if nested {
+			inner := e.Path[:len(prefix)+len(name)+1]
+			below := rest
+			below.slots = rest.slots[:rest.seek(inner[:len(inner)-1]+afterSlash)]
+			id, err := b.build(below, inner)
+			if err != nil {
+				return id, err
+			}
+			n = below.Len()
+			if !id.IsZero() {
+				tree = append(tree, pack.Entry{Name: name, Mode: filemode.Dir, ID: id})
+			}
+		} else if e.Stage == 0 && !e.IntentToAdd {
+			tree = append(tree, pack.Entry{Name: name, Mode: e.Mode, ID: e.ID})
+		}
+		rest.slots = rest.slots[n:]
+	}
+	if len(tree) == 0 && prefix != "" {
+		return pack.ID{}, nil
+	}
+	id, err := b.trees.Build(tree, "")
+	have, heldErr := b.heldAt(prefix)
+	if have == id {
+		delete(b.trees, id)
+	}
+	return id, cmp.Or(err, heldErr)
 }
 
 // FromTree returns the index that stages a tree, with no stat data. Past limit
