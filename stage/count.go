@@ -11,7 +11,7 @@ func (w *walker) checkPaths(n int64) error {
 
 func overLimit(what, setting string, limit int64) error {
 	err := errs.OverLimit(what, setting, limit)
-	return errs.New(errs.Exhausted, "%w", err).WithHint("ignore or remove the folder that has the excess, or %s", errs.HintOf(err))
+	return errs.New(errs.Exhausted, "%w", err).WithHint("move the excess out of the workspace, or %s", errs.HintOf(err))
 }
 
 // countAhead is called for each file that is read. Once those are a twentieth of the limit on

@@ -27,7 +27,7 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 		return Junction
 	case st.Kind == fsguard.Special:
 		return Special
-	case folder && at.generatedFolder(e.name) && !w.Include.Generated && untracked():
+	case folder && generatedName(e.name) && !w.Include.Generated && untracked():
 		return Generated
 	case w.SkipTemporary && fsguard.Temporary(e.name) && untracked():
 		return Temporary

@@ -113,7 +113,7 @@ func (w *walker) enter(at *visit, r *record, e *entry) (Reason, error) {
 		}
 	}
 	w.readRules(at, r, has)
-	w.judgePrivacy(at, r, has)
+	w.judgePrivacy(at, r)
 	at.sameRules, at.sameGit = r.rules == at.rules, r.git == at.repo.key || r.git == anyGit && !at.repo.asksOfEveryFile()
 	switch {
 	case at.focus.whole:

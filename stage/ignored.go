@@ -27,8 +27,6 @@ type privacy struct {
 	rebuilt bool
 	// mixed: it is, or lies in, an ignored [mixedFolder].
 	mixed bool
-	// venv: it is a Python environment with someone's own files in it too.
-	venv bool
 	// crowded: it is no private folder, and has too many names for one.
 	crowded bool
 	crowds  lazy[map[string]bool] // see [visit.inCrowd]
@@ -51,8 +49,12 @@ func (w *walker) lookAtOutsider(at *visit, e *entry, st fsguard.Stat, why Reason
 	protected := covers(w.protect, path, folder)
 	wanted := protected || folder && w.leadsToProtected(path)
 	switch {
+	case e.why() == Ignored && e.stamp == outputStamp(st) && at.sameRules && !w.otherVault && !e.is(lingers):
 	case st.Kind == fsguard.Special, st.Kind == fsguard.Junction, w.isRebuilt(at, e, folder, why) && (!wanted || w.Vault == nil):
 		w.exclude(at, e, st, why)
+		if !folder && rebuiltIfBinary(e.name) {
+			w.stampOutput(e, st)
+		}
 	case w.Vault == nil, e.is(secretName), !wanted && covers(w.skip, path, folder):
 		w.leaveUnsaved(at, e, st, why)
 	case refusedName(e.name, st), closedToOwner(st):
@@ -78,22 +80,35 @@ func (w *walker) lookAtOutsider(at *visit, e *entry, st fsguard.Stat, why Reason
 	return nil
 }
 
+// outputStamp is the stamp of a file that is output for what it holds, and so has to be
+// judged again when that changes. It has nothing that a note would show.
+func outputStamp(st fsguard.Stat) stamp {
+	return stamp{ctime: cmp.Or(st.Ctime, st.Mtime), inode: st.Inode}
+}
+
+func (w *walker) stampOutput(e *entry, st fsguard.Stat) {
+	e.stamp = outputStamp(st)
+	if !w.settled(st) {
+		e.stamp = stamp{ctime: -1} // which no file has
+	}
+}
+
 // isRebuilt reports whether an entry is in the table of output. Inside a private
 // folder only a tool's own folders are, since a database has its logs there.
 func (w *walker) isRebuilt(at *visit, e *entry, folder bool, why Reason) bool {
 	switch {
 	case why == OtherVCS:
 		return false
-	case at.rebuilt && at.private != "", folder && at.generatedFolder(e.name):
+	case at.rebuilt && at.private != "", folder && generatedName(e.name):
 		return true
 	case !e.is(matched), at.private != "" && at.ignored && !at.mixed:
 		return false
 	case at.rebuilt:
 		return true
 	case folder:
-		return rebuiltFolder(e.name) || at.mixed && rebuiltInMixed(e.name)
+		return !at.mixed && rebuiltFolder(e.name) || at.mixed && rebuiltInMixed(e.name)
 	case rebuiltIfBinary(e.name):
-		return e.why() == Ignored && e.unwatched() || startsBinary(at.dir, e.name)
+		return startsBinary(at.dir, e.name)
 	}
 	return rebuiltFile(e.name)
 }
@@ -108,10 +123,10 @@ func (at *visit) inCrowd(name string) bool {
 		for _, name := range names {
 			count[kindOf(name)]++
 		}
-		crowds, room := map[string]bool{}, maxPrivateFiles
+		crowds, left := map[string]bool{}, maxPrivateFiles
 		for _, kind := range slices.SortedFunc(maps.Keys(count), func(a, b string) int { return cmp.Or(count[a]-count[b], cmp.Compare(a, b)) }) {
-			room -= count[kind]
-			crowds[kind] = room < 0
+			left -= count[kind]
+			crowds[kind] = left < 0
 		}
 		return crowds, nil
 	})
@@ -161,7 +176,8 @@ func (w *walker) inherit(at *visit, e *entry, st fsguard.Stat, why Reason) {
 	above := at.parent
 	at.private, at.bulk = why, above.bulk
 	at.restricted = above.restricted || st.Kind == fsguard.Folder && Perm(st.Perm)<<2&w.Readers != w.Readers
-	at.rebuilt, at.mixed = above.rebuilt, above.mixed
+	at.rebuilt = above.rebuilt
+	at.mixed = above.mixed || above.private == "" && at.ignored && mixedFolder(e.name)
 	switch {
 	case why == "":
 	case covers(w.protect, at.addr, true):
@@ -175,7 +191,7 @@ func (w *walker) inherit(at *visit, e *entry, st fsguard.Stat, why Reason) {
 
 // judgePrivacy completes the visit once its names and rule files are known, and
 // adds to the fingerprint of its rules.
-func (w *walker) judgePrivacy(at *visit, r *record, has func(name string) bool) {
+func (w *walker) judgePrivacy(at *visit, r *record) {
 	if at.parent == nil {
 		return
 	}
@@ -186,12 +202,11 @@ func (w *walker) judgePrivacy(at *visit, r *record, has func(name string) bool) 
 		at.rebuilt, at.mixed = at.rebuilt && at.private != "", false
 	case at.private == "" && rebuiltFolder(name):
 		at.rebuilt = at.rebuilt || allIgnored()
-	case at.parent.private == "" && mixedFolder(name):
+	case at.private == "" && mixedFolder(name):
 		at.mixed = at.mixed || allIgnored()
 	}
-	at.venv = has(venvMark) && !w.wants(at.addr)
 	at.crowded = at.bulk == nil && len(r.entries) > maxPrivateFiles
-	for i, on := range [...]bool{at.private != "", at.crowded, at.restricted, at.mixed, at.venv} {
+	for i, on := range [...]bool{at.private != "", at.crowded, at.restricted, at.mixed} {
 		if on {
 			at.rules = fingerprint(at.rules, []byte{byte(i)})
 		}
@@ -204,45 +219,51 @@ func (w *walker) tooBulky(at *visit) bool {
 		return false
 	}
 	over, _ := b.measured.get(func() (bool, error) {
-		files, bytes := int64(maxPrivateFiles), int64(maxPrivateBytes)
-		b.over.Store(b.top.dir != nil && !w.fits(b.top.dir, b.top.addr, &files, &bytes))
+		left := &room{maxPrivateFiles, maxPrivateBytes, b.top.mixed}
+		b.over.Store(b.top.dir != nil && !w.fits(b.top.dir, b.top.addr, left))
 		return b.over.Load(), nil
 	})
 	return over
 }
 
-// fits takes what the vault would get of a folder from files and bytes, and stops
-// as soon as either runs out. Any error is left for the walk to find.
-func (w *walker) fits(dir *fsguard.Dir, at fsguard.Address, files, bytes *int64) bool {
+// A room is what a private folder may yet hold. Output in a mixed one takes none.
+type room struct {
+	files, bytes int64
+	mixed        bool
+}
+
+// fits takes what the vault would get of a folder from left, and stops
+// as soon as that runs out. Any error is left for the walk to find.
+func (w *walker) fits(dir *fsguard.Dir, at fsguard.Address, left *room) bool {
 	names, _ := dir.Names()
 	has := func(name string) bool { return slices.Contains(names, name) }
 	if generatedMark(dir, has) || has(".git") && w.isWorktree(at) {
 		return true
 	}
-	venv := has(venvMark)
 	for _, name := range names {
 		st, _ := dir.Lstat(name)
 		folder, path := st.Kind == fsguard.Folder, at.Join(name)
 		switch {
-		case fsguard.Skipped(name), folder && (generatedName(name) || venv && venvPart(name)), covers(w.skip, path, folder), st.Size > maxPrivateFile:
+		case fsguard.Skipped(name), folder && generatedName(name), covers(w.skip, path, folder), st.Size > maxPrivateFile:
+		case left.mixed && (folder && rebuiltInMixed(name) || !folder && rebuiltFile(name)):
 		case folder:
-			if !w.subfolderFits(dir, path, files, bytes) {
+			if !w.subfolderFits(dir, path, left) {
 				return false
 			}
 		default:
-			*files, *bytes = *files-1, *bytes-st.Size
+			left.files, left.bytes = left.files-1, left.bytes-st.Size
 		}
-		if *files < 0 || *bytes < 0 {
+		if left.files < 0 || left.bytes < 0 {
 			return false
 		}
 	}
 	if len(names) == 0 {
-		*files-- // an empty folder takes a note too
+		left.files-- // an empty folder takes a note too
 	}
-	return *files >= 0
+	return left.files >= 0
 }
 
-func (w *walker) subfolderFits(parent *fsguard.Dir, path fsguard.Address, files, bytes *int64) bool {
+func (w *walker) subfolderFits(parent *fsguard.Dir, path fsguard.Address, left *room) bool {
 	if int64(strings.Count(string(path), "/")) >= w.Limits.Depth {
 		return false
 	}
@@ -251,7 +272,7 @@ func (w *walker) subfolderFits(parent *fsguard.Dir, path fsguard.Address, files,
 		return true
 	}
 	defer dir.Close()
-	return w.fits(dir, path, files, bytes)
+	return w.fits(dir, path, left)
 }
 
 func (w *walker) isWorktree(folder fsguard.Address) bool {

@@ -91,7 +91,7 @@ func (w *walker) lookAtPresent(at *visit, e *entry, st fsguard.Stat) (slow func(
 	case why != OtherVCS && !e.is(secretName) && !w.Include.Generated && isWALIndex(at, e, st) && !w.tracked(at, e, false):
 		w.exclude(at, e, st, Temporary)
 	case (why == "" || why == Generated) && w.staysLeftOut(at, e, st):
-		if e.stamp != (stamp{}) {
+		if e.stamp.mtime != 0 {
 			w.leaveUnsaved(at, e, st, e.why())
 		}
 		e.linger(true)

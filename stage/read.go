@@ -103,6 +103,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 func (w *walker) readContent(at *visit, e, old *entry, c *content, buffer *[]byte, private Reason) error {
 	if w.isProgram(at, e, c, private) {
 		e.leaveOut(Ignored)
+		w.stampOutput(e, c.st)
 		return nil
 	} else if private != "" {
 		return w.setAside(at, e, old, c, private)

@@ -32,9 +32,9 @@ func rebuiltFolder(name string) bool {
 // name, as scripts in bin and results in out. Each thing in it is judged alone.
 func mixedFolder(name string) bool { return name == "bin" || name == "out" }
 
-// rebuiltInMixed are the folders that .NET and IntelliJ make in a mixed one.
+// rebuiltInMixed are the folders that .NET, CMake and their like make in a mixed one.
 func rebuiltInMixed(name string) bool {
-	return name == "Debug" || name == "Release" || name == "production"
+	return name == "Debug" || name == "Release"
 }
 
 func rebuiltFile(name string) bool {
@@ -77,32 +77,29 @@ func rebuiltProgram(content io.ReaderAt) bool {
 }
 
 // generatedName reports whether a folder is made by a tool, ignored or not.
-func generatedName(name string) bool { return name == "node_modules" || name == "__pycache__" }
+func generatedName(name string) bool {
+	return name == "node_modules" || name == "__pycache__" || name == "site-packages"
+}
 
 const venvMark = "pyvenv.cfg"
 
 // venvPart reports whether Python's tools make that name in a virtual environment.
 func venvPart(name string) bool {
-	switch strings.ToLower(name) {
-	case "bin", "scripts", "lib", "lib64", "include", "share", "etc", "man", venvMark, "cachedir.tag", ".gitignore", ".lock", ".ds_store":
+	switch name {
+	case "bin", "Scripts", "lib", "Lib", "lib64", "include", "Include", "share", "etc", "man", venvMark, "CACHEDIR.TAG", ".gitignore", ".lock", ".DS_Store":
 		return true
 	}
 	return false
 }
 
 // generatedMark reports whether a folder says of itself that a tool made all of it. After
-// `python -m venv .` a project does not: only the parts of the environment are.
+// `python -m venv .` a project does not: there only site-packages is left out.
 func generatedMark(dir *fsguard.Dir, has func(name string) bool) bool {
 	if !has(venvMark) {
 		return has("CACHEDIR.TAG")
 	}
 	names, _ := dir.Names() // what cannot be listed cannot be saved either
 	return !slices.ContainsFunc(names, func(name string) bool { return !venvPart(name) })
-}
-
-// generatedFolder reports whether a tool makes the folder of that name in at.
-func (at *visit) generatedFolder(name string) bool {
-	return generatedName(name) || at.venv && venvPart(name)
 }
 
 // OnlyRebuilt reports whether the delta is to output that a build makes again, or to

@@ -134,7 +134,7 @@ func (e *entry) isFolder() bool { return e.mode == filemode.Dir }
 
 // unwatched reports whether e is ignored, and no more than its name is noted.
 func (e *entry) unwatched() bool {
-	return (e.why() == Ignored || e.why() == Bulky) && e.stamp.mtime == 0 && !e.is(lingers)
+	return (e.why() == Ignored || e.why() == Bulky) && e.stamp == stamp{} && !e.is(lingers)
 }
 
 // linger marks a verdict that the next capture must look at again.

@@ -177,6 +177,8 @@ func (e effect) changed() (n int) {
 	return n
 }
 
+func cleans(d stage.Delta) bool { return d.OnlyRebuilt() && d.To.Kind == stage.Absent }
+
 // cleaned returns the rebuilt output that the step deleted.
 func (e effect) cleaned() (paths []Address) {
 	for _, d := range e.deltas {
@@ -203,7 +205,7 @@ func unsavedIn(d stage.Delta) (stage.Exclusion, bool) {
 	if n.Kind != stage.LeftOut {
 		n = d.From
 	}
-	return stage.Exclusion{Path: d.Path, Reason: n.Reason, Folder: n.IsFolder, Size: n.Size}, n.Kind == stage.LeftOut && !n.Inside && counts(d)
+	return stage.Exclusion{Path: d.Path, Reason: n.Reason, Folder: n.IsFolder, Size: n.Size, Rebuilt: n.Rebuilt()}, n.Kind == stage.LeftOut && !n.Inside && counts(d)
 }
 
 // resultOf describes a step from the ledger.

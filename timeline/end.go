@@ -148,7 +148,7 @@ func (o *op) close(d *stepRecord, outcome Outcome, purpose engine.Purpose, r rep
 		} else if err != nil {
 			return nil, nil, err
 		} else {
-			d.Changed, d.Git, d.Cleans = e.changed(), e.git.String(), len(e.cleaned()) > 0
+			d.Changed, d.Git, d.Cleans = e.changed(), e.git.String(), slices.ContainsFunc(e.deltas, cleans)
 			r.keys = append(r.keys, o.noteTouched(d, e)...)
 		}
 	case errors.Is(err, errs.Exhausted), errors.Is(err, errs.Secret), errors.Is(err, errs.Alias):

@@ -154,18 +154,10 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 		return nil, errs.New(errs.Precondition, "checkpoint %s was made before the first commit, so a branch has nowhere to start", history.Short(f.Source)).
 			WithHint("make that commit with `sprawlctl init`, and fork a later checkpoint")
 	}
-	checkout, err := o.tx.Owner.Repository()
-	if err != nil {
+	if taken, err := o.branchInTheWay(f.Branch); err != nil {
 		return nil, err
-	}
-	branches, err := checkout.Refs(branchRef(""))
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range append(branches, owner.Ref{Name: o.tx.Head.Branch}) {
-		if taken, wanted := Address(b.Name), Address(branchRef(f.Branch)); taken != "" && (taken.Contains(wanted) || wanted.Contains(taken)) {
-			return nil, errs.New(errs.Conflict, "the branch %s exists", strings.TrimPrefix(b.Name, branchRef(""))).WithHint("choose another name")
-		}
+	} else if taken != "" {
+		return nil, errs.New(errs.Conflict, "the branch %s exists", taken).WithHint("choose another name")
 	}
 	if st, err := o.parentOf(f).Info(filepath.Base(f.Dir)); err != nil {
 		return nil, err
@@ -175,6 +167,21 @@ func (o *op) checkFork(f *Fork, opts ForkOptions) (*stage.Snapshot, error) {
 	doubts, err := holder.doubtsAbout(source)
 	f.Doubts, f.DoubtCount = doubts[:min(len(doubts), pathsPerRecord)], len(doubts)
 	return source.Snapshot, err
+}
+
+// branchInTheWay returns the branch that keeps one of that name from being made, or "".
+func (o *op) branchInTheWay(name string) (string, error) {
+	checkout, err := o.tx.Owner.Repository()
+	if err != nil {
+		return "", err
+	}
+	branches, err := checkout.Refs(branchRef(""))
+	for _, b := range append(branches, owner.Ref{Name: o.tx.Head.Branch}) {
+		if taken, wanted := Address(b.Name), Address(branchRef(name)); taken != "" && (taken.Contains(wanted) || wanted.Contains(taken)) {
+			return strings.TrimPrefix(b.Name, branchRef("")), err
+		}
+	}
+	return "", err
 }
 
 func (o *op) parentOf(f *Fork) *fsguard.Store { return fsguard.OpenStore(o.ctx, filepath.Dir(f.Dir)) }

@@ -136,6 +136,15 @@ func TestForgetPurgesASecretThatWasOnlyStaged(t *testing.T) {
 	equal(t, f.undo().Left, []restore.Left{{Path: ".git/index", Reason: stage.Forgotten, Lost: true}})
 }
 
+func TestForgettingAnotherStagedFileGivesUpAPrivateIndex(t *testing.T) {
+	f := start(t, tree{"a": "old"})
+	f.stage(tree{"key": secret(1), "b": "unwanted"})
+	f.step(func() { f.git("reset -q --hard"); f.git("gc -q --prune=now") })
+	_, _ = f.tl.Forget(f.ctx, timeline.ForgetOptions{Paths: paths{"b"}}) // git may still have it
+	equal(t, leftOf(f.undo()), map[timeline.Address]bool{".git/index": true, "b": true})
+	equal(t, f.git("status --short"), "?? key")
+}
+
 func TestWithNoVaultAStagedSecretIsNeitherOverwrittenNorBroughtBack(t *testing.T) {
 	f := start(t, tree{"a": "old"})
 	f.git("config sprawl.vault false")

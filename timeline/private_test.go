@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/gittest"
@@ -179,9 +180,9 @@ func TestOwnFilesAmongOutputComeBack(t *testing.T) {
 	}{
 		"bin":      {"bin/", tree{"bin/deploy.sh": "ssh"}, tree{"bin/app": program, "bin/linux/app": program, "bin/Debug/app.json": "{}"}},
 		"bin/*":    {"bin/*", tree{"bin/deploy.sh": "ssh", "bin/ops/up.sh": "up"}, tree{"bin/app": program, "bin/ops/app": program}},
-		"out":      {"out", tree{"out/run1/results.csv": "1,2"}, tree{"out/run1/a.o": "o", "out/run.log": "log"}},
+		"out":      {"out", tree{"out/run1/results.csv": "1,2", "out/logs/loss.csv": "3"}, tree{"out/run1/a.o": "o", "out/run.log": "log"}},
 		"3D model": {"*.obj", tree{"art/ship.obj": "v 0 0 0"}, tree{"art/tool.obj": object}},
-		"venv":     {"", tree{"tool/pyvenv.cfg": "home", "tool/main.py": "mine"}, tree{"tool/lib/site.py": "theirs", "tool/bin/pip": "theirs"}},
+		"venv":     {"", tree{"tool/pyvenv.cfg": "home", "tool/scripts/up.sh": "mine", "tool/lib/python3/own.py": "mine"}, tree{"tool/lib/python3/site-packages/pip.py": "theirs"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{".gitignore": c.rules, "main.go": "v1"})
@@ -219,6 +220,32 @@ func TestABuildThatMakesBinIsNoStep(t *testing.T) {
 	f.step(func() { f.writeRunnable(tree{"bin/app": "\x7fELF", "main.go": "v3"}) })
 	f.undo()
 	equal(t, []string{f.files()["main.go"], f.files()["bin/app"]}, []string{"v2", "\x7fELF"})
+}
+
+func TestAnOwnFileInThePlaceOfOutputIsSaved(t *testing.T) {
+	f := start(t, tree{".gitignore": "/bin\n*.obj\n"})
+	f.writeRunnable(tree{"bin/tool": "\x7fELF", "ship.obj": "\x00"})
+	for range 2 {
+		time.Sleep(30 * time.Millisecond) // so that the stamps are trusted
+		f.checkpoint()
+	}
+	f.write(tree{"bin/tool": "#!/bin/sh", "ship.obj": "v 0 0 0"})
+	want := f.files()
+	f.step(func() { f.git("clean -fdxq") })
+	f.undo()
+	f.holds(want)
+}
+
+func TestOutputDoesNotMakeBinBulky(t *testing.T) {
+	f := start(t, tree{".gitignore": "/bin"})
+	files := tree{"bin/run.sh": "mine"}
+	for i := range 5100 {
+		files[fmt.Sprintf("bin/%d.class", i)] = ""
+	}
+	f.write(files)
+	f.step(func() { f.remove("bin") })
+	f.undo()
+	equal(t, f.files()["bin/run.sh"], "mine")
 }
 
 func TestARareFileInACrowdedFolderIsSaved(t *testing.T) {

@@ -37,11 +37,11 @@ func (t *Timeline) ForkFor(ctx context.Context, r *RemovedWorktree) (ForkOptions
 		was := cmp.Or(strings.TrimPrefix(r.Last.Branch, branchRef("")), "detached")
 		opts := ForkOptions{Checkpoint: r.Last.ID, Dir: r.Folder, Branch: was}
 		for n := 1; ; n++ {
-			_, taken, err := o.tx.Owner.Dir().Ref(branchRef(opts.Branch))
-			if !taken || err != nil {
+			taken, err := o.branchInTheWay(opts.Branch)
+			if taken == "" || err != nil {
 				return opts, err
 			}
-			opts.Branch = was + "-recovered"
+			opts.Branch = strings.ReplaceAll(was, "/", "-") + "-recovered"
 			if n > 1 {
 				opts.Branch += "-" + strconv.Itoa(n)
 			}

@@ -18,7 +18,11 @@ func (a *app) recoverWorktree(cmd *cobra.Command, removed *timeline.RemovedWorkt
 		return err
 	}
 	if req.Target != "" {
-		opts.Checkpoint = req.Target
+		from, err := tl.Show(a.ctx, req.Target)
+		if err != nil {
+			return err
+		}
+		opts.Checkpoint = from.ID
 	}
 	show := func(p *printer) {
 		p.line("%v: make it again from checkpoint %s, as a fork on the new branch %s", removed, p.id(opts.Checkpoint), opts.Branch)
@@ -30,6 +34,6 @@ func (a *app) recoverWorktree(cmd *cobra.Command, removed *timeline.RemovedWorkt
 		return err
 	}
 	defer a.sayShellIsAstray()
-	opts.Key = req.Key
+	opts.Key, opts.Expect = req.Key, req.Expect
 	return a.fork(tl, opts)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/owner"
 )
@@ -39,7 +40,16 @@ func (r *Removed) Error() string { return "git has removed the worktree " + r.Fo
 
 // removedAt returns an error that wraps a [*Removed], if folder is one, and else nil.
 func removedAt(ctx context.Context, folder string) error {
-	mains := []string{Surviving(folder)}
+	// A git store is in no list, but is most likely here, above the folder or beside it.
+	above := Surviving(folder)
+	mains := []string{".", above}
+	dir := fsguard.OpenStore(ctx, above)
+	names, _ := dir.Names("") // what cannot be listed is not found
+	for _, name := range names {
+		if st, _ := dir.Info(name + "/.git/sprawling"); st.Kind == fsguard.Folder {
+			mains = append(mains, dir.Path(name))
+		}
+	}
 	entries, _ := entriesAndAnnexes(ctx) // a store in git works without a home
 	for _, e := range entries {
 		mains = append(mains, string(e.Folder))
@@ -68,10 +78,14 @@ func removedFrom(ctx context.Context, main, folder string) (latest *Removed, _ e
 		return nil, err
 	}
 	err = w.View(ctx, func(tx *Tx) error {
+		living, err := checkout.Worktrees()
+		if err != nil {
+			return err
+		}
 		others, err := tx.Others(ctx)
 		for _, other := range others {
 			noted, _ := other.Log.Folder.ReadFile(folderFile) // older states have none
-			if string(noted) != folder {
+			if string(noted) != folder || slices.ContainsFunc(living, func(w owner.Worktree) bool { return w.StateID == other.Log.ID }) {
 				continue
 			}
 			last, err := lastWith(other.Log, hasFolder)

@@ -124,15 +124,15 @@ func (p *Plan) checkNested() error {
 }
 
 func (p *Plan) planIndex() error {
-	saved, err := p.hasIndex(p.move.Target)
+	lost, err := p.lostIndex(p.move.Target)
 	if err != nil {
 		return err
 	}
-	switch then, now := p.move.Target.Manifest.Index, p.Live.Manifest.Index; {
+	switch now := p.Live.Manifest.Index; {
 	case p.Store.Owner == nil:
 		p.conflict("", DirtyIndex, "the checkpoint has staged files, and the folder's repository is gone")
-	case !saved:
-		p.left = append(p.left, history.Left{Path: ".git/index", Reason: then.Withheld, Lost: true})
+	case lost != nil:
+		p.left = append(p.left, *lost)
 	case now.Unsaved() != "":
 		p.conflict("", DirtyIndex, "the index cannot be saved as it is now (%s)", now.Withheld)
 	case now.Entries != p.move.Index.Entries:

@@ -43,9 +43,13 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 }
 
 // firstIndex is the checkpoint's index, without caches that describe another
-// folder. If that was withheld, it is HEAD's.
+// folder. If that is lost, it is HEAD's.
 func (in *Planner) firstIndex(source *stage.Snapshot) (*gitindex.File, error) {
-	if source.Manifest.Index.Withheld == "" {
+	lost, err := in.lostIndex(source)
+	if err != nil {
+		return nil, err
+	}
+	if lost == nil {
 		raw, err := in.savedIndex(source, false)
 		if err != nil || raw.Data == nil {
 			return nil, err

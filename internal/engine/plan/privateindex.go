@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
@@ -16,16 +17,22 @@ func (in *Planner) indexFile(s *stage.Snapshot) (gitindex.File, error) {
 	return s.IndexFile()
 }
 
-// hasIndex reports whether a checkpoint's index was saved, and the vault can give its part.
-func (in *Planner) hasIndex(s *stage.Snapshot) (bool, error) {
-	for _, name := range s.Manifest.Index.PrivateNames() {
+// lostIndex says why a checkpoint's index cannot come back, or is nil.
+func (in *Planner) lostIndex(s *stage.Snapshot) (*history.Left, error) {
+	saved := s.Manifest.Index
+	lost := &history.Left{Path: ".git/index", Reason: saved.Withheld, Lost: true}
+	if saved.Unsaved() != "" {
+		return lost, nil
+	}
+	for _, name := range saved.PrivateNames() {
 		if err := in.Store.Vault.Check(name); unread(err) {
-			return false, err
+			return nil, err
 		} else if err != nil {
-			return false, nil
+			lost.Detail = WithHint(err)
+			return lost, nil
 		}
 	}
-	return s.Manifest.Index.Unsaved() == "", nil
+	return nil, nil
 }
 
 // privateBlobs returns, by id, the vault's names for those of the staged blobs that it has.

@@ -243,11 +243,11 @@ func (p *Plan) makeFolder(folder fsguard.Address) error {
 // stagedIn returns the index for a rebuilt repository: HEAD's, if none was saved.
 func (p *Plan) stagedIn(from *stage.Snapshot) (staged repocopy.Staged, err error) {
 	staged.Objects = p.Store.Objects
-	saved, err := p.hasIndex(from)
+	lost, err := p.lostIndex(from)
 	if err != nil {
 		return staged, err
 	}
-	if saved {
+	if lost == nil {
 		staged.Index, err = p.indexFile(from)
 		staged.Give = func(to *pack.Store) error {
 			return p.givePrivateBlobs(to, from, staged.Index, func() error { return nil })

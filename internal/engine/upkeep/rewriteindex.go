@@ -87,7 +87,7 @@ func (w *rewriter) rewriteIndex(s *stage.Snapshot) (next rewrittenIndex, err err
 	return next, nil
 }
 
-// rewritePrivateIndex gives up an index in the vault that has a blob of the scope there.
+// rewritePrivateIndex gives up an index in the vault that names anything in the scope.
 func (w *rewriter) rewritePrivateIndex(saved stage.Index) (stage.Index, error) {
 	raw, err := saved.PrivateFile(w.Vault.Read)
 	if failedToLook(err) {
@@ -102,9 +102,12 @@ func (w *rewriter) rewritePrivateIndex(saved stage.Index) (stage.Index, error) {
 	names := saved.PrivateNames()
 	for e := range index.All() {
 		path := fsguard.Address(e.Path)
-		if w.scope.Contains(path) && slices.Contains(names, w.Vault.Name(e.ID)) {
-			w.found[history.Version{Path: path, Blob: w.Vault.Name(e.ID).String(), Private: true}] = true
-			saved = stage.Index{Entries: saved.Entries, Withheld: stage.Forgotten}
+		if !w.scope.Contains(path) {
+			continue
+		}
+		saved = stage.Index{Entries: saved.Entries, Withheld: stage.Forgotten}
+		if name := w.Vault.Name(e.ID); slices.Contains(names, name) {
+			w.found[history.Version{Path: path, Blob: name.String(), Private: true}] = true
 		}
 	}
 	return saved, nil
