@@ -100,7 +100,7 @@ func (w *world) prepareRewind() call {
 }
 
 func (w *world) travel(from, to gittest.Tree, args ...string) call {
-	w.written = nil
+	w.written, w.goal = nil, to
 	return call{args: args, after: to, locksGit: true, acknowledged: func(r reply) {
 		w.save(r.Before, from)
 		w.written = maps.Clone(to)

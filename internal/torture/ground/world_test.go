@@ -21,6 +21,7 @@ const database, private = "app.db", "notes.private"
 
 // A world is a workspace on a disk, with all that sprawl has promised about it.
 type world struct {
+	goal   gittest.Tree // of the latest travel
 	t      testing.TB
 	sprawl program
 	disk   *disk
@@ -202,7 +203,13 @@ func (w *world) checkPromises() {
 		sameFiles(w.t, "after a restore", gittest.Tree{name: content}, gittest.Tree{name: now[name]})
 	}
 	w.written = nil
-	recovered := w.run("checkpoint").ID
+	next := w.run("checkpoint")
+	recovered := next.ID
+	if strings.Contains(next.output, "resumed undo") { // one that was moving refs is finished by the next writer
+		w.t.Log("the next checkpoint finished an undo")
+		oldOrNew(w.t, "after a finished undo", now, w.goal, w.files())
+		now = w.files()
+	}
 	w.run("verify")
 	gittest.Fsck(w.t, w.sprawl.store(w.t, w.dir))
 	for _, check := range w.promises {
