@@ -180,8 +180,9 @@ func (w *walker) setNotes(r *Result, before uint64) error {
 	if same {
 		r.Manifest.Notes, r.notes = previous.Manifest.Notes, previous.notes
 	}
-	// A stored note takes as long to decode as eight entries of a record.
-	if notes == 0 || same && int64(w.cache.Notes)*8 < w.cache.root.paths {
+	// A stored note takes as long to decode as eight entries of a record. A seeded cache
+	// has yet to count them.
+	if notes == 0 || same && w.cache.Notes > 0 && int64(w.cache.Notes)*8 < w.cache.root.paths {
 		return nil
 	}
 	list, err := w.allNotes(make(noteList, 0, w.cache.Notes+64), &w.cache.root, "")
