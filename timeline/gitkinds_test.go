@@ -197,3 +197,34 @@ func TestACutIsWrittenUnderGitsLock(t *testing.T) {
 	f.write(tree{".git/shallow.lock": ""})
 	refused(t, failure(f.tl.Undo(f.ctx, timeline.TravelOptions{})), errs.Busy, "shallow.lock")
 }
+
+func TestADeletedBranchComesBackWithItsReflog(t *testing.T) {
+	for name, c := range map[string]struct{ harm, want string }{
+		"kept":   {"", "commit (amend): second try\ncommit: first try\nbranch: Created from HEAD\n"},
+		"pruned": {purge, "branch: Created from HEAD\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, tree{"a": "1"})
+			f.sh("git switch -qc my/feat; echo 2 >a; git commit -qam 'first try'; echo 3 >a; git commit -q --amend -am 'second try'; git switch -q -")
+			if f.checkpoint(); !stores.InHome(t, f.dir) {
+				t.Skip("a git store keeps no copy of its .git")
+			}
+			f.run("git branch -D my/feat" + c.harm)
+			f.undo()
+			equal(t, f.sh("git log -g --format=%gs my/feat"), "sprawl: undo\n"+c.want)
+		})
+	}
+}
+
+func TestRecoverFromACheckpointGivesGitTheObjectsThatItLacks(t *testing.T) {
+	f := start(t, tree{"a": "1"})
+	f.sh("echo 2 >a; git commit -qam two; echo 3 >a; git commit -qam three")
+	whole := f.checkpoint()
+	if !stores.InHome(t, f.dir) {
+		t.Skip("a git store keeps no copy of its .git")
+	}
+	blob := f.git("rev-parse HEAD~:a")
+	f.remove(".git/objects/" + blob[:2] + "/" + blob[2:])
+	ok(t, failure(f.tl.Travel(f.ctx, timeline.Travel{Kind: timeline.Recover, Target: whole})))
+	equal(t, f.git("show HEAD~:a"), "2")
+}

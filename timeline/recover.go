@@ -67,7 +67,7 @@ func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error
 	if err != nil {
 		return nil, err
 	}
-	return planner.Recover(v.ctx, target.Snapshot, folder, resume)
+	return planner.Recover(v.ctx, target.Snapshot, folder, v.Target != "", resume)
 }
 
 // recoveryTarget goes on with a recovery that stopped midway, after which the folder

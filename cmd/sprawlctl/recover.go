@@ -48,7 +48,7 @@ With no DIR, outside a workspace, it lists what can be recovered.`,
 			return a.travel(tl, req)
 		},
 	}
-	cmd.Flags().StringVar(&req.Target, "from", "", "take it from the checkpoint `ID` instead")
+	cmd.Flags().StringVar(&req.Target, "from", "", "take it from the checkpoint `ID`, which also gives a living .git any objects that it has lost")
 	return a.travelFlags(cmd, &req)
 }
 

@@ -64,7 +64,6 @@ Ignored files, large ones and secrets are kept encrypted. It needs no git progra
 	group("Keep up", a.verifyCommand(), a.gcCommand(), a.pruneCommand(), a.forgetCommand(), a.storeCommand(), a.workspacesCommand())
 	root.AddCommand(a.versionCommand())
 	root.Version = versionText()
-	root.SetVersionTemplate("sprawlctl {{.Version}}\n")
 	root.SetOut(a.out.w)
 	root.SetErr(a.note.w)
 	root.InitDefaultCompletionCmd()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -29,7 +30,7 @@ func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Tr
 	for _, r := range p.repos {
 		name, email := r.dir.Committer()
 		r.edit.Log = owner.Reflog{Name: cmp.Or(name, "sprawl"), Email: cmp.Or(email, "sprawl@localhost"), When: when, Message: message}
-		r.dir = r.dir.In(ctx)
+		r.dir, r.edit.OldLogs = r.dir.In(ctx), r.oldLogs()
 		var prepared *owner.Transaction
 		err := r.recut(ctx)
 		if err == nil {
@@ -42,6 +43,17 @@ func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Tr
 		t.repos = append(t.repos, prepared)
 	}
 	return t, nil
+}
+
+// oldLogs returns the reflogs of the branches that come back.
+func (r *repoPlan) oldLogs() map[string]string {
+	logs := map[string]string{}
+	for name, s := range r.edit.Refs {
+		if r.OldLog != nil && s.Old == "" && s.New != "" && strings.HasPrefix(name, branchPrefix) {
+			logs[name] = r.OldLog(r.folder, name)
+		}
+	}
+	return logs
 }
 
 // Commit makes the moves durably, and frees the locks. After a failure or a crash git

@@ -20,7 +20,9 @@ type Swap struct{ Old, New string }
 type Edit struct {
 	// Refs has values by name, HEAD's too. Symbolic refs are not followed. One whose
 	// Old is its New is only held in place.
-	Refs     map[string]Swap
+	Refs map[string]Swap
+	// OldLogs has, for refs that come back, the reflogs that they had. Reftable takes none.
+	OldLogs  map[string]string
 	Settings map[string]Swap // see [GitDir.BranchSettings]
 	// Setup has items by part and name; see [Setup].
 	Setup map[string]map[string]Swap
@@ -37,14 +39,15 @@ type Edit struct {
 // A Transaction holds all of git's locks that an [Edit] needs. Git gives up on a ref
 // after 100 ms, so it should end soon.
 type Transaction struct {
-	dir    *GitDir
-	log    *Reflog
-	moves  []refMove
-	head   *refMove   // for HEAD's log: the commits that it leads to
-	stack  []LogEntry // the next log of the stash, if a move is StashRef's
-	parts  []part     // the files and folders of an operation that change
-	config string     // its path from Common, if it changes
-	setup  []setupFile
+	dir     *GitDir
+	log     *Reflog
+	moves   []refMove
+	oldLogs map[string]string
+	head    *refMove   // for HEAD's log: the commits that it leads to
+	stack   []LogEntry // the next log of the stash, if a move is StashRef's
+	parts   []part     // the files and folders of an operation that change
+	config  string     // its path from Common, if it changes
+	setup   []setupFile
 
 	folder  string             // in draftFolder
 	drafts  map[string]newFile // what to write in it, by name
@@ -118,6 +121,7 @@ func (t *Transaction) prepare(ctx context.Context, e Edit) (err error) {
 		}
 	}
 	t.findDisplacing()
+	t.oldLogs = d.soundLogs(e.OldLogs)
 	steps := []func() error{
 		t.checkObjects,
 		t.planHeadLog,

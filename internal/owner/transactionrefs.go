@@ -131,7 +131,7 @@ func (d fileRefs) move(ctx context.Context, t *Transaction, m refMove, draft str
 	}
 	removeEmptyTree(ctx, d.home(m.name), m.name)
 	if log, old, next := t.logOf(m); log != nil && m.name != "HEAD" {
-		err := d.appendLog(ctx, m.name, log.line(old, next))
+		err := d.appendLog(ctx, m.name, d.oldLog(t, m.name)+log.line(old, next))
 		if err != nil {
 			return err
 		}

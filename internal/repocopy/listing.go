@@ -99,3 +99,27 @@ func visit(v *vault.Vault, at string, e entry, do func(at string, e entry) error
 	}
 	return err
 }
+
+// ReadFile returns what a record has at a path in its .git, apart from objects, or nil.
+func (c Copies) ReadFile(r Record, name string) ([]byte, error) {
+	if !c.inVault(r) {
+		return nil, nil
+	}
+	t, err := readTop(c.Vault, r)
+	if err != nil {
+		return nil, err
+	}
+	var data []byte
+	err = visit(c.Vault, "", t.git, func(at string, e entry) (err error) {
+		switch {
+		case at == name && e.Kind == inlineKind:
+			data = []byte(e.Data)
+		case at == name && e.Kind == fileKind:
+			data, err = c.Vault.Read(e.vaultName())
+		case at != "" && !strings.HasPrefix(name, at+"/"):
+			return fs.SkipDir
+		}
+		return err
+	})
+	return data, err
+}

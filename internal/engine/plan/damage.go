@@ -33,9 +33,7 @@ func (p *Plan) planMending(ctx context.Context, folder fsguard.Address, steps []
 		return false, obstacle
 	case obstacle != nil:
 	case !live[folder].Unknown:
-		p.replaced[folder] = replacement{RepositoryCopy: want, mend: true}
-		move := gitstate.Move{Repo: folder, Kind: gitstate.Repository, From: now.ID, To: want.ID}
-		p.Git = append(p.Git, GitMove{move, string(folder.Join(".git")) + " gets back what it lost (" + damage + ")"})
+		p.mend(folder, want, "what it lost ("+damage+")")
 		return false, nil
 	case now.Copy == steps[0].After.Manifest.Repository(folder).Copy && p.Folder.Copies().Matches(ctx, now):
 		return true, nil
@@ -44,6 +42,12 @@ func (p *Plan) planMending(ctx context.Context, folder fsguard.Address, steps []
 	}
 	p.left = append(p.left, history.Left{Path: folder.Join(".git"), Reason: stage.Nested, Lost: true, Detail: damage + ", and " + obstacle.Error()})
 	return false, nil
+}
+
+func (p *Plan) mend(folder fsguard.Address, want stage.RepositoryCopy, what string) {
+	p.replaced[folder] = replacement{RepositoryCopy: want, mend: true}
+	move := gitstate.Move{Repo: folder, Kind: gitstate.Repository, From: want.ID, To: want.ID}
+	p.Git = append(p.Git, GitMove{move, string(folder.Join(".git")) + " gets back " + what})
 }
 
 // mendRepositories comes before the refs move, which may need what it brings.

@@ -42,7 +42,8 @@ type Move struct {
 	// single marks a move of named files, which minds nothing of git's and opens
 	// nothing that is closed.
 	single bool
-	origin *Origin // see [FromWorktree]
+	mends  *fsguard.Address // see [Plan.mendUnseen]
+	origin *Origin          // see [FromWorktree]
 	// insist names the paths that are never passed over, though ignored or unavailable.
 	insist []fsguard.Address
 	// Redo marks a move that does a step again.

@@ -117,6 +117,11 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 	if err := p.planRepositories(ctx); err != nil {
 		return err
 	}
+	if folder := p.move.mends; folder != nil {
+		if err := p.mendUnseen(ctx, *folder); err != nil {
+			return err
+		}
+	}
 	for _, step := range p.move.Git {
 		p.left = append(p.left, step.Worktrees...)
 	}

@@ -13,7 +13,8 @@ import (
 // Recover plans to bring back from target what has gone of a folder, "" for the whole
 // workspace: its files and each .git. It removes nothing. It overwrites files only if
 // another repository's checkout, such as a fresh clone, has taken the folder's place.
-func (in *Planner) Recover(ctx context.Context, target *stage.Snapshot, folder fsguard.Address, resume *stage.Snapshot) (*Plan, error) {
+// chosen says that the user named the target, and so may know of a loss that is not seen.
+func (in *Planner) Recover(ctx context.Context, target *stage.Snapshot, folder fsguard.Address, chosen bool, resume *stage.Snapshot) (*Plan, error) {
 	from := cmp.Or(resume, in.Live)
 	deltas, err := stage.Diff(target, from)
 	if err != nil {
@@ -42,5 +43,24 @@ func (in *Planner) Recover(ctx context.Context, target *stage.Snapshot, folder f
 		}
 	}
 	move.Git = []GitStep{step}
+	if chosen {
+		move.mends = &folder
+	}
 	return in.Plan(ctx, move)
+}
+
+// mendUnseen gives a folder's .git, if that is still the target's, what it lacks of
+// it. A loss too small to be seen, such as of one object, has no other remedy.
+func (p *Plan) mendUnseen(ctx context.Context, folder fsguard.Address) error {
+	want := p.move.Target.Manifest.Repository(folder)
+	_, planned := p.replaced[folder]
+	st, _ := fsguard.OpenStore(ctx, p.Folder.Path()).Info(string(folder.Join(".git")))
+	if planned || p.Strict || st.Kind != fsguard.Folder || want.Copy == "" || want.ID != p.Live.Manifest.Repository(folder).ID {
+		return nil
+	}
+	if err := p.Folder.Copies().Check(ctx, want); err != nil {
+		return err
+	}
+	p.mend(folder, want, "any objects, config and hooks that it has lost")
+	return nil
 }
