@@ -16,7 +16,7 @@ type (
 	// A StoreKind is [InHome] or [InGit].
 	StoreKind = store.Kind
 	// A Workspace is one whose store, or else whose vault alone, is in the home.
-	Workspace = engine.Kept
+	Workspace = engine.HomeEntry
 )
 
 const (

@@ -18,9 +18,9 @@ import (
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// A Kept is a workspace whose store is in the home, or the private folder of one whose
+// A HomeEntry is a workspace whose store is in the home, or the private folder of one whose
 // store is in git.
-type Kept struct {
+type HomeEntry struct {
 	ID string `json:"id"`
 	// Folder is where it is, or was last seen.
 	Folder string     `json:"folder"`
@@ -34,8 +34,8 @@ type Kept struct {
 	Bytes int64 `json:"bytes"`
 }
 
-func keptOf(ctx context.Context, e *home.Entry) Kept {
-	k := Kept{ID: e.ID, Kind: store.Home, Store: e.Dir.Root()}
+func describeEntry(ctx context.Context, e *home.Entry) HomeEntry {
+	k := HomeEntry{ID: e.ID, Kind: store.Home, Store: e.Dir.Root()}
 	if k.Folder, k.State = e.Locate(); k.State == home.Gone {
 		k.GoneSince = e.Gone
 	} else if k.State == home.Present && !leadsTo(ctx, k.Folder, e) {
@@ -74,19 +74,19 @@ func leadsTo(ctx context.Context, folder string, e *home.Entry) bool {
 
 // Hidden returns the stores of the workspace's folder, and of those in it, that no
 // command reaches any more, since another store has taken their place.
-func (w *Workspace) Hidden(ctx context.Context) ([]Kept, error) {
+func (w *Workspace) Hidden(ctx context.Context) ([]HomeEntry, error) {
 	o, err := w.owner(ctx)
 	if err != nil {
 		return nil, err
 	}
 	main, err := o.MainRoot()
-	hidden := []Kept{}
+	hidden := []HomeEntry{}
 	entries, _ := homeEntries(ctx) // a store in git works without a home
 	for _, e := range entries {
 		if !e.Within(w.root) && !e.Within(main) {
 			continue
 		}
-		if k := keptOf(ctx, e); k.State == home.Hidden {
+		if k := describeEntry(ctx, e); k.State == home.Hidden {
 			hidden = append(hidden, k)
 		}
 	}
@@ -94,7 +94,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]Kept, error) {
 }
 
 // Holds reports whether a checkpoint of a store in the home has a path.
-func (k Kept) Holds(ctx context.Context, path fsguard.Address) (bool, error) {
+func (k HomeEntry) Holds(ctx context.Context, path fsguard.Address) (bool, error) {
 	s, err := store.OpenHome(ctx, k.Store, nil, time.Now)
 	if err != nil {
 		return false, err
@@ -141,22 +141,22 @@ func isAt(e *home.Entry, folder string) bool {
 }
 
 // ListHome returns what the home holds. It writes nothing.
-func ListHome(ctx context.Context) ([]Kept, error) {
+func ListHome(ctx context.Context) ([]HomeEntry, error) {
 	entries, err := entriesAndAnnexes(ctx)
-	all := []Kept{}
+	all := []HomeEntry{}
 	for _, e := range entries {
-		all = append(all, keptOf(ctx, e))
+		all = append(all, describeEntry(ctx, e))
 	}
 	return all, cmp.Or(err, ctx.Err())
 }
 
 // FindInHome returns the workspace with that id, or the only one with that folder.
-func FindInHome(ctx context.Context, name string) (Kept, error) {
+func FindInHome(ctx context.Context, name string) (HomeEntry, error) {
 	e, err := namedEntry(ctx, name)
 	if err != nil {
-		return Kept{}, err
+		return HomeEntry{}, err
 	}
-	return keptOf(ctx, e), nil
+	return describeEntry(ctx, e), nil
 }
 
 func namedEntry(ctx context.Context, name string) (*home.Entry, error) {
@@ -182,13 +182,13 @@ func namedEntry(ctx context.Context, name string) (*home.Entry, error) {
 }
 
 // DropFromHome removes the store that [FindInHome] finds, for good.
-func DropFromHome(ctx context.Context, name string) (Kept, error) {
+func DropFromHome(ctx context.Context, name string) (HomeEntry, error) {
 	e, err := namedEntry(ctx, name)
 	if err != nil {
-		return Kept{}, err
+		return HomeEntry{}, err
 	}
-	kept := keptOf(ctx, e)
-	return kept, drop(ctx, e)
+	entry := describeEntry(ctx, e)
+	return entry, drop(ctx, e)
 }
 
 func drop(ctx context.Context, e *home.Entry) error {

@@ -19,7 +19,7 @@ import (
 // A Lost is a workspace of the home whose folder, or whose .git, is gone. For a
 // linked worktree only the Folder and the State are its own, and the rest is the store's.
 type Lost struct {
-	Kept
+	HomeEntry
 	// OnlyGit is set if the folder is still there.
 	OnlyGit bool `json:"only_git"`
 	// Last is the last checkpoint that had what is gone.
@@ -53,9 +53,9 @@ func lostIn(ctx context.Context, e *home.Entry) (all []Lost, err error) {
 		}
 		last, err := lastWith(log, had)
 		if last != nil {
-			kept := keptOf(ctx, e)
-			kept.Folder, kept.State = folder, state
-			all = append(all, Lost{kept, state != home.Gone, SummaryOf(last)})
+			entry := describeEntry(ctx, e)
+			entry.Folder, entry.State = folder, state
+			all = append(all, Lost{entry, state != home.Gone, SummaryOf(last)})
 		}
 		return err
 	}

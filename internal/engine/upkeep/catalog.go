@@ -102,9 +102,9 @@ func readCatalogs(ctx context.Context, tx *store.Tx, own *store.Log) (catalogs, 
 	return all, nil
 }
 
-// standing says whether any ledger has known the id, and whether one still
+// lookUp says whether any ledger has known the id, and whether one still
 // lists a checkpoint that has it.
-func (all catalogs) standing(id string) (known, live bool) {
+func (all catalogs) lookUp(id string) (known, live bool) {
 	for _, b := range all {
 		c, found := b.byName[id]
 		known, live = known || found, live || c != nil && c.ID == id
@@ -114,6 +114,6 @@ func (all catalogs) standing(id string) (known, live bool) {
 
 // retired reports whether the id is that of a pruned or replaced checkpoint.
 func (all catalogs) retired(id string) bool {
-	known, live := all.standing(id)
+	known, live := all.lookUp(id)
 	return known && !live
 }

@@ -10,12 +10,14 @@ import (
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/internal/repocopy"
+	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-func (w *rewriter) copies() repocopy.Copies {
-	return repocopy.Copies{Vault: w.Vault, Private: w.Private}
+// copiesIn returns the repository copies of all the store's workspaces.
+func copiesIn(tx *store.Tx) repocopy.Copies {
+	return repocopy.Copies{Vault: tx.Vault, Private: tx.Private}
 }
 
 // pathOfObject returns a function that gives the path of which a git object is a purged
@@ -36,7 +38,7 @@ func (w *rewriter) pathOfObject() func(pack.ID) fsguard.Address {
 func (w *rewriter) findPruned(ctx context.Context) {
 	w.pruned = func(repocopy.Record) []pack.ID { return nil }
 	if w.Owner != nil {
-		pruned := w.copies().Pruned(w.Owner.Common, w.Owned)
+		pruned := copiesIn(w.Tx).Pruned(w.Owner.Common, w.Owned)
 		w.pruned = func(r repocopy.Record) []pack.ID { return pruned(ctx, r) }
 	}
 }
@@ -62,7 +64,7 @@ func (w *rewriter) withoutCopies(records []repocopy.Record) (left []repocopy.Rec
 // It says nothing of a path that has other remnants, which have to go first.
 func (w *rewriter) remainsInCopies(ctx context.Context, others []Remnant) (left []Remnant, _ error) {
 	pathOf := w.pathOfObject()
-	err := w.copies().EachObject(ctx, func(id pack.ID) {
+	err := copiesIn(w.Tx).EachObject(ctx, func(id pack.ID) {
 		path := pathOf(id)
 		if path != "" && !slices.ContainsFunc(others, func(r Remnant) bool { return r.Path == path }) {
 			left = append(left, Remnant{path, "the saved copy of a .git has a version of it",

@@ -103,7 +103,7 @@ func (r *reclaimer) sweepVault(ctx context.Context) error {
 // sweepCopies frees the pooled objects that no repository copy needs, and adds to
 // inVault what the copies do.
 func (r *reclaimer) sweepCopies(ctx context.Context) error {
-	copies, records := repocopy.Copies{Vault: r.Vault, Private: r.Private}, slices.Collect(maps.Keys(r.copies))
+	copies, records := copiesIn(r.Tx), slices.Collect(maps.Keys(r.copies))
 	err := copies.Names(records, func(name vault.Name) { r.inVault[name] = cmp.Or(r.inVault[name], ".git") })
 	if err == nil {
 		_, err = copies.Release(ctx, records)

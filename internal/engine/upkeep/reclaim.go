@@ -113,7 +113,7 @@ func (r *reclaimer) survey(ctx context.Context) (err error) {
 		return err
 	}
 	for _, pin := range r.pins {
-		if known, _ := r.all.standing(pin.ID.String()); known {
+		if known, _ := r.all.lookUp(pin.ID.String()); known {
 			continue
 		}
 		c, err := r.Objects.Commit(pin.ID)

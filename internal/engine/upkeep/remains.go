@@ -163,7 +163,7 @@ func (w *rewriter) stillPinned(ctx context.Context, pins []owner.Ref, blobs map[
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, nil, err
 		}
-		_, live := all.standing(pin.ID.String())
+		_, live := all.lookUp(pin.ID.String())
 		for _, s := range found {
 			if live {
 				noteCopy(s.id, s.path)

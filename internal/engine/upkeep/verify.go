@@ -244,7 +244,7 @@ func (v *verifier) checkPins() error {
 	for _, pin := range pins {
 		id := pin.ID.String()
 		values[pin.Name] = id
-		if known, _ := v.all.standing(id); !known && !history.Auxiliary(pin.Name, pin.ID) && !pin.ID.IsZero() {
+		if known, _ := v.all.lookUp(id); !known && !history.Auxiliary(pin.Name, pin.ID) && !pin.ID.IsZero() {
 			v.strays = append(v.strays, pin)
 		}
 	}

@@ -71,7 +71,7 @@ func (v *verifier) checkCopy(ctx context.Context, c *checkpoint, record repocopy
 	cause, done := v.copies[record]
 	if !done {
 		var first error
-		copies := repocopy.Copies{Vault: v.Vault, Private: v.Private}
+		copies := copiesIn(v.Tx)
 		cause = copies.Names([]repocopy.Record{record}, func(name vault.Name) {
 			cause, err := v.checkPrivate(ctx, name)
 			first = cmp.Or(first, err, cause)
