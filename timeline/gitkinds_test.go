@@ -194,6 +194,9 @@ func TestACutIsWrittenUnderGitsLock(t *testing.T) {
 	f.sh("git init -q -b main lib; cd lib; git commit -q --allow-empty -m one; git branch side")
 	f.sh(makeShallow + "; " + fetchShallow)
 	f.run("git branch -D cut" + purge)
+	if !stores.InHome(t, f.dir) {
+		t.Skip("a git store's pin keeps the commit, and so its cut")
+	}
 	f.write(tree{".git/shallow.lock": ""})
 	refused(t, failure(f.tl.Undo(f.ctx, timeline.TravelOptions{})), errs.Busy, "shallow.lock")
 }
