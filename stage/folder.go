@@ -172,7 +172,7 @@ func (w *walker) list(at *visit, r *record) (hasGit bool, err error) {
 	case len(names) > min(maxPrivateFiles, most-1) && w.tooBulky(at):
 		names = nil // the whole folder is about to be left out
 	case len(names) == most:
-		err = w.checkPaths(math.MaxInt64)
+		err = w.checkPaths(int64(len(names)))
 		w.check(err)
 		return false, err
 	}

@@ -3,7 +3,6 @@ package stage
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -52,7 +51,7 @@ func (w *walker) lookAtOutsider(at *visit, e *entry, st fsguard.Stat, why Reason
 	case e.why() == Ignored && e.stamp == outputStamp(st) && at.sameRules && !w.otherVault && !e.is(lingers):
 	case st.Kind == fsguard.Special, st.Kind == fsguard.Junction, w.isRebuilt(at, e, folder, why) && (!wanted || w.Vault == nil):
 		w.exclude(at, e, st, why)
-		if !folder && rebuiltIfBinary(e.name) {
+		if !folder && !at.rebuilt && rebuiltIfBinary(e.name) {
 			w.stampOutput(e, st)
 		}
 	case w.Vault == nil, e.is(secretName), !wanted && covers(w.skip, path, folder):
@@ -105,10 +104,12 @@ func (w *walker) isRebuilt(at *visit, e *entry, folder bool, why Reason) bool {
 		return false
 	case at.rebuilt:
 		return true
-	case folder:
-		return !at.mixed && rebuiltFolder(e.name) || at.mixed && rebuiltInMixed(e.name)
-	case rebuiltIfBinary(e.name):
+	case !folder && rebuiltIfBinary(e.name):
 		return startsBinary(at.dir, e.name)
+	case at.mixed:
+		return rebuiltInMixed(e.name, folder)
+	case folder:
+		return rebuiltFolder(e.name)
 	}
 	return rebuiltFile(e.name)
 }
@@ -116,12 +117,11 @@ func (w *walker) isRebuilt(at *visit, e *entry, folder bool, why Reason) bool {
 // inCrowd reports whether a name is of a kind that fills a crowded folder. The rarest
 // kinds are not, as many as a private folder could hold, so a .env among images is saved.
 func (at *visit) inCrowd(name string) bool {
-	kindOf := func(name string) string { return path.Ext(strings.TrimRight(name, ".0123456789")) }
 	crowds, _ := at.crowds.get(func() (map[string]bool, error) {
 		names, _ := at.dir.Names() // the walk finds any error
 		count := map[string]int{}
 		for _, name := range names {
-			count[kindOf(name)]++
+			count[extensionOf(name)]++
 		}
 		crowds, left := map[string]bool{}, maxPrivateFiles
 		for _, kind := range slices.SortedFunc(maps.Keys(count), func(a, b string) int { return cmp.Or(count[a]-count[b], cmp.Compare(a, b)) }) {
@@ -130,7 +130,7 @@ func (at *visit) inCrowd(name string) bool {
 		}
 		return crowds, nil
 	})
-	return crowds[kindOf(name)]
+	return crowds[extensionOf(name)]
 }
 
 // isProgram reports whether an ignored file is a compiled program.
@@ -245,7 +245,7 @@ func (w *walker) fits(dir *fsguard.Dir, at fsguard.Address, left *room) bool {
 		folder, path := st.Kind == fsguard.Folder, at.Join(name)
 		switch {
 		case fsguard.Skipped(name), folder && generatedName(name), covers(w.skip, path, folder), st.Size > maxPrivateFile:
-		case left.mixed && (folder && rebuiltInMixed(name) || !folder && rebuiltFile(name)):
+		case left.mixed && rebuiltInMixed(name, folder):
 		case folder:
 			if !w.subfolderFits(dir, path, left) {
 				return false

@@ -30,15 +30,13 @@ func (x Index) PrivateNames() (names []pack.ID) {
 
 // PrivateFile returns a withheld index, given a way to read the vault.
 func (x Index) PrivateFile(read func(name pack.ID) ([]byte, error)) (f gitindex.File, err error) {
+	names := x.PrivateNames()
 	f.SharedName = x.SharedName
-	for i, name := range x.PrivateNames() {
-		switch {
-		case err != nil:
-		case i == 0:
-			f.Data, err = read(name)
-		case i == 1 && f.SharedName != "":
-			f.Shared, err = read(name)
-		}
+	if len(names) > 0 {
+		f.Data, err = read(names[0])
+	}
+	if err == nil && len(names) > 1 && f.SharedName != "" {
+		f.Shared, err = read(names[1])
 	}
 	return f, err
 }
@@ -64,8 +62,10 @@ func (w *walker) keepIndexPrivate(staged []stagedBlob, captured *Snapshot) error
 	}
 	var names []string
 	keep := func(data []byte) (err error) {
-		name := w.Vault.Name(pack.Hash(plumbing.BlobObject, data))
-		if w.Into != nil {
+		var name pack.ID
+		if w.Into == nil {
+			name = w.Vault.Name(pack.Hash(plumbing.BlobObject, data))
+		} else {
 			name, err = w.Vault.Put(bytes.NewReader(data), int64(len(data)), math.MaxInt64)
 		}
 		names = append(names, name.String())

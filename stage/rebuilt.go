@@ -32,18 +32,24 @@ func rebuiltFolder(name string) bool {
 // name, as scripts in bin and results in out. Each thing in it is judged alone.
 func mixedFolder(name string) bool { return name == "bin" || name == "out" }
 
-// rebuiltInMixed are the folders that .NET, CMake and their like make in a mixed one.
-func rebuiltInMixed(name string) bool {
-	return name == "Debug" || name == "Release"
+// rebuiltInMixed is the table for what lies in a mixed folder. Of folders it has only those
+// that .NET, CMake and their like make there.
+func rebuiltInMixed(name string, folder bool) bool {
+	if folder {
+		return name == "Debug" || name == "Release"
+	}
+	return rebuiltFile(name)
 }
+
+// extensionOf passes over a version or a rotation: libz.so.1.3, server.log.2.
+func extensionOf(name string) string { return path.Ext(strings.TrimRight(name, ".0123456789")) }
 
 func rebuiltFile(name string) bool {
 	switch name {
 	case ".DS_Store", "Thumbs.db", ".eslintcache", ".coverage", "nohup.out":
 		return true
 	}
-	// A version or a rotation may follow: libz.so.1.3, server.log.2.
-	switch path.Ext(strings.TrimRight(name, ".0123456789")) {
+	switch extensionOf(name) {
 	case ".o", ".a", ".so", ".dylib", ".dll", ".exe", ".ko", ".lo", ".la", ".d", ".gch", ".pch", ".ilk",
 		".gcda", ".gcno", ".class", ".pyc", ".pyo", ".beam", ".hi", ".elc", ".rlib", ".rmeta", ".tsbuildinfo",
 		".log", ".pid", ".swp":

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
-	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/timeline"
 )
 
@@ -181,7 +180,7 @@ func TestASharedCloneComesBackWholeWithoutItsSource(t *testing.T) {
 	source.git("clone -q --shared " + dir + ".lender " + dir)
 	f := open(source.ctx, t, dir, timeline.Options{})
 	f.checkpoint()
-	if !stores.InHome(t, dir) {
+	if !f.inHome() {
 		t.Skip("a git store goes with its .git")
 	}
 	f.run("rm -rf .git ../clone.lender")
@@ -194,7 +193,7 @@ func TestACutIsWrittenUnderGitsLock(t *testing.T) {
 	f.sh("git init -q -b main lib; cd lib; git commit -q --allow-empty -m one; git branch side")
 	f.sh(makeShallow + "; " + fetchShallow)
 	f.run("git branch -D cut" + purge)
-	if !stores.InHome(t, f.dir) {
+	if !f.inHome() {
 		t.Skip("a git store's pin keeps the commit, and so its cut")
 	}
 	f.write(tree{".git/shallow.lock": ""})
@@ -209,7 +208,7 @@ func TestADeletedBranchComesBackWithItsReflog(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{"a": "1"})
 			f.sh("git switch -qc my/feat; echo 2 >a; git commit -qam 'first try'; echo 3 >a; git commit -q --amend -am 'second try'; git switch -q -")
-			if f.checkpoint(); !stores.InHome(t, f.dir) {
+			if f.checkpoint(); !f.inHome() {
 				t.Skip("a git store keeps no copy of its .git")
 			}
 			f.run("git branch -D my/feat" + c.harm)
@@ -223,7 +222,7 @@ func TestRecoverFromACheckpointGivesGitTheObjectsThatItLacks(t *testing.T) {
 	f := start(t, tree{"a": "1"})
 	f.sh("echo 2 >a; git commit -qam two; echo 3 >a; git commit -qam three")
 	whole := f.checkpoint()
-	if !stores.InHome(t, f.dir) {
+	if !f.inHome() {
 		t.Skip("a git store keeps no copy of its .git")
 	}
 	blob := f.git("rev-parse HEAD~:a")

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
-	"github.com/sprawlctl/sprawl/internal/gittest/stores"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore"
 	"github.com/sprawlctl/sprawl/stage"
@@ -103,7 +102,7 @@ func TestAStagedSecretComesBackFromTheVault(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, tree{"a": "old"})
-			if f.checkpoint(); name == "no .git" && !stores.InHome(t, f.dir) {
+			if f.checkpoint(); name == "no .git" && !f.inHome() {
 				t.Skip("a git store goes with its .git")
 			}
 			adding := f.step(func() {
