@@ -29,8 +29,10 @@ type gitHistory struct {
 	copied  *owner.Checkout // with a manifest of version 0; otherwise they are in the pack
 }
 
-func (h gitHistory) walk() pack.Walk {
-	return pack.Walk{Tips: h.refs.tips(), Shallow: h.shallow}
+// wanted tells the owner's history from what only the pins keep.
+func (h gitHistory) wanted() pack.History {
+	owners, pins := h.refs.split()
+	return pack.History{Tips: owners.tips(), Others: pins.tips(), Shallow: h.shallow}
 }
 
 // blame names the file of the bundle in which another package found damage.
@@ -104,7 +106,7 @@ func (b *source) checkHistory(ctx context.Context) error {
 			return err
 		}
 		objects := pack.Open(scratch, scratch)
-		_, _, err := b.importHistory(ctx, objects)
+		_, err := b.importHistory(ctx, objects)
 		return errors.Join(err, objects.Close(), scratch.RemoveAll(""))
 	}
 	if b.m.HistoryPacks == 0 {
@@ -117,9 +119,7 @@ func (b *source) checkHistory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	walk := b.history.walk()
-	walk.Progress = b.meter.objects
-	return blame(packFile, pack.Check(ctx, b.store, string(packFile), walk))
+	return blame(packFile, pack.Check(ctx, b.store, string(packFile), b.history.wanted(), b.meter.objects))
 }
 
 // readPack lets use read the pack to its end, and checks its digest.
@@ -136,34 +136,29 @@ func (b *source) readPack(ctx context.Context, use func(io.Reader) error) error 
 	return b.checkDigest(b.file(packFile), d.digest())
 }
 
-// importHistory is checkHistory that keeps the objects. It returns those that the
-// owner's refs reach, and those that only the pins do.
-func (b *source) importHistory(ctx context.Context, into *pack.Store) (owned, pinned pack.Set, err error) {
-	receive := func(r io.Reader) error { return into.Import(ctx, r, b.meter.objects) }
-	from, refsFrom := packFile, refsFile
+// importHistory is checkHistory that keeps the objects.
+func (b *source) importHistory(ctx context.Context, into *pack.Store) (parts pack.Parts, err error) {
+	receive := func(r io.Reader) (err error) {
+		parts, err = into.Import(ctx, r, b.history.wanted(), b.meter.objects)
+		return err
+	}
+	refsFrom := refsFile
 	if b.copied {
-		from, refsFrom = copiedGit, copiedGit
-		err = blame(from, b.history.repack(ctx, receive))
+		refsFrom = copiedGit
+		err = blame(copiedGit, b.history.repack(ctx, receive))
 	} else if b.m.HistoryPacks > 0 {
 		err = b.readPack(ctx, receive)
 	}
 	if err != nil {
-		return nil, nil, err
+		return parts, err
 	}
-	owners, pins := b.history.refs.split()
-	owned, err = into.Reachable(ctx, pack.Walk{Tips: owners.tips(), Shallow: b.history.shallow})
-	if err == nil {
-		pinned, err = into.Reachable(ctx, pack.Walk{Tips: pins.tips(), Shallow: b.history.shallow, Besides: owned})
-	}
-	if err != nil {
-		return nil, nil, blame(from, err)
-	}
-	for _, ref := range owners {
-		if branch := ref.Name == "HEAD" || strings.HasPrefix(ref.Name, "refs/heads/"); branch && ref.Target == "" && owned[ref.ID] != plumbing.CommitObject {
-			return nil, nil, damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, owned[ref.ID])
+	for _, ref := range b.history.refs {
+		branch := ref.Name == "HEAD" || strings.HasPrefix(ref.Name, "refs/heads/")
+		if kind := parts.Main[ref.ID]; branch && ref.Target == "" && kind != plumbing.CommitObject {
+			return parts, damaged(refsFrom, "has %s name a %s, not a commit", ref.Name, kind)
 		}
 	}
-	return owned, pinned, nil
+	return parts, nil
 }
 
 // repack streams what the refs of a copied repository reach to receive, as the
@@ -171,7 +166,7 @@ func (b *source) importHistory(ctx context.Context, into *pack.Store) (owned, pi
 func (h gitHistory) repack(ctx context.Context, receive func(io.Reader) error) error {
 	from := store.Open(h.copied.GitDir, time.Now).Objects
 	defer from.Close()
-	objects, err := from.Reachable(ctx, h.walk())
+	objects, err := from.Reachable(ctx, pack.Walk{Tips: h.refs.tips(), Shallow: h.shallow})
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 func (r *restorer) writeHistory(ctx context.Context) error {
 	owners, pins := r.history.refs.split()
 	if r.git != nil && len(pins) == 0 {
-		if _, _, err := r.importHistory(ctx, r.into.Owned); err != nil {
+		if _, err := r.importHistory(ctx, r.into.Owned); err != nil {
 			return err
 		}
 		return r.fillRepository(r.history.refs, r.history.shallow)
@@ -49,19 +49,19 @@ func (r *restorer) partObjects(ctx context.Context) (pack.Set, error) {
 	scratch := r.staging.folder.Sub(scratchName)
 	whole := pack.Open(scratch, scratch)
 	defer whole.Close()
-	owned, rest, err := r.importHistory(ctx, whole)
+	parts, err := r.importHistory(ctx, whole)
 	if err != nil {
 		return nil, err
 	}
 	var copies errgroup.Group
-	copies.Go(func() error { return whole.CopyTo(ctx, r.into.Objects, rest, nil) })
+	copies.Go(func() error { return whole.CopyTo(ctx, r.into.Objects, parts.Other, nil) })
 	if r.git != nil {
 		// The note that would make this pack ours goes with the scratch.
 		repository := pack.Open(r.git.Objects, scratch)
 		defer repository.Close()
-		copies.Go(func() error { return whole.CopyTo(ctx, repository, owned, nil) })
+		copies.Go(func() error { return whole.CopyTo(ctx, repository, parts.Main, nil) })
 	}
-	return owned, copies.Wait()
+	return parts.Main, copies.Wait()
 }
 
 func (r *restorer) fillRepository(refs refList, shallow []pack.ID) error {

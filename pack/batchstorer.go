@@ -34,7 +34,8 @@ func (b *Batch) SetEncodedObject(o plumbing.EncodedObject) (ID, error) {
 		return ID{}, err
 	}
 	id := Hash(o.Type(), content)
-	if err := checkObject(id, object{kind: o.Type(), content: content}); err != nil {
+	parsed := object{kind: o.Type(), content: content}
+	if err := cmp.Or(checkNames(id, parsed), links(id, parsed, func(ID, plumbing.ObjectType) {})); err != nil {
 		return ID{}, errs.New(errs.Invalid, "git would refuse the object: %v", err)
 	}
 	return id, b.Add(o.Type(), id, content)

@@ -68,8 +68,8 @@ func FuzzPack(f *testing.F) {
 	f.Add(uint8(2), slices.Concat(blob, delta))
 	f.Add(uint8(2), slices.Concat(blob, appendDeltaHeader(nil, int64(delta[0]&15), int64(len(blob)), ID{}), delta[1+idSize:]))
 	f.Fuzz(func(t *testing.T, count uint8, entries []byte) {
-		if records, _, err := verify(t.Context(), sealed(int(count), entries), nil); err == nil && len(records) != int(count) {
-			t.Fatalf("%d objects of %d", len(records), count)
+		if v, err := verify(t.Context(), sealed(int(count), entries), History{}, nil); err == nil && len(v.records) != int(count) {
+			t.Fatalf("%d objects of %d", len(v.records), count)
 		}
 	})
 }

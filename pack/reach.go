@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -27,8 +26,6 @@ func (s Set) Has(id ID) bool {
 type Walk struct {
 	Tips    []ID // objects of any type
 	Shallow []ID // commits whose parents are not followed
-	// Besides are objects known to be whole, which are neither visited nor returned.
-	Besides Set
 	// Missing, if set, is told of each object that is not there, and the walk
 	// goes on without it. A partial clone lacks objects by design.
 	Missing func(id ID, t plumbing.ObjectType)
@@ -51,7 +48,6 @@ func (s *Store) Reachable(ctx context.Context, walk Walk) (Set, error) {
 	}
 	defer v.release()
 	w := walker{Walk: walk, store: s, view: v, seen: Set{}, shallow: Set{}}
-	maps.Copy(w.seen, walk.Besides)
 	for _, id := range walk.Shallow {
 		w.shallow[id] = plumbing.CommitObject
 	}
@@ -74,9 +70,6 @@ func (s *Store) Reachable(ctx context.Context, walk Walk) (Set, error) {
 		return nil, err
 	}
 	for _, id := range w.missing {
-		delete(w.seen, id)
-	}
-	for id := range walk.Besides {
 		delete(w.seen, id)
 	}
 	return w.seen, nil

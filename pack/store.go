@@ -26,7 +26,6 @@ type Store struct {
 
 	tempPrefix string // of the temporaries that this store makes and sweeps
 	sha256     bool   // see OpenSHA256
-	fixed      bool   // the view is never listed again
 
 	inflaters inflaters
 	encoders  encoders
@@ -75,7 +74,7 @@ func (s *Store) acquire(f freshness) (*view, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due := s.view == nil || f == relisted || f == ifChanged && slices.ContainsFunc(s.stamps, stamp.stale)
-	if !due || s.fixed {
+	if !due {
 		return s.view.retain(), nil
 	}
 	next, stamps, err := newView(append([]*fsguard.Store{s.objects}, s.borrowed...), s.view, s.tailIn)

@@ -30,10 +30,15 @@ func (f *fixture) reachesWhatGitDoes(walk Walk, revisions ...string) Set {
 	return set
 }
 
-func checkBytes(t *testing.T, data []byte, walk Walk) error {
+func checkBytes(t *testing.T, data []byte, h History) error {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "history.pack"), data, 0o644))
-	return Check(t.Context(), fsguard.OpenStore(t.Context(), dir), "history.pack", walk)
+	return Check(t.Context(), fsguard.OpenStore(t.Context(), dir), "history.pack", h, nil)
+}
+
+func (f *fixture) importBytes(data []byte, h History) error {
+	_, err := f.Import(f.Context(), bytes.NewReader(data), h, nil)
+	return err
 }
 
 func TestHistoryTravelsHoweverItIsStored(t *testing.T) {
@@ -52,10 +57,11 @@ func TestHistoryTravelsHoweverItIsStored(t *testing.T) {
 			if !bytes.Equal(data.Bytes(), again.Bytes()) {
 				t.Fatal("the same objects gave different packs")
 			}
-			check(t, checkBytes(t, data.Bytes(), Walk{Tips: tips}))
+			check(t, checkBytes(t, data.Bytes(), History{Tips: tips}))
 
 			there := newFixture(t)
-			check(t, there.Import(t.Context(), &data, func(done, _ int) { imported = done }))
+			_, err := there.Import(t.Context(), &data, History{Tips: tips}, func(done, _ int) { imported = done })
+			check(t, err)
 			for _, id := range tips {
 				there.pin(id)
 			}
@@ -68,8 +74,8 @@ func TestHistoryTravelsHoweverItIsStored(t *testing.T) {
 				if there.longestChain() == 0 {
 					t.Fatal("no delta was copied")
 				}
-				check(t, checkBytes(t, readFile(t, f.glob("*.pack")[0]), Walk{}))
-				check(t, checkBytes(t, readFile(t, f.glob("*.pack")[1]), Walk{}))
+				check(t, checkBytes(t, readFile(t, f.glob("*.pack")[0]), History{}))
+				check(t, checkBytes(t, readFile(t, f.glob("*.pack")[1]), History{}))
 			}
 		}
 	}
@@ -84,7 +90,7 @@ func TestAWalkStopsAtShallowCommitsAndNowhereElse(t *testing.T) {
 	if _, err := clone.Reachable(t.Context(), Walk{Tips: head}); !errors.Is(err, errs.Corrupt) {
 		t.Fatal(err)
 	}
-	if err := checkBytes(t, readFile(t, clone.glob("*.pack")[0]), Walk{Tips: head}); !errors.Is(err, errs.Corrupt) {
+	if err := checkBytes(t, readFile(t, clone.glob("*.pack")[0]), History{Tips: head}); !errors.Is(err, errs.Corrupt) {
 		t.Fatal(err)
 	}
 
@@ -140,7 +146,7 @@ func samples(t testing.TB) (blob, delta []byte) {
 func TestADeltaMayComeBeforeItsBase(t *testing.T) {
 	f := newFixture(t)
 	blob, delta := samples(t)
-	check(t, f.Import(t.Context(), bytes.NewReader(sealed(2, delta, blob)), nil))
+	check(t, f.importBytes(sealed(2, delta, blob), History{}))
 	f.agreeWithGit()
 	base, result := Hash(plumbing.BlobObject, noise(1, 100)), Hash(plumbing.BlobObject, append(noise(1, 100), "more"...))
 	var data bytes.Buffer
@@ -183,13 +189,13 @@ func TestAnUnsoundPackIsRefusedAndLeavesNothing(t *testing.T) {
 		{"no tree", alone(plumbing.CommitObject, "hello")},
 		{"no object", alone(plumbing.TagObject, "hello")},
 	} {
-		for _, err := range []error{f.Import(t.Context(), bytes.NewReader(c.data), nil), checkBytes(t, c.data, Walk{})} {
+		for _, err := range []error{f.importBytes(c.data, History{}), checkBytes(t, c.data, History{})} {
 			if !errors.Is(err, errs.Corrupt) || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("want %s, got %v", c.cause, err)
 			}
 		}
 	}
-	check(t, f.Import(t.Context(), bytes.NewReader(sealed(0)), nil))
+	check(t, f.importBytes(sealed(0), History{}))
 	if files := f.glob("*"); len(files) != 0 {
 		t.Fatal(files)
 	}

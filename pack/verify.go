@@ -28,22 +28,27 @@ type verifier struct {
 	onID      map[ID][]int  // the ref deltas
 	total     int
 	progress  Progress
+	census    census
 
-	mu      sync.Mutex
-	offsets map[ID]int64 // of the objects known so far
+	mu    sync.Mutex
+	known int
 }
 
-func verify(ctx context.Context, data []byte, progress Progress) ([]record, ID, error) {
+// verified is what a sound pack holds.
+type verified struct {
+	Parts
+	records  []record
+	checksum ID
+}
+
+func verify(ctx context.Context, data []byte, h History, progress Progress) (verified, error) {
 	count, ok := parsePackHeader(data)
 	if !ok || count > int64(len(data)) {
-		return nil, ID{}, errBadPack(errors.New("it has no valid header"))
+		return verified{}, errBadPack(errors.New("it has no valid header"))
 	}
 	data, checksum := data[:len(data)-idSize], ID(data[len(data)-idSize:])
-	v := &verifier{
-		total: int(count), progress: progress,
-		onOffset: map[int][]int{}, onID: map[ID][]int{}, offsets: map[ID]int64{},
-	}
-	v.pack = &packFile{data: data, locate: v.locate}
+	v := &verifier{total: int(count), progress: progress, onOffset: map[int][]int{}, onID: map[ID][]int{}}
+	v.pack = &packFile{data: data, locate: v.census.locate}
 
 	var trailer errgroup.Group
 	trailer.Go(parallel.Guarded(func() error {
@@ -59,16 +64,21 @@ func verify(ctx context.Context, data []byte, progress Progress) ([]record, ID, 
 	if err == nil {
 		err = parallel.Each(ctx, len(v.whole), func(i int) error { return v.resolve(ctx, v.whole[i]) })
 	}
-	if err == nil && len(v.offsets) < v.total {
-		err = fmt.Errorf("%d of its deltas have no base in it", v.total-len(v.offsets))
+	if err == nil && v.known < v.total {
+		err = fmt.Errorf("%d of its deltas have no base in it", v.total-v.known)
+	}
+	var parts Parts
+	if err == nil {
+		z := v.inflaters.get()
+		parts, err = v.census.part(ctx, h, func(offset int64) (object, error) { return v.pack.unpack(z, &v.cache, offset) })
 	}
 	switch {
 	case ctx.Err() != nil:
-		return nil, ID{}, ctx.Err()
+		return verified{}, ctx.Err()
 	case err != nil && !errors.Is(err, errs.Exhausted) && !errors.Is(err, errs.IO):
-		return nil, ID{}, errBadPack(err)
+		return verified{}, errBadPack(err)
 	}
-	return v.records, checksum, err
+	return verified{parts, v.records, checksum}, err
 }
 
 func errBadPack(cause error) error {
@@ -116,7 +126,7 @@ func (v *verifier) scanEntry(z *inflater, buf []byte, i int) error {
 		if err := v.skim(z, h, hash, buf); err != nil {
 			return err
 		}
-		return v.know(i, sum(hash))
+		return v.know(i, sum(hash), object{kind: h.kind})
 	default:
 		v.whole = append(v.whole, i)
 		content, err := v.pack.inflate(z, h)
@@ -167,15 +177,16 @@ func (v *verifier) deltasOn(stack []int, i int) []int {
 
 func (v *verifier) accept(i int, o object) error {
 	id := Hash(o.kind, o.content)
-	if err := checkObject(id, o); err != nil {
+	if err := checkNames(id, o); err != nil {
 		return err
 	}
-	return v.know(i, id)
+	return v.know(i, id, o)
 }
 
-func checkObject(id ID, o object) error {
+// checkNames refuses a tree that git fsck would.
+func checkNames(id ID, o object) error {
 	if o.kind != plumbing.TreeObject {
-		return links(id, o, func(ID, plumbing.ObjectType) {})
+		return nil
 	}
 	entries, err := decodeTree(id, o.content)
 	if err != nil {
@@ -187,20 +198,14 @@ func checkObject(id ID, o object) error {
 	return nil
 }
 
-func (v *verifier) know(i int, id ID) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if _, twice := v.offsets[id]; twice {
-		return fmt.Errorf("object %s occurs twice", id)
+func (v *verifier) know(i int, id ID, o object) error {
+	if err := v.census.note(id, o, v.records[i].offset); err != nil {
+		return err
 	}
-	v.records[i].id, v.offsets[id] = id, v.records[i].offset
-	v.progress.report(len(v.offsets), v.total)
-	return nil
-}
-
-func (v *verifier) locate(id ID) (int64, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	offset, ok := v.offsets[id]
-	return offset, ok
+	v.records[i].id = id
+	v.known++
+	v.progress.report(v.known, v.total)
+	return nil
 }
