@@ -19,7 +19,8 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Adopt a folder: make the base checkpoint",
 		Long: `Makes the base checkpoint. Where there is no commit yet, that is the first commit,
 on your branch; private and left-out files stay out of it. A plain folder gets
-a git repository; to save one without that, use checkpoint.`,
+a git repository; to save one without that, use checkpoint. Under a setting such as
+commit.gpgSign it makes only a checkpoint, and says so.`,
 		Example: "  sprawlctl init",
 	})
 }
@@ -73,7 +74,9 @@ func (a *app) landCommand() *cobra.Command {
 		Use:   "land -m MESSAGE [PATH...]",
 		Short: "Commit those paths to the current branch",
 		Long: `Does what "git add -A PATH... && git commit" would, with no hook and no filter, and
-refuses a secret.`,
+refuses a secret. Paths are literal, and the message gains Sprawling- trailers. Where
+it cannot give git's result, it changes nothing and says why. Under core.ignoreCase a
+file keeps the index's name, so change its case with "git mv".`,
 		Example: `  sprawlctl land -m "Fix the parser" src`,
 		RunE: a.in(func(tl *timeline.Timeline, args []string) (err error) {
 			if opts.Scope, err = a.addresses(tl.Repo(), args); err != nil {

@@ -21,7 +21,10 @@ func (a *app) diffCommand() *cobra.Command {
 		Long: `With a step or a prompt, shows what that step or that turn changed. With any other
 checkpoint, or by default the last, compares it with the files as they are now. With
 two ids, compares the first with the second. Lines with secrets are masked, and a
-private file is only named. A pipe also gets binary files, for git apply.`,
+private file is only named. A pipe also gets binary files, for git apply; a masked
+line starts with "!", so that git refuses the patch, and its file is named on stderr.
+A turn's diff includes steps that were later undone. A checkpoint of the run main
+counts as a prompt only if a step of its turn changed something.`,
 		Example: "  sprawlctl diff\n  sprawlctl diff --turn\n  sprawlctl diff 9f2c41 a07be3 -- src",
 	}
 	cmd.RunE = a.in(func(tl *timeline.Timeline, args []string) (err error) {

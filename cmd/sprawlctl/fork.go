@@ -20,7 +20,8 @@ func (a *app) forkCommand() *cobra.Command {
 		Use:   "fork ID DIR --branch NAME",
 		Short: "Make a new worktree, branch and run from a checkpoint",
 		Long: `Makes a linked worktree in a new folder, with the checkpoint's files and index, on
-a new branch at the commit that the checkpoint was based on.`,
+a new branch at the commit that the checkpoint was based on. The commands show,
+diff, cat, restore, take-back and fork accept the ids of any worktree.`,
 		Example: "  sprawlctl fork 9f2c41 ../try-b --branch try-b",
 		Args:    cobra.ExactArgs(2),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {
@@ -72,7 +73,9 @@ func (a *app) applyCommand() *cobra.Command {
 		Short: "Merge a fork's changes into this workspace",
 		Long: `Merges by line what a fork has changed since it began, as one step that "sprawlctl undo"
 takes back. DIR is the fork as it is now; ID is one of its checkpoints or steps. Commits
-count as changes to files: no branch moves here. Applying again brings only what is new.`,
+count as changes to files: no branch moves here. Applying again brings only what is new,
+and what a travel has taken back: your own edits to an applied path stay. A path whose
+last applied checkpoint was pruned is brought from the start.`,
 		Example: "  sprawlctl apply ../try-b\n  sprawlctl apply ../try-b --keep go.sum",
 		Args:    beforePaths(cobra.ExactArgs(1)),
 	})

@@ -24,9 +24,11 @@ func (a *app) hookCommand() *cobra.Command {
 		names = append(names, h.Name)
 	}
 	cmd := &cobra.Command{
-		Use:     "hook",
-		Short:   "Make a step of every tool call of a coding agent",
-		Long:    "Make a step of every tool call of a coding agent. HOST is one of " + strings.Join(names, ", ") + ".",
+		Use:   "hook",
+		Short: "Make a step of every tool call of a coding agent",
+		Long: "Make a step of every tool call of a coding agent. HOST is one of " + strings.Join(names, ", ") + ".\n" +
+			"A host is found by its program on the PATH or by its settings. CLAUDE_CONFIG_DIR, CODEX_HOME,\n" +
+			"COPILOT_HOME, GEMINI_CLI_HOME and XDG_CONFIG_HOME are honoured.",
 		Example: "  sprawlctl hook install --user\n  sprawlctl undo   # later: take back an agent's last change",
 		Args:    cobra.NoArgs,
 		RunE:    needsCommand("install, uninstall or run"),

@@ -18,7 +18,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Serve the timeline page and the HTTP API",
 		Long: `Prints a link to the page and two tokens, new at each start: the read token can
 look, and the control token can also change files. It runs until it is stopped,
-and on Linux does the work of watch meanwhile.`,
+and on Linux does the work of watch meanwhile. An interrupt lets the writes under
+way finish; a second one stops it at once.`,
 		Example: "  sprawlctl serve\n  sprawlctl serve --json --listen 127.0.0.1:8080",
 		Args:    cobra.NoArgs,
 		RunE: a.in(func(tl *timeline.Timeline, _ []string) error {

@@ -47,7 +47,8 @@ func (a *app) storeMoveCommand() *cobra.Command {
 		Long: `Moves the checkpoints of every worktree, whole or not at all, and their ids stay the
 same. In the home, git sees nothing of them. In git they are commits under
 refs/sprawling/, which a mirror push or a local clone carries off. Private files stay
-in the home either way.`,
+in the home either way. It is refused while a process holds a step, a fork or a guarded
+command open, and it stops the watcher.`,
 		Example:   "  sprawlctl store move home",
 		ValidArgs: []string{string(timeline.InHome), string(timeline.InGit)},
 		Args:      cobra.ExactArgs(1),

@@ -42,7 +42,11 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Drop old checkpoints for good",
 		Long: `Drops the checkpoints that meet every condition given, and frees what only they
-held. Each run keeps its cursor, each open step its checkpoints, and named ones stay.`,
+held. Each run keeps its cursor, each open step its checkpoints, and named ones stay.
+
+Some space comes back only with a later "sprawlctl gc": if git holds index.lock or reused
+the pack in the last five minutes, or a manifest or the vault is damaged or under another
+key. What "git gc" has taken over is git's to prune, in two weeks or with --prune=now.`,
 		Example: "  sprawlctl prune --older-than 30d\n  sprawlctl prune --of-run agent-2 --keep 10 --dry-run",
 		Args:    cobra.NoArgs,
 	}
