@@ -12,7 +12,12 @@
 // checkpointing. [Restore] trusts nothing in a bundle: it makes a fresh
 // repository, into which only checked objects, refs and three settings enter.
 // Both build beside their destination, sync, and rename, so after a failure or
-// a crash the destination is absent or empty.
+// a crash the destination is absent or empty. It cannot be a mount point.
+//
+// An unchanged workspace exports the same bytes. An unreadable path, or an object
+// missing from git's own history, fails the export. Modes come from the manifest, so
+// a bundle may cross a filesystem that keeps none. A step that was open arrives
+// closed as interrupted.
 //
 // The digests reveal damage. They are no signature: whoever can rewrite a
 // bundle can rewrite its manifest.

@@ -17,7 +17,11 @@ type (
 // commit` would, but runs no hook and no filter. It refuses a secret, a commit
 // that would change nothing, and whatever keeps it from giving git's result: no
 // user.name or user.email, commit.gpgSign, a changed path under a filter, a merge
-// or rebase in progress.
+// or rebase in progress. Each refusal names its cause.
+//
+// Paths are literal, and the message gains Sprawling- trailers. The author and the
+// committer come from GIT_AUTHOR_* and GIT_COMMITTER_*, dates included, then author.*
+// and committer.*, user.* and EMAIL. It waits three seconds for index.lock.
 func (r *Repo) Land(ctx context.Context, req LandRequest) (*Landed, error) {
 	return engine.In(ctx, r.workspace().Update, func(tx *engine.Tx) (*Landed, error) { return tx.Land(ctx, req, func(*Landed) error { return nil }) })
 }

@@ -11,6 +11,13 @@
 // where a keyword stands does a matcher run, and it sees a bounded stretch
 // around it. That keeps time linear, and makes the findings the same however
 // the input is cut into chunks.
+//
+// What counts as a chosen password depends on the file. In code it is a word with
+// digits or signs, in quotes or in a connection string. In settings it is the same
+// without quotes, 12 letters or more of words, a quoted passphrase, or a UUID under
+// api_key or token. In a tool's login, such as .npmrc, it is any literal under a
+// secret-like name. At most 1,000 findings are listed for a file, and more-secrets
+// stands for the rest.
 package scan
 
 import (

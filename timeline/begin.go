@@ -36,7 +36,7 @@ type StepOptions struct {
 	Lease time.Duration
 	// Call, if set, names a tool call whose end may never be reported. It needs
 	// a Lease. Its step may be open beside any other, and is closed as interrupted
-	// by the run's next checkpoint or travel.
+	// by the run's next checkpoint, travel, or step with neither Call nor Scope.
 	Call string
 	// Subagent, if set, names the helper that makes the Call. Its step stays open
 	// across the run's checkpoints, and belongs to the turn of Prompt, which is by
@@ -47,7 +47,7 @@ type StepOptions struct {
 // Step calls change between two checkpoints, and returns its error. The step
 // ends denied if that matches [ErrDenied], interrupted if ctx was cancelled,
 // and failed on any other error or a panic. With a key that was used before,
-// change is not called again.
+// change is not called again, and the result is an error unless the first completed.
 func (t *Timeline) Step(ctx context.Context, opts StepOptions, change func(context.Context) error) (result *StepResult, err error) {
 	opts.Lease, opts.Call = 0, ""
 	begun, err := t.Begin(ctx, opts)

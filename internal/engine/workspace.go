@@ -1,6 +1,64 @@
 // Package engine is one transaction on a workspace: capture its files, store them,
 // and record that. It joins an owner, who has the files, to a store, which has
 // their history. Its subpackages plan a restore and do upkeep.
+//
+// No call replays history: the ledger indexes its records by key, and the undo and
+// redo stacks are lists linked through step records.
+//
+// # Two repositories
+//
+// A reader sees both a home store and its owner's repository, as git reads
+// alternates. A writer mirrors all the owner's objects when HEAD, the index or the
+// packs have changed. That costs a link for each new file, and a walk only when git
+// has pruned something. Before writing a ref or index, it gives the owner the objects
+// that it lacks, as one pack. The store of a SHA-256 repository is SHA-1, mirrors
+// nothing, and its checkpoints have no parent.
+//
+// # Capture
+//
+// Where nothing is left out, converted or nested, a checkpoint's tree is that of
+// "git add -A && git write-tree". A skip-worktree flag counts only for a file that
+// a sparse checkout leaves off the disk, which is kept as the index has it. Under
+// core.symlinks=false, a plain file that the index has as a link is stored as one.
+// Each file is saved once, under the name that its folder lists: composed (NFC) in a
+// plain folder or under core.precomposeUnicode, if the filesystem finds it so too.
+//
+// The stat cache has a record for each folder, and describes exactly the previous
+// checkpoint. A walk brings the records up to date, and the tree and the manifest
+// are derived from them alone. A scope or a watcher only narrows the walk.
+//
+//   - A file is read only if its size, times, inode or mode differs. A folder is
+//     listed only if its stamp does, where the filesystem is known or seen to move it.
+//   - A stamp is not trusted within one tick of the filesystem's clock, nor while the
+//     file is open for writing, since a write through a mapping need not move it.
+//     Where Linux will not say, it is trusted after two minutes.
+//   - A power cut can keep a new stamp and lose the bytes, so after a restart files
+//     changed within five minutes of the last walk are read again.
+//   - A file that matches a settled entry of git's index is not read, if HEAD has that
+//     blob at the file's size and no filter, encoding or ident may apply.
+//   - Records have fingerprints of the ignore rules and the index, so neither is parsed
+//     while it is unchanged. A changed index is searched in place.
+//   - A walk that has read a twentieth of sprawl.maxPaths counts the rest by name
+//     first, so that a refusal is quick.
+//   - An object is reused only if HEAD or a pinned checkpoint holds it, since git gc
+//     may be about to prune any other.
+//
+// Reading, hashing, scanning and deflating run on every core, into one pack. Then:
+//
+//  1. The pack (under a .keep), the manifest and the pin's temporary are synced together.
+//  2. The pin is renamed into place and its folder synced, and the .keep goes.
+//  3. The ledger's records are appended and synced. Now the call succeeds.
+//
+// On macOS a full flush takes 5 to 30 ms, so these rounds end in barriers
+// (F_BARRIERFSYNC). The drive is flushed before the call succeeds, and before another
+// is written to. A checkpoint takes at most 2 flushes and a travel 5, but the
+// checkpoint that makes a git store's vault on another drive takes 4.
+//
+// # The owner's index
+//
+// An installed index gets the time of its newest entry, so git's racy-timestamp rule
+// still holds. A landing installs it before moving the branch: a crash then leaves
+// the work staged, where the other order would leave an index that undoes the commit.
 package engine
 
 import (

@@ -6,6 +6,25 @@
 // runs. Writing follows git's .lock protocol, and is for the holder of the
 // store's lock only, which is why [GitDir.SweepLocks] may take every leftover of
 // ours for dead.
+//
+// A lock is known for ours by its inode, or where there are no hard links by its
+// content and a time in the past. A write of a ref waits a second for reftable's lock.
+//
+// # Config
+//
+// The files are read in git's order, then GIT_CONFIG_COUNT and "git -c", with include
+// and every kind of includeIf. As in git, a gitdir: pattern through a link matches when
+// $PWD goes through it and is the top of the work tree. Unless GIT_CONFIG_SYSTEM names
+// it, the system's config is:
+//
+//   - on Linux, /etc/gitconfig;
+//   - on macOS, etc/gitconfig of the git on PATH, as for Homebrew; else that of Apple's
+//     developer tools, and /etc/gitconfig;
+//   - on Windows, etc\gitconfig of the git on PATH; else of a per-user Git for Windows;
+//     else of the one in %ProgramFiles%.
+//
+// On Windows the user's is in %HOME%, else %HOMEDRIVE%%HOMEPATH% if that exists, else
+// %USERPROFILE%.
 package owner
 
 import (

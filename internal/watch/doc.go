@@ -21,4 +21,8 @@
 //
 // Whatever casts doubt on these ends all tokens. Changes that bypass the
 // kernel's file layer, such as writes to the block device, are not seen.
+//
+// A walk also looks at everything just after the watcher starts, after about 8 MiB of
+// changed paths, and if the watcher is silent for half a second. Other processes ask
+// through a socket that only the same user can use, and only paths cross.
 package watch

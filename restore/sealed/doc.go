@@ -1,6 +1,6 @@
 // Package sealed changes one file under sealed evidence, so that the change can
-// be rolled back. It is for what checkpoints leave out, such as a database that
-// a migration is about to alter.
+// be rolled back. It is for a change, such as a database's migration, that must
+// run only once, and for a file that must keep its inode or that checkpoints leave out.
 //
 // [Apply] makes a verified backup, runs the change once, and writes a receipt.
 // [Rollback] puts the backup back, and [Complete] gives that right up; only
@@ -17,6 +17,19 @@
 // before it can do harm, so after a crash the same call finds where it stood.
 // One lock for each change keeps two calls apart. The repository's lock is held
 // only to write a record, never while a change runs or a file is copied.
+//
+// # A name runs once
+//
+// What a repeated [Apply] does depends on the change's state:
+//
+//	preparing, abandoned       the command has not started, so it starts afresh
+//	running                    it may have started, and is recorded as interrupted
+//	applied, completed         its outcome is reported again
+//	rolling_back, rolled_back  it is refused
+//
+// In a workspace restored from a bundle, it runs if the file has the bytes from
+// before, and reports success if it has those from after. After a store is moved
+// or copied, [Verify] reports the backup's new inode, and a rollback still works.
 //
 // # What is not guaranteed
 //

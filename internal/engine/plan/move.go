@@ -7,6 +7,24 @@
 // live capture left out is overwritten only if the caller names it to discard.
 // An ignored file never stands in the way: it is left alone, and listed.
 // A ref moves only from where it is expected, and no write passes through a link.
+//
+// # The order of a travel
+//
+// Travels differ only in where the wanted and the expected state come from.
+//
+//  1. The present is captured in memory and the plan checked. A conflict ends it here.
+//  2. The present is pinned, and the step's opening record synced.
+//  3. Every file to be replaced is hashed again.
+//  4. Git gets back any pruned objects. All ref locks are taken, the index is swapped,
+//     and the refs move. A whole .git is built beside its place and renamed.
+//  5. Each file is written to a sibling, synced, checked once more and renamed, and the
+//     folders are synced. From 64 files on, Linux uses one syncfs for each round.
+//  6. The paths are captured again, and one record closes the step and moves the stacks.
+//     A file is not read for that if its stamp is the one that its rename gave it, a
+//     tick or more after it was written.
+//
+// What is already at its target is done, so a travel that crashed is finished by
+// planning it again, if every path holds its old or its new content.
 package plan
 
 import (

@@ -7,6 +7,13 @@
 // Pins and objects are shared by all worktrees, so every ledger is consulted,
 // also that of a worktree which is gone. A pin that no ledger knows is never
 // touched: it may be all that is left of a lost ledger.
+//
+// A checkpoint merges packs of like size once there are over 12, because
+// "git gc --auto" starts at 50. One merge takes at most 512 MiB, so packs over
+// 256 MiB may wait for a gc.
+//
+// In pruning by age, no checkpoint counts as older than one made before it. A gap of
+// over two days may be a clock that has jumped, so sprawl.keep counts it a day later.
 package upkeep
 
 import (

@@ -6,6 +6,33 @@
 // and [Run] is what it does: a conversation is a run, a prompt is a checkpoint,
 // and a tool call that can write is a step. A hook never blocks its host. When one
 // fails, its [Reply] tells the person at once, and [Failures] tells afterwards.
+//
+// An event is read as a stream, and only the first 256 KiB of each string is kept.
+// One that arrives twice counts once. Copilot and Cursor also run Claude Code's hooks,
+// and their conversations keep their own names. A hook gives up 15 seconds before its
+// host would, to record why: in the temporary folder if the store cannot be written.
+//
+// A step covers the files that its call names: a symlink with its target, and the real
+// file behind a link or another spelling. It covers the whole workspace if one has hard
+// links, is a dangling link, has ".." or a leading ~ or @ in its path, or is a relative
+// path that Gemini's replace will have to search for.
+//
+// The note that tells the model of a travel has up to 20 paths or 2 KiB of them. They
+// are JSON strings with <, > and invisible characters spelled out, so that none can
+// pass for an instruction.
+//
+// # The settings file
+//
+// The installed command is "sprawlctl hook run claude || echo '{}'", which answers in
+// place of a program that is missing or crashes. It has the absolute path if the PATH
+// does not lead to the sprawlctl that installs. An older one that ends in "|| exit 1"
+// still works, but lets a missing sprawlctl block Copilot, and lacks the events for
+// subagents and denied calls.
+//
+// Installing adds one entry for each event and keeps every other byte. Uninstalling
+// gives back the bytes that were there, and removes a file that installing made or
+// found blank. Only Cursor's "version": 1 stays. The user's settings may be a link to
+// anywhere, and a project's to within the workspace.
 package hook
 
 import (
