@@ -13,6 +13,7 @@ import (
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/faulttest"
+	"github.com/sprawlctl/sprawl/internal/gittest"
 	"github.com/sprawlctl/sprawl/repo"
 	"github.com/sprawlctl/sprawl/restore/sealed"
 )
@@ -127,6 +128,26 @@ func TestAChangeWhoseCallerDiedRollsBackWithoutAReplay(t *testing.T) {
 		t.Fatalf("got %+v", c)
 	}
 	f.rests(sealed.RolledBack)
+}
+
+func TestARollbackNamesACheckpointOnlyIfThatHoldsTheTarget(t *testing.T) {
+	for path, saved := range map[fsguard.Address]bool{"data/app.db": true, "node_modules/app.db": false} {
+		t.Run(string(path), func(t *testing.T) {
+			f := newFixture(t)
+			gittest.Tree{string(path): "before"}.Write(t, f.repo.Root())
+			func() {
+				defer func() { _ = recover() }()
+				_, _ = sealed.Apply(t.Context(), f.repo, sealed.Request{Name: name, Target: path}, func(context.Context) error {
+					f.write(string(path), []byte("after"))
+					panic("died")
+				})
+			}()
+			if c := f.succeeds(f.rollback()); (c.Saved != "") != saved {
+				t.Errorf("the target is said to be saved in %q", c.Saved)
+			}
+			f.holds(string(path), []byte("before"))
+		})
+	}
 }
 
 // tear stops a rollback after its first write to the target.

@@ -3,7 +3,6 @@ package sealed
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -45,8 +44,13 @@ func saveUnaccounted(ctx context.Context, r *repo.Repo, name string) (id string,
 		if err != nil {
 			return "", err
 		}
-		if slices.ContainsFunc(saved.Excluded, func(x stage.Exclusion) bool { return x.Path == c.Target && !x.Private }) {
-			return "", nil
+		checkpoint, err := tx.Load(saved.ID)
+		if err != nil {
+			return "", err
+		}
+		target, err := checkpoint.Snapshot.Node(c.Target)
+		if err != nil || target.Kind == stage.LeftOut {
+			return "", err
 		}
 		return saved.ID, nil
 	})
