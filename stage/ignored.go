@@ -105,7 +105,7 @@ func (w *walker) isRebuilt(at *visit, e *entry, folder bool, why Reason) bool {
 	case at.rebuilt:
 		return true
 	case !folder && rebuiltIfBinary(e.name):
-		return startsBinary(at.dir, e.name)
+		return startsBinary(at.dir, e.name) && !w.staysSaved(at, e)
 	case at.mixed:
 		return rebuiltInMixed(e.name, folder)
 	case folder:
@@ -136,6 +136,18 @@ func (at *visit) inCrowd(name string) bool {
 // isProgram reports whether an ignored file is a compiled program.
 func (w *walker) isProgram(at *visit, e *entry, c *content, why Reason) bool {
 	return why == Ignored && (at.private == "" || at.mixed) && e.perm&0o100 != 0 && !covers(w.protect, at.addr.Join(e.name), false) && rebuiltProgram(c.file)
+}
+
+// staysSaved reports whether a file that holds output is saved all the same, because
+// the one before it, old, was. A travel overwrites only what is saved, so a script
+// could otherwise not come back over the program that replaced it.
+func (w *walker) staysSaved(at *visit, old *entry) bool {
+	if old.private != 0 || w.Restored == nil {
+		return old.private != 0
+	}
+	notes, err := w.Restored.notes()
+	w.check(err)
+	return notes.at(at.addr.Join(old.name)).Name != ""
 }
 
 // wants reports whether the user has asked for a folder, or for something in it.

@@ -101,7 +101,7 @@ func (w *walker) readFile(at *visit, e, old *entry, buffer *[]byte, private Reas
 }
 
 func (w *walker) readContent(at *visit, e, old *entry, c *content, buffer *[]byte, private Reason) error {
-	if w.isProgram(at, e, c, private) {
+	if w.isProgram(at, e, c, private) && !w.staysSaved(at, old) {
 		e.leaveOut(Ignored)
 		w.stampOutput(e, c.st)
 		return nil

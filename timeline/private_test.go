@@ -236,6 +236,31 @@ func TestAnOwnFileInThePlaceOfOutputIsSaved(t *testing.T) {
 	f.holds(want)
 }
 
+func TestAnOwnFileThatOutputReplacedComesBack(t *testing.T) {
+	for path, rule := range map[string]string{"bin/tool": "/bin", "out/run/tool": "out/*", "tool": "/tool", "ship.obj": "*.obj"} {
+		t.Run(path, func(t *testing.T) {
+			f := start(t, tree{".gitignore": rule})
+			f.writeRunnable(tree{path: "#!/bin/sh"})
+			before := f.files()
+			step := f.edit(tree{path: "\x7fELF\x00"})
+			after := f.files()
+			equal(t, step.Files, paths{timeline.Address(path)})
+			f.checkpoint()
+			equal(t, len(f.undo().Left), 0)
+			f.holds(before)
+			f.redo()
+			f.holds(after)
+
+			f.edit(tree{path: "\x7fELF\x00 built again"})
+			f.step(func() { f.remove(path) })
+			for range 3 {
+				f.undo()
+			}
+			f.holds(before)
+		})
+	}
+}
+
 func TestOutputDoesNotMakeBinBulky(t *testing.T) {
 	f := start(t, tree{".gitignore": "/bin"})
 	files := tree{"bin/run.sh": "mine"}
