@@ -41,12 +41,20 @@ func (w *walker) exclusion(at *visit, e *entry, st fsguard.Stat) Reason {
 func (w *walker) folderExclusion(at *visit, r *record, e *entry, has func(string) bool) Reason {
 	r.nested, r.head, r.operation = false, "", ""
 	switch {
-	case generatedMark(at.dir, has) && !w.Include.Generated && !w.tracked(at.parent, e, true) && !w.wants(at.addr):
+	case generatedMark(at.dir, has) && !r.hadVenvMark() && !w.Include.Generated && !w.tracked(at.parent, e, true) && !w.wants(at.addr):
 		return cmp.Or(at.private, Generated)
 	case has(".git"):
 		return w.enterNested(at, r)
 	}
 	return ""
+}
+
+// hadVenvMark reports whether the last capture entered the folder though it was a Python
+// environment. It is then entered still, or the deletion of its last own file would take
+// the folder out of the checkpoint, and with it all that a travel needs to know.
+func (r *record) hadVenvMark() bool {
+	i, found := r.find(venvMark)
+	return found && r.entries[i].exists()
 }
 
 func otherVCSName(name string) bool {

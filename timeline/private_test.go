@@ -261,6 +261,28 @@ func TestAnOwnFileThatOutputReplacedComesBack(t *testing.T) {
 	}
 }
 
+func TestDeletingTheLastOwnFileOfAnEnvironmentIsUndone(t *testing.T) {
+	f := start(t, tree{"main.go": "v1"})
+	f.write(tree{"tool/pyvenv.cfg": "home", "tool/bin/activate": "1", "tool/lib/site-packages/pip.py": "theirs", "tool/own.py": "mine"})
+	before := f.files()
+	step := f.step(func() { f.remove("tool/own.py"); f.write(tree{"tool/bin/activate": "2"}) })
+	after := f.files()
+	equal(t, step.Files, paths{"tool/bin/activate", "tool/own.py"})
+	equal(t, len(step.Unsaved), 0)
+	f.checkpoint()
+	equal(t, len(f.undo().Left), 0)
+	f.holds(before)
+	f.redo()
+	f.holds(after)
+}
+
+func TestOutputInAFolderThatIsNowLeftOutIsLostOnlyIfItIsGone(t *testing.T) {
+	f := start(t, tree{"main.go": "v1"})
+	f.write(tree{"tool/kept/node_modules/a.js": "1", "tool/gone/node_modules/a.js": "1"})
+	f.step(func() { f.write(tree{"tool/CACHEDIR.TAG": ""}); f.remove("tool/gone/node_modules") })
+	equal(t, leftOf(f.undo()), map[timeline.Address]bool{"tool/gone/node_modules": true})
+}
+
 func TestOutputDoesNotMakeBinBulky(t *testing.T) {
 	f := start(t, tree{".gitignore": "/bin"})
 	files := tree{"bin/run.sh": "mine"}

@@ -245,6 +245,8 @@ func (p *Plan) consider(g Goal) error {
 	}
 	p.noteIgnored(g, live)
 	switch {
+	case g.Want.Kind == stage.LeftOut && live.Inside && p.stillThere(g.Path, g.Want):
+		return nil
 	case g.Want.Kind == stage.LeftOut:
 		if live.Kind == stage.Absent && g.Want.Mtime != 0 && !g.Want.Inside {
 			p.vanished[g.Want.Mtime] = g
@@ -280,6 +282,16 @@ func (p *Plan) savedLate(path fsguard.Address, then, live stage.Node) bool {
 	}
 	st, err := p.Root.Lstat(path)
 	return err == nil && st.Size == then.Size && st.Mtime == then.Mtime
+}
+
+// stillThere asks the disk whether what a checkpoint left out is at path, as far as that
+// checkpoint knew it. No capture says so once a folder above is left out too.
+func (p *Plan) stillThere(path fsguard.Address, then stage.Node) bool {
+	st, err := p.Root.Lstat(path)
+	if err != nil || st.Kind == fsguard.Missing || then.IsFolder != (st.Kind == fsguard.Folder) {
+		return false
+	}
+	return then.Rebuilt() || st.Mtime == then.Mtime && (then.IsFolder || st.Size == then.Size)
 }
 
 // drift returns the conflict, if any, of writing over live.
