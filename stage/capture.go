@@ -42,9 +42,11 @@ type Result struct {
 
 // Capture looks at the folder. The caller must close the result.
 func Capture(ctx context.Context, req Request) (result *Result, err error) {
-	err = withWalker(req, func(w *walker) (err error) {
-		result, err = w.capture(ctx)
-		return err
+	err = withinLimits(req, func(req Request) error {
+		return withWalker(req, func(w *walker) (err error) {
+			result, err = w.capture(ctx)
+			return err
+		})
 	})
 	return result, err
 }

@@ -1,19 +1,5 @@
 package stage
 
-import "github.com/sprawlctl/sprawl/errs"
-
-func (w *walker) checkPaths(n int64) error {
-	if n <= w.Limits.Paths {
-		return nil
-	}
-	return overLimit("the workspace has too many paths", "sprawl.maxPaths", w.Limits.Paths)
-}
-
-func overLimit(what, setting string, limit int64) error {
-	err := errs.OverLimit(what, setting, limit)
-	return errs.New(errs.Exhausted, "%w", err).WithHint("move the excess out of the workspace, or %s", errs.HintOf(err))
-}
-
 // countAhead is called for each file that is read. Once those are a twentieth of the limit on
 // paths it counts the rest by name, so that a refusal does not wait until all are stored.
 func (w *walker) countAhead() error {

@@ -3,7 +3,6 @@ package stage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -18,8 +17,8 @@ import (
 
 // folder updates e, the entry of the folder at, whose stat is st.
 func (w *walker) folder(at *visit, e *entry, st fsguard.Stat) error {
-	if at.depth > w.Limits.Depth {
-		return overLimit(fmt.Sprintf("the folder that starts with %.80q lies too deep", at.addr), "sprawl.maxDepth", w.Limits.Depth)
+	if err := w.checkDepth(at); err != nil {
+		return err
 	}
 	r, err := w.cache.load(e)
 	if err != nil {
@@ -171,7 +170,9 @@ func (w *walker) list(at *visit, r *record) (hasGit bool, err error) {
 		return false, err
 	case len(names) > min(maxPrivateFiles, most-1) && w.tooBulky(at):
 		names = nil // the whole folder is about to be left out
-	case len(names) == most:
+	}
+	w.noteListing(at.addr, len(names))
+	if len(names) == most {
 		err = w.checkPaths(int64(len(names)))
 		w.check(err)
 		return false, err

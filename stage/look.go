@@ -146,8 +146,14 @@ func (e *entry) smallAndSame(st fsguard.Stat) bool {
 // descend walks the folder e. With the zero stat, the folder is gone. why is
 // the reason for which it is private, if it is.
 func (w *walker) descend(parent *visit, e *entry, st fsguard.Stat, why Reason) (err error) {
+	path := parent.addr.Join(e.name)
+	if w.isExcess != nil && st.Kind == fsguard.Folder && w.isExcess(path) {
+		w.leaveUnsaved(parent, e, st, Bulky)
+		e.set(trusted, false) // the next capture may have room for it
+		return nil
+	}
 	at := &visit{
-		parent: parent, addr: parent.addr.Join(e.name), depth: parent.depth + 1, repo: parent.repo,
+		parent: parent, addr: path, depth: parent.depth + 1, repo: parent.repo,
 		focus: parent.focus.child(e.name), ignored: e.is(matched), inOtherVCS: parent.inOtherVCS || otherVCSName(e.name),
 	}
 	w.inherit(at, e, st, why)

@@ -117,7 +117,8 @@ const (
 	// which only its own program can rewind.
 	OtherVCS Reason = "excluded_other_vcs"
 	// Bulky marks an ignored folder of over 5,000 files or 512 MiB, what is ignored
-	// in any other folder of over 5,000 names, and an ignored file over 1 GiB.
+	// in any other folder of over 5,000 names, an ignored file over 1 GiB, and what
+	// [Limits.LeaveOutExcess] leaves out.
 	Bulky Reason = "excluded_bulky"
 	// Restricted marks a private file that fewer users may read than the objects.
 	Restricted Reason = "excluded_restricted"

@@ -64,6 +64,8 @@ type Request struct {
 	Only []fsguard.Address
 	// Written are files that are not read, if one of Held has that content there.
 	Written map[fsguard.Address]Written
+
+	isExcess func(folder fsguard.Address) bool // see [withinLimits]
 }
 
 // Written is the blob that a file holds for as long as it has that stat.
@@ -111,6 +113,8 @@ type Repository struct {
 type Limits struct {
 	FileSize     int64 // larger new content is left out
 	Paths, Depth int64 // more is [errs.Exhausted]
+	// LeaveOutExcess first tries to keep within those by leaving out new folders as [Bulky].
+	LeaveOutExcess bool
 }
 
 // Include takes in what a capture would leave out.

@@ -50,7 +50,7 @@ func (w *walker) admitAndReport(at *visit, e, _ *entry, c *content, _ filter) er
 
 func survey(ctx context.Context, req Request, prepare func(*walker)) (items []Item, findings []scan.Finding, err error) {
 	req.Into, req.Repository.LFS, req.Vault = nil, nil, nil
-	err = withWalker(req, func(w *walker) error {
+	walk := func(w *walker) error {
 		defer w.cache.close()
 		prepare(w)
 		if err := w.walk(ctx, focusOnScope(w.Scope)); err != nil {
@@ -59,7 +59,8 @@ func survey(ctx context.Context, req Request, prepare func(*walker)) (items []It
 		findings = sortFindings(w.findings)
 		items, err = w.cache.items(w.Scope)
 		return err
-	})
+	}
+	err = withinLimits(req, func(req Request) error { return withWalker(req, walk) })
 	return items, findings, err
 }
 

@@ -57,6 +57,7 @@ type walker struct {
 	mu       sync.Mutex
 	trees    pack.Trees
 	listed   []fsguard.Address // folders walked whole, for the watcher to cover
+	listings []listing         // see [limitError]
 	findings []scan.Finding
 	links    []fsguard.Address
 	staged   int64

@@ -49,6 +49,7 @@ func (o *op) newTravel(req Travel, id operation) (v *travelOp, err error) {
 	case req.Kind == Recover && len(req.Keep)+len(req.Discard) > 0:
 		return nil, errs.New(errs.Invalid, "a recovery has no paths to keep or discard").WithHint("move such a file aside first")
 	}
+	o.tx.LeaveOutExcess()
 	if v.cursor, err = o.tx.Latest(history.CursorKey(o.who.Run)); err != nil {
 		return nil, err
 	}

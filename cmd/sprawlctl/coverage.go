@@ -30,7 +30,7 @@ func inWords(why stage.Reason) string {
 		stage.Large:             "over sprawl.maxFileSize, and not in the vault; past 1 GiB, " + protectHint,
 		stage.OverBudget:        "no room within sprawl.maxBytes; `sprawlctl prune` makes some, and it is then saved",
 		stage.Sensitive:         "holds a secret, and is not in the vault; `sprawlctl scan` shows where, and how to allow it",
-		stage.Bulky:             "ignored, and over 5,000 files or 512 MiB, or one file over 1 GiB; " + protectHint,
+		stage.Bulky:             "ignored, and over 5,000 files or 512 MiB, or one file over 1 GiB; " + protectHint + "; or a new folder past sprawl.maxPaths or sprawl.maxDepth",
 		stage.Junction:          "a junction or other reparse point",
 		stage.Special:           "a socket, pipe or device",
 		stage.Unreadable:        "unreadable, still changing, or a name that git refuses",

@@ -23,7 +23,7 @@ func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, 
 	}
 	req.Root, req.Objects, req.Previous = tx.Root, tx.Store.Known, previous.Snapshot
 	req.Scanner, req.Cache, req.Missing = tx.Scanner, tx.Log.Cache(), tx.Owner.Gone()
-	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth}
+	req.Limits = stage.Limits{FileSize: tx.Limits.FileSize, Paths: tx.Limits.Paths, Depth: tx.Limits.Depth, LeaveOutExcess: tx.leavesOutExcess}
 	config := tx.Owner.Dir().Config
 	req.Protect, req.Skip = config.All("sprawl.protect"), config.All("sprawl.skip")
 	req.Repository, err = tx.Owner.Describe(ctx, tx.Head)
@@ -35,6 +35,11 @@ func (tx *Tx) request(ctx context.Context, req stage.Request) (_ stage.Request, 
 	}
 	return req, err
 }
+
+// LeaveOutExcess has the transaction's captures leave out the new folders that take the
+// workspace past its limits, so that a runaway step does not block its own undo. The
+// strict policy still refuses them.
+func (tx *Tx) LeaveOutExcess() { tx.leavesOutExcess = !tx.strict() }
 
 // capture runs a request, with the watcher if there is one and it could help.
 func (tx *Tx) capture(ctx context.Context, req stage.Request) (*stage.Result, error) {

@@ -32,6 +32,8 @@ type Tx struct {
 	swapped   bool   // the folder is not the one that was opened, and has another store
 	previous  *Saved // the workspace's last checkpoint, once looked up
 	written   map[fsguard.Address]stage.Written
+
+	leavesOutExcess bool // see [Tx.LeaveOutExcess]
 }
 
 // View calls f with a transaction that only reads. It waits for no writer, so it is

@@ -263,7 +263,7 @@ export const en = {
     excluded_generated: "Generated files, such as dependencies and caches, are not saved.",
     excluded_over_budget: "No room within the storage budget, so not saved until there is.",
     excluded_large: "Over the size limit, and not in the vault.",
-    excluded_bulky: "Ignored, and too big for the vault unless sprawl.protect names it.",
+    excluded_bulky: "Ignored, and too big for the vault unless sprawl.protect names it; or a new folder past sprawl.maxPaths or sprawl.maxDepth.",
     excluded_sensitive: "Holds a secret or is meant to be encrypted, and not in the vault.",
     excluded_link: "A junction, which is not followed or saved.",
     excluded_special: "A socket, pipe or device, which cannot be saved.",

@@ -284,7 +284,7 @@ export const zh = {
     excluded_generated: "依赖、缓存等生成的文件不会保存。",
     excluded_over_budget: "存储配额不足，暂未保存；有空间后会自动保存。",
     excluded_large: "超过大小上限，且不在保险库中。",
-    excluded_bulky: "已被忽略且体积过大；除非列入 sprawl.protect，否则不存入保险库。",
+    excluded_bulky: "已被忽略且体积过大；除非列入 sprawl.protect，否则不存入保险库。也可能是超出 sprawl.maxPaths 或 sprawl.maxDepth 的新文件夹。",
     excluded_sensitive: "含有密钥或本应加密，且不在保险库中。",
     excluded_link: "目录联接，不跟随也不保存。",
     excluded_special: "套接字、管道或设备，无法保存。",
