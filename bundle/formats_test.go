@@ -1,9 +1,14 @@
 package bundle
 
 import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
@@ -84,4 +89,128 @@ func TestFormat1(t *testing.T) {
 			gittest.Fsck(t, dir)
 		})
 	}
+}
+
+// unpackFormat2 returns the archive's two worktrees, and makes its home and key the test's.
+// Whatever names the folder in which it was written is made to name the new one.
+func unpackFormat2(t *testing.T) (workspace, side string) {
+	t.Helper()
+	unixOnly(t)
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	must(t, exec.Command("tar", "-xpzf", "../testdata/format-2.tar.gz", "--no-same-owner", "-C", top).Run())
+	t.Setenv("SPRAWL_HOME", filepath.Join(top, "home"))
+	t.Setenv("SPRAWL_KEY_FILE", filepath.Join(top, "key"))
+
+	const was, store = "/tmp/fixture", "home/workspaces/workspace-eqytganzmw/"
+	for _, name := range []string{
+		"side/.git", "workspace/.git/worktrees/side/gitdir", store + "workspace.json", store + "sprawling/worktrees/side-57e40bfa7641/folder",
+	} {
+		edit(t, filepath.Join(top, name), func(data []byte) []byte { return []byte(strings.ReplaceAll(string(data), was, top)) })
+	}
+	byPath := func(top string) string {
+		return fmt.Sprintf("home/workspaces/.by-path/%x", sha256.Sum256([]byte(top+"/workspace")))
+	}
+	must(t, os.Rename(filepath.Join(top, byPath(was)), filepath.Join(top, byPath(top))))
+	return filepath.Join(top, "workspace"), filepath.Join(top, "side")
+}
+
+// TestFormat2 holds this version to a home store of the first one that had homes.
+// If it fails, mend the code or add a migration: the archive stays.
+func TestFormat2(t *testing.T) {
+	files := func(dotEnv, a string) tree {
+		all := tree{".gitignore": ".env\nbuild/\n", ".env": dotEnv, "a.txt": a}
+		for i := range 100 {
+			all[fmt.Sprintf("empty/folder-%d/", i+1)] = ""
+		}
+		return all
+	}
+	const refs = "for-each-ref --format=%(refname:short):%(subject)"
+	git := func(t *testing.T, dir, command string) string { return gittest.Git(t, dir, strings.Fields(command)...) }
+
+	t.Run("history", func(t *testing.T) {
+		dir, _ := unpackFormat2(t)
+		ctx, tl := t.Context(), openTimeline(t, dir).As(timeline.Provenance{Run: "main"})
+		// Its record is in the compressed segment.
+		first, err := tl.Show(ctx, "905d4445f7ad")
+		must(t, err)
+		same(t, "title", "first", first.Title)
+		_, err = tl.Verify(ctx)
+		must(t, err)
+		status, err := tl.Status(ctx)
+		must(t, err)
+		same(t, "unsaved changes", 0, len(status.Changes))
+	})
+
+	t.Run("travel", func(t *testing.T) {
+		// An unpacked .git is another than the one that the steps moved refs in. A rebuilt one
+		// is not, so one is taken from a second copy, whose history has the recovery.
+		other, _ := unpackFormat2(t)
+		must(t, os.RemoveAll(filepath.Join(other, ".git")))
+		_, err := openTimeline(t, other).Recover(t.Context(), timeline.TravelOptions{})
+		must(t, err)
+		dir, _ := unpackFormat2(t)
+		must(t, os.RemoveAll(filepath.Join(dir, ".git")))
+		must(t, os.Rename(filepath.Join(other, ".git"), filepath.Join(dir, ".git")))
+
+		ctx, tl := t.Context(), openTimeline(t, dir).As(timeline.Provenance{Run: "main"})
+		undo := func() *timeline.Trip {
+			trip, err := tl.Undo(ctx, timeline.TravelOptions{})
+			must(t, err)
+			same(t, "paths left", 0, trip.LeftCount)
+			return trip
+		}
+		_, err = tl.Redo(ctx, timeline.TravelOptions{})
+		must(t, err)
+		same(t, "refs", "feature:Second\nmain:Second\nside:Start\nv1:Second", git(t, dir, refs))
+		undo()
+
+		passed := undo().Passed
+		same(t, "steps passed over", 1, len(passed))
+		same(t, "the one that cleans", "clean", passed[0].Title)
+		same(t, "the private index's file", secret(), git(t, dir, "show :token.txt")+"\n")
+		want := files("MODE=two\n", "two\n")
+		want["token.txt"] = secret()
+		want.Check(t, dir)
+
+		for range 3 {
+			undo()
+		}
+		files("MODE=one\n", "one\n").Check(t, dir)
+		same(t, "mode", fs.FileMode(0o600), modes(t, dir)["/.env"].Perm())
+		same(t, "refs", "main:Start\nside:Start", git(t, dir, refs))
+		same(t, "git's status", "", git(t, dir, "status --porcelain"))
+		gittest.Fsck(t, dir)
+		_, err = tl.Verify(ctx)
+		must(t, err)
+	})
+
+	t.Run("repository copy", func(t *testing.T) {
+		dir, _ := unpackFormat2(t)
+		must(t, os.RemoveAll(dir))
+		_, err := openTimeline(t, dir).Recover(t.Context(), timeline.TravelOptions{})
+		must(t, err)
+		files("MODE=two\n", "two\n").Check(t, dir)
+		same(t, "refs", "main:Second\nside:Start\nv1:Second", git(t, dir, refs))
+		same(t, "reflog", "commit: Second\ncommit (initial): Start", git(t, dir, "reflog --format=%gs main"))
+		gittest.Fsck(t, dir)
+	})
+
+	t.Run("worktree", func(t *testing.T) {
+		_, side := unpackFormat2(t)
+		_, err := openTimeline(t, side).As(timeline.Provenance{Run: "side"}).Undo(t.Context(), timeline.TravelOptions{})
+		must(t, err)
+		tree{".gitignore": ".env\nbuild/\n", "a.txt": "one\n"}.Check(t, side)
+	})
+
+	t.Run("removed worktree", func(t *testing.T) {
+		dir, side := unpackFormat2(t)
+		git(t, dir, "worktree remove --force side")
+		_, err := timeline.Open(t.Context(), side, timeline.Options{MustExist: true})
+		removed, found := errors.AsType[*timeline.RemovedWorktree](err)
+		if !found {
+			t.Fatalf("got %v, want the removed worktree", err)
+		}
+		same(t, "its branch", "refs/heads/side", removed.Last.Branch)
+	})
 }
