@@ -21,10 +21,14 @@ func TestARealPathIsSpelledAsOnDiskAndPassesJunctions(t *testing.T) {
 		t.Errorf("a new folder is not ours: %v", err)
 	}
 	junction := filepath.Join(top, "junction")
-	_ = exec.Command("cmd", "/c", "mklink", "/J", junction, filepath.Dir(want)).Run()
+	_ = exec.Command("cmd", "/c", "mklink", "/J", junction, filepath.Dir(want)).Run() // judged by what it leaves
+	if _, err := os.Stat(filepath.Join(junction, "App")); err != nil {
+		t.Skip("no junction can be made here:", err)
+	}
 	if !Same(junction, filepath.Dir(want)) {
-		t.Log("no junction can be made here")
-	} else if got, err := RealPath(filepath.Join(junction, "app")); got != want {
+		t.Error("a junction is not the same as its target")
+	}
+	if got, err := RealPath(filepath.Join(junction, "app")); got != want {
 		t.Errorf("below a junction: got %q and %v, want %q", got, err, want)
 	}
 }
