@@ -131,7 +131,7 @@ export class Workspace {
     page.setDefaultTimeout(20_000);
     this.pages.push(page);
     page.on("pageerror", (error) => this.faults.push(error.message));
-    page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && this.faults.push(message.text()));
+    page.on("console", (message) => /Content.Security|Trusted/.test(message.text()) && this.faults.push(message.text()));
     page.on("request", (request) => {
       const url = request.url().split("#")[0].replace(/^blob:/, "");
       if (!url.startsWith(this.access.url) || (token && url.includes(token))) this.faults.push(`requested ${url}`);

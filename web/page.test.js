@@ -113,6 +113,7 @@ scenario("new steps appear, idle ones fold, and the keyboard reaches everything"
   await see(page, "#detail h2", "Look again");
 
   await page.keyboard.press("c");
+  await see(page, "dialog");
   await page.keyboard.press("Escape");
   await page.locator("dialog").waitFor({ state: "hidden" });
   await page.keyboard.press("c");

@@ -93,10 +93,12 @@ scenario("a step has a link, Back returns to it, the arrows work after any click
   await page.reload();
   await see(page, ".row[aria-selected=true]", "Edit a");
   await row(page, "Start").click();
+  await see(page, "#detail h2", "Start");
   await page.evaluate(() => history.back());
   await see(page, "#detail h2", "Edit a");
 
   await row(page, "Edit b").click();
+  await see(page, "#detail h2", "Edit b");
   await page.keyboard.press("ArrowDown");
   await see(page, "#detail h2", "Edit a");
   await file(page, "a.txt").locator(".path").click();

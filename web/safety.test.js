@@ -131,11 +131,13 @@ scenario("a step that arrives during a click does not take the click away", asyn
   await row(page, "Start").hover();
   await page.mouse.down();
   // The page polls, and has the time to draw what it finds.
+  const polled = page.waitForResponse(/\/api\//);
   await page.evaluate(() => {
     delete document.hidden;
     document.dispatchEvent(new Event("visibilitychange"));
-    return new Promise((resolve) => setTimeout(resolve, 300));
   });
+  await polled;
+  await page.waitForTimeout(300);
   await page.mouse.up();
   await see(page, ".row", "Edit b");
   await see(page, "#detail h2", "Start");

@@ -44,6 +44,8 @@ export const file = (page, path) => page.locator(".file", { has: page.locator(".
 export const textOf = (page, selector) => page.locator(selector).allTextContents();
 
 export async function confirm(page, message) {
+  // A toast lasts for seconds, so the last action's would pass for this one's.
+  await page.locator("#toast").evaluate((toast) => toast.replaceChildren());
   await page.locator("#confirm").click();
   await page.locator("dialog").waitFor({ state: "hidden" });
   await see(page, "#toast", message);

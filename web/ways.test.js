@@ -162,6 +162,7 @@ scenario("the status names what is private and lost, and a .git, a folder and th
   await page.locator("#status").click();
   await see(page, "#private", ".env");
   await see(page, ".file", /docs\/guide\.md.*deleted/);
+  assert.doesNotMatch(await page.locator("body").textContent(), /hush/);
   await press(page.locator("#detail form"), "Recover");
   await confirm(page, "Recovered");
   assert.equal(w.read("docs/guide.md"), "words\n");
@@ -171,7 +172,6 @@ scenario("the status names what is private and lost, and a .git, a folder and th
   await confirm(page, "Recovered");
   await page.locator("#missing").waitFor({ state: "detached" });
   assert.deepEqual([w.read(".env"), w.read("a.txt")], ["hush\n", "one\nmore\n"]);
-  assert.doesNotMatch(await page.locator("body").innerText(), /hush/);
 });
 
 scenario("a load that fails is tried again", async (w) => {
@@ -183,8 +183,8 @@ scenario("a load that fails is tried again", async (w) => {
   await see(page, ".row .counts", "+1");
 });
 
-scenario("a hung or stopped server locks no dialog", async (w) => {
-  if (process.platform === "win32") return;
+scenario("a hung or stopped server locks no dialog", async (w, t) => {
+  if (process.platform === "win32") return t.skip("needs SIGSTOP");
   const page = await w.open();
   await press(page, "Undo");
   await see(page, "dialog", "1 path will change");
