@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/store"
@@ -74,6 +75,10 @@ func (tx *Tx) recordGit(ctx context.Context, r *stage.Result, now int64, batch *
 		GitStore: tx.Store.Kind == store.Git,
 		Previous: previous.Snapshot.Manifest.Git,
 		Load:     func(string) ([]byte, error) { return previous.Snapshot.GitState() },
+		Pooled: func(objects *fsguard.Store) *fsguard.Store {
+			_, pool := tx.Copies().Pooled(ctx, previous.Snapshot.Manifest.Repositories, objects)
+			return pool
+		},
 	}
 	on, err := tx.UsesVault()
 	if err != nil {

@@ -27,6 +27,8 @@ type Request struct {
 	VaultID string // changes when the vault is another
 	// GitStore says that the workspace's own .git holds the store, and needs no vault.
 	GitStore bool
+	// Pooled, unless nil, gives the folder that has the files which one of objects had, or nil.
+	Pooled func(objects *fsguard.Store) *fsguard.Store
 	// Now is the time by the filesystem's own clock, in nanoseconds.
 	Now int64
 
@@ -49,8 +51,9 @@ type Result struct {
 }
 
 // Capture reads the state of a workspace's repositories. While nothing has changed it
-// opens no file, and costs some twenty lstats for each. It fails only if ctx ends: a
-// repository that cannot be read is [Repo.Unknown].
+// opens no file, and costs for each some twenty lstats, and one for each pack file and folder
+// of loose objects. It fails only if ctx ends: a repository that cannot be read is
+// [Repo.Unknown].
 func Capture(ctx context.Context, req Request) (Result, error) {
 	folders := append([]fsguard.Address{""}, req.Nested...)
 	slices.Sort(folders)
@@ -59,9 +62,9 @@ func Capture(ctx context.Context, req Request) (Result, error) {
 	}
 	cache, _ := splitFiles(req.Cache)
 	if cache[keyEntry] != key(req.Previous) {
-		cache = map[string]string{}
+		cache = objectEntries(cache, folders)
 	}
-	c := capture{Request: req, disk: fsguard.OpenStore(ctx, req.Root), cache: maps.Clone(cache)}
+	c := capture{Request: req, disk: fsguard.OpenStore(ctx, req.Root), cache: maps.Clone(cache), checked: map[fsguard.Address]string{}}
 	c.previous = sync.OnceValue(c.loadPrevious)
 
 	state := State{}
@@ -114,6 +117,7 @@ type capture struct {
 	disk     *fsguard.Store
 	cache    map[string]string
 	previous func() State
+	checked  map[fsguard.Address]string // see [capture.checkObjects]
 }
 
 // loadPrevious gives none for a state that is lost, so that all is read again.
@@ -163,7 +167,7 @@ func (c *capture) holds(ctx context.Context, folder fsguard.Address) bool {
 			return false
 		}
 	}
-	return true
+	return c.checkObjects(ctx, folder)
 }
 
 // readPacked renews the stamps and the digest of the packed refs.
@@ -222,6 +226,7 @@ func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	}
 	if errors.Is(err, errs.NotFound) || c.hasToken(string(folder)) || !validFolder(string(folder)) {
 		c.remember(stampsEntry, folder, stamps)
+		c.forgetObjects(folder)
 		return nil
 	}
 	if err != nil {
@@ -232,7 +237,7 @@ func (c *capture) read(ctx context.Context, folder fsguard.Address) *Repo {
 	if err != nil {
 		return &Repo{Unknown: true}
 	}
-	r.basics = basics
+	r.basics, r.lost = basics, c.watchObjects(ctx, folder, dir, reader.was)
 	if !reader.unsaved { // else the next capture tries again
 		c.remember(stampsEntry, folder, stamps)
 	}

@@ -17,7 +17,7 @@ type RepoChange struct {
 	// Created and Deleted say that a step made or removed the repository itself.
 	// That is not for this package to take back, and nothing in it moves.
 	Created, Deleted bool
-	// Damage is that of one step; see [Damage]. The rest moves in spite of it.
+	// Damage is that of one step; see [Damage] and [Lost]. The rest moves in spite of it.
 	Damage string
 
 	// A step that moved HEAD, its branch or an operation changed what the files and the
@@ -75,7 +75,7 @@ func AddedWorktrees(before, after State) (added []fsguard.Address) {
 }
 
 func diffRepo(was, is *Repo) *RepoChange {
-	c := &RepoChange{Damage: Damage(was, is), refs: map[string]swap[string]{}, settings: map[string]swap[settings]{}}
+	c := &RepoChange{Damage: describeDamage(was, is), refs: map[string]swap[string]{}, settings: map[string]swap[settings]{}}
 	switch {
 	case was.Unknown:
 		return nil

@@ -52,3 +52,12 @@ func Damage(before, after *Repo) string {
 	slices.Sort(lost)
 	return "git's " + strings.Join(slices.Compact(lost), " and ") + " deleted"
 }
+
+// describeDamage adds lost objects to [Damage], unless all packs went.
+func describeDamage(before, after *Repo) string {
+	damage := Damage(before, after)
+	if len(Lost(before, after)) == 0 || strings.Contains(damage, "packs") {
+		return damage
+	}
+	return list(damage, "git's objects deleted or damaged")
+}

@@ -48,6 +48,9 @@ func (r *Repo) encode(line func(...string)) {
 	if len(r.basics) > 0 {
 		line(append([]string{"has"}, r.basics...)...)
 	}
+	for _, id := range r.lost {
+		line("lost", id)
+	}
 	for _, id := range r.cuts {
 		line("cut", id)
 	}
@@ -168,6 +171,9 @@ func (r *Repo) decode(kind string, w []string) bool {
 	case kind == "has" && n > 0:
 		r.basics = w
 		return validWord(strings.Join(w, " "))
+	case kind == "lost" && n == 1:
+		r.lost = append(r.lost, w[0])
+		return validID(w[0]) && (len(r.lost) == 1 || r.lost[len(r.lost)-2] < w[0])
 	case kind == "cut" && n == 1:
 		r.cuts = append(r.cuts, w[0])
 		return validID(w[0])

@@ -60,6 +60,7 @@ type Repo struct {
 	index     index    // of a nested repository
 	cuts      []string // of a shallow clone
 	basics    []string // see [capture.basics]
+	lost      []string // sorted; see [Lost]
 }
 
 func newRepo() *Repo {

@@ -163,3 +163,30 @@ func Tips(refs []Ref) (ids []plumbing.Hash) {
 	}
 	return ids
 }
+
+// Needed returns the objects from which git gc keeps others alive: those that the refs,
+// reflogs and indexes of every worktree name. Unlike [Roots], it has none that may be gone.
+func (d *GitDir) Needed() (ids []plumbing.Hash, _ error) {
+	views, err := d.eachWorktree()
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range views {
+		staged, _ := w.indexedObjects() // an index that cannot be read needs nothing
+		refs, err := w.ownRefs()
+		if err != nil {
+			return nil, err
+		}
+		ids = append(append(ids, staged...), Tips(refs)...)
+		for _, ref := range refs {
+			log, err := w.Log(ref.Name)
+			if err != nil {
+				return nil, err
+			}
+			for _, entry := range log {
+				ids = append(ids, plumbing.NewHash(entry.ID))
+			}
+		}
+	}
+	return slices.DeleteFunc(ids, plumbing.Hash.IsZero), nil
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sprawlctl/sprawl/errs"
+	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/pack"
 )
 
@@ -126,6 +127,24 @@ func (d *GitDir) Branches() []string {
 
 // OpenObjects opens the repository's objects for reading. The caller closes them.
 func (d *GitDir) OpenObjects() *pack.Store { return d.openObjects(draftName()) }
+
+// OpenObjectsIn reads a folder that has files of this repository's objects.
+func (d *GitDir) OpenObjectsIn(folder *fsguard.Store) *pack.Store {
+	other := *d
+	other.Objects = folder
+	return other.OpenObjects()
+}
+
+// RemoveLoose removes the loose files of SHA-1 objects, which need not have any.
+func (d *GitDir) RemoveLoose(ids []pack.ID) error {
+	for _, id := range ids {
+		name := id.String()
+		if err := removeFile(d.Objects, name[:2]+"/"+name[2:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // openObjects keeps any notes in a draft, so that a pack that it adds is git's.
 func (d *GitDir) openObjects(draft string) *pack.Store {

@@ -277,9 +277,10 @@ func (b *builder) made(folder string) bool {
 	return slices.ContainsFunc(b.folders, func(e entry) bool { return e.Name == folder })
 }
 
-// Replenish gives a living repository the object files of a record that it lacks. objects is
-// its folder of objects: in the record's .git, or in that of a submodule or a main worktree
-// below it. All those files then look new, so that a `git gc` which has a grace period spares them.
+// Replenish gives a living repository the object files of a record that it lacks, or has
+// spoilt. objects is its folder of objects: in the record's .git, or in that of a submodule or a
+// main worktree below it. All those files then look new, so that a `git gc` which has a grace
+// period spares them.
 func (c Copies) Replenish(ctx context.Context, r Record, objects *fsguard.Store) error {
 	s, err := c.open(ctx, r)
 	if err != nil {
@@ -310,7 +311,7 @@ func replenish(ctx context.Context, objects, pool *fsguard.Store, files []string
 	for _, file := range files {
 		// Touching tells whether git has it. Another user's file cannot be touched.
 		err := objects.Touch(file)
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || spoilt(objects, pool, file) {
 			missing = append(missing, file)
 			err = pool.Touch(file)
 		}

@@ -14,6 +14,7 @@ package repocopy
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -64,6 +65,23 @@ func (c Copies) pools(ctx context.Context, create bool) (*fsguard.Store, error) 
 		return nil, err
 	}
 	return private.Sub(poolsFolder).In(ctx), nil
+}
+
+// Pooled returns the one of the records in whose .git a folder of objects lies, and the
+// folder of its pool that has those files. That is nil if there is none.
+func (c Copies) Pooled(ctx context.Context, records []Record, objects *fsguard.Store) (Record, *fsguard.Store) {
+	for _, r := range records {
+		inside, err := filepath.Rel(filepath.Join(c.Root, string(r.Folder), dotGit), objects.Root())
+		if err != nil || !filepath.IsLocal(inside) {
+			continue
+		}
+		pools, _ := c.pools(ctx, false) // [Copies.Check] tells why not
+		if pools == nil || !validID(r.ID) {
+			return r, nil
+		}
+		return r, pools.Sub(r.ID).Sub(filepath.ToSlash(inside))
+	}
+	return Record{}, nil
 }
 
 // holder returns the folder that holds a .git, having passed no link on the way.

@@ -57,5 +57,8 @@ func (p *Plan) mendRepositories(ctx context.Context) (err error) {
 			err = errors.Join(err, p.Folder.Copies().Mend(ctx, r.RepositoryCopy))
 		}
 	}
+	for _, r := range p.refills {
+		err = errors.Join(err, p.refill(ctx, r))
+	}
 	return err
 }

@@ -79,6 +79,7 @@ type Plan struct {
 	inside   gitstate.Change
 	apart    map[fsguard.Address]bool
 	replaced map[fsguard.Address]replacement
+	refills  []refill
 	// opens are the changes of mode that make closed paths readable.
 	opens []stage.Delta
 	// respelled are the paths that replace the same name in another case.

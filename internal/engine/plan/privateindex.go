@@ -60,7 +60,13 @@ func (in *Planner) givePrivateBlobs(to *pack.Store, s *stage.Snapshot, index git
 	blobs, err := in.privateBlobs(s, index)
 	if err != nil {
 		return err
-	} else if len(blobs) == 0 {
+	}
+	return in.giveBlobs(to, blobs, publish)
+}
+
+// giveBlobs takes the vault's name for each blob.
+func (in *Planner) giveBlobs(to *pack.Store, blobs map[pack.ID]pack.ID, publish func() error) error {
+	if len(blobs) == 0 {
 		return publish()
 	}
 	batch := to.NewBatch()

@@ -50,7 +50,7 @@ func (in *Planner) Recover(ctx context.Context, target *stage.Snapshot, folder f
 }
 
 // mendUnseen gives a folder's .git, if that is still the target's, what it lacks of
-// it. A loss too small to be seen, such as of one object, has no other remedy.
+// it. A loss outside any step has no other remedy.
 func (p *Plan) mendUnseen(ctx context.Context, folder fsguard.Address) error {
 	want := p.move.Target.Manifest.Repository(folder)
 	_, planned := p.replaced[folder]
@@ -62,5 +62,5 @@ func (p *Plan) mendUnseen(ctx context.Context, folder fsguard.Address) error {
 		return err
 	}
 	p.mend(folder, want, "any objects, config and hooks that it has lost")
-	return nil
+	return p.planRefills(ctx, folder, p.move.Git)
 }

@@ -72,6 +72,10 @@ func (p *Plan) planRepositories(ctx context.Context) error {
 		if err := p.joinInside(folder, want.ID, steps); err != nil {
 			return err
 		}
+		damaging := slices.DeleteFunc(steps, func(s GitStep) bool { return s.Change[folder].Damage == "" })
+		if err := p.planRefills(ctx, folder, damaging); err != nil {
+			return err
+		}
 	}
 	return nil
 }
