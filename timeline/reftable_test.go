@@ -99,3 +99,26 @@ func TestReftableOutlivesACrashAnywhereInALanding(t *testing.T) {
 		f.sound()
 	})
 }
+
+func TestReftableBringsADeletedBranchBackWithItsReflog(t *testing.T) {
+	for _, hash := range []string{"sha1", "sha256"} {
+		t.Run(hash, func(t *testing.T) {
+			t.Parallel()
+			f := open(t.Context(), t, gittest.Reftable(t, tree{"a": "1"}, "--object-format="+hash), timeline.Options{})
+			f.sh("git switch -qc my/feat; echo 2 >a; git commit -qam 'first try'; echo 3 >a; git commit -q --amend -am 'second try'; git switch -q -")
+			if f.checkpoint(); !f.inHome() {
+				t.Skip("a git store keeps no copy of its .git")
+			}
+			const show = "git log -g --date=raw --format='%H %gd %gn %ge %gs' my/feat"
+			before := f.sh(show)
+			f.run("git branch -D my/feat")
+			for range 2 {
+				f.undo()
+				newest, rest, _ := strings.Cut(f.sh(show), "\n")
+				equal(t, strings.HasSuffix(newest, "sprawl: undo"), true)
+				equal(t, rest, before)
+				f.redo()
+			}
+		})
+	}
+}

@@ -129,18 +129,24 @@ func (d fileRefs) log(name string) (entries []LogEntry, err error) {
 		return nil, nil
 	}
 	for line := range strings.Lines(string(data)) {
-		head, message, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		_, head, _ = strings.Cut(head, " ")
-		id, who, _ := strings.Cut(head, " ")
-		name, who, _ := strings.Cut(who, "<")
-		email, stamp, _ := strings.Cut(who, "> ")
-		ref, ok := parseID([]byte(id))
-		when, dated := ParseTime(stamp)
-		if ok && dated {
-			entries = append(entries, LogEntry{ref.Value(), Reflog{strings.TrimSuffix(name, " "), email, when, message}})
+		if log, _, next, ok := parseLogLine(line); ok {
+			entries = append(entries, LogEntry{next.Value(), log})
 		}
 	}
 	return entries, err
+}
+
+// parseLogLine undoes [Reflog.line].
+func parseLogLine(line string) (log Reflog, old, next Ref, ok bool) {
+	head, message, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+	oldID, head, _ := strings.Cut(head, " ")
+	id, who, _ := strings.Cut(head, " ")
+	name, who, _ := strings.Cut(who, "<")
+	email, stamp, _ := strings.Cut(who, "> ")
+	old, _ = parseID([]byte(oldID)) // all zeros in a first line
+	next, ok = parseID([]byte(id))
+	when, dated := ParseTime(stamp)
+	return Reflog{strings.TrimSuffix(name, " "), email, when, message}, old, next, ok && dated
 }
 
 func (d fileRefs) logged() ([]plumbing.Hash, error) { return idsIn(d.Git, "logs") }

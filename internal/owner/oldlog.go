@@ -1,10 +1,31 @@
 package owner
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/owner/reftable"
 )
+
+// LogsIn returns a reader of the reflogs in a copy of a git folder, whose files read gives,
+// or nil for one that is absent. Whatever the format of the refs, a log is in that of a file.
+// One that cannot be read is "".
+func LogsIn(read func(name string) ([]byte, error)) func(ref string) string {
+	stack, err := reftable.Read(func(name string) ([]byte, error) { return read(tablesFolder + "/" + name) })
+	return func(ref string) string {
+		text, _ := read("logs/" + ref)
+		if len(text) > 0 || err != nil {
+			return string(text)
+		}
+		logs, _ := stack.Logs(ref)
+		for _, l := range slices.Backward(logs) {
+			log := Reflog{l.Name, l.Email, l.When, strings.ReplaceAll(strings.TrimSuffix(l.Message, "\n"), "\n", " ")}
+			text = append(text, log.line(fromRaw(l.Old), fromRaw(l.New))...)
+		}
+		return string(text)
+	}
+}
 
 // soundLogs returns, of each reflog, the lines whose objects git still has. Any other
 // would be damage to `git fsck`.
@@ -42,4 +63,20 @@ func (d fileRefs) oldLog(t *Transaction, name string) string {
 		return ""
 	}
 	return t.oldLogs[name]
+}
+
+// oldLog returns the entries that a ref's log starts with, unless it has some.
+func (d tableRefs) oldLog(t *Transaction, s *reftable.Stack, name string) (entries []reftable.Log, _ error) {
+	if t.oldLogs[name] == "" {
+		return nil, nil
+	}
+	if present, err := s.Logs(name); err != nil || len(present) > 0 {
+		return nil, err
+	}
+	for line := range strings.Lines(t.oldLogs[name]) {
+		if log, old, next, ok := parseLogLine(line); ok {
+			entries = append(entries, log.record(name, old, next))
+		}
+	}
+	return entries, nil
 }

@@ -21,7 +21,7 @@ type Edit struct {
 	// Refs has values by name, HEAD's too. Symbolic refs are not followed. One whose
 	// Old is its New is only held in place.
 	Refs map[string]Swap
-	// OldLogs has, for refs that come back, the reflogs that they had. Reftable takes none.
+	// OldLogs has, for refs that come back, the reflogs that they had. See [LogsIn].
 	OldLogs  map[string]string
 	Settings map[string]Swap // see [GitDir.BranchSettings]
 	// Setup has items by part and name; see [Setup].

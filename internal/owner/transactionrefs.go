@@ -221,6 +221,8 @@ func (d tableRefs) change(t *Transaction, peeled map[string]string, home *fsguar
 		if m.name == StashRef {
 			t.eachStash(func(log *Reflog, old, next Ref) { c.Logs = append(c.Logs, log.record(StashRef, old, next)) })
 		} else if m.name != "HEAD" {
+			old, oldErr := d.oldLog(t, s, m.name)
+			c.Logs, err = append(c.Logs, old...), cmp.Or(err, oldErr)
 			addLog(m)
 		}
 	}

@@ -91,7 +91,7 @@ func (p *Plan) planRefs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.refs.OldLog = p.oldLog
+	p.refs.OldLog = p.oldLogs()
 	for _, c := range p.refs.Conflicts {
 		kind := ConflictKind(c.Reason)
 		if c.Reason == gitstate.Moved {
@@ -109,17 +109,6 @@ func (p *Plan) planRefs(ctx context.Context) error {
 		}
 	}
 	return p.planObjects(ctx)
-}
-
-// oldLog returns a ref's log from the latest copy of its repository that has one. The ref
-// is worth having back without.
-func (p *Plan) oldLog(folder fsguard.Address, ref string) string {
-	for _, step := range p.move.Git {
-		if log, _ := p.Folder.Copies().ReadFile(step.Before.Manifest.Repository(folder), "logs/"+ref); len(log) > 0 {
-			return string(log)
-		}
-	}
-	return ""
 }
 
 // planObjects finds what the refs are to name, which git may have pruned.

@@ -60,10 +60,14 @@ func readList(dir *fsguard.Store) ([]string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	return parseList(dir.Path(ListName), data)
+}
+
+func parseList(path string, data []byte) ([]string, error) {
 	names := strings.FieldsFunc(string(data), func(c rune) bool { return c == '\n' })
 	for _, name := range names {
 		if name[0] == '.' || strings.ContainsAny(name, "/\\:\x00") {
-			return nil, damaged(dir.Path(ListName), "has a line that names no table")
+			return nil, damaged(path, "has a line that names no table")
 		}
 	}
 	return names, nil
@@ -76,16 +80,39 @@ func (s *Stack) load(dir *fsguard.Store) error {
 			return err
 		}
 		s.mappings = append(s.mappings, mapping)
-		t, err := parseTable(dir.Path(name), mapping.Bytes())
-		if err != nil {
+		if err := s.add(dir.Path(name), mapping.Bytes()); err != nil {
 			return err
-		}
-		s.tables = append(s.tables, t)
-		if t.idSize != s.tables[0].idSize {
-			return damaged(t.path, "has ids of another hash than the tables before it")
 		}
 	}
 	return nil
+}
+
+func (s *Stack) add(path string, data []byte) error {
+	t, err := parseTable(path, data)
+	if err != nil {
+		return err
+	}
+	s.tables = append(s.tables, t)
+	if t.idSize != s.tables[0].idSize {
+		return damaged(t.path, "has ids of another hash than the tables before it")
+	}
+	return nil
+}
+
+// Read is [Open] for a copy of a folder, whose files read gives. It needs no closing.
+func Read(read func(name string) ([]byte, error)) (*Stack, error) {
+	s := &Stack{}
+	data, err := read(ListName)
+	if err == nil {
+		s.names, err = parseList(ListName, data)
+	}
+	for i := 0; err == nil && i < len(s.names); i++ {
+		data, err = read(s.names[i])
+		if err == nil {
+			err = s.add(s.names[i], data)
+		}
+	}
+	return s, err
 }
 
 // Close unmaps the tables. What was read from them stays valid.
