@@ -286,6 +286,36 @@ func TestTheHomeListsWhatIsLost(t *testing.T) {
 	}
 }
 
+func TestTheHomeListsEachWorktreeThatGitRemoved(t *testing.T) {
+	newHome(t)
+	main := at(t, gittest.Repo(t, tree{"a": "one"}))
+	main.checkpoint()
+	last := map[string]string{}
+	for i, name := range []string{"twice", "twice", "moved", "living"} {
+		main.git("worktree add -q --detach " + name)
+		tree{"a": strings.Repeat("x", i)}.Write(t, main.path(name))
+		last[name] = at(t, main.path(name)).checkpoint()
+		if name == "twice" {
+			main.git("worktree remove --force twice")
+		}
+	}
+	main.git("worktree move moved elsewhere")
+	all, err := timeline.Recoverable(t.Context())
+	ok(t, err)
+	equal(t, len(all), 1)
+	equal(t, []any{filepath.Base(all[0].Folder), all[0].Last.ID, all[0].Removed}, []any{"twice", last["twice"], true})
+
+	var ledgers []string
+	watching := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
+		if strings.Contains(filepath.ToSlash(op.Path), "/ledger/") {
+			ledgers = append(ledgers, op.Path)
+		}
+		return nil
+	})
+	refused(t, failure(timeline.Open(watching, main.path("../typo"), timeline.Options{MustExist: true})), errs.NotFound, "typo")
+	equal(t, ledgers, nil)
+}
+
 func TestAFolderComesAndGoesWhereverATravelFails(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *fixture{
 		"plain":    doomed,

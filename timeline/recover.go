@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,10 +21,58 @@ func (t *Timeline) Recover(ctx context.Context, opts TravelOptions) (*Trip, erro
 	return t.Travel(ctx, Travel{Kind: Recover, TravelOptions: opts})
 }
 
+// RecoveryPaths returns the [Travel.Paths] with which req recovers dir, or with orAbove the
+// outermost folder on the way there that has lost something. It is [ErrNotFound] if there
+// is nothing to recover. It writes nothing, and costs less than a preview.
+func (t *Timeline) RecoveryPaths(ctx context.Context, req Travel, dir string, orAbove bool) ([]Address, error) {
+	folder, err := t.Repo().Address(dir)
+	if err != nil {
+		return nil, err
+	}
+	folders := []Address{folder}
+	for orAbove && folder != "" {
+		folder = folder.Dir()
+		folders = append(folders, folder)
+	}
+	return view(ctx, t, func(o *op) ([]Address, error) {
+		live, err := o.tx.Look(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		var outermost error
+		for _, folder := range slices.Backward(folders) {
+			req.Kind, req.Paths = Recover, nil
+			if folder != "" {
+				req.Paths = []Address{folder}
+			}
+			err := o.checkRecovery(req, t.travelID(req), live, folder)
+			if !errors.Is(err, ErrNotFound) {
+				return req.Paths, err
+			}
+			outermost = cmp.Or(outermost, err)
+		}
+		return nil, outermost
+	})
+}
+
+// checkRecovery fails unless a recovery has a checkpoint to go to, or has been answered.
+func (o *op) checkRecovery(req Travel, id operation, live *stage.Snapshot, folder Address) error {
+	if first, err := o.answered(id); first != nil || err != nil {
+		return err
+	}
+	v, err := o.newTravel(req, id)
+	if err != nil {
+		return err
+	}
+	_, err = v.recoveryTarget(live, folder)
+	return err
+}
+
 // A Lost is a workspace of the home whose folder, or whose .git, is gone.
 type Lost = engine.Lost
 
-// Recoverable lists the workspaces that [Timeline.Recover] could rebuild.
+// Recoverable lists the workspaces that [Timeline.Recover] could rebuild, and each
+// [RemovedWorktree] of the repositories that the home knows.
 func Recoverable(ctx context.Context) ([]Lost, error) { return engine.ListLost(ctx) }
 
 // A RemovedWorktree is one that git no longer knows. The error of opening its folder
@@ -54,11 +103,7 @@ func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error
 	if len(v.Paths) == 1 {
 		folder = v.Paths[0]
 	}
-	id, err := v.recoveryTarget(live, folder)
-	if err != nil {
-		return nil, err
-	}
-	target, err := v.loadTarget(id)
+	target, err := v.recoveryTarget(live, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +115,17 @@ func (v *travelOp) planRecovery(live, resume *stage.Snapshot) (*plan.Plan, error
 	return planner.Recover(v.ctx, target.Snapshot, folder, v.Target != "", resume)
 }
 
-// recoveryTarget goes on with a recovery that stopped midway, after which the folder
+func (v *travelOp) recoveryTarget(live *stage.Snapshot, folder Address) (*engine.Saved, error) {
+	id, err := v.recoveryID(live, folder)
+	if err != nil {
+		return nil, err
+	}
+	return v.loadTarget(id)
+}
+
+// recoveryID goes on with a recovery that stopped midway, after which the folder
 // no longer looks lost.
-func (v *travelOp) recoveryTarget(live *stage.Snapshot, folder Address) (string, error) {
+func (v *travelOp) recoveryID(live *stage.Snapshot, folder Address) (string, error) {
 	if v.resumed != nil {
 		return v.resumed.Target, nil
 	}

@@ -87,7 +87,7 @@ func (a *app) findLost(cmd *cobra.Command, dir string, req timeline.Travel, orAb
 		tl, err := a.open(cmd, from)
 		if err == nil {
 			var paths []timeline.Address
-			paths, err = a.lostIn(tl, dir, req, orAbove && from == dir)
+			paths, err = tl.RecoveryPaths(a.ctx, req, dir, orAbove && from == dir)
 			if err == nil {
 				return tl, paths, nil
 			}
@@ -99,37 +99,6 @@ func (a *app) findLost(cmd *cobra.Command, dir string, req timeline.Travel, orAb
 		}
 	}
 	return nil, nil, first
-}
-
-// lostIn returns the paths of a recovery of dir. With orAbove, it is of the outermost
-// folder on the way there that has lost something.
-func (a *app) lostIn(tl *timeline.Timeline, dir string, req timeline.Travel, orAbove bool) ([]timeline.Address, error) {
-	folder, err := tl.Repo().Address(dir)
-	if err != nil {
-		return nil, err
-	}
-	var outer error
-	if orAbove && folder != "" {
-		var paths []timeline.Address
-		paths, outer = a.lostIn(tl, filepath.Dir(dir), req, true)
-		if !errors.Is(outer, errs.NotFound) {
-			return paths, outer
-		}
-	}
-	if folder != "" {
-		req.Paths = []timeline.Address{folder}
-	}
-	// A whole workspace that is gone is nobody else's to recover, which spares making the plan twice.
-	if folder == "" && req.Target == "" && owner.Gone(dir) {
-		if runs, _ := tl.Runs(a.ctx); len(runs) > 0 {
-			return nil, nil
-		}
-	}
-	_, err = tl.Preview(a.ctx, req)
-	if errors.Is(err, errs.NotFound) {
-		err = cmp.Or(outer, err)
-	}
-	return req.Paths, err
 }
 
 func (a *app) listLost() error {
@@ -145,6 +114,8 @@ func (a *app) listLost() error {
 			what := "the folder"
 			if lost.OnlyGit {
 				what = "its .git"
+			} else if lost.Removed {
+				what = "the worktree, which git has removed,"
 			}
 			p.line("%s  %s is gone; checkpoint %s had it, %s", lost.Folder, what, p.id(lost.Last.ID), when(lost.Last.Time))
 		}

@@ -22,6 +22,8 @@ type Lost struct {
 	HomeEntry
 	// OnlyGit is set if the folder is still there.
 	OnlyGit bool `json:"only_git"`
+	// Removed is set for a linked worktree that git no longer knows; see [Removed].
+	Removed bool `json:"removed,omitempty"`
 	// Last is the last checkpoint that had what is gone.
 	Last Summary `json:"last"`
 }
@@ -29,11 +31,19 @@ type Lost struct {
 // ListLost returns the workspaces that could be recovered. It writes nothing. Beside
 // the error of a store that cannot be read, it has those of the others.
 func ListLost(ctx context.Context) ([]Lost, error) {
-	entries, err := homeEntries(ctx)
+	entries, err := entriesAndAnnexes(ctx)
 	all := []Lost{}
 	for _, e := range entries {
-		lost, failed := lostIn(ctx, e)
-		all, err = append(all, lost...), errors.Join(err, failed)
+		if !e.Annex() {
+			lost, failed := lostIn(ctx, e)
+			all, err = append(all, lost...), errors.Join(err, failed)
+		}
+	}
+	// These come last, since a folder's present store goes before one that it once had.
+	for _, e := range entries {
+		var failed error
+		all, failed = listRemoved(ctx, all, e)
+		err = errors.Join(err, failed)
 	}
 	return all, cmp.Or(ctx.Err(), err)
 }
@@ -55,7 +65,7 @@ func lostIn(ctx context.Context, e *home.Entry) (all []Lost, err error) {
 		if last != nil {
 			entry := describeEntry(ctx, e)
 			entry.Folder, entry.State = folder, state
-			all = append(all, Lost{entry, state != home.Gone, SummaryOf(last)})
+			all = append(all, Lost{HomeEntry: entry, OnlyGit: state != home.Gone, Last: SummaryOf(last)})
 		}
 		return err
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/history"
+	"github.com/sprawlctl/sprawl/internal/home"
 	"github.com/sprawlctl/sprawl/internal/owner"
 )
 
@@ -54,21 +56,23 @@ func removedAt(ctx context.Context, folder string) error {
 	for _, e := range entries {
 		mains = append(mains, string(e.Folder))
 	}
-	var latest *Removed
+	var all []*Removed
 	for _, main := range slices.Compact(slices.Sorted(slices.Values(mains))) {
 		// One that will not open must not hide the others.
-		if r, _ := removedFrom(ctx, main, folder); r != nil && (latest == nil || r.Last.Time.After(latest.Last.Time)) {
-			latest = r
-		}
+		removed, _ := removedFrom(ctx, main, func(noted string) bool { return noted == folder })
+		all = append(all, removed...)
 	}
-	if latest == nil {
+	if len(all) == 0 {
 		return nil
 	}
+	latest := slices.MinFunc(all, newestFirst)
 	return errs.New(errs.NotFound, "%w", latest).
 		WithHint("checkpoint %s has its files: `sprawlctl recover` with its folder makes it again", history.Short(latest.Last.ID))
 }
 
-func removedFrom(ctx context.Context, main, folder string) (latest *Removed, _ error) {
+// removedFrom returns the removed worktrees of the repository at main whose
+// folders are wanted. It opens no other's ledger.
+func removedFrom(ctx context.Context, main string, wanted func(folder string) bool) (all []*Removed, err error) {
 	checkout, err := owner.Find(ctx, main)
 	if err != nil {
 		return nil, err
@@ -77,26 +81,53 @@ func removedFrom(ctx context.Context, main, folder string) (latest *Removed, _ e
 	if err != nil {
 		return nil, err
 	}
-	err = w.View(ctx, func(tx *Tx) error {
-		living, err := checkout.Worktrees()
-		if err != nil {
-			return err
+	defer func() { err = errors.Join(err, w.Close()) }()
+	at, err := w.find(ctx, checkout)
+	if err != nil {
+		return nil, err
+	}
+	tx := at.Read(ctx)
+	defer tx.End()
+	ids, idsErr := tx.IDs()
+	living, livingErr := checkout.Worktrees()
+	if err := errors.Join(idsErr, livingErr); err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		noted, _ := tx.Folder(id).ReadFile(folderFile) // older states have none
+		if len(noted) == 0 || !wanted(string(noted)) || slices.ContainsFunc(living, func(w owner.Worktree) bool { return w.StateID == id }) {
+			continue
 		}
-		others, err := tx.Others(ctx)
-		for _, other := range others {
-			noted, _ := other.Log.Folder.ReadFile(folderFile) // older states have none
-			if string(noted) != folder || slices.ContainsFunc(living, func(w owner.Worktree) bool { return w.StateID == other.Log.ID }) {
-				continue
-			}
-			last, err := lastWith(other.Log, hasFolder)
-			if err != nil {
-				return err
-			}
-			if last != nil && (latest == nil || last.Time.After(latest.Last.Time)) {
-				latest = &Removed{Folder: folder, Main: w.root, Last: SummaryOf(last)}
-			}
+		var last *history.Checkpoint
+		log, failed := tx.Log(ctx, id)
+		if failed == nil {
+			last, failed = lastWith(log, hasFolder)
 		}
-		return err
-	})
-	return latest, errors.Join(err, w.Close())
+		if last != nil {
+			all = append(all, &Removed{Folder: string(noted), Main: w.root, Last: SummaryOf(last)})
+		}
+		err = errors.Join(err, failed)
+	}
+	return all, err
+}
+
+func newestFirst(a, b *Removed) int { return b.Last.Time.Compare(a.Last.Time) }
+
+// listRemoved adds to a list the removed worktrees of an entry's repository, each folder once.
+func listRemoved(ctx context.Context, all []Lost, e *home.Entry) ([]Lost, error) {
+	main, state := e.Locate()
+	if state != home.Present || repositoryOf(ctx, main) == nil {
+		return all, nil
+	}
+	removed, err := removedFrom(ctx, main, owner.Gone)
+	slices.SortFunc(removed, newestFirst)
+	entry := sync.OnceValue(func() HomeEntry { return describeEntry(ctx, e) })
+	for _, r := range removed {
+		if !slices.ContainsFunc(all, func(l Lost) bool { return l.Folder == r.Folder }) {
+			lost := Lost{HomeEntry: entry(), Removed: true, Last: r.Last}
+			lost.Folder, lost.State = r.Folder, home.Gone
+			all = append(all, lost)
+		}
+	}
+	return all, err
 }
