@@ -53,12 +53,12 @@ func (d *GitDir) Promise() error {
 // SetShallow lists the commits whose parents a repository from [InitBare] lacks.
 func (d *GitDir) SetShallow(ids []plumbing.Hash) error {
 	if len(ids) == 0 {
-		return d.Common.Remove("shallow")
+		return d.Common.Remove(ShallowFile)
 	}
-	return d.Common.WriteFile("shallow", shallowFile(ids), 0o666)
+	return d.Common.WriteFile(ShallowFile, shallowText(ids), 0o666)
 }
 
-func shallowFile(ids []plumbing.Hash) (text []byte) {
+func shallowText(ids []plumbing.Hash) (text []byte) {
 	for _, id := range ids {
 		text = fmt.Appendln(text, id)
 	}

@@ -45,7 +45,7 @@ func (d *GitDir) Fill(f Filling) error {
 		files["config"] = []byte(strings.Join(lines, ""))
 	}
 	if len(f.Shallow) > 0 {
-		files["shallow"] = shallowFile(f.Shallow)
+		files[ShallowFile] = shallowText(f.Shallow)
 	}
 	for _, ref := range f.Refs {
 		switch {

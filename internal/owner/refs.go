@@ -241,23 +241,6 @@ func walkFiles(s *fsguard.Store, dir string, visit func(name string, st fsguard.
 	return nil
 }
 
-// Shallow returns the commits whose parents a shallow clone lacks.
-func (d *GitDir) Shallow() ([]plumbing.Hash, error) {
-	data, err := d.Common.ReadFile("shallow")
-	if err != nil && !absent(err) {
-		return nil, err
-	}
-	var ids []plumbing.Hash
-	for line := range strings.FieldsSeq(string(data)) {
-		ref, ok := parseID([]byte(line))
-		if !ok {
-			return nil, damagedRef(d.Common.Path("shallow"), "has a line that is no object id")
-		}
-		ids = append(ids, ref.ID)
-	}
-	return ids, nil
-}
-
 // Partial reports whether the repository is a partial clone, which lacks objects
 // by design.
 func (d *GitDir) Partial() (bool, error) {

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
-	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/gitstate"
 	"github.com/sprawlctl/sprawl/internal/history"
@@ -124,10 +122,7 @@ func (p *Plan) checkNested() error {
 }
 
 func (p *Plan) planIndex() error {
-	lost, err := p.lostIndex(p.move.Target)
-	if err != nil {
-		return err
-	}
+	index, lost, err := p.loadIndex(p.move.Target)
 	switch now := p.Live.Manifest.Index; {
 	case p.Store.Owner == nil:
 		p.conflict("", DirtyIndex, "the checkpoint has staged files, and the folder's repository is gone")
@@ -137,13 +132,16 @@ func (p *Plan) planIndex() error {
 		p.conflict("", DirtyIndex, "the index cannot be saved as it is now (%s)", now.Withheld)
 	case now.Entries != p.move.Index.Entries:
 		p.conflict("", DirtyIndex, "something else has been staged or unstaged since")
+	case err != nil:
+		return err
 	default:
-		p.index, err = p.savedIndex(p.move.Target, p.replenished)
+		p.index, err = p.fitIndex(index, p.move.Target, p.replenished)
 		if err == nil && p.move.Target.Manifest.Version == 1 {
 			p.checkUnmerged()
 		}
+		return err
 	}
-	return err
+	return nil
 }
 
 // checkUnmerged stands in for the operation that version 1 of a manifest lacks.
@@ -154,25 +152,16 @@ func (p *Plan) checkUnmerged() {
 	}
 }
 
-// savedIndex returns a checkpoint's index, byte for byte unless git's caches
+// fitIndex returns target's index for this repository, byte for byte unless git's caches
 // in it name an object that is gone. replenished says that a SHA-256 repository is to
 // get back, from its copy, what it has pruned of the checkpoint's HEAD.
-func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitindex.File, error) {
-	unavailable := func(cause string) error {
-		return errs.New(errs.Precondition, "the checkpoint's index is unavailable: %s", cause).WithHint("TravelOptions.FilesOnly leaves the index as it is")
-	}
-	raw, err := in.indexFile(target)
-	if errors.Is(err, errs.NotFound) {
-		return nil, unavailable("its copy is gone")
-	} else if err != nil {
-		return nil, err
-	}
+func (in *Planner) fitIndex(raw savedIndex, target *stage.Snapshot, replenished bool) (*savedIndex, error) {
 	index, err := raw.Decode()
 	if err != nil {
 		return nil, err
 	}
 	if raw.Data != nil && raw.SHA256 != in.Dir.SHA256 {
-		return nil, unavailable("the repository now has another hash")
+		return nil, errNoIndex("the repository now has another hash")
 	}
 	partial, err := in.Dir.Partial()
 	if err != nil {
@@ -204,19 +193,15 @@ func (in *Planner) savedIndex(target *stage.Snapshot, replenished bool) (*gitind
 	if err != nil {
 		return nil, err
 	}
-	inVault, err := in.privateBlobs(target, raw)
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(ids, func(id pack.ID) bool { return lacking[id] && inVault[id].IsZero() }); i >= 0 {
-		return nil, unavailable("the staged content of " + paths[i] + " is gone")
+	if i := slices.IndexFunc(ids, func(id pack.ID) bool { return lacking[id] && raw.private[id].IsZero() }); i >= 0 {
+		return nil, errNoIndex("the staged content of " + paths[i] + " is gone")
 	}
 	lacking, err = in.Store.Owned.Lacking(raw.CachedTrees())
 	if err != nil {
 		return nil, err
 	}
 	if len(lacking) > 0 || bytes.Contains(raw.Data, []byte("REUC")) { // resolve-undo, whose blobs nothing pins
-		raw, err = raw.WithoutCaches()
+		raw.File, err = raw.WithoutCaches()
 	}
 	return &raw, err
 }
@@ -227,9 +212,9 @@ func (p *Plan) installIndex(ctx context.Context, around func(swap func() error) 
 		return around(func() error { return nil })
 	}
 	swap := func() error {
-		return p.Dir.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, *p.index)
+		return p.Dir.SwapIndex(ctx, p.Store.Owned, p.Head, p.Live.Manifest.Index.Entries, p.index.File)
 	}
-	return p.givePrivateBlobs(p.Store.Owned, p.move.Target, *p.index, func() error {
-		return p.Store.GiveIndex(ctx, *p.index, p.move.Target, func() error { return around(swap) })
+	return p.giveBlobs(p.Store.Owned, p.index.private, func() error {
+		return p.Store.GiveIndex(ctx, p.index.File, p.move.Target, func() error { return around(swap) })
 	})
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/sprawlctl/sprawl/internal/store"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
-	"github.com/sprawlctl/sprawl/stage/gitindex"
 	"github.com/sprawlctl/sprawl/stage/lfs"
 )
 
@@ -53,7 +52,7 @@ type Plan struct {
 
 	*Planner
 	move        Move
-	index       *gitindex.File // to install
+	index       *savedIndex // to install
 	refs        *gitstate.Plan
 	gift        *store.Gift // what the workspace's repository needs for that
 	replenished bool        // see [Planner.savedIndex]

@@ -44,21 +44,21 @@ func (in *Planner) Populate(ctx context.Context, source *stage.Snapshot) (Previe
 
 // firstIndex is the checkpoint's index, without caches that describe another
 // folder. If that is lost, it is HEAD's.
-func (in *Planner) firstIndex(source *stage.Snapshot) (*gitindex.File, error) {
-	lost, err := in.lostIndex(source)
+func (in *Planner) firstIndex(source *stage.Snapshot) (*savedIndex, error) {
+	index, lost, err := in.loadIndex(source)
 	if err != nil {
 		return nil, err
 	}
 	if lost == nil {
-		raw, err := in.savedIndex(source, false)
+		raw, err := in.fitIndex(index, source, false)
 		if err != nil || raw.Data == nil {
 			return nil, err
 		}
-		*raw, err = raw.WithoutCaches()
+		raw.File, err = raw.WithoutCaches()
 		return raw, err
 	}
-	raw, err := indexOf(in.Store.Known, in.Head.Commit)
-	return &raw, err
+	index.File, err = indexOf(in.Store.Known, in.Head.Commit)
+	return &index, err
 }
 
 // indexOf returns the index in which nothing is staged beyond a commit.

@@ -1,70 +1,73 @@
 package plan
 
 import (
+	"errors"
+
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/pack"
 	"github.com/sprawlctl/sprawl/stage"
 	"github.com/sprawlctl/sprawl/stage/gitindex"
 )
 
-// indexFile reads a checkpoint's index from the store or, if it stages a secret, the vault.
-func (in *Planner) indexFile(s *stage.Snapshot) (gitindex.File, error) {
-	if saved := s.Manifest.Index; saved.Private != "" {
-		return saved.PrivateFile(in.Store.Vault.Read)
-	}
-	return s.IndexFile()
+// A savedIndex is a checkpoint's index, as read from the store or, if it stages a secret,
+// the vault.
+type savedIndex struct {
+	gitindex.File
+	// private has, by id, the vault's names for the staged blobs that it keeps.
+	private map[pack.ID]pack.ID
 }
 
-// lostIndex says why a checkpoint's index cannot come back, or is nil.
-func (in *Planner) lostIndex(s *stage.Snapshot) (*history.Left, error) {
+// loadIndex reads a checkpoint's index, or says why that cannot come back.
+func (in *Planner) loadIndex(s *stage.Snapshot) (index savedIndex, lost *history.Left, err error) {
 	saved := s.Manifest.Index
-	lost := &history.Left{Path: ".git/index", Reason: saved.Withheld, Lost: true}
-	if saved.Unsaved() != "" {
-		return lost, nil
-	}
-	for _, name := range saved.PrivateNames() {
-		if err := in.Store.Vault.Check(name); unread(err) {
-			return nil, err
-		} else if err != nil {
-			lost.Detail = WithHint(err)
-			return lost, nil
+	lost = &history.Left{Path: ".git/index", Reason: saved.Withheld, Lost: true}
+	switch {
+	case saved.Unsaved() != "":
+		return index, lost, nil
+	case saved.Private == "":
+		index.File, err = s.IndexFile()
+		if errors.Is(err, errs.NotFound) {
+			err = errNoIndex("its copy is gone")
 		}
+		return index, nil, err
 	}
-	return nil, nil
+	index, err = in.loadPrivateIndex(saved)
+	if err == nil || unread(err) {
+		return index, nil, err
+	}
+	lost.Detail = WithHint(err)
+	return savedIndex{}, lost, nil
 }
 
-// privateBlobs returns, by id, the vault's names for those of the staged blobs that it has.
-func (in *Planner) privateBlobs(s *stage.Snapshot, index gitindex.File) (map[pack.ID]pack.ID, error) {
+// loadPrivateIndex also checks the staged blobs.
+func (in *Planner) loadPrivateIndex(saved stage.Index) (index savedIndex, err error) {
+	index.File, err = saved.PrivateFile(in.Store.Vault.Read)
+	if err != nil {
+		return index, err
+	}
 	inVault := map[pack.ID]bool{}
-	for _, name := range s.Manifest.Index.PrivateNames() {
+	for _, name := range saved.PrivateNames() {
 		inVault[name] = true
 	}
-	if len(inVault) == 0 {
-		return nil, nil
-	}
 	ids, err := index.Objects()
-	blobs := map[pack.ID]pack.ID{}
-	for _, id := range ids {
-		if name := in.Store.Vault.Name(id); inVault[name] {
-			blobs[id] = name
+	index.private = map[pack.ID]pack.ID{}
+	for i := 0; err == nil && i < len(ids); i++ {
+		if name := in.Store.Vault.Name(ids[i]); inVault[name] {
+			index.private[ids[i]], err = name, in.Store.Vault.Check(name)
 		}
 	}
-	return blobs, err
+	return index, err
 }
 
-// givePrivateBlobs writes back the staged blobs that git has pruned and only the vault has.
-// git gc leaves them alone until publish has written the index.
-func (in *Planner) givePrivateBlobs(to *pack.Store, s *stage.Snapshot, index gitindex.File, publish func() error) error {
-	blobs, err := in.privateBlobs(s, index)
-	if err != nil {
-		return err
-	}
-	return in.giveBlobs(to, blobs, publish)
+func errNoIndex(cause string) error {
+	return errs.New(errs.Precondition, "the checkpoint's index is unavailable: %s", cause).WithHint("TravelOptions.FilesOnly leaves the index as it is")
 }
 
-// giveBlobs takes the vault's name for each blob.
+// giveBlobs writes back those of the blobs, given with their names in the vault, that git has
+// pruned. git gc leaves them alone until publish has written what names them.
 func (in *Planner) giveBlobs(to *pack.Store, blobs map[pack.ID]pack.ID, publish func() error) error {
 	if len(blobs) == 0 {
 		return publish()

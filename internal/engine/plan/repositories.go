@@ -247,14 +247,14 @@ func (p *Plan) makeFolder(folder fsguard.Address) error {
 // stagedIn returns the index for a rebuilt repository: HEAD's, if none was saved.
 func (p *Plan) stagedIn(from *stage.Snapshot) (staged repocopy.Staged, err error) {
 	staged.Objects = p.Store.Objects
-	lost, err := p.lostIndex(from)
+	index, lost, err := p.loadIndex(from)
 	if err != nil {
 		return staged, err
 	}
 	if lost == nil {
-		staged.Index, err = p.indexFile(from)
+		staged.Index = index.File
 		staged.Give = func(to *pack.Store) error {
-			return p.givePrivateBlobs(to, from, staged.Index, func() error { return nil })
+			return p.giveBlobs(to, index.private, func() error { return nil })
 		}
 	} else if len(from.Manifest.Head) == len(pack.ID{})*2 {
 		staged.Index, err = indexOf(p.Store.Objects, plumbing.NewHash(from.Manifest.Head))
