@@ -218,6 +218,31 @@ func TestADeletedBranchComesBackWithItsReflog(t *testing.T) {
 	}
 }
 
+func TestARewindGivesABranchItsOwnReflogAndNotANamesakes(t *testing.T) {
+	f := busy(t)
+	if !f.inHome() {
+		t.Skip("a git store keeps no copy of its .git")
+	}
+	const show = "git log -g --format=%gs feat"
+	start, log := f.checkpoint(), f.sh(show)
+	for _, script := range []string{"git branch -D feat", "git branch feat", "git branch -D feat"} {
+		f.run(script)
+	}
+	f.rewind(start)
+	equal(t, f.sh(show), "sprawl: rewind\n"+log)
+}
+
+func TestASubmodulesBranchComesBackWithItsReflog(t *testing.T) {
+	f := busy(t)
+	if !f.inHome() {
+		t.Skip("a git store keeps no copy of its .git")
+	}
+	f.sh(addSubmodule + "; git -C sub branch mine HEAD")
+	f.run("git -C sub branch -D mine")
+	f.undo()
+	equal(t, f.sh("git -C sub log -g --format=%gs mine"), "sprawl: undo\nbranch: Created from HEAD\n")
+}
+
 func TestRecoverFromACheckpointGivesGitTheObjectsThatItLacks(t *testing.T) {
 	f := start(t, tree{"a": "1"})
 	f.sh("echo 2 >a; git commit -qam two; echo 3 >a; git commit -qam three")

@@ -50,7 +50,7 @@ func (r *repoPlan) oldLogs() map[string]string {
 	logs := map[string]string{}
 	for name, s := range r.edit.Refs {
 		if r.OldLog != nil && s.Old == "" && s.New != "" && strings.HasPrefix(name, branchPrefix) {
-			logs[name] = r.OldLog(r.folder, name)
+			logs[name] = r.OldLog(r.dir.Common, name)
 		}
 	}
 	return logs

@@ -54,8 +54,8 @@ type Plan struct {
 	// Optional are those of them that only an operation names. git gc keeps not all such,
 	// so one that was never saved had gone by then.
 	Optional map[pack.ID]bool
-	// OldLog, which the caller may set, gives the reflog that a ref had, or "".
-	OldLog func(folder fsguard.Address, ref string) string
+	// OldLog, which the caller may set, gives the reflog that a ref had in a git folder, or "".
+	OldLog func(git *fsguard.Store, ref string) string
 
 	repos []*repoPlan
 }

@@ -67,21 +67,27 @@ func (c Copies) pools(ctx context.Context, create bool) (*fsguard.Store, error) 
 	return private.Sub(poolsFolder).In(ctx), nil
 }
 
-// Pooled returns the one of the records in whose .git a folder of objects lies, and the
-// folder of its pool that has those files. That is nil if there is none.
-func (c Copies) Pooled(ctx context.Context, records []Record, objects *fsguard.Store) (Record, *fsguard.Store) {
+// Holding returns the one of the records in whose .git a folder lies, if any, and its path
+// there. A submodule's git folder is in that of a repository above it.
+func (c Copies) Holding(records []Record, folder *fsguard.Store) (_ Record, inside string) {
 	for _, r := range records {
-		inside, err := filepath.Rel(filepath.Join(c.Root, string(r.Folder), dotGit), objects.Root())
-		if err != nil || !filepath.IsLocal(inside) {
-			continue
+		inside, err := filepath.Rel(filepath.Join(c.Root, string(r.Folder), dotGit), folder.Root())
+		if err == nil && filepath.IsLocal(inside) {
+			return r, filepath.ToSlash(inside)
 		}
-		pools, _ := c.pools(ctx, false) // [Copies.Check] tells why not
-		if pools == nil || !validID(r.ID) {
-			return r, nil
-		}
-		return r, pools.Sub(r.ID).Sub(filepath.ToSlash(inside))
 	}
-	return Record{}, nil
+	return Record{}, ""
+}
+
+// Pooled returns the record that is [Copies.Holding] a folder of objects, and the folder of
+// its pool that has those files. That is nil if there is none.
+func (c Copies) Pooled(ctx context.Context, records []Record, objects *fsguard.Store) (Record, *fsguard.Store) {
+	r, inside := c.Holding(records, objects)
+	pools, _ := c.pools(ctx, false) // [Copies.Check] tells why not
+	if pools == nil || !validID(r.ID) {
+		return r, nil
+	}
+	return r, pools.Sub(r.ID).Sub(inside)
 }
 
 // holder returns the folder that holds a .git, having passed no link on the way.

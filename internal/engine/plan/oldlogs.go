@@ -1,25 +1,38 @@
 package plan
 
 import (
+	"cmp"
+	"path"
+	"slices"
+
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/owner"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
-// oldLogs returns what finds a ref's log, in the latest copy of its repository that has
-// one. The ref is worth having back without.
-func (p *Plan) oldLogs() func(folder fsguard.Address, ref string) string {
-	readers := map[stage.RepositoryCopy]func(ref string) string{}
-	return func(folder fsguard.Address, ref string) string {
-		for _, step := range p.move.Git {
-			record := step.Before.Manifest.Repository(folder)
-			if readers[record] == nil {
-				readers[record] = owner.LogsIn(func(name string) ([]byte, error) { return p.Folder.Copies().ReadFile(record, name) })
-			}
-			if log := readers[record](ref); log != "" {
-				return log
+// oldLogs returns what finds the log that a ref had when the steps first deleted it. Any
+// later one is that of another ref of the same name. The ref is worth having back without.
+func (p *Plan) oldLogs() func(git *fsguard.Store, ref string) string {
+	type place struct {
+		record stage.RepositoryCopy
+		inside string
+	}
+	copies, readers := p.Folder.Copies(), map[place]func(ref string) string{}
+	logIn := func(s *stage.Snapshot, git *fsguard.Store, ref string) string {
+		record, inside := copies.Holding(s.Manifest.Repositories, git)
+		at := place{record, inside}
+		if readers[at] == nil {
+			readers[at] = owner.LogsIn(func(name string) ([]byte, error) { return copies.ReadFile(record, path.Join(inside, name)) })
+		}
+		return readers[at](ref)
+	}
+	return func(git *fsguard.Store, ref string) (log string) {
+		for _, step := range slices.Backward(p.move.Git) {
+			log = cmp.Or(logIn(step.Before, git, ref), log)
+			if log != "" && logIn(step.After, git, ref) == "" {
+				break
 			}
 		}
-		return ""
+		return log
 	}
 }
