@@ -252,6 +252,6 @@ func TestRecoverFromACheckpointGivesGitTheObjectsThatItLacks(t *testing.T) {
 	}
 	blob := f.git("rev-parse HEAD~:a")
 	f.remove(".git/objects/" + blob[:2] + "/" + blob[2:])
-	ok(t, failure(f.tl.Travel(f.ctx, timeline.Travel{Kind: timeline.Recover, Target: whole})))
+	equal(t, f.travel(timeline.Travel{Kind: timeline.Recover, Target: whole}).NothingToUndo, true)
 	equal(t, f.git("show HEAD~:a"), "2")
 }

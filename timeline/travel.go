@@ -82,6 +82,9 @@ type Trip struct {
 	Step   string `json:"step,omitempty"`
 	Before string `json:"before,omitempty"` // the present, as it was saved first
 	After  string `json:"after,omitempty"`
+	// NothingToUndo is set if an undo would pass over Step, as over a recovery that only
+	// gave git some objects.
+	NothingToUndo bool `json:"-"`
 }
 
 // An Action is what [Options.Authorize] is asked about.

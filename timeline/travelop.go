@@ -252,7 +252,7 @@ func (v *travelOp) finish(d *stepRecord, p *plan.Plan) error {
 		after.Only = p.Paths()
 	}
 	_, _, err := v.close(d, outcome, after, r)
-	v.result.After = d.After
+	v.result.After, v.result.NothingToUndo = d.After, d.Changed == 0 && d.Kind != Undo && d.Kind != Redo
 	if err == nil {
 		err = v.tx.Log.Sync()
 	}

@@ -100,9 +100,12 @@ func (p *printer) done(t *timeline.Trip, req timeline.Travel) {
 	if len(req.Discard) > 0 {
 		except = ", but not what was discarded"
 	}
-	if writes(t.Preview) {
+	switch {
+	case writes(t.Preview) && t.NothingToUndo:
+		p.line("done, as step %s, which leaves nothing to undo", p.id(t.Step))
+	case writes(t.Preview):
 		p.line("done, as step %s; `sprawlctl %s` takes it back%s", p.id(t.Step), back, except)
-	} else if t.Kind == timeline.Undo && len(req.Paths) == 0 {
+	case t.Kind == timeline.Undo && len(req.Paths) == 0:
 		p.line("nothing was written; another `sprawlctl undo` goes on to the step before")
 	}
 }
