@@ -38,6 +38,7 @@ type Batch struct {
 
 	mu       sync.Mutex
 	parts    map[Address]*part // by the address of the part itself
+	aside    map[Address]*part // those that are folders, by target
 	folded   map[string]int    // how many parts have each address, under [Fold]
 	inodes   map[identity]bool // of the parts
 	touched  map[Address]bool  // folders to sync
@@ -47,12 +48,13 @@ type Batch struct {
 	breaksLinks, nestedState bool
 }
 
-// A part is a file or link that waits beside its target.
+// A part is a file, link or folder that waits beside its target.
 type part struct {
 	target Address
 	name   string
-	was    Stat // the target
-	made   Stat // the part
+	was    Stat    // the target
+	made   Stat    // the part
+	inside []filed // a folder's files, for [Batch.Vouch]
 }
 
 var errNoRoot = errs.New(errs.Invalid, "the batch has no workspace").WithHint("start one with Root.NewBatch")
@@ -61,7 +63,7 @@ var errNoRoot = errs.New(errs.Invalid, "the batch has no workspace").WithHint("s
 func (r *Root) NewBatch() *Batch {
 	return &Batch{
 		root: r, window: window{top: &r.top.self},
-		parts: map[Address]*part{}, folded: map[string]int{}, inodes: map[identity]bool{},
+		parts: map[Address]*part{}, aside: map[Address]*part{}, folded: map[string]int{}, inodes: map[identity]bool{},
 		touched: map[Address]bool{}, unlinked: map[identity]bool{},
 	}
 }
@@ -90,13 +92,16 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 		if err != nil {
 			return Stat{}, err
 		}
-		st, err := fill(h, content)
-		if err == nil && old.Kind != Missing {
-			err = h.op("inherit").failed(inherit(h.file, st, d.self.file, a.Base(), old))
-		}
-		if err == nil {
-			err = h.chmod(perm, true)
-		}
+		st, err := fill(h, content, perm, func() error {
+			if old.Kind == Missing {
+				return nil
+			}
+			st, err := h.Stat()
+			if err != nil {
+				return err
+			}
+			return h.op("inherit").failed(inherit(h.file, st, d.self.file, a.Base(), old))
+		})
 		if err != nil {
 			h.release()
 		} else {
@@ -106,8 +111,15 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 	})
 }
 
-func fill(h *Handle, content io.Reader) (Stat, error) {
-	if _, err := io.Copy(h, content); err != nil {
+func fill(h *Handle, content io.Reader, perm uint32, inherit func() error) (Stat, error) {
+	_, err := io.Copy(h, content)
+	if err == nil {
+		err = inherit()
+	}
+	if err == nil {
+		err = h.chmod(perm, true)
+	}
+	if err != nil {
 		return Stat{}, err
 	}
 	return h.Stat()
@@ -132,17 +144,23 @@ func (b *Batch) Symlink(a Address, target string, was Stat) error {
 // removeIfFailed returns err. A part that stays is stale, and is replaced next time.
 func (d *Dir) removeIfFailed(part string, err error) error {
 	if err != nil {
-		_ = d.remove(part, false)
+		_ = d.removePart(part)
 	}
 	return err
 }
 
+// A creator makes name in d, to take the place of old.
+type creator func(d *Dir, name string, old Stat) (Stat, error)
+
 // prepare has create make the part for a, and notes it for Commit.
-func (b *Batch) prepare(a Address, link bool, was Stat, create func(d *Dir, name string, old Stat) (Stat, error)) error {
+func (b *Batch) prepare(a Address, link bool, was Stat, create creator) error {
 	if was.Kind == Folder {
 		return notFile(a, Folder)
 	}
 	return b.change(a, link, was.Kind == Missing, func(d *Dir) error {
+		if _, holder := b.onDisk(a.Dir()); holder != nil && was.Kind == Missing {
+			return b.createInside(holder, d, a, create)
+		}
 		old, err := b.recheck(d, a, was)
 		if err != nil {
 			return err
@@ -183,6 +201,9 @@ func (b *Batch) settle(p *part, made Stat, keep bool) {
 	if keep {
 		p.made = made
 		b.inodes[made.identity()] = true
+		if made.Kind == Folder {
+			b.aside[p.target] = p
+		}
 	} else {
 		delete(b.parts, p.address())
 		b.folded[p.folded()]--
@@ -200,10 +221,14 @@ func (b *Batch) removeStale(d *Dir, p *part) error {
 	ours, twin := b.inodes[st.identity()], b.folded[p.folded()] > 1
 	b.mu.Unlock()
 	if ours || twin && b.root.FoldsCase() {
-		return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", p.target).
-			WithHint("restore them one at a time, or on a filesystem that tells them apart")
+		return sameName(p.target)
 	}
-	return d.remove(p.name, false)
+	return d.removePart(p.name)
+}
+
+func sameName(a Address) error {
+	return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", a).
+		WithHint("restore them one at a time, or on a filesystem that tells them apart")
 }
 
 // Remove deletes a file or link at once.
@@ -225,25 +250,30 @@ func (b *Batch) Remove(a Address, was Stat) error {
 	return err
 }
 
-// RemovePart deletes at once the part that a dead writer left beside a, if any.
-// Commit then also syncs the folders on the way to a, as that writer would have.
+// RemovePart deletes at once the parts that a dead writer left beside a, and beside the
+// folders on the way. Commit then also syncs those folders, as that writer would have.
 func (b *Batch) RemovePart(a Address) error {
 	if b.root == nil {
 		return errNoRoot
 	}
-	for folder := a; folder != ""; {
-		folder = folder.Dir()
-		b.touch(folder)
+	b.mu.Lock()
+	seen := b.touched[a.Dir()]
+	b.touched[a.Dir()] = true
+	b.mu.Unlock()
+	if !seen && a.Dir() != "" {
+		if err := b.RemovePart(a.Dir()); err != nil {
+			return err
+		}
 	}
-	if st, err := b.root.Lstat(a.Dir().Join(siblingName(a.Base(), ownPart))); err != nil || st.Kind == Missing {
+	name := siblingName(a.Base(), ownPart)
+	if st, err := b.root.Lstat(a.Dir().Join(name)); err != nil || st.Kind == Missing {
 		return err
 	}
 	return b.change(a, false, false, func(d *Dir) error {
-		name := siblingName(a.Base(), ownPart)
 		if !b.stale(d, name) {
 			return nil
 		}
-		return d.remove(name, false)
+		return d.removePart(name)
 	})
 }
 
@@ -277,7 +307,7 @@ func (b *Batch) sweep(parent *Dir, name string) (empty bool, err error) {
 		return false, err
 	}
 	for _, name := range names {
-		if err := d.remove(name, false); err != nil {
+		if err := d.removePart(name); err != nil {
 			return false, err
 		}
 	}
@@ -291,7 +321,7 @@ func (b *Batch) stale(d *Dir, name string) bool {
 	st, _ := d.Lstat(name) // what cannot be examined is kept
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return (st.Kind == File || st.Kind == Link) && b.parts[d.address(name)] == nil
+	return (st.Kind == File || st.Kind == Link || st.Kind == Folder) && b.parts[d.address(name)] == nil
 }
 
 // Mkdir creates a folder at once. One that exists is left as it is.
@@ -305,10 +335,15 @@ func (b *Batch) Mkdir(a Address, perm uint32) error {
 		if !fresh {
 			return nil
 		}
-		b.touch(a)
-		b.noteEntered(a, d)
-		return d.self.chmod(perm, true)
+		return b.adopt(d, perm)
 	})
+}
+
+// adopt finishes a folder that the batch has just made.
+func (b *Batch) adopt(d *Dir, perm uint32) error {
+	b.touch(Address(d.self.name))
+	b.noteEntered(Address(d.self.name), d)
+	return d.self.chmod(perm, true)
 }
 
 // Chmod sets the permission bits of a file or folder at once; "" is the root.

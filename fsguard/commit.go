@@ -18,6 +18,11 @@ func (b *Batch) Commit() error {
 	b.turn.Lock()
 	defer b.turn.Unlock()
 	defer b.discard()
+	if len(b.aside) > 0 { // the names in a folder have to last before it gets its own
+		if err := b.syncFolders(); err != nil {
+			return err
+		}
+	}
 	if err := b.window.flush(); err != nil {
 		return err
 	}
@@ -92,7 +97,7 @@ func (b *Batch) verify(d *Dir, p *part) error {
 	if err != nil {
 		return err
 	}
-	if now.Kind != p.made.Kind || now.Inode != p.made.Inode || now.Size != p.made.Size {
+	if now.Kind != p.made.Kind || now.Inode != p.made.Inode || now.Kind != Folder && now.Size != p.made.Size {
 		return changed(p.address())
 	}
 	_, err = b.recheck(d, p.target, p.was)
@@ -120,6 +125,11 @@ func (b *Batch) land(d *Dir, p *part) error {
 	b.touched[p.target.Dir()] = true
 	if p.intact(now) {
 		b.landed(p.target, now)
+	}
+	for _, f := range p.inside {
+		if f.made.SettledAt(now.Ctime) { // which is no later than the rename
+			b.landed(f.target, f.made)
+		}
 	}
 	return nil
 }
@@ -163,11 +173,12 @@ func (b *Batch) discard() {
 	b.window.reset()
 	for _, group := range b.byFolder() {
 		_ = b.each([][]*part{group}, func(d *Dir, p *part) error {
-			_ = d.remove(p.name, false)
+			_ = d.removePart(p.name)
 			return nil
 		})
 	}
 	clear(b.parts)
+	clear(b.aside)
 	clear(b.folded)
 	clear(b.inodes)
 }

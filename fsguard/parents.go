@@ -18,7 +18,8 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 	}
 	b.turn.RLock()
 	defer b.turn.RUnlock()
-	d, entered := b.reenter(a.Dir())
+	folder, _ := b.onDisk(a.Dir())
+	d, entered := b.reenter(folder)
 	if d != nil {
 		defer b.root.leave(d)
 		return explain(d, act(d))
@@ -31,10 +32,10 @@ func (b *Batch) change(a Address, link, create bool, act func(*Dir) error) error
 		}
 	}
 	if entered {
-		return b.inFolder(a.Dir(), step, act)
+		return b.inFolder(folder, step, act)
 	}
-	return b.inFolder(a.Dir(), step, func(d *Dir) error {
-		b.noteEntered(a.Dir(), d)
+	return b.inFolder(folder, step, func(d *Dir) error {
+		b.noteEntered(folder, d)
 		return act(d)
 	})
 }

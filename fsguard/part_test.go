@@ -8,12 +8,12 @@ import (
 )
 
 func TestRemovePartTakesOnlyTheNamedFilesLeftover(t *testing.T) {
-	root, batch := workspace(t, tree{"d/a": "a", "d/.a.sprawl.part": "half", "d/.b.sprawl.part": "another's", "d/.c.sprawl.part/": ""})
+	root, batch := workspace(t, tree{"d/a": "a", "d/.a.sprawl.part": "half", "d/.b.sprawl.part": "another's", "d/.c.sprawl.part/e/f": "half"})
 	ok(t, batch.RemovePart("d/a"))
-	ok(t, batch.RemovePart("d/c"))
+	ok(t, batch.RemovePart("d/c/e/f"))
 	ok(t, batch.RemovePart("gone/a"))
 	ok(t, batch.Commit())
-	tree{"d/a": "a", "d/.b.sprawl.part": "another's", "d/.c.sprawl.part/": ""}.Check(t, root.Path())
+	tree{"d/a": "a", "d/.b.sprawl.part": "another's"}.Check(t, root.Path())
 }
 
 func TestAnotherProgramsPartIsNeverDeleted(t *testing.T) {

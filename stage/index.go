@@ -131,6 +131,9 @@ type stagedBlob struct {
 // at the same path, and the new secrets in them.
 func (w *walker) stagedBlobs(captured *Snapshot) (staged []stagedBlob, findings []scan.Finding, err error) {
 	index, trees := w.top.index(), pack.Trees{}
+	if index.Len() == 0 {
+		return nil, nil, nil
+	}
 	root, err := index.TreeBeside(trees, func(folder fsguard.Address) (pack.ID, error) {
 		e, err := w.head.entry(folder)
 		return e.ID, err

@@ -50,6 +50,11 @@ func mutants() []mutant {
 			sweep + "^undo$/crash/^0$", "before /work/edited is durable",
 		},
 		{
+			"a new folder lands before the names in it are synced", "fsguard/aside.go",
+			"b.touched[Address(d.self.name)] = true", "if MUTANT { clear(b.touched) } else { b.touched[Address(d.self.name)] = true }",
+			sweep + "undo-folder/crash/^0$", "/work/lost/.* gets its name",
+		},
+		{
 			"a travel begins before it is on record", "timeline/travelop.go",
 			"return d, p, errors.Join(v.save(d, reply{}),", "if MUTANT { return d, p, v.save(d, reply{}) }; return d, p, errors.Join(v.save(d, reply{}),",
 			sweep + "take-back/crash", "does not restore|no step on record",

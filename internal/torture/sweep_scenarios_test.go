@@ -42,7 +42,7 @@ func scenarios() []scenario {
 	all := []scenario{
 		{name: "first-capture", prepare: (*world).clone, call: capture},
 		{name: "capture", prepare: func(w *world) { w.history(); w.git("add same") }, call: capture},
-		base(), land(), takeBack(), undo(), undoMany(), undoRefs(), undoUnstagedSecret(), undoLostNested(), rewind(),
+		base(), land(), takeBack(), undo(), undoMany(), undoFolder(), undoRefs(), undoUnstagedSecret(), undoLostNested(), rewind(),
 		fork(), apply(), removeFork(), export(), unbundle(),
 		guardApply(), guardRollback(), guardComplete(), gc(), prune(), forget(),
 	}
@@ -147,6 +147,18 @@ func undoMany() scenario {
 		w.write(many("old"))
 		w.want = w.files()
 		w.inStep(func() { w.write(many("new")) })
+	}
+	return s
+}
+
+// undoFolder brings back a folder, which lands whole.
+func undoFolder() scenario {
+	s := undo()
+	s.name = "undo-folder"
+	s.prepare = func(w *world) {
+		w.write(tree{"lost/a": "a", "lost/deep/b": "b", "lost/deep/link": "-> b"})
+		w.want = w.files()
+		w.inStep(func() { w.remove("lost") })
 	}
 	return s
 }

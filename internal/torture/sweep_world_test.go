@@ -204,7 +204,7 @@ func (w *world) oldOrNew(except string) {
 	w.Helper()
 	now := w.files()
 	for path := range with(now, with(w.old, w.want)) {
-		if strings.HasSuffix(path, "/") || strings.HasSuffix(path, ".part") || strings.Contains(path, ".staging/") || path == except {
+		if strings.HasSuffix(path, "/") || strings.HasSuffix(path, ".part") || strings.Contains(path, ".part/") || strings.Contains(path, ".staging/") || path == except {
 			continue
 		}
 		if now[path] != w.old[path] && now[path] != w.want[path] {

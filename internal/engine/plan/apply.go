@@ -99,7 +99,12 @@ func (p *Plan) write(ctx context.Context, batch *fsguard.Batch, edits []edit, pe
 // makeFolders makes those of one depth at a time, and notes the permissions that each is to have.
 func makeFolders(ctx context.Context, batch *fsguard.Batch, edits []edit, perms map[fsguard.Address]uint32) error {
 	byDepth := map[int][]fsguard.Address{}
+	// Under another folder's name, a private file might escape git's ignore rules.
+	inPlace := map[fsguard.Address]bool{}
 	for _, e := range edits {
+		for path := e.Path; e.To.Private != "" && path != "" && !inPlace[path]; path = path.Dir() {
+			inPlace[path] = true
+		}
 		if e.To.Kind != stage.Folder {
 			continue
 		}
@@ -110,7 +115,12 @@ func makeFolders(ctx context.Context, batch *fsguard.Batch, edits []edit, perms 
 	}
 	for _, depth := range slices.Sorted(maps.Keys(byDepth)) {
 		folders := byDepth[depth]
-		err := parallel.Each(ctx, len(folders), func(i int) error { return batch.Mkdir(folders[i], perms[folders[i]]|ownerWrites) })
+		err := parallel.Each(ctx, len(folders), func(i int) error {
+			if inPlace[folders[i]] {
+				return batch.Mkdir(folders[i], perms[folders[i]]|ownerWrites)
+			}
+			return batch.MkdirAside(folders[i], perms[folders[i]]|ownerWrites)
+		})
 		if err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func filesOf(t testing.TB, dir string) gittest.Tree {
 	files := gittest.Read(t, dir)
 	maps.DeleteFunc(files, func(name, _ string) bool {
 		return name == database || name == private || strings.Contains(name, ".staging/") ||
-			strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".part")
+			strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".part") || strings.Contains(name, ".part/")
 	})
 	return files
 }
