@@ -83,11 +83,9 @@ func (d *draft) ReadAt(p []byte, offset int64) (n int, err error) {
 
 func (d *draft) spill(p []byte) (err error) {
 	if d.file == nil {
-		if err := d.store.objects.MakeDirs(packDir); err != nil {
+		if err := d.nameTemporaries(); err != nil {
 			return err
 		}
-		d.temp = d.store.tempPrefix + rand.Text()
-		d.store.inUse.Store(d.temp, nil)
 		d.file, err = d.create("-pack")
 		if err != nil {
 			return err
@@ -98,6 +96,12 @@ func (d *draft) spill(p []byte) (err error) {
 	}
 	d.spilled += int64(len(p))
 	return nil
+}
+
+func (d *draft) nameTemporaries() error {
+	d.temp = d.store.tempPrefix + rand.Text()
+	d.store.inUse.Store(d.temp, nil)
+	return d.store.objects.MakeDirs(packDir)
 }
 
 func (d *draft) create(suffix string) (*fsguard.Handle, error) {
@@ -197,7 +201,11 @@ func (d *draft) install(checksum ID) error {
 	if err := cmp.Or(d.file.Sync(), round.Wait(), index.Close(), d.closeFile()); err != nil {
 		return err
 	}
-	name := packName(checksum)
+	return d.name(packName(checksum))
+}
+
+// name gives the two durable files their names.
+func (d *draft) name(name string) error {
 	// git finds a pack by its index, so that comes last.
 	packs := d.store.packs
 	if err := packs.Rename(d.temp+"-pack", name+".pack"); err != nil {
@@ -209,6 +217,35 @@ func (d *draft) install(checksum ID) error {
 	d.store.inUse.Delete(d.temp)
 	d.temp = ""
 	return packs.SyncDir("")
+}
+
+// link is [draft.flush] for an empty draft that is to be the same as another store's pack.
+// Where a hard link will not do, it reports false and the draft stays empty.
+func (d *draft) link(p *packFile) (linked bool, _ error) {
+	if err := d.nameTemporaries(); err != nil {
+		return false, err
+	}
+	packs := d.store.packs
+	folder, folderErr := packs.Info("")
+	source, sourceErr := p.dir.Info(p.name + ".pack")
+	twin, twinErr := packs.Info(p.name + ".pack")
+	linked = cmp.Or(folderErr, sourceErr, twinErr) == nil && twin.Kind == fsguard.Missing && source.UID == folder.UID && source.GID == folder.GID &&
+		linkIn(packs, p.path(), d.temp+"-pack") == nil && linkIn(packs, p.dir.Path(p.name+".idx"), d.temp+"-idx") == nil
+	if !linked {
+		return false, d.removeTemporaries()
+	}
+	d.kept = p.name
+	if err := d.store.claim(d.kept); err != nil {
+		return true, err
+	}
+	return true, d.name(p.name)
+}
+
+func (d *draft) removeTemporaries() error {
+	err := remove(d.store.packs, d.temp+"-pack", d.temp+"-idx")
+	d.store.inUse.Delete(d.temp)
+	d.temp = ""
+	return err
 }
 
 func (d *draft) writeIndex(checksum ID) (*fsguard.Handle, error) {
@@ -236,13 +273,12 @@ func (d *draft) closeFile() error {
 func (d *draft) close() (err error) {
 	if d.temp != "" {
 		_ = d.closeFile() // its content no longer matters
-		err = remove(d.store.packs, d.temp+"-pack", d.temp+"-idx")
-		d.store.inUse.Delete(d.temp)
+		err = d.removeTemporaries()
 	}
 	if d.kept != "" {
 		err = cmp.Or(err, d.store.unkeep(d.kept))
 	}
-	d.buf, d.records, d.temp, d.kept = nil, nil, "", ""
+	d.buf, d.records, d.kept = nil, nil, ""
 	return err
 }
 

@@ -49,8 +49,9 @@ func (s *Store) WritePack(ctx context.Context, w io.Writer, objects Set, progres
 }
 
 // CopyTo puts the objects into another store as one durable pack of its own,
-// made as [Store.WritePack] makes one. git gc leaves that pack alone until
-// publish, which should write the refs that reach them, returns. It may be nil.
+// made as [Store.WritePack] makes one, or by hard link if they are a whole pack of ours.
+// git gc leaves that pack alone until publish, which should write the refs that reach
+// them, returns. It may be nil.
 func (s *Store) CopyTo(ctx context.Context, to *Store, objects Set, publish func() error) error {
 	if ctx == nil {
 		return errNil("context")
@@ -73,7 +74,13 @@ func (s *Store) copyInto(ctx context.Context, d *draft, objects Set) error {
 		return err
 	}
 	defer v.release()
-	d.records, err = s.writeEntries(ctx, d, v.plan(objects).items, nil)
+	pl := v.plan(objects)
+	if p := pl.wholePack(); p != nil && s.owns(p) {
+		if linked, err := d.link(p); linked || err != nil {
+			return err
+		}
+	}
+	d.records, err = s.writeEntries(ctx, d, pl.items, nil)
 	if err != nil || len(objects) == 0 {
 		return err
 	}

@@ -2,7 +2,9 @@ package pack
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
+	"encoding/binary"
 	"encoding/hex"
 	"hash"
 	"io"
@@ -66,7 +68,12 @@ func newHash(t plumbing.ObjectType, size int64) hash.Hash {
 
 func sum(h hash.Hash) ID { return ID(h.Sum(nil)) }
 
-func compareIDs(a, b ID) int { return bytes.Compare(a[:], b[:]) }
+func compareIDs(a, b ID) int {
+	if x, y := binary.BigEndian.Uint64(a[:]), binary.BigEndian.Uint64(b[:]); x != y { // which spares a call
+		return cmp.Compare(x, y)
+	}
+	return bytes.Compare(a[:], b[:])
+}
 
 // A checkedReader passes content on, and ends with mismatch() in place of
 // io.EOF unless that was the object expected.

@@ -138,7 +138,7 @@ func recordAt(records []record, offset int64) (int, bool) {
 // encodeIndex writes the index of distinct records, which it sorts by id. It fills in
 // go-git's tables itself, since idxfile.Writer would hold four times their size to do so.
 func encodeIndex(w io.Writer, records []record, checksum ID) error {
-	slices.SortFunc(records, func(a, b record) int { return bytes.Compare(a.id[:], b.id[:]) })
+	slices.SortFunc(records, func(a, b record) int { return compareIDs(a.id, b.id) })
 	x := &idxfile.MemoryIndex{Version: idxfile.VersionSupported, PackfileChecksum: checksum}
 	count := uint32(0)
 	for first := range x.Fanout {

@@ -104,7 +104,7 @@ func (in *intake) take(ctx context.Context, source, name string) error {
 	linkable := st.Kind == fsguard.File && path.Ext(name) != ".promisor" && (packed || !windows)
 	temp := stagedName(len(in.staged))
 	switch {
-	case !linkable || in.link(source, temp) != nil:
+	case !linkable || linkIn(in.to, source, temp) != nil:
 		if in.copying != nil {
 			err = in.copying(st.Size)
 		}
@@ -120,13 +120,13 @@ func (in *intake) take(ctx context.Context, source, name string) error {
 	return err
 }
 
-// link can use a path with "..", since a Store joins names without following links.
-func (in *intake) link(source, temp string) error {
-	relative, err := filepath.Rel(in.to.Root(), source)
+// linkIn can use a path with "..", since a Store joins names without following links.
+func linkIn(dir *fsguard.Store, source, name string) error {
+	relative, err := filepath.Rel(dir.Root(), source)
 	if err != nil {
 		return err
 	}
-	return in.to.Link(relative, temp)
+	return dir.Link(relative, name)
 }
 
 func (in *intake) syncLink(temp string) error {

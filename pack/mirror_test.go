@@ -454,3 +454,39 @@ func TestCopyToMakesOnePackThatGCSparesUntilItIsPublished(t *testing.T) {
 		t.Fatalf("%d of %d objects in %v: %v", held, len(objects), home.glob("*"), err)
 	}
 }
+
+func TestCopyToLinksAWholePackOfOursOnlyWhileItIsIntactAndHasNoTwin(t *testing.T) {
+	source := fixtureAt(t, t.TempDir())
+	source.git("init", "-q")
+	source.steps(1)
+	objects, path := source.reachesWhatGitDoes(Walk{Tips: source.commits}, "--all"), source.glob("*.pack")[0]
+	home := newHome(t, t.TempDir())
+	for range 2 {
+		check(t, source.CopyTo(t.Context(), home.Store, objects, func() error {
+			home.git("gc", "-q", "--prune=now")
+			home.pin(source.commits[0])
+			return nil
+		}))
+		if len(home.glob("*.keep")) > 0 || len(home.glob("sprawl-*")) > 0 {
+			t.Fatal(home.glob("*"))
+		}
+		gittest.Fsck(t, home.dir)
+	}
+	other := newHome(t, t.TempDir())
+	check(t, source.CopyTo(t.Context(), other.Store, objects, nil))
+	here, hereErr := os.Stat(path)
+	there, thereErr := os.Stat(other.glob("*.pack")[0])
+	if hereErr != nil || thereErr != nil || !os.SameFile(here, there) {
+		t.Fatalf("the pack was copied: %v, %v", hereErr, thereErr)
+	}
+	check(t, source.CopyTo(t.Context(), other.Store, objects, nil))
+	if len(other.glob("*.pack")) != 2 {
+		t.Fatal("a name that git gc may have resolved to remove was used again")
+	}
+
+	check(t, source.Close())
+	replaceFile(t, path, flipped(readFile(t, path), 100))
+	if err := source.CopyTo(t.Context(), newHome(t, t.TempDir()).Store, objects, nil); !errors.Is(err, errs.Corrupt) {
+		t.Fatal(err)
+	}
+}

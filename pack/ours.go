@@ -108,6 +108,15 @@ func (s *Store) Usage() (bytes int64, packs int, err error) {
 	return bytes, packs, nil
 }
 
+// owns reports whether a pack is ours, and so is known to have been synced.
+func (s *Store) owns(p *packFile) bool {
+	if s.notes == nil || p.dir.Root() != s.packs.Root() {
+		return false
+	}
+	notes, _ := s.notes.Names("") // in doubt, it is not
+	return isOurs(notes, p.name)
+}
+
 func (s *Store) stat(name string) (data, index fsguard.Stat, err error) {
 	data, err = s.packs.Info(name + ".pack")
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -78,6 +79,18 @@ func (pl *plan) addPack(p *packFile, want func(ID) bool) (intact bool) {
 		}
 	}
 	return intact
+}
+
+// wholePack returns the pack that has the plan's objects, intact, and no others. It may be nil.
+func (pl *plan) wholePack() *packFile {
+	if len(pl.items) == 0 {
+		return nil
+	}
+	p := pl.items[0].pack
+	if slices.ContainsFunc(pl.items, func(it item) bool { return it.pack != p || it.body == nil }) || len(pl.items) != p.index.count() {
+		return nil
+	}
+	return p
 }
 
 // An entryWriter tracks what an index must know about each entry.
