@@ -2,7 +2,6 @@ package pack
 
 import (
 	"sort"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -11,29 +10,8 @@ import (
 // Trees holds tree objects that may be in no repository yet.
 type Trees map[ID][]Entry
 
-// Build makes the tree of a folder from the files under it, as git write-tree
-// does, and adds it and its subtrees to t. Each file is named by its whole path,
-// in git's order. prefix is "" or the folder's path with a slash.
-func (t Trees) Build(files []Entry, prefix string) (ID, error) {
-	var tree []Entry
-	for len(files) > 0 {
-		first := files[0]
-		name, _, nested := strings.Cut(first.Name[len(prefix):], "/")
-		if !nested {
-			tree, files = append(tree, Entry{Name: name, Mode: first.Mode, ID: first.ID}), files[1:]
-			continue
-		}
-		inner := first.Name[:len(prefix)+len(name)+1]
-		n := 1
-		for n < len(files) && strings.HasPrefix(files[n].Name, inner) {
-			n++
-		}
-		id, err := t.Build(files[:n], inner)
-		if err != nil {
-			return ID{}, err
-		}
-		tree, files = append(tree, Entry{Name: name, Mode: filemode.Dir, ID: id}), files[n:]
-	}
+// Add hashes the tree of the entries, which it sorts and keeps.
+func (t Trees) Add(tree []Entry) (ID, error) {
 	data, err := EncodeTree(tree)
 	id := Hash(plumbing.TreeObject, data)
 	t[id] = tree

@@ -72,16 +72,12 @@ func (w *walker) skippedIn(folder fsguard.Address, trees pack.Trees) ([]pack.Ent
 	if err != nil {
 		return nil, err
 	}
-	var skipped []gitindex.Entry
-	for e := range index.Under(string(folder)).Flagged() {
+	id, err := index.SkippedTree(trees, string(folder), func(e gitindex.Entry) (gitindex.Entry, bool) {
 		if committed, secret := clean[w.Scanner.MaskPath(fsguard.Address(e.Path))]; secret {
 			e.Mode, e.ID = committed.Mode, committed.ID
 		}
-		if e.SkipWorktree && !e.ID.IsZero() {
-			skipped = append(skipped, e)
-		}
-	}
-	id, err := gitindex.Tree(trees, slices.Values(skipped), strings.TrimPrefix(string(folder)+"/", "/"))
+		return e, !e.ID.IsZero()
+	})
 	return trees[id], err
 }
 

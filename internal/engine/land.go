@@ -217,7 +217,7 @@ func (l *landing) prepare(ctx context.Context, items []stage.Item) (err error) {
 		return err
 	}
 	trees := pack.Trees{}
-	if l.tree, err = gitindex.Tree(trees, l.index.All(), ""); err != nil {
+	if l.tree, err = l.index.Tree(trees); err != nil {
 		return err
 	}
 	head, err := stage.OfCommit(l.tx.Store.Objects, l.tx.Head.Commit)

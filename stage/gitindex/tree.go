@@ -2,7 +2,6 @@ package gitindex
 
 import (
 	"cmp"
-	"iter"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -12,23 +11,31 @@ import (
 	"github.com/sprawlctl/sprawl/pack"
 )
 
-// Tree builds the tree of a folder from the entries under it, as git write-tree
-// does, into trees. prefix is "" or the folder's path with a slash. Unmerged and
+// Tree builds the tree of the entries, as git write-tree does, into trees. Unmerged and
 // intent-to-add entries are left out.
-func Tree(trees pack.Trees, entries iter.Seq[Entry], prefix string) (pack.ID, error) {
-	var files []pack.Entry
-	for e := range entries {
-		if e.Stage == 0 && !e.IntentToAdd {
-			files = append(files, pack.Entry{Name: e.Path, Mode: e.Mode, ID: e.ID})
-		}
-	}
-	return trees.Build(files, prefix)
+func (x *Index) Tree(trees pack.Trees) (pack.ID, error) {
+	return newTreeBuilder(trees).build(*x, "")
 }
 
-// TreeBeside is [Tree] of all of x, less each tree that held gives for its folder. It does
+// SkippedTree is [Index.Tree] of a folder's skip-worktree entries, each as amend gives it.
+func (x *Index) SkippedTree(trees pack.Trees, folder string, amend func(Entry) (_ Entry, keep bool)) (pack.ID, error) {
+	under, skipped := x.Under(folder), *x
+	skipped.slots = nil
+	for _, s := range under.slots {
+		if s.marks&skipMark != 0 {
+			skipped.slots = append(skipped.slots, s)
+		}
+	}
+	b := newTreeBuilder(trees)
+	b.amend = amend
+	return b.build(skipped, strings.TrimPrefix(folder+"/", "/"))
+}
+
+// TreeBeside is [Index.Tree], less each tree that held gives for its folder. It does
 // not even build those that git has cached, so its cost follows what is staged.
 func (x *Index) TreeBeside(trees pack.Trees, held func(folder fsguard.Address) (pack.ID, error)) (pack.ID, error) {
-	b := treeBuilder{trees: trees, held: held, cached: map[string]pack.ID{}}
+	b := newTreeBuilder(trees)
+	b.held = held
 	if x.frame == nil {
 		return b.build(*x, "")
 	}
@@ -52,7 +59,16 @@ func (x *Index) TreeBeside(trees pack.Trees, held func(folder fsguard.Address) (
 type treeBuilder struct {
 	trees  pack.Trees
 	held   func(fsguard.Address) (pack.ID, error)
+	amend  func(Entry) (Entry, bool)
 	cached map[string]pack.ID // by git, and held
+}
+
+func newTreeBuilder(trees pack.Trees) *treeBuilder {
+	return &treeBuilder{
+		trees: trees, cached: map[string]pack.ID{},
+		held:  func(fsguard.Address) (pack.ID, error) { return pack.ID{}, nil },
+		amend: func(e Entry) (Entry, bool) { return e, true },
+	}
 }
 
 func (b *treeBuilder) heldAt(prefix string) (pack.ID, error) {
@@ -80,7 +96,7 @@ func (b *treeBuilder) build(rest Index, prefix string) (pack.ID, error) {
 			if !id.IsZero() {
 				tree = append(tree, pack.Entry{Name: name, Mode: filemode.Dir, ID: id})
 			}
-		} else if e.Stage == 0 && !e.IntentToAdd {
+		} else if e, keep := b.amend(e); keep && e.Stage == 0 && !e.IntentToAdd {
 			tree = append(tree, pack.Entry{Name: name, Mode: e.Mode, ID: e.ID})
 		}
 		rest.slots = rest.slots[n:]
@@ -88,7 +104,7 @@ func (b *treeBuilder) build(rest Index, prefix string) (pack.ID, error) {
 	if len(tree) == 0 && prefix != "" {
 		return pack.ID{}, nil
 	}
-	id, err := b.trees.Build(tree, "")
+	id, err := b.trees.Add(tree)
 	have, heldErr := b.heldAt(prefix)
 	if have == id {
 		delete(b.trees, id)
