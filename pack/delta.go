@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"hash/fnv"
@@ -151,10 +152,11 @@ type mention struct {
 }
 
 // seriesByPath groups the items that are no delta by their path, in the order
-// of the plan. Trees that nothing names are versions of the root, and commits are a series too.
+// of the plan. Trees that nothing names are versions of the root, or else of a tree that only
+// holds objects, and commits are a series too.
 func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]int, error) {
 	mentions := make([]mention, len(pl.items))
-	kinds := make([]plumbing.ObjectType, len(pl.items))
+	kinds, holders := make([]plumbing.ObjectType, len(pl.items)), map[int]bool{}
 	for i := range pl.items {
 		it := &pl.items[i]
 		kinds[i] = it.kind
@@ -167,7 +169,11 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 		}
 		o, err := s.readItem(it)
 		err = cmp.Or(err, ctx.Err())
-		if err == nil && o.kind == plumbing.TreeObject {
+		switch {
+		case err != nil, o.kind != plumbing.TreeObject:
+		case mentions[i].name == 0 && holdsByID(o.content):
+			holders[i] = true
+		default:
 			err = pl.noteMentions(mentions, i, o.content)
 		}
 		if err != nil {
@@ -185,6 +191,9 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 			continue
 		}
 		path := uint64(0)
+		if holders[i] {
+			path = 1
+		}
 		for m := mentions[i]; m.name != 0; m = mentions[m.parent] {
 			path = path*31 + m.name
 		}
@@ -196,6 +205,15 @@ func (s *Store) seriesByPath(ctx context.Context, pl *plan, thorough bool) ([][]
 		series[n] = append(series[n], i)
 	}
 	return slices.DeleteFunc(series, func(versions []int) bool { return len(versions) < 2 }), nil
+}
+
+// holdsByID reports whether a tree starts with an object that is named by an id. Such a tree
+// keeps objects alive, and tells nothing of their paths.
+func holdsByID(tree []byte) bool {
+	entry, _, _ := bytes.Cut(tree, []byte{0})
+	_, name, _ := bytes.Cut(entry, []byte(" "))
+	_, err := ParseID(string(name))
+	return err == nil
 }
 
 func (pl *plan) noteMentions(mentions []mention, tree int, content []byte) error {

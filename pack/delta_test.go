@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -95,5 +96,33 @@ func TestSamplingPassesWhatMakesAGoodDelta(t *testing.T) {
 	}
 	if good < 30 {
 		t.Fatalf("only %d good deltas", good)
+	}
+}
+
+func TestTreesThatHoldObjectsAreDeltasOfEachOtherAndNotOfTheRoot(t *testing.T) {
+	f := newFixture(t)
+	const steps, each = 30, 10
+	var held []Entry
+	for n := range steps {
+		b := f.NewBatch()
+		f.edit(b)
+		for i := range each {
+			id := f.add(b, plumbing.BlobObject, fmt.Append(nil, n, i))
+			held = append(held, Entry{id.String(), filemode.Regular, id})
+		}
+		f.tree(b, held...)
+		check(t, b.Flush())
+		check(t, b.Close())
+	}
+	check(t, f.Compact(t.Context(), nil))
+	f.readAll(f.Store)
+	whole := 0
+	for line := range strings.Lines(f.git(append([]string{"verify-pack", "-v"}, f.glob("*.idx")...)...)) {
+		if fields := strings.Fields(line); len(fields) == 5 && fields[1] == "tree" && len(fields[2]) > 3 {
+			whole++ // of 1,000 bytes or more
+		}
+	}
+	if whole != 1 {
+		t.Fatalf("%d of the %d are stored whole", whole, steps)
 	}
 }
