@@ -105,13 +105,18 @@ func (b *bench) questions(title string, ours, git *workspace, often, once string
 			func() { b.expect(len(ours.timedSprawl("log", "--", q[1]).Steps) > 0, "no step touched %s", q[1]) },
 			func() { b.expect(git.timed("git", "log", "steps", "--", q[1]) != "", "no commit touched %s", q[1]) })
 	}
-	for _, step := range ours.sprawl("log", "--", once).Steps {
-		ask("`diff STEP`",
-			func() {
-				b.expect(strings.Contains(ours.timed(ours.argv("diff", step.Step)...), "+// edit"), "the diff lacks the edit")
-			},
-			func() { b.expect(strings.Contains(git.timed("git", "show", "steps"), "+// edit"), "git shows no edit") })
+	// The same edit on both sides: the first to that file, which is the first of all.
+	steps := ours.sprawl("log", "-n", fmt.Sprint(b.steps), "--", often).Steps
+	commit := git.do("git", "rev-parse", fmt.Sprint("steps~", b.steps-1))
+	if len(steps) == 0 {
+		return // which has been reported
 	}
+	showsEdit := func(patch string) bool { return strings.Contains(patch, often) && strings.Contains(patch, "+// edit") }
+	ask("`diff STEP`",
+		func() {
+			b.expect(showsEdit(ours.timed(ours.argv("diff", steps[len(steps)-1].Step)...)), "the diff lacks the edit")
+		},
+		func() { b.expect(showsEdit(git.timed("git", "show", commit)), "git shows no edit") })
 }
 
 // takeSteps edits one file in each of n steps through the library. As with an
