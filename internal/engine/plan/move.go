@@ -18,7 +18,8 @@
 //  4. Git gets back any pruned objects. All ref locks are taken, the index is swapped,
 //     and the refs move. A whole .git is built beside its place and renamed.
 //  5. Each file is written to a sibling, synced, checked once more and renamed, and the
-//     folders are synced. From 64 files on, Linux uses one syncfs for each round.
+//     folders are synced. A new folder with nothing private is filled as a sibling, and
+//     renamed whole. From 64 files on, Linux uses one syncfs for each round.
 //  6. The paths are captured again, and one record closes the step and moves the stacks.
 //     A file is not read for that if its stamp is the one that its rename gave it, a
 //     tick or more after it was written.
