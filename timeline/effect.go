@@ -52,7 +52,7 @@ func (o *op) effectAmong(d *stepRecord, now *stage.Snapshot, together map[string
 	if err != nil {
 		return e, err
 	}
-	if len(d.Overlaps) > 0 && standingOf(d) != exact {
+	if len(d.Overlaps) > 0 && standingOf(d) != exact || stoppedMidway(d) {
 		e.deltas = o.meant(d, e.deltas)
 	}
 	own, err := o.leaveToOthers(d, &e, together)

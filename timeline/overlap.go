@@ -49,6 +49,11 @@ func atBest(d *stepRecord) *stepRecord {
 	return &ended
 }
 
+// stoppedMidway reports whether a step is a travel that ended before it was done.
+func stoppedMidway(d *stepRecord) bool {
+	return d.Request != "" && d.Outcome != "" && d.Outcome != Completed
+}
+
 // unproven reports whether a step ended with no sign that the changes in it are its own.
 func unproven(d *stepRecord) bool {
 	return d.Outcome == Denied || slices.Contains(d.Reasons, Unattended)
@@ -180,9 +185,10 @@ func (o *op) during(s span[*stage.Snapshot], d *stepRecord) (_ span[*stage.Snaps
 }
 
 // meant narrows the deltas of a travel to the paths that it was for. If it was closed
-// late they also show whatever others did meanwhile, which is theirs to undo.
+// late, or stopped at what another program wrote, they also show what others did meanwhile,
+// which is theirs to undo.
 func (o *op) meant(d *stepRecord, deltas []stage.Delta) []stage.Delta {
-	if d.Request == "" || standingOf(d) == exact && !reverses(d.Kind) {
+	if d.Request == "" || standingOf(d) == exact && !reverses(d.Kind) && !stoppedMidway(d) {
 		return deltas
 	}
 	concerned, err := o.concerned(d)

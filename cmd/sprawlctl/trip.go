@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sprawlctl/sprawl/cmd/sprawlctl/internal/hook"
 	"github.com/sprawlctl/sprawl/restore"
@@ -46,7 +47,7 @@ func (a *app) trip(p *printer, tl *timeline.Timeline, t hook.Trip, most int) {
 func (p *printer) tripHeading(t *timeline.Trip, root string) {
 	switch {
 	case t.Prompt != nil:
-		p.line("%s the %s of prompt %s of run %s: %s", t.Kind, plural(len(t.Steps), "step"), p.id(t.Prompt.ID), t.Prompt.Run, oneLine(t.Prompt.Title))
+		p.line("%s the %s of prompt %s of run %s", t.Kind, plural(len(t.Steps), "step"), p.id(t.Prompt.ID), strings.TrimSuffix(t.Prompt.Run+": "+oneLine(t.Prompt.Title), ": "))
 	case t.Subject != nil:
 		p.line("%s step %s of run %s: %s", t.Kind, p.id(t.Subject.ID), t.Subject.Run, stepTitle(*t.Subject))
 		for _, why := range t.Subject.Reasons {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -206,11 +207,14 @@ func (p *Plan) replaceRepositories(ctx context.Context, filesWritten bool) (err 
 		switch late := folder != "" && !r.removes(); {
 		case late != filesWritten, r.mend:
 		case folder != "":
-			err = p.replace(ctx, r)
+			err = p.replaceNested(ctx, r)
 		default:
 			p.Root, err = p.Folder.ChangeRepository(ctx, func() error { return p.replace(ctx, r) })
 			if err == nil && !r.removes() && p.Store.Owned.SHA256() {
 				err = p.Store.GiveIndex(ctx, gitindex.File{}, r.from, func() error { return nil })
+			}
+			if err == nil && !r.removes() {
+				err = p.restoreFirstCommit(ctx, r.from.Manifest)
 			}
 		}
 		if err != nil {
@@ -218,6 +222,30 @@ func (p *Plan) replaceRepositories(ctx context.Context, filesWritten bool) (err 
 		}
 	}
 	return nil
+}
+
+// replaceNested opens the folder meanwhile, if that is read-only.
+func (p *Plan) replaceNested(ctx context.Context, r replacement) error {
+	batch := p.Root.NewBatch()
+	defer batch.Abort()
+	perms, err := p.openFolders(batch, []edit{{Delta: stage.Delta{Path: r.Folder.Join(".git")}}})
+	if err == nil {
+		err = p.replace(ctx, r)
+	}
+	return errors.Join(err, p.closeFolders(batch, perms), batch.Commit())
+}
+
+// restoreFirstCommit gives a rebuilt repository its branch. The checkpoint that makes a
+// first commit has to copy the .git before that commit exists.
+func (p *Plan) restoreFirstCommit(ctx context.Context, m stage.Manifest) error {
+	dir, commit := p.Store.Owner, plumbing.NewHash(m.Head)
+	head, err := dir.Head()
+	if err != nil || !head.Commit.IsZero() || commit.IsZero() || head.Branch != m.Branch || dir.SHA256 {
+		return err
+	}
+	name, email := dir.Committer()
+	log := &owner.Reflog{Name: cmp.Or(name, stage.Actor), Email: email, When: p.Now, Message: "commit (initial): recovered"}
+	return p.Store.GiveCommit(ctx, commit, pack.ID{}, func() error { return dir.CreateRef(ctx, m.Branch, m.Head, log) })
 }
 
 func (p *Plan) replace(ctx context.Context, r replacement) (err error) {
