@@ -65,6 +65,10 @@ type (
 	ConflictError = plan.ConflictError
 )
 
+// Unseen is the reason for leaving what is saved now, and is or lies in a folder that the
+// target left out. No take-back from the target helps.
+const Unseen = plan.Unseen
+
 // The kinds of conflict. Only a path that the restore would write has one.
 const (
 	ExternalChange = plan.ExternalChange // someone else changed it

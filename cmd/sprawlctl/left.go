@@ -83,7 +83,7 @@ func (p *printer) left(preview restore.Preview, takeBack func(timeline.Address) 
 			continue
 		}
 		p.line("  left alone: %s  %s", l.Path, p.paint(dim, "("+whyLeft(l)+")"))
-		if l.Detail != "" && l.Was == "" && l.Reason != stage.Nested && l.Reason != stage.Worktree {
+		if l.Detail != "" && l.Was == "" && l.Reason != stage.Nested && l.Reason != stage.Worktree && l.Reason != restore.Unseen {
 			if line := takeBack(l.Path); line != "" {
 				p.line("    to have it back: %s", line)
 			}

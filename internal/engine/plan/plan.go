@@ -69,10 +69,11 @@ type Plan struct {
 	ignored map[fsguard.Address]stage.Reason
 	// vanished are the goals for what was never saved and is gone, by its mtime.
 	vanished  map[int64]Goal
-	available map[pack.ID]bool             // in the vault
-	databases map[fsguard.Address]database // by main file
-	partial   spared                       // the databases of which the target lacks a file
-	merged    map[fsguard.Address][]byte   // the content of the writes that no checkpoint has
+	unseen    map[fsguard.Address]stage.Node // as the target has them; see [Unseen]
+	available map[pack.ID]bool               // in the vault
+	databases map[fsguard.Address]database   // by main file
+	partial   spared                         // the databases of which the target lacks a file
+	merged    map[fsguard.Address][]byte     // the content of the writes that no checkpoint has
 	// inside is what is to be taken back in the repositories that stay. Of those that are
 	// apart, which came or went, replaced has the ones that the plan can see to.
 	inside   gitstate.Change
@@ -95,7 +96,7 @@ func (in *Planner) Plan(ctx context.Context, move Move) (*Plan, error) {
 			Planner: in, move: move, linked: map[fsguard.Address]bool{}, left: passed.list(),
 			writes: make(map[fsguard.Address]stage.Delta, len(move.Goals)), conflicts: map[fsguard.Address]Conflict{},
 			ignored: map[fsguard.Address]stage.Reason{}, vanished: map[int64]Goal{}, available: available,
-			merged: map[fsguard.Address][]byte{},
+			merged: map[fsguard.Address][]byte{}, unseen: map[fsguard.Address]stage.Node{},
 		}
 		if err := p.check(ctx, passed); err != nil {
 			return nil, err
@@ -140,6 +141,7 @@ func (p *Plan) check(ctx context.Context, passed spared) error {
 			return err
 		}
 	}
+	p.nameUnseen()
 	for _, check := range []func() error{p.checkFolders, p.checkOwnFolder, p.checkOpened, p.checkWays, p.checkDatabases, p.checkWriters, p.checkCase, p.checkLinks, p.checkContent, p.checkRoot} {
 		if err := check(); err != nil {
 			return err
@@ -248,6 +250,7 @@ func (p *Plan) consider(g Goal) error {
 	case g.Want.Kind == stage.LeftOut && live.Inside && p.stillThere(g.Path, g.Want):
 		return nil
 	case g.Want.Kind == stage.LeftOut:
+		p.noteUnseen(g, live)
 		if live.Kind == stage.Absent && g.Want.Mtime != 0 && !g.Want.Inside {
 			p.vanished[g.Want.Mtime] = g
 		}

@@ -51,7 +51,7 @@ export function leftBehind(left, way) {
 }
 
 /** Whether a file was saved, and is left only because it has changed since or is in use. @param {Left} file */
-export const isLeftAlone = ({ lost, detail, was, reason }) => Boolean(detail) && !lost && !was && reason !== "nested_history" && reason !== "excluded_worktree";
+export const isLeftAlone = ({ lost, detail, was, reason }) => Boolean(detail) && !lost && !was && !["nested_history", "excluded_worktree", "unseen"].includes(reason);
 
 /** @param {Left} file */
 function whyLeft(file) {
