@@ -143,16 +143,7 @@ func TestFormat2(t *testing.T) {
 	})
 
 	t.Run("travel", func(t *testing.T) {
-		// An unpacked .git is another than the one that the steps moved refs in. A rebuilt one
-		// is not, so one is taken from a second copy, whose history has the recovery.
-		other, _ := unpackFormat2(t)
-		must(t, os.RemoveAll(filepath.Join(other, ".git")))
-		_, err := openTimeline(t, other).Recover(t.Context(), timeline.TravelOptions{})
-		must(t, err)
 		dir, _ := unpackFormat2(t)
-		must(t, os.RemoveAll(filepath.Join(dir, ".git")))
-		must(t, os.Rename(filepath.Join(other, ".git"), filepath.Join(dir, ".git")))
-
 		ctx, tl := t.Context(), openTimeline(t, dir).As(timeline.Provenance{Run: "main"})
 		undo := func() *timeline.Trip {
 			trip, err := tl.Undo(ctx, timeline.TravelOptions{})
@@ -160,7 +151,7 @@ func TestFormat2(t *testing.T) {
 			same(t, "paths left", 0, trip.LeftCount)
 			return trip
 		}
-		_, err = tl.Redo(ctx, timeline.TravelOptions{})
+		_, err := tl.Redo(ctx, timeline.TravelOptions{})
 		must(t, err)
 		same(t, "refs", "feature:Second\nmain:Second\nside:Start\nv1:Second", git(t, dir, refs))
 		undo()

@@ -27,6 +27,13 @@ func LogsIn(read func(name string) ([]byte, error)) func(ref string) string {
 	}
 }
 
+// LogContinues reports whether a reflog has the last line of an earlier one. Those before
+// it may have expired.
+func LogContinues(log, earlier string) bool {
+	last := strings.LastIndexByte(strings.TrimSuffix(earlier, "\n"), '\n') + 1
+	return earlier != "" && strings.Contains(log, earlier[last:])
+}
+
 // soundLogs returns, of each reflog, the lines whose objects git still has. Any other
 // would be damage to `git fsck`.
 func (d *GitDir) soundLogs(logs map[string]string) map[string]string {

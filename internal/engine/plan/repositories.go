@@ -45,6 +45,12 @@ func (p *Plan) planRepositories(ctx context.Context) error {
 	p.inside, p.replaced, p.apart = gitstate.Change{}, map[fsguard.Address]replacement{}, map[fsguard.Address]bool{}
 	for _, folder := range slices.Sorted(maps.Keys(byFolder)) {
 		steps := byFolder[folder]
+		if p.unpacked(ctx, folder, steps) {
+			for _, step := range slices.Backward(steps) {
+				p.inside = p.inside.Then(gitstate.Change{folder: step.Change[folder]})
+			}
+			continue
+		}
 		want := steps[len(steps)-1].Before.Manifest.Repository(folder)
 		now := p.Live.Manifest.Repository(folder)
 		if now.ID != "" && now.ID == p.move.Target.Manifest.Repository(folder).ID {
