@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -45,14 +46,15 @@ func (p *Plan) Prepare(ctx context.Context, when time.Time, message string) (*Tr
 	return t, nil
 }
 
-// oldLogs returns the reflogs of the branches that come back.
+// oldLogs returns the reflogs of the branches that come back, be it in a namesake's place.
 func (r *repoPlan) oldLogs() map[string]string {
 	logs := map[string]string{}
 	for name, s := range r.edit.Refs {
-		if r.OldLog != nil && s.Old == "" && s.New != "" && strings.HasPrefix(name, branchPrefix) {
-			logs[name] = r.OldLog(r.dir.Common, name)
+		if r.OldLog != nil && s.Old != s.New && s.New != "" && strings.HasPrefix(name, branchPrefix) {
+			logs[name] = r.OldLog(r.dir.Common, name, s)
 		}
 	}
+	maps.DeleteFunc(logs, func(_, log string) bool { return log == "" })
 	return logs
 }
 

@@ -54,8 +54,9 @@ type Plan struct {
 	// Optional are those of them that only an operation names. git gc keeps not all such,
 	// so one that was never saved had gone by then.
 	Optional map[pack.ID]bool
-	// OldLog, which the caller may set, gives the reflog that a ref had in a git folder, or "".
-	OldLog func(git *fsguard.Store, ref string) string
+	// OldLog, which the caller may set, gives the reflog that a ref which is to move has
+	// lost in a git folder, or "".
+	OldLog func(git *fsguard.Store, ref string, move owner.Swap) string
 
 	repos []*repoPlan
 }

@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -19,12 +20,18 @@ func LogsIn(read func(name string) ([]byte, error)) func(ref string) string {
 			return string(text)
 		}
 		logs, _ := stack.Logs(ref)
-		for _, l := range slices.Backward(logs) {
-			log := Reflog{l.Name, l.Email, l.When, strings.ReplaceAll(strings.TrimSuffix(l.Message, "\n"), "\n", " ")}
-			text = append(text, log.line(fromRaw(l.Old), fromRaw(l.New))...)
-		}
-		return string(text)
+		return logText(logs)
 	}
+}
+
+// logText gives a table's entries, newest first, the format of a file.
+func logText(logs []reftable.Log) string {
+	var text strings.Builder
+	for _, l := range slices.Backward(logs) {
+		log := Reflog{l.Name, l.Email, l.When, strings.ReplaceAll(strings.TrimSuffix(l.Message, "\n"), "\n", " ")}
+		text.WriteString(log.line(fromRaw(l.Old), fromRaw(l.New)))
+	}
+	return text.String()
 }
 
 // LogContinues reports whether a reflog has the last line of an earlier one. Those before
@@ -61,29 +68,54 @@ func (d *GitDir) soundLogs(logs map[string]string) map[string]string {
 	return sound
 }
 
-// oldLog returns what a ref's log starts with, unless an earlier attempt has begun it.
-func (d fileRefs) oldLog(t *Transaction, name string) string {
-	if t.oldLogs[name] == "" {
+// withOldLog returns a ref's present log, which may be a namesake's, behind the one that it
+// had. It is "" if there is nothing to add, as after an earlier attempt.
+func (t *Transaction) withOldLog(name, present string) string {
+	old := t.oldLogs[name]
+	if old == "" || LogContinues(present, old) {
 		return ""
 	}
-	if st, err := d.home(name).Info("logs/" + name); err != nil || st.Kind == fsguard.File {
-		return ""
-	}
-	return t.oldLogs[name]
+	lines := slices.DeleteFunc(slices.Collect(strings.Lines(present)), func(line string) bool { return strings.Contains(old, line) })
+	return old + strings.Join(lines, "")
 }
 
-// oldLog returns the entries that a ref's log starts with, unless it has some.
-func (d tableRefs) oldLog(t *Transaction, s *reftable.Stack, name string) (entries []reftable.Log, _ error) {
+// restoreLog gives a ref, which is locked, the log that it had.
+func (d fileRefs) restoreLog(ctx context.Context, t *Transaction, name string) error {
 	if t.oldLogs[name] == "" {
-		return nil, nil
+		return nil
 	}
-	if present, err := s.Logs(name); err != nil || len(present) > 0 {
-		return nil, err
+	home, file := d.home(name), "logs/"+name
+	if st, err := home.Info(file); err != nil || st.Kind != fsguard.File {
+		return d.appendLog(ctx, name, t.oldLogs[name])
 	}
-	for line := range strings.Lines(t.oldLogs[name]) {
+	present, err := home.ReadFile(file)
+	log := t.withOldLog(name, string(present))
+	if err != nil || log == "" {
+		return err
+	}
+	// Git would take a temporary file among the logs for that of a ref.
+	draft := t.folder + "/log"
+	if err := d.Common.WriteFile(draft, []byte(log), 0o666); err != nil {
+		return err
+	}
+	return d.Common.Rename(draft, d.fromCommon(home, file))
+}
+
+// restoreLog has a change give a ref the log that it had.
+func (d tableRefs) restoreLog(t *Transaction, c *reftable.Change, s *reftable.Stack, name string) error {
+	if t.oldLogs[name] == "" {
+		return nil
+	}
+	present, err := s.Logs(name)
+	text := t.withOldLog(name, logText(present))
+	if err != nil || text == "" {
+		return err
+	}
+	c.DropLogs = append(c.DropLogs, present...)
+	for line := range strings.Lines(text) {
 		if log, old, next, ok := parseLogLine(line); ok {
-			entries = append(entries, log.record(name, old, next))
+			c.Logs = append(c.Logs, log.record(name, old, next))
 		}
 	}
-	return entries, nil
+	return nil
 }

@@ -131,7 +131,10 @@ func (d fileRefs) move(ctx context.Context, t *Transaction, m refMove, draft str
 	}
 	removeEmptyTree(ctx, d.home(m.name), m.name)
 	if log, old, next := t.logOf(m); log != nil && m.name != "HEAD" {
-		err := d.appendLog(ctx, m.name, d.oldLog(t, m.name)+log.line(old, next))
+		err := d.restoreLog(ctx, t, m.name)
+		if err == nil {
+			err = d.appendLog(ctx, m.name, log.line(old, next))
+		}
 		if err != nil {
 			return err
 		}
@@ -221,8 +224,7 @@ func (d tableRefs) change(t *Transaction, peeled map[string]string, home *fsguar
 		if m.name == StashRef {
 			t.eachStash(func(log *Reflog, old, next Ref) { c.Logs = append(c.Logs, log.record(StashRef, old, next)) })
 		} else if m.name != "HEAD" {
-			old, oldErr := d.oldLog(t, s, m.name)
-			c.Logs, err = append(c.Logs, old...), cmp.Or(err, oldErr)
+			err = cmp.Or(err, d.restoreLog(t, &c, s, m.name))
 			addLog(m)
 		}
 	}

@@ -12,26 +12,31 @@ import (
 
 // oldLogs returns what finds the log that a ref had when the steps first deleted it. Any
 // later one is that of another ref of the same name. The ref is worth having back without.
-func (p *Plan) oldLogs() func(git *fsguard.Store, ref string) string {
+func (p *Plan) oldLogs() func(git *fsguard.Store, ref string, move owner.Swap) string {
 	type place struct {
 		record stage.RepositoryCopy
 		inside string
 	}
 	copies, readers := p.Folder.Copies(), map[place]func(ref string) string{}
-	logIn := func(s *stage.Snapshot, git *fsguard.Store, ref string) string {
-		record, inside := copies.Holding(s.Manifest.Repositories, git)
-		at := place{record, inside}
+	logAt := func(at place, ref string) string {
 		if readers[at] == nil {
-			readers[at] = owner.LogsIn(func(name string) ([]byte, error) { return copies.ReadFile(record, path.Join(inside, name)) })
+			readers[at] = owner.LogsIn(func(name string) ([]byte, error) { return copies.ReadFile(at.record, path.Join(at.inside, name)) })
 		}
 		return readers[at](ref)
 	}
-	return func(git *fsguard.Store, ref string) (log string) {
+	logIn := func(s *stage.Snapshot, git *fsguard.Store, ref string) string {
+		record, inside := copies.Holding(s.Manifest.Repositories, git)
+		return logAt(place{record, inside}, ref)
+	}
+	return func(git *fsguard.Store, ref string, move owner.Swap) (log string) {
 		for _, step := range slices.Backward(p.move.Git) {
 			log = cmp.Or(logIn(step.Before, git, ref), log)
-			if log != "" && logIn(step.After, git, ref) == "" {
-				break
+			if log != "" && !owner.LogContinues(logIn(step.After, git, ref), log) {
+				return log
 			}
+		}
+		if move.Old != "" {
+			return "" // whatever its log has lost, the steps did not take
 		}
 		return log
 	}
