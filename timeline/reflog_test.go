@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/internal/gittest"
@@ -47,4 +48,23 @@ func TestAReflogThatWasExpiredOutsideTheStepStaysExpired(t *testing.T) {
 	f.git("reflog expire --expire=now --all")
 	f.undo()
 	equal(t, f.sh(featLog), "sprawl: undo\n")
+}
+
+func TestALinkedWorktreeTakesABranchsReflogFromTheMainOnesCopy(t *testing.T) {
+	for name, c := range map[string]struct{ since, want string }{
+		"up to date":  {"", "commit: work\nbranch: Created from HEAD\n"},
+		"out of date": {"git branch -f feat HEAD", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			main, dir := withFeat(t, gittest.Repo(t, tree{"a": "1"})), filepath.Join(t.TempDir(), "linked")
+			main.git("worktree add -q -b mine " + dir)
+			main.sh(c.since)
+			f := at(t, dir)
+			f.run("git branch -D feat")
+			main.checkpoint()
+			f.undo()
+			equal(t, f.sh(featLog), "sprawl: undo\n"+c.want)
+		})
+	}
 }

@@ -21,6 +21,26 @@ func (tx *Tx) Copies() repocopy.Copies {
 	}
 }
 
+// MainCopies returns the copies of .git in the main worktree's latest checkpoints, those of
+// one run newest first. It looks back only so far that the cost does not grow with history.
+func (tx *Tx) MainCopies(ctx context.Context) (copies []stage.RepositoryCopy) {
+	const most = 50
+	log, err := tx.Store.Log(ctx, "")
+	if err != nil {
+		return nil
+	}
+	seen := 0
+	_, _ = lastWith(log, func(s *stage.Snapshot) bool { // what cannot be read has no copy to give
+		seen++
+		r := s.Manifest.Repository("")
+		if r.Copy != "" && !slices.Contains(copies, r) {
+			copies = append(copies, r)
+		}
+		return seen >= most
+	})
+	return copies
+}
+
 // copyRepositories gives a capture the record of each .git, and returns the bytes that
 // this added. Without a budget it only looks.
 func (tx *Tx) copyRepositories(ctx context.Context, r *stage.Result, now int64, budget *stage.Budget) (int64, error) {

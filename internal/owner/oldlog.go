@@ -37,8 +37,17 @@ func logText(logs []reftable.Log) string {
 // LogContinues reports whether a reflog has the last line of an earlier one. Those before
 // it may have expired.
 func LogContinues(log, earlier string) bool {
-	last := strings.LastIndexByte(strings.TrimSuffix(earlier, "\n"), '\n') + 1
-	return earlier != "" && strings.Contains(log, earlier[last:])
+	return earlier != "" && strings.Contains(log, lastLine(earlier))
+}
+
+// LogEndsAt reports whether a reflog's last line leaves its ref with that value.
+func LogEndsAt(log, value string) bool {
+	_, _, next, ok := parseLogLine(lastLine(log))
+	return ok && next.Value() == value
+}
+
+func lastLine(log string) string {
+	return log[strings.LastIndexByte(strings.TrimSuffix(log, "\n"), '\n')+1:]
 }
 
 // soundLogs returns, of each reflog, the lines whose objects git still has. Any other

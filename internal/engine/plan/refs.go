@@ -91,7 +91,7 @@ func (p *Plan) planRefs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.refs.OldLog = p.oldLogs()
+	p.refs.OldLog = p.oldLogs(ctx)
 	for _, c := range p.refs.Conflicts {
 		kind := ConflictKind(c.Reason)
 		if c.Reason == gitstate.Moved {

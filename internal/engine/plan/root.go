@@ -13,6 +13,8 @@ import (
 type Folder interface {
 	Path() string
 	Copies() repocopy.Copies
+	// MainCopies returns the main worktree's latest copies of its .git.
+	MainCopies(ctx context.Context) []stage.RepositoryCopy
 	// ChangeRepository calls change, which makes or removes its .git.
 	ChangeRepository(ctx context.Context, change func() error) (*fsguard.Root, error)
 	// MakeFolder does nothing if it is there. With no permissions it gets the usual ones.
