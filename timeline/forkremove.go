@@ -197,6 +197,9 @@ func (o *op) dropFork(f *knownFork, branch bool) error {
 	if err := git.RemoveWorktree(f.Dir); err != nil {
 		return err
 	}
+	if err := o.tx.Dismiss(f.id()); err != nil {
+		return err
+	}
 	if branch {
 		if err := git.DeleteRefs(o.ctx, []string{branchRef(f.Branch)}); err != nil {
 			return err

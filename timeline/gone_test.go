@@ -359,3 +359,15 @@ func (f *fixture) travelPast(kind timeline.Kind, fault *faulttest.Fault) bool {
 	again.travel(req)
 	return fault.Reached()
 }
+
+func TestTheHomeDoesNotListAForkThatWasRemovedOnPurpose(t *testing.T) {
+	newHome(t)
+	main := at(t, gittest.Repo(t, tree{"a": "one"}))
+	fork, err := main.tl.Fork(main.ctx, timeline.ForkOptions{Checkpoint: main.checkpoint(), Dir: filepath.Join(t.TempDir(), "try"), Branch: "try"})
+	ok(t, err)
+	ok(t, failure(main.tl.RemoveFork(main.ctx, timeline.RemoveForkOptions{Dir: fork.Dir})))
+	all, err := timeline.Recoverable(t.Context())
+	ok(t, err)
+	equal(t, len(all), 0)
+	refused(t, failure(timeline.Open(t.Context(), fork.Dir, timeline.Options{MustExist: true})), errs.NotFound, "makes it again")
+}

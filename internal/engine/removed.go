@@ -29,6 +29,14 @@ func (tx *Tx) noteFolder() error {
 	return tx.Log.Folder.WriteFile(folderFile, []byte(tx.Owner.Root()), 0o600)
 }
 
+// dismissedFile, in a linked worktree's state, says that it was removed on purpose.
+const dismissedFile = "dismissed"
+
+// Dismiss keeps a removed worktree off the list of what is lost. Its folder still leads to it.
+func (tx *Tx) Dismiss(id string) error {
+	return tx.Store.Folder(id).WriteFile(dismissedFile, nil, 0o600)
+}
+
 // A Removed is a linked worktree that git no longer knows, and whose folder is gone.
 type Removed struct {
 	Folder string `json:"folder"`
@@ -36,6 +44,8 @@ type Removed struct {
 	Main string `json:"main"`
 	// Last is the last checkpoint that had the folder.
 	Last Summary `json:"last"`
+
+	dismissed bool
 }
 
 func (r *Removed) Error() string { return "git has removed the worktree " + r.Folder }
@@ -104,7 +114,8 @@ func removedFrom(ctx context.Context, main string, wanted func(folder string) bo
 			last, failed = lastWith(log, hasFolder)
 		}
 		if last != nil {
-			all = append(all, &Removed{Folder: string(noted), Main: w.root, Last: SummaryOf(last)})
+			mark, _ := tx.Folder(id).Info(dismissedFile) // in doubt, it is listed
+			all = append(all, &Removed{Folder: string(noted), Main: w.root, Last: SummaryOf(last), dismissed: mark.Kind == fsguard.File})
 		}
 		err = errors.Join(err, failed)
 	}
@@ -122,8 +133,11 @@ func listRemoved(ctx context.Context, all []Lost, e *home.Entry) ([]Lost, error)
 	removed, err := removedFrom(ctx, main, owner.Gone)
 	slices.SortFunc(removed, newestFirst)
 	entry := sync.OnceValue(func() HomeEntry { return describeEntry(ctx, e) })
+	seen := map[string]bool{} // a folder leads only to the latest worktree that it had
 	for _, r := range removed {
-		if !slices.ContainsFunc(all, func(l Lost) bool { return l.Folder == r.Folder }) {
+		latest := !seen[r.Folder]
+		seen[r.Folder] = true
+		if latest && !r.dismissed && !slices.ContainsFunc(all, func(l Lost) bool { return l.Folder == r.Folder }) {
 			lost := Lost{HomeEntry: entry(), Removed: true, Last: r.Last}
 			lost.Folder, lost.State = r.Folder, home.Gone
 			all = append(all, lost)
