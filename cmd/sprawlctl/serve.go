@@ -44,5 +44,6 @@ way finish; a second one stops it at once.`,
 		}),
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:0", "listen on `ADDR`; port 0 is any free one, and without a host it is 127.0.0.1")
-	return a.captureFlags(cmd)
+	a.captureFlags(cmd).Flags().Lookup("actor").Usage = "who is acting, if a request names nobody (default http)"
+	return cmd
 }
