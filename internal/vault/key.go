@@ -22,6 +22,7 @@ import (
 const (
 	keyPrefix = "SPRAWL-KEY-"
 	keySize   = 32
+	keyIDSize = 16 // hex digits
 )
 
 var errNoKey = errors.New("the vault's key is missing")
@@ -31,6 +32,7 @@ type key struct {
 	path          string
 	id            string // public
 	files, chunks [keySize]byte
+	outside       [keySize]byte // from which each File's key comes
 	aead          cipher.AEAD
 }
 
@@ -49,13 +51,18 @@ func deriveKey(path string, secret []byte) (*key, error) {
 		blake3.DeriveKey("sprawl vault 1 "+purpose, secret, derived[:])
 		return derived
 	}
-	id, sealing := derive("key id"), derive("encryption")
-	block, err := aes.NewCipher(sealing[:])
+	id := derive("key id")
+	sealing := derive("encryption")
+	aead, err := newAEAD(sealing[:])
+	return &key{path, hex.EncodeToString(id[:keyIDSize/2]), derive("file names"), derive("chunk names"), derive("outside files"), aead}, err
+}
+
+func newAEAD(key []byte) (cipher.AEAD, error) {
+	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
 	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &key{path, hex.EncodeToString(id[:8]), derive("file names"), derive("chunk names"), aead}, err
+	return cipher.NewGCMWithRandomNonce(block)
 }
 
 // KeyPath returns where the key file is, or will be.

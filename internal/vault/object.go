@@ -2,7 +2,6 @@ package vault
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -25,8 +24,6 @@ const (
 	// stands for 200 GiB or more.
 	maxObject = 32 << 20
 )
-
-var errDamaged = errors.New("it is damaged")
 
 func filePath(name Name) string { return filesFolder + "/" + name.String() }
 
@@ -82,7 +79,7 @@ func (c *codec) unseal(o objects, path string) (kind byte, body []byte, _ error)
 	if err != nil {
 		return 0, nil, err
 	} else if st.Size > maxObject {
-		return 0, nil, errDamaged
+		return 0, nil, ErrDamaged
 	}
 	c.sealed = slices.Grow(c.sealed[:0], int(st.Size))[:st.Size]
 	if _, err := io.ReadFull(file, c.sealed); err != nil {
@@ -90,7 +87,7 @@ func (c *codec) unseal(o objects, path string) (kind byte, body []byte, _ error)
 	}
 	opened, err := o.key.aead.Open(c.sealed[:0], nil, c.sealed, []byte(path))
 	if err != nil || len(opened) == 0 {
-		return 0, nil, errDamaged
+		return 0, nil, ErrDamaged
 	}
 	return opened[0], opened[1:], nil
 }
@@ -100,7 +97,7 @@ func (c *codec) content(kind byte, body []byte) ([]byte, error) {
 	if kind == plain {
 		return body, nil
 	} else if kind != deflated {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	if c.inflater == nil {
 		c.inflater = flate.NewReader(nil)
@@ -109,14 +106,14 @@ func (c *codec) content(kind byte, body []byte) ([]byte, error) {
 	c.body.Reset()
 	n, err := c.body.ReadFrom(io.LimitReader(c.inflater, maxChunk+1))
 	if err != nil || n > maxChunk {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	return c.body.Bytes(), nil
 }
 
 func parseList(body []byte) (chunks []Name, _ error) {
 	if len(body)%nameSize != 0 {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	for name := range slices.Chunk(body, nameSize) {
 		chunks = append(chunks, Name(name))

@@ -121,7 +121,7 @@ func (o objects) explain(path string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return errs.New(errs.Corrupt, "the vault's piece %s is missing", o.dir.Path(path)).WithHint(mendHint)
-	case errors.Is(err, errDamaged):
+	case errors.Is(err, ErrDamaged):
 		return errs.New(errs.Corrupt, "the vault's piece %s is damaged", o.dir.Path(path)).WithHint(mendHint)
 	}
 	return err
