@@ -32,7 +32,8 @@ func (a *app) guardApplyCommand() *cobra.Command {
 		Use:   "apply [flags] NAME FILE -- COMMAND [ARG...]",
 		Short: "Back a file up, run a command, and seal the evidence",
 		Long: `The command keeps its streams and signals, and its exit status becomes ours. A name
-runs once: repeating it reports the first outcome. Only FILE can be rolled back.`,
+runs once: repeating it reports the first outcome. Only FILE can be rolled back.
+If it holds a secret and the vault is on, its backup is encrypted with the vault's key.`,
 		Example: "  sprawlctl guard apply add-users app.db -- ./migrate",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 2 || len(args) < 3 {
@@ -92,7 +93,8 @@ func (a *app) guardRollbackCommand() *cobra.Command {
 		Use:   "rollback NAME",
 		Short: "Put the file back as it was, and free the backup",
 		Long: `Refuses if the file has changed since the command ended. It writes in place, so if
-it is interrupted the file is torn until you run it again.`,
+it is interrupted the file is torn until you run it again. An encrypted backup needs
+the vault's key.`,
 		Example: "  sprawlctl guard rollback add-users",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.in(func(tl *timeline.Timeline, args []string) error {

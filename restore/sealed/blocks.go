@@ -9,10 +9,12 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/sprawlctl/sprawl/internal/vault"
 )
 
 // blockSize is the size of every buffer, whatever the size of the file.
-const blockSize = 64 << 10
+const blockSize = vault.BlockSize
 
 // A visitor is given each block of a file in turn, and must not change or keep it.
 type visitor func(offset int64, block []byte) error

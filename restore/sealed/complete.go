@@ -31,7 +31,8 @@ func Complete(ctx context.Context, r *repo.Repo, name string) (Change, error) {
 		if g.State == RollingBack {
 			// A torn file is given up only when nothing can mend it.
 			for _, name := range []string{backupFile, sourceFile} {
-				if sound, err := g.sound(ctx, name); sound || err != nil {
+				sound, err := g.sound(ctx, name, g.Intent.Before)
+				if sound || err != nil && !lacksKey(err) {
 					return cmp.Or(err, torn(g.name, g.Intent.Target))
 				}
 			}

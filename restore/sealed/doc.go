@@ -13,6 +13,10 @@
 //	backup/before   the bytes
 //	rollback-work/  temporaries of a rollback, and at last its receipt.json
 //
+// Where checkpoints use the vault, the backup and the temporaries of a file that
+// holds a secret are encrypted under the vault's key, which only [Rollback] needs
+// afterwards. Under the strict policy, that of [repo.Open], they are plain.
+//
 // The ledger is the authority. Each stage is recorded there, by compare-and-swap,
 // before it can do harm, so after a crash the same call finds where it stood.
 // One lock for each change keeps two calls apart. The repository's lock is held

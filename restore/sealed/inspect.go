@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 
@@ -175,22 +174,13 @@ func (p location) inspectBackup(ctx context.Context, e history.Guard) ([]Drift, 
 	if now.Mode != was.Mode {
 		drift = append(drift, p.drift(DriftMode, backupFile, "has mode %04o, not %04o", now.Mode, was.Mode))
 	}
-	content, err := p.contentOf(ctx, backupFile)
-	return append(drift, p.backupDrift(e, content)...), err
+	intact, err := p.backupIntact(ctx, e.Intent.Before)
+	if !intact {
+		drift = append(drift, p.backupAltered())
+	}
+	return drift, err
 }
 
-func (p location) contentOf(ctx context.Context, name string) (Content, error) {
-	file, err := p.evidence.OpenHandle(name, os.O_RDONLY, 0)
-	if err != nil {
-		return Content{}, err
-	}
-	defer file.Close()
-	return digest(ctx, file, nil)
-}
-
-func (p location) backupDrift(e history.Guard, content Content) []Drift {
-	if content == e.Intent.Before {
-		return nil
-	}
-	return []Drift{p.drift(DriftContent, backupFile, "is not what was backed up")}
+func (p location) backupAltered() Drift {
+	return p.drift(DriftContent, backupFile, "is not what was backed up")
 }

@@ -38,7 +38,7 @@ type location struct {
 }
 
 func locate(tx *engine.Tx, name string) location {
-	// A backup is never scanned, so it stays private in a shared repository too.
+	// A backup may be of a private file, so it stays private in a shared repository too.
 	return location{name, tx.Log.Folder.Sub("sealed/" + name).Shared(0), tx.Log.Folder.Sub("guard")}
 }
 

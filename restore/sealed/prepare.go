@@ -31,7 +31,15 @@ func (g *guard) prepare(ctx context.Context, in history.Intent) error {
 	if err := checkNoLog(ctx, g.root, in.Target); err != nil {
 		return err
 	}
-	if err := needSpace(g.evidence, 2*file.stat.Size, "a backup, with room to roll it back,"); err != nil {
+	if err := needSpace(g.evidence, 2*copySize(file.stat.Size), "a backup, with room to roll it back,"); err != nil {
+		return err
+	}
+	// A secret at the file's end decides how its start is written, so the copy comes later.
+	before, secret, err := g.examine(ctx, file)
+	if err == nil && secret {
+		err = g.needKey(ctx, file)
+	}
+	if err != nil {
 		return err
 	}
 	in.Mode = file.stat.Perm
@@ -39,7 +47,8 @@ func (g *guard) prepare(ctx context.Context, in history.Intent) error {
 		return err
 	}
 	g.elsewhere = false
-	err = g.backUp(ctx, file, &in)
+	in.Before = before
+	err = g.backUp(ctx, file, &in, secret)
 	if err == nil {
 		err = g.advance(ctx, Running, func(e *history.Guard) { e.Intent = in })
 	}
@@ -50,26 +59,32 @@ func (g *guard) prepare(ctx context.Context, in history.Intent) error {
 }
 
 // backUp writes the backup and the intent, which it completes.
-func (g *guard) backUp(ctx context.Context, file *held, in *history.Intent) error {
+func (g *guard) backUp(ctx context.Context, file *held, in *history.Intent, encrypted bool) error {
 	if err := g.create(); err != nil {
 		return err
 	}
-	backup, err := g.evidence.OpenHandle(backupFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, privateFile)
+	backup, err := g.createCopy(ctx, backupFile, in.Before, encrypted)
 	if err != nil {
 		return err
 	}
-	defer backup.Close()
-	if in.Before, err = digest(ctx, file, writeTo(backup)); err != nil {
+	defer backup.close()
+	if err := walk(ctx, file, writeTo(backup)); err != nil {
 		return err
 	}
-	if err := backup.Chmod(sealedFile); err != nil {
+	if err := backup.disk.Chmod(sealedFile); err != nil {
 		return err
 	}
-	readBack := func(ctx context.Context) error { return mustEqual(ctx, backup, file, file.moving()) }
-	if err := beside(ctx, readBack, backup.Sync); err != nil {
+	readBack := func(ctx context.Context) error {
+		same, err := holds(ctx, backup, in.Before, nil)
+		if err == nil && !same {
+			return file.moving()
+		}
 		return err
 	}
-	st, err := backup.Stat()
+	if err := beside(ctx, readBack, backup.disk.Sync); err != nil {
+		return err
+	}
+	st, err := backup.disk.Stat()
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package sealed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,17 +9,18 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/vault"
 )
 
 // restore gives the target the bytes of the backup's copy. file is nil if it
-// is missing, and now is what it holds.
-func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[string]Content) error {
+// is missing; now and secret are what examine found in it.
+func (g *guard) restore(ctx context.Context, file *held, now Content, secret bool, logs map[string]Content) error {
 	target, size := g.Intent.Target, g.Intent.Before.Size
-	source, err := g.evidence.OpenHandle(sourceFile, os.O_RDONLY, 0)
+	source, err := g.openCopy(ctx, sourceFile, g.Intent.Before)
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer source.close()
 	if err := needSpace(g.folderOf(target), max(0, size-now.Size), "the restored file"); err != nil {
 		return err
 	}
@@ -27,7 +29,7 @@ func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[s
 	}
 
 	if g.State == Applied {
-		err = g.saveReplaced(ctx, file, source)
+		err = g.saveReplaced(ctx, file, source, secret)
 	} else {
 		err = g.checkTear(ctx, file, source)
 	}
@@ -55,47 +57,39 @@ func (g *guard) restore(ctx context.Context, file *held, now Content, logs map[s
 // copyBackup makes a checked copy of the backup. It is not synced, because
 // the backup outlives it and a later attempt checks it again.
 func (g *guard) copyBackup(ctx context.Context) error {
-	if sound, err := g.sound(ctx, sourceFile); sound || err != nil {
+	before := g.Intent.Before
+	if sound, err := g.sound(ctx, sourceFile, before); sound || err != nil {
 		return err
 	}
 	if err := errors.Join(g.evidence.RemoveAll(stageFile), g.evidence.RemoveAll(sourceFile)); err != nil {
 		return err
 	}
-	if err := needSpace(g.evidence, g.Intent.Before.Size, "a working copy of the backup"); err != nil {
-		return err
-	}
-	backup, err := g.evidence.OpenHandle(backupFile, os.O_RDONLY, 0)
-	if errors.Is(err, os.ErrNotExist) {
+	altered := g.damaged([]Drift{g.backupAltered()})
+	backup, err := g.openCopy(ctx, backupFile, before)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
 		return g.damaged([]Drift{g.missing(backupFile)})
-	} else if err != nil {
+	case errors.Is(err, vault.ErrDamaged):
+		return altered
+	case err != nil:
 		return err
 	}
-	defer backup.Close()
-	stage, err := g.evidence.OpenHandle(stageFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, privateFile)
+	defer backup.close()
+	if err := needSpace(g.evidence, copySize(before.Size), "a working copy of the backup"); err != nil {
+		return err
+	}
+	stage, err := g.createCopy(ctx, stageFile, before, backup.encrypted)
 	if err != nil {
 		return err
 	}
-	defer stage.Close()
-	content, err := digest(ctx, backup, writeTo(stage))
-	if err == nil {
-		err = g.damaged(g.backupDrift(g.Guard, content))
+	defer stage.close()
+	if sound, err := holds(ctx, backup, before, writeTo(stage)); !sound {
+		return cmp.Or(err, altered)
 	}
-	if err == nil {
-		err = mustEqual(ctx, stage, backup, misread(g.evidence.Path(stageFile)))
-	}
-	if err != nil {
+	if err := mustEqual(ctx, stage, backup, misread(g.evidence.Path(stageFile))); err != nil {
 		return err
 	}
 	return g.evidence.Rename(stageFile, sourceFile)
-}
-
-// sound reports whether a file of the evidence holds what was backed up.
-func (g *guard) sound(ctx context.Context, name string) (bool, error) {
-	content, err := g.contentOf(ctx, name)
-	if errors.Is(err, os.ErrNotExist) {
-		return false, nil
-	}
-	return content == g.Intent.Before, err
 }
 
 func misread(path string) error {
@@ -118,16 +112,24 @@ func (g *guard) recreate(source io.Reader, logs map[string]Content) error {
 
 // saveReplaced keeps, at their own offsets, the blocks that are about to be
 // overwritten. After a crash they tell our own tear from somebody's new work.
-func (g *guard) saveReplaced(ctx context.Context, file *held, source io.ReaderAt) error {
-	replaced, err := g.evidence.OpenHandle(replacedFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, privateFile)
+func (g *guard) saveReplaced(ctx context.Context, file *held, source *copyFile, secret bool) error {
+	if secret && !source.encrypted { // the command added it
+		if err := g.needKey(ctx, file); err != nil {
+			return err
+		}
+	}
+	if err := g.evidence.RemoveAll(replacedFile); err != nil {
+		return err
+	}
+	replaced, err := g.createCopy(ctx, replacedFile, g.Intent.Before, secret || source.encrypted)
 	if err != nil {
 		return err
 	}
-	defer replaced.Close()
+	defer replaced.close()
 	save := writeTo(replaced)
 	err = walk(ctx, file, unlike(source, func(offset int64, block, _ []byte) error { return save(offset, block) }))
 	if err == nil {
-		err = replaced.Sync()
+		err = replaced.disk.Sync()
 	}
 	if err != nil {
 		return err
@@ -140,17 +142,23 @@ func (g *guard) saveReplaced(ctx context.Context, file *held, source io.ReaderAt
 // leave in a file that was growing.
 func (g *guard) checkTear(ctx context.Context, file *held, source io.ReaderAt) error {
 	refusal := g.movedOn(file.address)
-	replaced, err := g.evidence.OpenHandle(replacedFile, os.O_RDONLY, 0)
-	if errors.Is(err, os.ErrNotExist) {
+	replaced, err := g.openCopy(ctx, replacedFile, g.Intent.Before)
+	var noKey *vault.KeyError
+	switch {
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, vault.ErrDamaged):
 		return refusal
-	} else if err != nil {
+	case errors.As(err, &noKey):
+		return errs.New(errs.CodeOf(err), "%q is torn, and what the rollback replaced is encrypted: %w", file.address, noKey).
+			WithHint("%s; or %s", bringKey, errs.HintOf(refusal))
+	case err != nil:
 		return err
 	}
-	defer replaced.Close()
+	defer replaced.close()
 	old := make([]byte, blockSize)
 	return walk(ctx, file, unlike(source, func(offset int64, block, restored []byte) error {
 		read, err := readBlock(replaced, old, offset)
-		if err != nil {
+		// An encrypted block that was never saved reads as damaged. Either way it vouches for nothing.
+		if err != nil && !errors.Is(err, vault.ErrDamaged) {
 			return err
 		}
 		clear(old[len(read):])

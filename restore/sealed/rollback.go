@@ -106,6 +106,7 @@ func (g *guard) rollBack(ctx context.Context) error {
 	early := file != nil && file.stat.Mtime == g.Receipt.Mtime && file.stat.Size == g.Receipt.After.Size &&
 		g.Receipt.After != g.Intent.Before
 	var now Content
+	var secret bool
 	err = beside(ctx, func(ctx context.Context) error {
 		if !early {
 			return nil
@@ -113,7 +114,7 @@ func (g *guard) rollBack(ctx context.Context) error {
 		return g.copyBackup(ctx)
 	}, func() (err error) {
 		if file != nil {
-			now, err = digest(ctx, file, nil)
+			now, secret, err = g.examine(ctx, file)
 		}
 		if err == nil && g.State == Applied && now != g.Receipt.After && now != g.Intent.Before {
 			return g.movedOn(target)
@@ -138,7 +139,7 @@ func (g *guard) rollBack(ctx context.Context) error {
 		}
 	}
 	if now != g.Intent.Before {
-		err = g.restore(ctx, file, now, logs)
+		err = g.restore(ctx, file, now, secret, logs)
 	} else if err = removeLogs(g.root, target, logs); err == nil {
 		err = file.Sync() // an earlier call may have got no further
 	}
@@ -174,7 +175,10 @@ func (g *guard) movedOn(a fsguard.Address) error {
 		return errs.New(errs.Conflict, "%q was written after the rollback of %q was interrupted", a, g.name).
 			WithHint("move the file away, with any -wal or -journal beside it; the rollback then makes it anew")
 	}
+	hint := "roll back any later change first, or keep the file with `sprawlctl guard complete " + g.name + "`"
+	if st, _ := g.evidence.Info(backupFile); st.Size == g.Intent.Before.Size { // an encrypted one is longer
+		hint += "; the old bytes are in " + g.evidence.Path(backupFile)
+	}
 	return errs.New(errs.Conflict, "%q no longer matches the receipt of %q, so a rollback would lose later work", a, g.name).
-		WithHint("roll back any later change first, or keep the file with `sprawlctl guard complete %s`; the old bytes are in %s",
-			g.name, g.evidence.Path(backupFile))
+		WithHint("%s", hint)
 }
