@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/sprawlctl/sprawl/bundle"
@@ -44,7 +45,8 @@ func scenarios() []scenario {
 		{name: "capture", prepare: func(w *world) { w.history(); w.git("add same") }, call: capture},
 		base(), land(), takeBack(), undo(), undoMany(), undoFolder(), undoRefs(), undoUnstagedSecret(), undoLostNested(), rewind(),
 		fork(), apply(), removeFork(), export(), unbundle(),
-		guardApply(), guardRollback(), guardComplete(), gc(), prune(), forget(),
+		guardApply(), guardRollback(), guardComplete(), guardSecret(guardApply()), guardSecret(guardRollback()),
+		gc(), prune(), forget(),
 	}
 	if os.Getenv(sandbox.StoreVariable) == string(timeline.InGit) {
 		return all
@@ -230,11 +232,14 @@ func unbundle() scenario {
 
 const guardName = "migrate"
 
-func migrated() tree { return tree{"app.db": strings.Repeat("new row\n", 30_000)} }
+// guardToken is made up, and in two parts so that no scanner finds it here.
+const guardToken = "ghp_" + "x7Qm2Lp9Zr4Tb8Kc1Vn6Hd3Wf5Js0YgA2eUo"
+
+func migrated(w *world) tree { return tree{"app.db": strings.Repeat("new row\n", 30_000) + w.secret} }
 
 func migrate(ctx context.Context, w *world, tl *timeline.Timeline) error {
 	c, err := sealed.Apply(ctx, tl.Repo(), sealed.Request{Name: guardName, Target: "app.db"}, func(context.Context) error {
-		w.write(migrated())
+		w.write(migrated(w))
 		return nil
 	})
 	if c.Sealed && c.Outcome == sealed.Interrupted {
@@ -282,6 +287,21 @@ func guardRollback() scenario {
 			w.equal("the rollback gave other files", w.files(), w.want)
 		},
 	}
+}
+
+// guardSecret is s with a secret in the file, before the change and after it.
+func guardSecret(s scenario) scenario {
+	prepare := s.prepare
+	s.name += "-secret"
+	s.prepare = func(w *world) { w.secret = guardToken; prepare(w) }
+	s.between = func(w *world) {
+		walk(w.base, func(path string) {
+			if data, _ := os.ReadFile(path); strings.Contains(string(data), guardToken) && path != filepath.Join(w.dir, "app.db") {
+				w.Fatalf("the secret is in %s", path)
+			}
+		})
+	}
+	return s
 }
 
 func guardComplete() scenario {

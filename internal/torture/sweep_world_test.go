@@ -100,6 +100,7 @@ type world struct {
 	droppable map[string]bool
 	first     string // checkpoint
 	step      string
+	secret    string // that app.db ends with
 	later     string // the checkpoint made after a failure, if any
 	// readsFail is set if a checkpoint may have left a file out as unreadable.
 	readsFail bool
@@ -153,7 +154,7 @@ func (w *world) checkpoint(ctx context.Context, tl *timeline.Timeline, key strin
 // clone gives the world a repository that sprawl has never seen.
 func (w *world) clone() {
 	ok(w, os.CopyFS(w.dir, os.DirFS(w.template)))
-	w.write(tree{"draft": "never committed", "app.db": strings.Repeat("old row\n", 20_000), "dropped.db": "rows", "src/edited.db": "rows 0"})
+	w.write(tree{"draft": "never committed", "app.db": strings.Repeat("old row\n", 20_000) + w.secret, "dropped.db": "rows", "src/edited.db": "rows 0"})
 }
 
 // inStep does something as the world's step.
