@@ -31,6 +31,7 @@ type pass struct {
 	// costs little: weak passwords count and allow markers do not.
 	command bool
 	file    file
+	rows    bool // the input is a SQLite database, or its log or journal
 
 	hits      []hit          // in the current chunk
 	resume    map[lane]int64 // see longRead
@@ -113,6 +114,10 @@ func (p *pass) stream(r io.Reader, size int) error {
 // The window starts at offset base and includes the margins.
 func (p *pass) chunk(window []byte, base, from, to int64) {
 	p.hits = p.hits[:0]
+	if base == 0 {
+		magics := []string{"SQLite format 3\x00", "\x37\x7f\x06\x82", "\x37\x7f\x06\x83", "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"}
+		p.rows = slices.ContainsFunc(magics, func(magic string) bool { return hasAt(window, 0, magic) })
+	}
 	p.search(text{window, base, 1}, from, to)
 	if bytes.IndexByte(window, 0) >= 0 {
 		p.searchUTF16(window, base, from, to)
@@ -170,7 +175,7 @@ func (p *pass) try(k *keyword, t text, at int, order int64) {
 	var m match
 	switch k.kind {
 	case tokenKeyword:
-		m = k.shape.match(t.chars, at)
+		m = k.shape.match(t.chars, at, p.rows)
 	case labelKeyword:
 		m = matchLabelled(t.chars, at, at+len(k.text), p.command, &p.file)
 	case urlKeyword:

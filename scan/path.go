@@ -50,7 +50,7 @@ func (s *Scanner) firstToken(name string) match {
 			if k.kind != tokenKeyword || !k.standsAt(b, at) {
 				continue
 			}
-			if m := k.shape.match(b, at); m.rule != "" {
+			if m := k.shape.match(b, at, false); m.rule != "" {
 				return m
 			}
 		}

@@ -200,8 +200,9 @@ func (p *part) parseCount(s string) (rest string, err error) {
 	return rest, nil
 }
 
-// match matches s with its anchor at b[at].
-func (s *shape) match(b []byte, at int) match {
+// match matches s with its anchor at b[at]. In rows, as a database has them, one value
+// runs into the next.
+func (s *shape) match(b []byte, at int, rows bool) match {
 	start := at
 	for i := s.anchor - 1; i >= 0; i-- {
 		p, end := &s.parts[i], start
@@ -210,7 +211,8 @@ func (s *shape) match(b []byte, at int) match {
 			return match{}
 		}
 	}
-	if len(s.parts[0].literal) < distinctive && !startsWord(b, start) {
+	column := rows && s.anchor == 0 && mayStartColumn(b, start)
+	if len(s.parts[0].literal) < distinctive && !startsWord(b, start) && !column {
 		return match{}
 	}
 	end := at
@@ -225,7 +227,8 @@ func (s *shape) match(b []byte, at int) match {
 		}
 	}
 	body := b[start+len(s.parts[0].literal) : end]
-	if isAlnum(charAt(b, end)) && end-start < maxRun || fakeToken(body) {
+	runsOn := isAlnum(charAt(b, end)) && end-start < maxRun && !(column && mayEndColumn(b, end))
+	if runsOn || fakeToken(body) {
 		return match{read: end}
 	}
 	if strings.HasPrefix(s.parts[0].literal, "EAA") && insideData(b, start, end) {
@@ -242,6 +245,17 @@ func insideData(b []byte, start, end int) bool {
 	wrapped := above < start && above-lineAbove == end-start && !hasAt(b, lineAbove, "EAA")
 	return wrapped || oneOf(charAt(b, start-1), "+/") || oneOf(charAt(b, end), "+/=") ||
 		all(b[start:end], isHex) || bytes.Contains(b[start+len("EAAA"):end], []byte("AAAA"))
+}
+
+// Beside a longer run than this, a match in a row is taken for a piece of encoded data.
+const neighbourColumns = 128
+
+func mayStartColumn(b []byte, i int) bool {
+	return i-skipBack(b, i, neighbourColumns, isToken) < neighbourColumns
+}
+
+func mayEndColumn(b []byte, i int) bool {
+	return skip(b, i, neighbourColumns, isToken)-i < neighbourColumns
 }
 
 // startsWord reports whether no word runs into b[i]. The tail of an escape such

@@ -130,7 +130,7 @@ func FuzzPatternMeansWhatRegexpSays(f *testing.F) {
 			return
 		}
 		for at := range len(text) {
-			if m := shapes[0].match([]byte(text), at); m.rule != "" && !oracle.MatchString(text[m.start:m.end]) {
+			if m := shapes[0].match([]byte(text), at, false); m.rule != "" && !oracle.MatchString(text[m.start:m.end]) {
 				t.Errorf("matched %q", text[m.start:m.end])
 			}
 		}
