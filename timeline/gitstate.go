@@ -7,6 +7,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/internal/engine"
 	"github.com/sprawlctl/sprawl/internal/engine/plan"
+	"github.com/sprawlctl/sprawl/internal/history"
 	"github.com/sprawlctl/sprawl/stage"
 )
 
@@ -55,14 +56,15 @@ func (v *travelOp) rewindGit(move *plan.Move, target *engine.Saved, live *stage.
 		}
 		move.GitContested, pieces = cmp.Or(doubt, move.GitContested), append(pieces, e.inGit...)
 	}
-	takeBackGit(move, pieces)
-	return nil
+	return v.takeBackGit(move, pieces)
 }
 
 // takeBackGit sorts pieces, newest first, and has a move reverse their changes.
-func takeBackGit(move *plan.Move, pieces []gitPiece) {
+func (v *travelOp) takeBackGit(move *plan.Move, pieces []gitPiece) error {
+	arrival, _, err := v.tx.Log.Get(history.ArrivedKey)
 	slices.SortStableFunc(pieces, func(a, b gitPiece) int { return cmp.Compare(b.ended, a.ended) })
 	for _, g := range pieces {
-		move.Git = append(move.Git, plan.GitStep{Before: g.from, After: g.to, Change: g.change, Worktrees: g.worktrees})
+		move.Git = append(move.Git, plan.GitStep{Before: g.from, After: g.to, Change: g.change, Worktrees: g.worktrees, Carried: g.ended < arrival.Seq})
 	}
+	return err
 }

@@ -64,7 +64,9 @@ func (v *travelOp) moveForSteps(live *stage.Snapshot) (move plan.Move, err error
 		move.Goals = append(move.Goals, g.Goal)
 	}
 	move.Goals = plan.Join(move.Goals)
-	takeBackGit(&move, inGit)
+	if err := v.takeBackGit(&move, inGit); err != nil {
+		return move, err
+	}
 	move.Index = expectedIndex(inGit, move.Target)
 	move.AnyHead = !slices.ContainsFunc(inGit, func(g gitPiece) bool { return g.moved })
 	return move, v.recloseOpened(&move)

@@ -79,6 +79,8 @@ type GitStep struct {
 	Before, After *stage.Snapshot
 	Change        gitstate.Change
 	Worktrees     []history.Left // see [ChangedWorktrees]
+	// Carried is set if a bundle has since brought the workspace's repository here.
+	Carried bool
 }
 
 // A Goal is a wish for one path.

@@ -14,19 +14,24 @@ import (
 )
 
 // unpacked reports whether the .git in a folder is the one that the steps worked in, though
-// it has another id by now, as one from a backup does. Equal refs would not show that, since
+// it has another id by now, as one from a backup or a bundle does. Equal refs would not show that, since
 // a clone has those too. But no clone has the lines of HEAD's reflog.
 func (p *Plan) unpacked(ctx context.Context, folder fsguard.Address, steps []GitStep) bool {
 	now := p.Live.Manifest.Repository(folder)
 	var others []stage.RepositoryCopy
+	carried := false
 	for _, step := range steps {
 		if c := step.Change[folder]; whole(c) || c.Damage != "" {
 			return false
 		}
-		others = append(others, step.Before.Manifest.Repository(folder), step.After.Manifest.Repository(folder))
+		if step.Carried && folder == "" {
+			carried = true
+		} else {
+			others = append(others, step.Before.Manifest.Repository(folder), step.After.Manifest.Repository(folder))
+		}
 	}
 	others = slices.DeleteFunc(slices.Compact(others), func(r stage.RepositoryCopy) bool { return r.ID == now.ID })
-	if len(others) == 0 || now.ID == "" || now.Broken {
+	if len(others) == 0 && !carried || now.ID == "" || now.Broken {
 		return false
 	}
 	copies, present := p.Folder.Copies(), p.presentHeadLog(ctx, folder)
