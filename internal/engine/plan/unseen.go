@@ -13,6 +13,9 @@ const Unseen stage.Reason = "unseen"
 
 // noteUnseen remembers a goal whose wanted state was left out, if it is [Unseen].
 func (p *Plan) noteUnseen(g Goal, live stage.Node) {
+	if g.Want.Reason == stage.Worktree {
+		return // it has a history of its own
+	}
 	folder := live.Kind == stage.Folder
 	if g.Want.Inside && (folder || live.Stored()) || g.Want.IsFolder && folder {
 		p.unseen[g.Path] = g.Want
