@@ -70,23 +70,3 @@ type filed struct {
 	target Address
 	made   Stat
 }
-
-// removePart removes a file, a link, or a folder with all that is in it.
-func (d *Dir) removePart(name string) error {
-	if st, _ := d.Lstat(name); st.Kind != Folder {
-		return d.remove(name, false)
-	}
-	folder, err := d.OpenDir(name)
-	if err != nil {
-		return err
-	}
-	names, err := folder.Names()
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = folder.removePart(names[i])
-	}
-	folder.self.release()
-	if err != nil {
-		return err
-	}
-	return d.remove(name, true)
-}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -92,16 +91,17 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 		if err != nil {
 			return Stat{}, err
 		}
-		st, err := fill(h, content, perm, func() error {
-			if old.Kind == Missing {
-				return nil
-			}
-			st, err := h.Stat()
-			if err != nil {
-				return err
-			}
-			return h.op("inherit").failed(inherit(h.file, st, d.self.file, a.Base(), old))
-		})
+		_, err = io.Copy(h, content)
+		if err == nil && old.Kind != Missing {
+			err = h.inheritFrom(d, a.Base(), old)
+		}
+		if err == nil {
+			err = h.chmod(perm, true)
+		}
+		var st Stat
+		if err == nil {
+			st, err = h.Stat()
+		}
 		if err != nil {
 			h.release()
 		} else {
@@ -111,18 +111,12 @@ func (b *Batch) Write(a Address, content io.Reader, perm uint32, was Stat) error
 	})
 }
 
-func fill(h *Handle, content io.Reader, perm uint32, inherit func() error) (Stat, error) {
-	_, err := io.Copy(h, content)
-	if err == nil {
-		err = inherit()
-	}
-	if err == nil {
-		err = h.chmod(perm, true)
-	}
+func (h *Handle) inheritFrom(d *Dir, name string, old Stat) error {
+	st, err := h.Stat()
 	if err != nil {
-		return Stat{}, err
+		return err
 	}
-	return h.Stat()
+	return h.op("inherit").failed(inherit(h.file, st, d.self.file, name, old))
 }
 
 // Symlink makes a link beside a, which lands on a at Commit, after the files.
@@ -210,22 +204,6 @@ func (b *Batch) settle(p *part, made Stat, keep bool) {
 	}
 }
 
-// removeStale clears p's name, unless what has it is another part of this
-// batch, whose name the filesystem cannot tell from p's.
-func (b *Batch) removeStale(d *Dir, p *part) error {
-	st, err := d.Lstat(p.name)
-	if err != nil {
-		return err
-	}
-	b.mu.Lock()
-	ours, twin := b.inodes[st.identity()], b.folded[p.folded()] > 1
-	b.mu.Unlock()
-	if ours || twin && b.root.FoldsCase() {
-		return sameName(p.target)
-	}
-	return d.removePart(p.name)
-}
-
 func sameName(a Address) error {
 	return errs.New(errs.Conflict, "%q and another path are the same name on this filesystem", a).
 		WithHint("restore them one at a time, or on a filesystem that tells them apart")
@@ -250,33 +228,6 @@ func (b *Batch) Remove(a Address, was Stat) error {
 	return err
 }
 
-// RemovePart deletes at once the parts that a dead writer left beside a, and beside the
-// folders on the way. Commit then also syncs those folders, as that writer would have.
-func (b *Batch) RemovePart(a Address) error {
-	if b.root == nil {
-		return errNoRoot
-	}
-	b.mu.Lock()
-	seen := b.touched[a.Dir()]
-	b.touched[a.Dir()] = true
-	b.mu.Unlock()
-	if !seen && a.Dir() != "" {
-		if err := b.RemovePart(a.Dir()); err != nil {
-			return err
-		}
-	}
-	name := siblingName(a.Base(), ownPart)
-	if st, err := b.root.Lstat(a.Dir().Join(name)); err != nil || st.Kind == Missing {
-		return err
-	}
-	return b.change(a, false, false, func(d *Dir) error {
-		if !b.stale(d, name) {
-			return nil
-		}
-		return d.removePart(name)
-	})
-}
-
 // RemoveFolder deletes a at once if it is a folder that holds nothing but
 // stale parts, and reports whether it did.
 func (b *Batch) RemoveFolder(a Address) (removed bool, err error) {
@@ -293,35 +244,6 @@ func (b *Batch) RemoveFolder(a Address) (removed bool, err error) {
 		return false, nil
 	}
 	return removed, err
-}
-
-// sweep empties a folder if all it holds is stale parts.
-func (b *Batch) sweep(parent *Dir, name string) (empty bool, err error) {
-	d, err := b.root.enter(parent, name)
-	if err != nil {
-		return false, err
-	}
-	defer b.root.leave(d)
-	names, err := d.Names()
-	if err != nil || slices.ContainsFunc(names, func(name string) bool { return !b.stale(d, name) }) {
-		return false, err
-	}
-	for _, name := range names {
-		if err := d.removePart(name); err != nil {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-func (b *Batch) stale(d *Dir, name string) bool {
-	if !hiddenWith(name, ownPart) {
-		return false
-	}
-	st, _ := d.Lstat(name) // what cannot be examined is kept
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return (st.Kind == File || st.Kind == Link || st.Kind == Folder) && b.parts[d.address(name)] == nil
 }
 
 // Mkdir creates a folder at once. One that exists is left as it is.
