@@ -116,7 +116,9 @@ func (g *guard) rollBack(ctx context.Context) error {
 		if file != nil {
 			now, secret, err = g.examine(ctx, file)
 		}
-		if err == nil && g.State == Applied && now != g.Receipt.After && now != g.Intent.Before {
+		// Nobody else can read an encrypted backup, so moving the file away is the way to its bytes.
+		makesWay := file == nil && g.backupEncrypted()
+		if err == nil && g.State == Applied && now != g.Receipt.After && now != g.Intent.Before && !makesWay {
 			return g.movedOn(target)
 		}
 		return err
@@ -176,9 +178,17 @@ func (g *guard) movedOn(a fsguard.Address) error {
 			WithHint("move the file away, with any -wal or -journal beside it; the rollback then makes it anew")
 	}
 	hint := "roll back any later change first, or keep the file with `sprawlctl guard complete " + g.name + "`"
-	if st, _ := g.evidence.Info(backupFile); st.Size == g.Intent.Before.Size { // an encrypted one is longer
+	if g.backupEncrypted() {
+		hint += "; for the old bytes, move the file away and the rollback makes it anew"
+	} else {
 		hint += "; the old bytes are in " + g.evidence.Path(backupFile)
 	}
 	return errs.New(errs.Conflict, "%q no longer matches the receipt of %q, so a rollback would lose later work", a, g.name).
 		WithHint("%s", hint)
+}
+
+// backupEncrypted goes by the size, which is never that of the content.
+func (g *guard) backupEncrypted() bool {
+	st, _ := g.evidence.Info(backupFile)
+	return st.Size == copySize(g.Intent.Before.Size)
 }

@@ -130,6 +130,20 @@ func TestASecretByNameIsEncryptedAndItsDeletedFileComesBack(t *testing.T) {
 	}
 }
 
+func TestAnEncryptedBackupGivesItsBytesOnceAFileThatMovedOnIsOutOfTheWay(t *testing.T) {
+	l := newLenient(t)
+	l.succeeds(l.apply())
+	l.write(target, []byte("later work"))
+	if _, err := l.rollback(); errs.CodeOf(err) != errs.Conflict || !strings.Contains(errs.HintOf(err), "move the file away") {
+		t.Fatal(err)
+	}
+	l.ok(os.Rename(l.path(target), l.path("later")))
+	l.succeeds(l.rollback())
+	l.holds(target, l.before)
+	l.holds("later", []byte("later work"))
+	l.hides(token)
+}
+
 func TestABackupIsPlainWithoutASecretOrAVault(t *testing.T) {
 	clean := newLenient(t)
 	clean.before = noise(1, block)
