@@ -2,12 +2,14 @@ package vault
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -56,4 +58,56 @@ func TestAFileOpensOnlyItsOwnBlocksInTheirPlaces(t *testing.T) {
 			t.Errorf("a %s block gave %d bytes and %v", what, len(got), err)
 		}
 	}
+}
+
+const storedContent = "the bytes of a guarded file\n"
+
+// storedFile returns what the first version of the format wrote, and sets its key. It is
+// never made again.
+func storedFile(t testing.TB) []byte {
+	key := filepath.Join(t.TempDir(), "key")
+	t.Setenv("SPRAWL_KEY_FILE", key)
+	stored, err := os.ReadFile("testdata/encrypted-1")
+	if err := errors.Join(err, os.WriteFile(key, []byte(keyPrefix+strings.Repeat("0", 2*keySize)+"\n"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return stored
+}
+
+type readOnly struct {
+	*bytes.Reader
+	io.WriterAt
+}
+
+func contentOf(ctx context.Context, data []byte) ([]byte, error) {
+	f, err := OpenFile(ctx, readOnly{Reader: bytes.NewReader(data)})
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.NewSectionReader(f, 0, 4*BlockSize))
+}
+
+func TestAStoredFileKeepsOpening(t *testing.T) {
+	stored := storedFile(t)
+	is, isErr := IsFile(bytes.NewReader(stored), Label{1})
+	got, err := contentOf(t.Context(), stored)
+	if err := errors.Join(isErr, err, CheckFile(t.Context(), bytes.NewReader(stored), int64(len(got)))); err != nil || !is || string(got) != storedContent {
+		t.Fatalf("%t, %q, %v", is, got, err)
+	}
+}
+
+func FuzzAFileGivesNoBytesButItsOwn(f *testing.F) {
+	stored := storedFile(f)
+	f.Add(stored[:headerSize-crc32.Size], stored[headerSize:len(stored)-crc32.Size], true)
+	f.Add(stored[:headerSize], stored[headerSize:], false)
+	f.Fuzz(func(t *testing.T, header, record []byte, mendChecksums bool) {
+		if mendChecksums {
+			header, record = addChecksum(slices.Clone(header)), addChecksum(slices.Clone(record))
+		}
+		data := slices.Concat(header, record)
+		got, _ := contentOf(t.Context(), data)
+		if len(got) > 0 && (string(got) != storedContent || CheckFile(t.Context(), bytes.NewReader(data), int64(len(got))) != nil) {
+			t.Fatalf("%q", got)
+		}
+	})
 }
