@@ -226,10 +226,8 @@ func (d *draft) link(p *packFile) (linked bool, _ error) {
 		return false, err
 	}
 	packs := d.store.packs
-	folder, folderErr := packs.Info("")
-	source, sourceErr := p.dir.Info(p.name + ".pack")
-	twin, twinErr := packs.Info(p.name + ".pack")
-	linked = cmp.Or(folderErr, sourceErr, twinErr) == nil && twin.Kind == fsguard.Missing && source.UID == folder.UID && source.GID == folder.GID &&
+	twin, err := packs.Info(p.name + ".pack")
+	linked = err == nil && twin.Kind == fsguard.Missing && d.couldHaveMade(p) &&
 		linkIn(packs, p.path(), d.temp+"-pack") == nil && linkIn(packs, p.dir.Path(p.name+".idx"), d.temp+"-idx") == nil
 	if !linked {
 		return false, d.removeTemporaries()
@@ -239,6 +237,19 @@ func (d *draft) link(p *packFile) (linked bool, _ error) {
 		return true, err
 	}
 	return true, d.name(p.name)
+}
+
+// couldHaveMade reports whether a pack has the owner, group and mode that a new file gets
+// here, which only making one tells.
+func (d *draft) couldHaveMade(p *packFile) bool {
+	trial, err := d.create("-pack")
+	if err != nil {
+		return false
+	}
+	ours, oursErr := trial.Stat()
+	theirs, theirsErr := p.dir.Info(p.name + ".pack")
+	err = cmp.Or(oursErr, theirsErr, trial.Close(), remove(d.store.packs, d.temp+"-pack"))
+	return err == nil && ours.UID == theirs.UID && ours.GID == theirs.GID && ours.Perm == theirs.Perm
 }
 
 func (d *draft) removeTemporaries() error {

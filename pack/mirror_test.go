@@ -484,6 +484,14 @@ func TestCopyToLinksAWholePackOfOursOnlyWhileItIsIntactAndHasNoTwin(t *testing.T
 		t.Fatal("a name that git gc may have resolved to remove was used again")
 	}
 
+	check(t, os.Chmod(path, here.Mode()|0o200))
+	third := newHome(t, t.TempDir())
+	check(t, source.CopyTo(t.Context(), third.Store, objects, nil))
+	if copied, err := os.Stat(third.glob("*.pack")[0]); err != nil || copied.Mode() != here.Mode() {
+		t.Fatalf("the pack has its source's mode, not this repository's: %v", err)
+	}
+	check(t, os.Chmod(path, here.Mode()))
+
 	check(t, source.Close())
 	replaceFile(t, path, flipped(readFile(t, path), 100))
 	if err := source.CopyTo(t.Context(), newHome(t, t.TempDir()).Store, objects, nil); !errors.Is(err, errs.Corrupt) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -24,6 +25,17 @@ func TestATokenIsFoundBetweenTheColumnsOfADatabaseRow(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestATokenThatStartsARowIsFoundBeforeALongColumn(t *testing.T) {
+	s, err := New(Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	row := "AKIA" + "Q7M2LP5ZR4TB6KC3" + strings.Repeat("a1", neighbourColumns)
+	if found := s.Bytes("app.db", []byte(databaseHeader+"\x04\x13"+row)); len(found) != 1 {
+		t.Fatal(found)
 	}
 }
 

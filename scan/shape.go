@@ -227,7 +227,7 @@ func (s *shape) match(b []byte, at int, rows bool) match {
 		}
 	}
 	body := b[start+len(s.parts[0].literal) : end]
-	runsOn := isAlnum(charAt(b, end)) && end-start < maxRun && !(column && mayEndColumn(b, end))
+	runsOn := isAlnum(charAt(b, end)) && end-start < maxRun && !(column && (startsWord(b, start) || mayEndColumn(b, end)))
 	if runsOn || fakeToken(body) {
 		return match{read: end}
 	}

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/sprawlctl/sprawl/errs"
@@ -72,4 +73,17 @@ func TestTheFirstCommitIsRecoveredFromTheCheckpointThatMadeIt(t *testing.T) {
 			gittest.Fsck(t, f.dir)
 		})
 	}
+}
+
+func TestAFolderIsFoundToRecoverWhileAnotherIsPastTheLimit(t *testing.T) {
+	f := start(t, tree{"a": "1", "docs/b": "2"})
+	f.checkpoint()
+	ok(t, os.RemoveAll(f.path("docs")))
+	for i := range 60 {
+		f.write(tree{"generated/" + strconv.Itoa(i): "x"})
+	}
+	limited := f.with(timeline.Options{Limits: timeline.Limits{Paths: 30}})
+	found, err := limited.tl.RecoveryPaths(f.ctx, timeline.Travel{}, f.path("docs"), false)
+	ok(t, err)
+	equal(t, found, paths{"docs"})
 }

@@ -35,6 +35,7 @@ func (t *Timeline) RecoveryPaths(ctx context.Context, req Travel, dir string, or
 		folders = append(folders, folder)
 	}
 	return view(ctx, t, func(o *op) ([]Address, error) {
+		o.tx.LeaveOutExcess() // as the recovery will
 		live, err := o.tx.Look(ctx, nil)
 		if err != nil {
 			return nil, err

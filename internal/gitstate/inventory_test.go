@@ -20,3 +20,11 @@ func FuzzAnInventoryLosesOnlyWhatItListed(f *testing.F) {
 		}
 	})
 }
+
+func TestAStoredLossKeepsItsMeaning(t *testing.T) {
+	const id = "78981922613b2afb6025042ff6bd878ac1994e85"
+	state, err := Decode([]byte("sprawl git state 1\nrepo \"\"\nlost " + id + "\n"))
+	if err != nil || !state[""].Lacks(keyOf(id)) {
+		t.Fatal(state, err)
+	}
+}

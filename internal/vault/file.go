@@ -81,14 +81,14 @@ func (k FileKey) Create(storage Storage, label Label) (*File, error) {
 // IsFile reports whether storage starts as a File with that label does.
 func IsFile(storage io.ReaderAt, label Label) (bool, error) {
 	want := append([]byte(fileMagic), label[:]...)
-	start, err := readUpTo(storage, make([]byte, len(want)), 0)
+	start, err := ReadBlock(storage, make([]byte, len(want)), 0)
 	return bytes.Equal(start, want), err
 }
 
-// OpenFile opens what [IsFile] has recognised. If the key is not at hand, for
-// whatever reason, the error is a [*KeyError].
+// OpenFile opens what [IsFile] has recognised. If the key is missing, malformed or
+// another, the error is a [*KeyError].
 func OpenFile(ctx context.Context, storage Storage) (*File, error) {
-	header, err := readUpTo(storage, make([]byte, headerSize), 0)
+	header, err := ReadBlock(storage, make([]byte, headerSize), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,9 @@ func OpenFile(ctx context.Context, storage Storage) (*File, error) {
 		return nil, ErrDamaged
 	}
 	k, err := loadKey(ctx)
-	if err != nil {
+	if errs.CodeOf(err) == errs.IO {
+		return nil, err // which may pass
+	} else if err != nil {
 		return nil, &KeyError{err}
 	}
 	if id := header[len(fileMagic)+labelSize:][:keyIDSize]; string(id) != k.id {
@@ -125,7 +127,7 @@ func CheckFile(ctx context.Context, storage io.ReaderAt, content int64) error {
 	buf := make([]byte, recordSize)
 	offset := int64(0)
 	for size := headerSize; ctx.Err() == nil; size = recordSize {
-		part, err := readUpTo(storage, buf[:size], offset)
+		part, err := ReadBlock(storage, buf[:size], offset)
 		switch {
 		case err != nil:
 			return err
@@ -177,7 +179,7 @@ func (f *File) load(index int64) error {
 		return nil
 	}
 	f.index = -1
-	record, err := readUpTo(f.storage, f.record, recordOffset(index))
+	record, err := ReadBlock(f.storage, f.record, recordOffset(index))
 	switch {
 	case err != nil:
 		return err
@@ -208,8 +210,8 @@ func checksumFits(data []byte) bool {
 	return end > 0 && binary.BigEndian.Uint32(data[end:]) == crc32.ChecksumIEEE(data[:end])
 }
 
-// readUpTo fills buf, or as much of it as there is.
-func readUpTo(storage io.ReaderAt, buf []byte, offset int64) ([]byte, error) {
+// ReadBlock fills buf, or as much of it as there is.
+func ReadBlock(storage io.ReaderAt, buf []byte, offset int64) ([]byte, error) {
 	n, err := storage.ReadAt(buf, offset)
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"sync"
 
@@ -19,15 +18,6 @@ const blockSize = vault.BlockSize
 // A visitor is given each block of a file in turn, and must not change or keep it.
 type visitor func(offset int64, block []byte) error
 
-// readBlock returns the block at offset, which is short or empty at the end.
-func readBlock(file io.ReaderAt, buf []byte, offset int64) ([]byte, error) {
-	n, err := file.ReadAt(buf, offset)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return buf[:n], err
-}
-
 // walk visits the blocks of file. The last one is short, and may be empty.
 func walk(ctx context.Context, file io.ReaderAt, visit visitor) error {
 	buf := make([]byte, blockSize)
@@ -39,7 +29,7 @@ func walkIn(ctx context.Context, file io.ReaderAt, buffer func() []byte, visit v
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		block, err := readBlock(file, buffer(), offset)
+		block, err := vault.ReadBlock(file, buffer(), offset)
 		if err == nil {
 			err = visit(offset, block)
 		}
@@ -95,7 +85,7 @@ func writeTo(file io.WriterAt) visitor {
 func unlike(other io.ReaderAt, differs func(offset int64, ours, theirs []byte) error) visitor {
 	buf := make([]byte, blockSize)
 	return func(offset int64, ours []byte) error {
-		theirs, err := readBlock(other, buf, offset)
+		theirs, err := vault.ReadBlock(other, buf, offset)
 		if err != nil || bytes.Equal(ours, theirs) {
 			return err
 		}

@@ -156,7 +156,7 @@ func (g *guard) checkTear(ctx context.Context, file *held, source io.ReaderAt) e
 	defer replaced.close()
 	old := make([]byte, blockSize)
 	return walk(ctx, file, unlike(source, func(offset int64, block, restored []byte) error {
-		read, err := readBlock(replaced, old, offset)
+		read, err := vault.ReadBlock(replaced, old, offset)
 		// An encrypted block that was never saved reads as damaged. Either way it vouches for nothing.
 		if err != nil && !errors.Is(err, vault.ErrDamaged) {
 			return err

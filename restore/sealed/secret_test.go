@@ -144,6 +144,21 @@ func TestAnEncryptedBackupGivesItsBytesOnceAFileThatMovedOnIsOutOfTheWay(t *test
 	l.hides(token)
 }
 
+func TestAKeyThatCannotBeReadJustNowIsNotTakenForLost(t *testing.T) {
+	l := newLenient(t)
+	l.succeeds(l.apply())
+	failing := fsguard.WithFaults(t.Context(), func(op fsguard.Op) error {
+		if op.Path == l.key {
+			return fs.ErrPermission
+		}
+		return nil
+	})
+	if _, err := sealed.Rollback(failing, l.repo, name); errs.CodeOf(err) != errs.IO || strings.Contains(errs.HintOf(err), "guard complete") {
+		t.Fatalf("%v: %s", err, errs.HintOf(err))
+	}
+	l.succeeds(l.rollback())
+}
+
 func TestABackupIsPlainWithoutASecretOrAVault(t *testing.T) {
 	clean := newLenient(t)
 	clean.before = noise(1, block)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sprawlctl/sprawl/errs"
 	"github.com/sprawlctl/sprawl/fsguard"
+	"github.com/sprawlctl/sprawl/internal/vault"
 	"github.com/sprawlctl/sprawl/stage/sqlite"
 )
 
@@ -56,7 +57,7 @@ func startOf(root *fsguard.Root, a fsguard.Address) ([]byte, error) {
 		return nil, err
 	}
 	defer h.Close()
-	return readBlock(h, make([]byte, len(sqlite.MainMagic)), 0)
+	return vault.ReadBlock(h, make([]byte, len(sqlite.MainMagic)), 0)
 }
 
 // checkNoLog refuses a database whose main file is not the whole of it.

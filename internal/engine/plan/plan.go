@@ -55,7 +55,7 @@ type Plan struct {
 	index       *savedIndex // to install
 	refs        *gitstate.Plan
 	gift        *store.Gift // what the workspace's repository needs for that
-	replenished bool        // see [Planner.savedIndex]
+	replenished bool        // see [Planner.fitIndex]
 	// writes holds each path's live state, From, and its wanted one, To.
 	writes    map[fsguard.Address]stage.Delta
 	conflicts map[fsguard.Address]Conflict

@@ -15,7 +15,8 @@ import (
 
 // unpacked reports whether the .git in a folder is the one that the steps worked in, though
 // it has another id by now, as one from a backup or a bundle does. Equal refs would not show that, since
-// a clone has those too. But no clone has the lines of HEAD's reflog.
+// a clone has those too. But no clone has the lines of HEAD's reflog. A bundle carries no
+// reflog, so for its steps any .git passes, and only the check of each ref's value is left.
 func (p *Plan) unpacked(ctx context.Context, folder fsguard.Address, steps []GitStep) bool {
 	now := p.Live.Manifest.Repository(folder)
 	var others []stage.RepositoryCopy
