@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -54,7 +53,7 @@ func (p *Plan) planRefills(ctx context.Context, folder fsguard.Address, steps []
 }
 
 func (p *Plan) planRefill(ctx context.Context, folder fsguard.Address, before *stage.Snapshot, lost []pack.ID) error {
-	checkout, err := owner.Open(ctx, filepath.Join(p.Folder.Path(), filepath.FromSlash(string(folder))))
+	checkout, err := owner.Open(ctx, p.pathOf(folder))
 	if err != nil {
 		return err
 	}

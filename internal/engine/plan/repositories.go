@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -299,7 +298,7 @@ func (p *Plan) stagedIn(from *stage.Snapshot) (staged repocopy.Staged, err error
 // replenish gives a nested or SHA-256 repository, from its copies, the objects that
 // its refs are to name and git has pruned. With check it only finds out whether it could.
 func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool) error {
-	checkout, err := owner.Open(ctx, filepath.Join(p.Folder.Path(), filepath.FromSlash(string(folder))))
+	checkout, err := owner.Open(ctx, p.pathOf(folder))
 	if err != nil {
 		return err
 	}
@@ -319,9 +318,8 @@ func (p *Plan) replenish(ctx context.Context, folder fsguard.Address, check bool
 		}
 		// A submodule's objects are in the .git of a repository above it.
 		for above, more := folder, true; more; above, more = above.Dir(), above != "" {
-			record := step.Before.Manifest.Repository(above)
-			inside, err := filepath.Rel(filepath.Join(p.Folder.Path(), string(above), ".git"), checkout.Objects.Root())
-			if record.Copy == "" || err != nil || !filepath.IsLocal(inside) {
+			record, _ := copies.Holding([]stage.RepositoryCopy{step.Before.Manifest.Repository(above)}, checkout.Objects)
+			if record.Copy == "" {
 				continue
 			}
 			if err := copies.Check(ctx, record); unread(err) {

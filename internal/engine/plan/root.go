@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/sprawlctl/sprawl/fsguard"
 	"github.com/sprawlctl/sprawl/internal/repocopy"
@@ -23,6 +24,11 @@ type Folder interface {
 	RemoveFolder(ctx context.Context) (*fsguard.Root, error)
 	// Wrote tells of files that the next capture need not read.
 	Wrote(files map[fsguard.Address]stage.Written)
+}
+
+// pathOf returns the absolute path of an address, even while the workspace is gone.
+func (in *Planner) pathOf(a fsguard.Address) string {
+	return filepath.Join(in.Folder.Path(), filepath.FromSlash(string(a)))
 }
 
 // checkOwnFolder plans a missing root for the writes that need one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"github.com/sprawlctl/sprawl/fsguard"
@@ -32,8 +31,11 @@ func (p *Plan) unpacked(ctx context.Context, folder fsguard.Address, steps []Git
 		}
 	}
 	others = slices.DeleteFunc(slices.Compact(others), func(r stage.RepositoryCopy) bool { return r.ID == now.ID })
-	if len(others) == 0 && !carried || now.ID == "" || now.Broken {
+	switch {
+	case now.ID == "", now.Broken:
 		return false
+	case len(others) == 0:
+		return carried
 	}
 	copies, present := p.Folder.Copies(), p.presentHeadLog(ctx, folder)
 	return !slices.ContainsFunc(others, func(r stage.RepositoryCopy) bool {
@@ -46,7 +48,7 @@ func (p *Plan) unpacked(ctx context.Context, folder fsguard.Address, steps []Git
 }
 
 func (p *Plan) presentHeadLog(ctx context.Context, folder fsguard.Address) string {
-	git := fsguard.OpenStore(ctx, filepath.Join(p.Folder.Path(), filepath.FromSlash(string(folder)), ".git"))
+	git := fsguard.OpenStore(ctx, p.pathOf(folder.Join(".git")))
 	return owner.LogsIn(func(name string) ([]byte, error) {
 		data, err := git.ReadFile(name)
 		if errors.Is(err, fs.ErrNotExist) {
